@@ -1,0 +1,1 @@
+"""Between assembly text and a Program."""

@@ -1,0 +1,155 @@
+"""A file of assembly as a flat list of statements: what is read, simulated, checked and printed.
+
+Macros, repetitions, conditionals and includes are already expanded. The statements that only the
+assembler cares about keep their `text`, and are printed from it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from isa.diagnostics import Diagnostic, Span
+from isa.forms import Op
+from isa.machine import Machine
+from isa.values import Immediate, Register
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str  # unique in its file: a numeric label is given a name
+    at: Span | None = None
+
+
+@dataclass(frozen=True)
+class Packet:
+    """Operations that issue together, in the order written, and any written loop closers after them."""
+
+    ops: tuple[Op, ...]
+    at: Span | None = None
+    # How many following packets run before its jump acts: the forms' `delay`, or 0 under `.linear` and
+    # `.nodelay`. An operation that only measures from `here`, as a loop set-up may, does not count.
+    slots: int = 0
+
+
+@dataclass(frozen=True)
+class Comment:
+    """A line that holds no statement. An operation's comments, above it or beside it, are in `Op`."""
+
+    text: str | None  # without the comment sign; None for a blank line
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    executable: bool
+    writable: bool
+    text: str
+    at: Span | None = None
+
+
+@dataclass(frozen=True)
+class Data:
+    """Bytes of a section: `values` of `size` bytes each, or raw `content`, or `zeros`."""
+
+    text: str
+    size: int = 1
+    values: tuple[Immediate, ...] = ()
+    content: bytes = b""
+    zeros: int = 0
+    at: Span | None = None
+
+
+@dataclass(frozen=True)
+class Align:
+    boundary: int
+    text: str
+    at: Span | None = None
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """Zeroed space for a symbol outside the current section: `.bss`, `.usect`, `.comm`, `.lcomm`."""
+
+    name: str
+    size: int
+    boundary: int
+    exported: bool
+    text: str
+    at: Span | None = None
+
+
+@dataclass(frozen=True)
+class Define:
+    """A symbol with a value. Its uses already hold the value, where that was known when they were read."""
+
+    name: str
+    value: Immediate
+    text: str
+    at: Span | None = None
+
+
+@dataclass(frozen=True)
+class Declare:
+    """`.globl`, `.ref`, `.type f,@function` and their kin."""
+
+    what: Literal["global", "external", "function"]
+    names: tuple[str, ...]
+    text: str
+    at: Span | None = None
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """A directive that changes nothing ppca models, such as `.size` or `.file`."""
+
+    text: str
+    at: Span | None = None
+
+
+@dataclass(frozen=True)
+class Unmodelled:
+    """A whole packet of a plain assembly file that the description cannot read."""
+
+    text: str
+    why: Diagnostic
+    size: int  # bytes, estimated
+    at: Span | None = None
+
+
+class Item(NamedTuple):
+    """A member of a directive's list. An output binds a name to a register: `.entry from=a0`."""
+
+    name: str
+    register: Register
+    at: Span | None = None
+
+
+HintKind = Literal[
+    "target", "reg", "dummy", "entry", "uexit", "cexit", "ujump", "cjump", "lock", "free", "live",
+    "linear", "nodelay", "pack", "nopack", "restrict", "trip",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Hint:
+    """One of ppca's own directives. In an output it is a comment that ppca reads back."""
+
+    kind: HintKind
+    items: tuple[Item, ...] = ()
+    words: tuple[str, ...] = ()  # the labels of a jump, the name of a target, the class of a `.reg`
+    numbers: tuple[int, ...] = ()  # of `.trip`
+    at: Span | None = None
+
+
+Statement = (
+    Label | Packet | Comment | Section | Data | Align | Reserve | Define | Declare | Verbatim | Unmodelled | Hint
+)
+
+
+@dataclass(frozen=True)
+class Program:
+    machine: Machine
+    statements: tuple[Statement, ...]
+    serial: bool  # a `.p` file: each packet sees every earlier result, and no packet needs to be legal yet
+    file: str = ""
+    warnings: tuple[Diagnostic, ...] = ()
+    includes: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""From the text of a .isa file to a Machine."""

@@ -1,0 +1,219 @@
+"""A form is one instruction with every mode chosen; an operation is a form with its operands."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from isa.diagnostics import Span
+from isa.semantics import (
+    TRUE,
+    Effect,
+    Expr,
+    Jump,
+    Load,
+    Operand,
+    Read,
+    Store,
+    Trap,
+    Write,
+    bind,
+    inputs,
+    signed,
+    walk,
+)
+from isa.values import Immediate, Register, Unit, Value
+
+
+@dataclass(frozen=True)
+class RegisterOperand:
+    name: str
+    registers: frozenset[Register]
+    read_stage: int | None = None  # where it differs from the form's
+    write_stage: int | None = None
+
+    @cached_property
+    def width(self) -> int:
+        return next(iter(self.registers)).width
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        return frozenset(register.kind for register in self.registers)
+
+    def accepts(self, value: Value) -> bool:
+        if not isinstance(value, Register):
+            return False
+        return value in self.registers or (value.virtual and value.kind in self.kinds)
+
+
+@dataclass(frozen=True)
+class ImmediateOperand:
+    name: str
+    width: int  # in the semantics, whatever the size of its field
+    low: int
+    high: int
+    scale: int = 1
+    symbolic: bool = False  # the linker can fill it in
+    reach: int = 0  # for a code label: how many bytes away it may lie
+
+    def accepts(self, value: Value) -> bool:
+        if not isinstance(value, Immediate):
+            return False
+        if value.symbols:
+            return self.symbolic
+        number = value.constant
+        if self.low < 0 and 0 <= number < 1 << self.width:
+            number = signed(number, self.width)
+        return self.low <= number <= self.high and number % self.scale == 0
+
+
+OperandKind = RegisterOperand | ImmediateOperand
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """A description's `where`: a test on registers' codes and immediates' values."""
+
+    operands: tuple[int, ...]
+    holds: Callable[..., bool]  # takes those operands' values, in order
+    text: str
+
+
+class Access(NamedTuple):
+    """A register that an operation reads or writes."""
+
+    register: Register
+    stage: int
+    operand: int | None  # None where the instruction implies it
+    new: bool = False  # of a read
+    guard: Expr = TRUE  # of a write, in terms of the form's operands
+
+
+class MemoryAccess(NamedTuple):
+    address: Expr
+    size: int
+    stores: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """Forms are made once by their machine, and compare by identity."""
+
+    unit: str  # the description's instruction class
+    syntax: tuple[str | int, ...]  # literal text, and operands by index
+    operands: tuple[OperandKind, ...]
+    effects: tuple[Effect, ...]
+    slots: tuple[str, ...]  # it takes one of these, if there are any
+    settings: Mapping[str, int]  # see docs/descriptions.md for those that ppca itself reads
+    constraints: tuple[Constraint, ...] = ()
+    disturbs: tuple[Unit, ...] = ()  # left alone by the model, though the chip may write them
+    rank: tuple[int, ...] = ()  # its place in the description: earlier forms are preferred
+    at: Span | None = None
+
+    def __getitem__(self, setting: str) -> int:
+        return self.settings.get(setting, 0)
+
+    def __str__(self) -> str:
+        return "".join(p if isinstance(p, str) else f"<{self.operands[p].name}>" for p in self.syntax)
+
+    __repr__ = __str__
+
+    @cached_property
+    def nodes(self) -> tuple[Expr, ...]:
+        return tuple(walk(*(root for effect in self.effects for root in inputs(effect))))
+
+    @cached_property
+    def sources(self) -> tuple[Operand | Read, ...]:
+        return tuple(dict.fromkeys(node for node in self.nodes if isinstance(node, Operand | Read)))
+
+    @cached_property
+    def transfers_control(self) -> bool:
+        return any(isinstance(effect, Jump | Trap) for effect in self.effects)
+
+    def unmet(self, args: tuple[Value, ...]) -> Constraint | None:
+        """A constraint that `args` break. Those on variables wait for the allocator."""
+        for constraint in self.constraints:
+            values = [args[index] for index in constraint.operands]
+            if not any(isinstance(v, Register) and v.virtual for v in values) and not constraint.holds(*values):
+                return constraint
+        return None
+
+    def accepts(self, args: tuple[Value, ...]) -> bool:
+        fits = all(kind.accepts(arg) for kind, arg in zip(self.operands, args, strict=True))
+        return fits and self.unmet(args) is None
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """One operation of a program. Two that read alike are still two, so they compare by identity."""
+
+    form: Form
+    args: tuple[Value, ...] = ()
+    at: Span | None = None
+    comments: tuple[str, ...] = field(default=(), repr=False)  # a line each, without the comment sign
+
+    def __str__(self) -> str:
+        return "".join(p if isinstance(p, str) else str(self.args[p]) for p in self.form.syntax).strip()
+
+    __repr__ = __str__
+
+    def with_args(self, args: Iterable[Value]) -> "Op":
+        return Op(self.form, tuple(args), self.at, self.comments)
+
+    def in_place_of(self, other: "Op") -> "Op":
+        return replace(self, at=other.at, comments=other.comments)
+
+    @cached_property
+    def effects(self) -> tuple[Effect, ...]:
+        return bind(self.form.effects, self.args)
+
+    @cached_property
+    def reads(self) -> tuple[Access, ...]:
+        found = []
+        for source in self.form.sources:
+            if isinstance(source, Read):
+                found.append(Access(source.register, self.form["read"], None, source.new))
+                continue
+            kind, arg = self.form.operands[source.index], self.args[source.index]
+            if isinstance(kind, RegisterOperand) and isinstance(arg, Register):
+                stage = self.form["read"] if kind.read_stage is None else kind.read_stage
+                found.append(Access(arg, stage, source.index, source.new))
+        return tuple(found)
+
+    @cached_property
+    def writes(self) -> tuple[Access, ...]:
+        found = []
+        for effect in self.form.effects:
+            if not isinstance(effect, Write):
+                continue
+            if isinstance(effect.target, Read):
+                found.append(Access(effect.target.register, self.form["latency"], None, guard=effect.guard))
+                continue
+            kind, arg = self.form.operands[effect.target.index], self.args[effect.target.index]
+            assert isinstance(kind, RegisterOperand) and isinstance(arg, Register)
+            stage = self.form["latency"] if kind.write_stage is None else kind.write_stage
+            found.append(Access(arg, stage, effect.target.index, guard=effect.guard))
+        return tuple(found)
+
+    @cached_property
+    def read_units(self) -> frozenset[Unit]:
+        return frozenset(unit for access in self.reads for unit in access.register.units)
+
+    @cached_property
+    def written_units(self) -> frozenset[Unit]:
+        return frozenset(unit for access in self.writes for unit in access.register.units)
+
+    @cached_property
+    def memory(self) -> tuple[MemoryAccess, ...]:
+        if not (self.form["load"] or self.form["store"]):
+            return ()
+        nodes = walk(*(root for effect in self.effects for root in inputs(effect)))
+        loads = [MemoryAccess(n.address, n.width // 8, False) for n in nodes if isinstance(n, Load)]
+        stores = [MemoryAccess(e.address, e.value.width // 8, True) for e in self.effects if isinstance(e, Store)]
+        return tuple(dict.fromkeys(loads + stores))
+
+    @property
+    def jump(self) -> Jump | None:
+        if not self.form.transfers_control:
+            return None
+        return next((effect for effect in self.effects if isinstance(effect, Jump)), None)

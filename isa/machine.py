@@ -1,0 +1,134 @@
+"""A machine: everything that the rest of ppca may ask about a target."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from isa.forms import Op
+from isa.values import Register, Unit
+
+if TYPE_CHECKING:
+    from isa.description.instructions import InstructionSet
+    from isa.packets import Packing
+
+
+@dataclass(frozen=True)
+class RegisterClass:
+    """What a variable may be declared as."""
+
+    name: str
+    registers: tuple[Register, ...]  # in order of preference
+    halves: str = ""  # for pairs: the class of `v.lo` and `v.hi`
+
+    @property
+    def width(self) -> int:
+        return self.registers[0].width
+
+
+@dataclass(frozen=True)
+class Controller:
+    """A zero-overhead loop. Its `closer` is the operation that counts and jumps to `start`.
+
+    With an `end` register the closer is never written: the hardware tries it after every packet, and its
+    guard compares that register with the packet's address. In either case the closers of a packet are
+    tried in the order of `Machine.controllers`, and once one jumps the rest do nothing.
+    """
+
+    start: Register
+    end: Register | None
+    count: Register
+    extra_passes: int  # the body runs `count + extra_passes` times
+    closer: Op
+
+
+@dataclass(frozen=True)
+class Helper:
+    """Library routines that do not follow the calling convention."""
+
+    pattern: str  # of their names, as for `fnmatch`
+    reads: tuple[Register, ...]
+    writes: tuple[Register, ...]
+
+
+@dataclass(frozen=True)
+class System:
+    """How a trap reaches the operating system."""
+
+    number: Register
+    calls: Mapping[int, str]  # "write" and "exit"
+
+
+@dataclass(frozen=True)
+class Convention:
+    stack: Register | None = None
+    link: Register | None = None  # holds the return address
+    arguments: tuple[Register, ...] = ()
+    results: tuple[Register, ...] = ()
+    saved: tuple[Register, ...] = ()  # by the callee
+    control: tuple[Register, ...] = ()  # modes and the like: live everywhere, and a callee may change them
+    stack_alignment: int = 8
+    helpers: tuple[Helper, ...] = ()
+    system: System | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    exposed: bool = False  # reading too early is a hazard, where an interlocked machine stalls
+    stages_per_cycle: int = 1
+
+    def distance(self, write_stage: int, read_stage: int) -> int:
+        """How many packets after a write its value can be read."""
+        return max(1, -((read_stage - write_stage) // self.stages_per_cycle))
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    name: str
+    summary: str
+    dialect: Literal["ti", "gnu"]
+    endian: Literal["little", "big"]
+    word: int  # bits in an address and in an immediate
+    registers: Mapping[str, Register]  # by lower-case name and alias, the hidden ones included
+    widths: Mapping[Unit, int]
+    classes: Mapping[str, RegisterClass]
+    flags: frozenset[Unit]  # condition flags: dead at exits, and their dead writes are unordered
+    sticky: frozenset[Unit]  # guarded writes only ever set them, so those commute
+    conjoined: frozenset[Unit]  # several writes in one packet are ANDed
+    controllers: tuple[Controller, ...]
+    convention: Convention
+    timing: Timing
+    instructions: "InstructionSet" = field(repr=False)
+    packing: "Packing" = field(repr=False)
+    properties: Mapping[str, int] = field(default_factory=dict)  # the description's `property` lines
+
+    @cached_property
+    def visible(self) -> Mapping[str, Register]:
+        """The registers that assembly can name, and that a variable therefore cannot be called."""
+        named = self.instructions.operand_registers
+        return {name: register for name, register in self.registers.items() if register in named}
+
+    @cached_property
+    def by_units(self) -> Mapping[tuple[Unit, ...], Register]:
+        return {register.units: register for register in reversed(list(self.registers.values()))}
+
+    @cached_property
+    def caller_saved(self) -> frozenset[Unit]:
+        """What a call under the convention leaves undefined, apart from its results."""
+        kept = (*self.convention.saved, *self.convention.control, self.convention.stack)
+        return frozenset(self.widths) - units_of(kept)
+
+    def variable(self, name: str, kind: str, unique: str | None = None) -> Register:
+        """A new variable of class `kind`. Variables with one `name` are told apart by `unique`."""
+        declared, unit = self.classes[kind], f"%{unique or name}"
+        return Register(name, declared.width, (f"{unit}.lo", f"{unit}.hi") if declared.halves else (unit,), kind)
+
+    def halves(self, pair: Register) -> tuple[Register, Register]:
+        """The low and the high half of a variable of a pair class."""
+        kind, (low, high) = self.classes[pair.kind].halves, pair.units
+        width = pair.width // 2
+        return Register(f"{pair}.lo", width, (low,), kind), Register(f"{pair}.hi", width, (high,), kind)
+
+
+def units_of(registers: Sequence[Register | None]) -> frozenset[Unit]:
+    return frozenset(unit for register in registers if register for unit in register.units)

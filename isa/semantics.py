@@ -1,0 +1,233 @@
+"""Typed register-transfer trees: the one statement of what an instruction does.
+
+Every expression is a bit vector of 1 to 64 bits, held as an unsigned number. A form's trees mention its
+operands by index; `bind` puts an operation's registers and immediates in their place. All the effects of
+a packet read the state from before it, except through a `new` read.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from zlib import crc32
+
+from isa.values import Immediate, Register, Value
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    value: int
+    width: int
+
+
+@dataclass(frozen=True, slots=True)
+class Symbolic:
+    """An immediate that only the linker knows."""
+
+    value: Immediate
+    width: int
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    index: int
+    width: int
+    new: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    register: Register
+    new: bool = False  # the value that this same packet writes
+
+    @property
+    def width(self) -> int:
+        return self.register.width
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    address: "Expr"
+    width: int
+
+
+@dataclass(frozen=True, slots=True)
+class Apply:
+    """An operator of `OPERATORS`, a code position (`HERE`, `RETURN_ADDRESS`), or an opaque function."""
+
+    op: str
+    args: tuple["Expr", ...]
+    width: int
+
+
+Expr = Const | Symbolic | Operand | Read | Load | Apply
+
+TRUE = Const(1, 1)
+FALSE = Const(0, 1)
+HERE = "here"  # the address of the packet
+RETURN_ADDRESS = "return_address"  # the address of what follows the packet and its delay slots
+OPAQUE = "opaque:"  # prefix of a pure function that the description names and does not define
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    target: Operand | Read
+    value: Expr
+    guard: Expr = TRUE
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    address: Expr
+    value: Expr
+    guard: Expr = TRUE
+
+
+@dataclass(frozen=True, slots=True)
+class Jump:
+    target: Expr
+    guard: Expr = TRUE
+
+
+@dataclass(frozen=True, slots=True)
+class Trap:
+    """A request to the operating system, as `Convention.system` describes it."""
+
+    guard: Expr = TRUE
+
+
+Effect = Write | Store | Jump | Trap
+"""An effect whose guard is false does nothing, and makes none of its loads."""
+
+
+def signed(value: int, width: int) -> int:
+    return value - ((value >> (width - 1) & 1) << width)
+
+
+# Each takes the width of its first argument, then the arguments; `compute` cuts the result to size.
+# A shift amount is unsigned and of any width, and shifts everything out when it is too large.
+OPERATORS: dict[str, Callable[..., int]] = {
+    "add": lambda _, a, b: a + b,
+    "sub": lambda _, a, b: a - b,
+    "mul": lambda _, a, b: a * b,
+    "and": lambda _, a, b: a & b,
+    "or": lambda _, a, b: a | b,
+    "xor": lambda _, a, b: a ^ b,
+    "not": lambda _, a: ~a,
+    "shl": lambda w, a, n: a << min(n, w),
+    "lsr": lambda w, a, n: a >> min(n, w),
+    "asr": lambda w, a, n: signed(a, w) >> min(n, w),
+    "rotl": lambda w, a, n: a << n % w | a >> (w - n % w),
+    "eq": lambda _, a, b: a == b,
+    "ult": lambda _, a, b: a < b,
+    "slt": lambda w, a, b: signed(a, w) < signed(b, w),
+    "select": lambda _, condition, a, b: a if condition else b,
+    "zext": lambda _, a: a,
+    "sext": lambda w, a: signed(a, w),
+    "slice": lambda _, a, low: a >> low,  # `low` is always a Const
+    "cat": lambda w, low, high: low | high << w,
+    "clz": lambda w, a: w - a.bit_length(),
+    "popcount": lambda _, a: a.bit_count(),
+    "reverse": lambda w, a: int(f"{a:0{w}b}"[::-1], 2),
+}
+COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor", "eq"})
+
+
+def compute(node: Apply, values: Sequence[int]) -> int:
+    """The value of `node` for given values of its arguments. An opaque function gives a fixed scramble."""
+    if node.op.startswith(OPAQUE):
+        result = crc32(repr((node.op, *values)).encode()) * 0x9E3779B97F4A7C15
+    else:
+        result = OPERATORS[node.op](node.args[0].width, *values)
+    return result & ((1 << node.width) - 1)
+
+
+def const(value: int, width: int) -> Const:
+    return Const(value & ((1 << width) - 1), width)
+
+
+def apply(op: str, args: tuple[Expr, ...], width: int) -> Expr:
+    """Build a node, folding constants and the trivial cases of guards and widths."""
+    node = Apply(op, args, width)
+    values = [arg.value for arg in args if isinstance(arg, Const)]
+    if op in OPERATORS and len(values) == len(args):
+        return Const(compute(node, values), width)
+    match op, args:
+        case "select", (Const(condition), a, b):
+            return a if condition else b
+        case "and", (Const(truth, 1), other) | (other, Const(truth, 1)):
+            return other if truth else FALSE
+        case "not", (Apply("not", (inner,)),):
+            return inner
+        case "zext" | "sext" | "slice", (whole, *_) if whole.width == width:
+            return whole
+    return node
+
+
+def negate(condition: Expr) -> Expr:
+    return apply("not", (condition,), 1)
+
+
+def both(a: Expr, b: Expr) -> Expr:
+    return apply("and", (a, b), 1)
+
+
+def children(node: Expr) -> tuple[Expr, ...]:
+    if isinstance(node, Apply):
+        return node.args
+    return (node.address,) if isinstance(node, Load) else ()
+
+
+def inputs(effect: Effect) -> tuple[Expr, ...]:
+    match effect:
+        case Write(_, value, guard) | Jump(value, guard):
+            return value, guard
+        case Store(address, value, guard):
+            return address, value, guard
+    return (effect.guard,)
+
+
+def walk(*roots: Expr) -> Iterator[Expr]:
+    """Every node under `roots`. Trees share subtrees, and each is visited once."""
+    pending, seen = list(reversed(roots)), set()
+    while pending:
+        node = pending.pop()
+        if id(node) not in seen:
+            seen.add(id(node))
+            yield node
+            pending.extend(reversed(children(node)))
+
+
+def rewrite(effects: Sequence[Effect], leaf: Callable[[Expr], Expr]) -> tuple[Effect, ...]:
+    """Replace every leaf of `effects`, written registers included."""
+    done: dict[int, Expr] = {}
+
+    def visit(node: Expr) -> Expr:
+        if id(node) not in done:
+            if isinstance(node, Load):
+                done[id(node)] = Load(visit(node.address), node.width)
+            elif isinstance(node, Apply) and node.args:
+                done[id(node)] = apply(node.op, tuple(map(visit, node.args)), node.width)
+            else:
+                done[id(node)] = leaf(node)
+        return done[id(node)]
+
+    def rebuild(effect: Effect) -> Effect:
+        parts = map(visit, inputs(effect))
+        if not isinstance(effect, Write):
+            return type(effect)(*parts)
+        target = leaf(effect.target)
+        assert isinstance(target, Operand | Read)
+        return Write(target, *parts)
+
+    return tuple(map(rebuild, effects))
+
+
+def expression(value: Value, width: int, new: bool = False) -> Expr:
+    if isinstance(value, Register):
+        return Read(value, new)
+    return Symbolic(value, width) if value.symbols else const(value.constant, width)
+
+
+def bind(effects: Sequence[Effect], args: Sequence[Value]) -> tuple[Effect, ...]:
+    return rewrite(
+        effects, lambda n: expression(args[n.index], n.width, n.new) if isinstance(n, Operand) else n
+    )

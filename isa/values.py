@@ -1,0 +1,63 @@
+"""What an operand can be: a register, a variable standing for one, or an immediate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+Unit = str
+"""The smallest piece of state that is written alone: a plain register, half of a pair, one flag.
+
+A machine's units bear its registers' names. A variable's begin with `%`, so the two never meet."""
+
+
+def is_virtual(unit: Unit) -> bool:
+    return unit[0] == "%"
+
+
+class Register(NamedTuple):
+    name: str
+    width: int
+    units: tuple[Unit, ...]  # least significant first; none for a register that always reads zero
+    kind: str = ""  # the class it is allocated from, or "" for one that is never renamed
+
+    @property
+    def virtual(self) -> bool:
+        return any(map(is_virtual, self.units))
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Immediate:
+    """A constant plus multiples of symbols' addresses."""
+
+    constant: int
+    symbols: tuple[tuple[str, int], ...] = ()
+    text: str = field(default="", compare=False)  # as it was typed, where that may be printed again
+
+    @staticmethod
+    def address_of(symbol: str) -> "Immediate":
+        return Immediate(0, ((symbol, 1),))
+
+    @property
+    def symbol(self) -> str | None:
+        """The symbol of `symbol + constant`."""
+        return self.symbols[0][0] if len(self.symbols) == 1 and self.symbols[0][1] == 1 else None
+
+    def resolve(self, addresses: Mapping[str, int]) -> int:
+        return self.constant + sum(addresses[name] * times for name, times in self.symbols)
+
+    def __str__(self) -> str:
+        if self.text:
+            return self.text
+        terms = [
+            ("-" if times < 0 else "+") + (name if abs(times) == 1 else f"{abs(times)}*{name}")
+            for name, times in self.symbols
+        ]
+        if self.constant or not terms:
+            terms.append(f"{self.constant:+}")
+        return "".join(terms).removeprefix("+")
+
+
+Value = Register | Immediate

@@ -1,0 +1,1 @@
+"""An assembly post-pass optimizer."""

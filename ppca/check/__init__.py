@@ -1,0 +1,1 @@
+"""The check on every build. It shares no code with the passes."""

@@ -1,0 +1,1 @@
+"""Blocks, liveness, live ranges, loops and dependences."""
