@@ -1,0 +1,116 @@
+"""Give each statement of one program its section and offset, as the assembler would.
+
+A branch whose label is out of reach grows, which may put others out of reach, so placing is repeated
+until no further operation is found to be far. An operation never shrinks again, so this ends.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from isa.assembly.program import Align, Data, Label, Packet, Program, Reserve, Section, Statement, Unmodelled
+from isa.forms import ImmediateOperand, Op
+from isa.values import Immediate
+
+FIRST_SECTION = Section(".text", executable=True, writable=False, text=".text")
+RESERVED_SECTION = Section(".bss", executable=False, writable=True, text=".bss")
+
+# The assembler cannot tell how far a label of another section is, and extends what reaches less than this.
+LINKER_REACH = 1 << 20
+
+
+class Place(NamedTuple):
+    section: str
+    offset: int
+    size: int
+
+
+@dataclass
+class Extent:
+    """One section of one program."""
+
+    section: Section
+    size: int = 0
+    boundary: int = 1
+
+
+@dataclass(frozen=True)
+class Placement:
+    places: tuple[Place, ...]  # one for each statement
+    labels: Mapping[str, Place]  # reserved symbols too
+    extents: Mapping[str, Extent]
+    far: frozenset[Op]
+
+    @property
+    def text_bytes(self) -> int:
+        return sum(extent.size for extent in self.extents.values() if extent.section.executable)
+
+
+def place(program: Program) -> Placement:
+    packing = program.machine.packing
+    packets = {index: s for index, s in enumerate(program.statements) if isinstance(s, Packet)}
+    sizes = {index: packing.size(packet.ops) for index, packet in packets.items()}
+    branches = [(index, op, *aim) for index, p in packets.items() for op in p.ops for aim in _aims(op)]
+    far: frozenset[Op] = frozenset()
+    while True:
+        placement = _place_once(program, sizes, far)
+        grown = [
+            (index, op)
+            for index, op, target, reach in branches
+            if op not in far and not _reaches(placement, index, target, reach)
+        ]
+        if not grown:
+            return placement
+        far |= {op for _, op in grown}
+        for index, _ in grown:
+            sizes[index] = packing.size(packets[index].ops, far=far)
+
+
+def round_up(offset: int, boundary: int) -> int:
+    return offset + -offset % boundary
+
+
+def _aims(op: Op) -> Iterator[tuple[Immediate, int]]:
+    """The code labels that `op` names, each with its reach."""
+    for kind, arg in zip(op.form.operands, op.args, strict=True):
+        if isinstance(kind, ImmediateOperand) and kind.reach and isinstance(arg, Immediate) and arg.symbols:
+            yield arg, kind.reach
+
+
+def _reaches(placement: Placement, index: int, target: Immediate, reach: int) -> bool:
+    source, label = placement.places[index], placement.labels.get(target.symbol or "")
+    if label is None or label.section != source.section:
+        return reach >= LINKER_REACH
+    return -reach <= label.offset + target.constant - source.offset < reach
+
+
+def _place_once(program: Program, packet_sizes: Mapping[int, int], far: frozenset[Op]) -> Placement:
+    current = Extent(FIRST_SECTION)
+    extents = {FIRST_SECTION.name: current}
+    places, labels = [], {}
+    for index, statement in enumerate(program.statements):
+        if isinstance(statement, Section):
+            current = extents.setdefault(statement.name, Extent(statement))
+        extent = current
+        if isinstance(statement, Reserve):
+            extent = extents.setdefault(RESERVED_SECTION.name, Extent(RESERVED_SECTION))
+            extent.size = round_up(extent.size, statement.boundary)
+        if isinstance(statement, Reserve | Align):
+            extent.boundary = max(extent.boundary, statement.boundary)
+        size = packet_sizes[index] if index in packet_sizes else _size(statement, extent.size)
+        places.append(Place(extent.section.name, extent.size, size))
+        extent.size += size
+        if isinstance(statement, Label | Reserve):
+            labels[statement.name] = places[-1]
+    return Placement(tuple(places), labels, extents, far)
+
+
+def _size(statement: Statement, offset: int) -> int:
+    match statement:
+        case Data():
+            return statement.size * len(statement.values) + len(statement.content) + statement.zeros
+        case Align():
+            return -offset % statement.boundary
+        case Reserve() | Unmodelled():
+            return statement.size
+    return 0
