@@ -6,6 +6,10 @@ neighbours, or finding the least degree, then costs a few integer operations how
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from bitarray import bitarray
 
 Rows = Sequence[int]
 
@@ -17,6 +21,10 @@ def bitset(items: Iterable[int]) -> int:
     return bits
 
 
+def as_bitset(bits: bitarray) -> int:
+    return int.from_bytes(bitarray(bits, endian="little").tobytes(), "little")
+
+
 def lowest(bits: int) -> int:
     return (bits & -bits).bit_length() - 1
 
@@ -26,6 +34,15 @@ def members(bits: int) -> Iterator[int]:
         bit = bits & -bits
         yield bit.bit_length() - 1
         bits ^= bit
+
+
+def merge_overlapping(sets: Iterable[int]) -> list[int]:
+    """The unions of sets that overlap."""
+    classes: list[int] = []
+    for items in filter(None, sets):
+        merged = reduce(or_, (other for other in classes if other & items), items)
+        classes = [other for other in classes if not other & items] + [merged]
+    return classes
 
 
 @dataclass(slots=True)
@@ -45,12 +62,19 @@ class Tally:
                 planes[plane] |= vertices
         return Tally(planes)
 
+    def increment(self, vertices: int) -> None:
+        """The caller provides planes enough."""
+        planes, index = self.planes, 0
+        while vertices:
+            planes[index], vertices = planes[index] ^ vertices, planes[index] & vertices
+            index += 1
+
     def decrement(self, vertices: int) -> None:
-        for index, plane in enumerate(self.planes):
-            self.planes[index] = plane ^ vertices
-            vertices &= ~plane
-            if not vertices:
-                break
+        planes, index = self.planes, 0
+        while vertices:
+            planes[index] ^= vertices
+            vertices &= planes[index]
+            index += 1
 
     def least(self, among: int) -> int:
         for plane in reversed(self.planes):

@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from functools import cache, reduce
 from operator import or_
 
-from bitarray import bitarray
-
-from ppca.allocate.bitsets import Rows, members
+from ppca.allocate.bitsets import Rows, Tally, as_bitset, members
 from ppca.allocate.problem import Problem
 
 Pairs = frozenset[tuple[int, int]]
@@ -82,6 +80,13 @@ class Partial:
                 measures[vertex] = value
         return measures
 
+    def fewest_options(self) -> int:
+        """The uncoloured vertices with the fewest open colours."""
+        counts = Tally([0] * len(self.open).bit_length())
+        for takers in self.open:
+            counts.increment(takers)
+        return counts.least(self.uncoloured)
+
     def stranded(self) -> int:
         """The uncoloured vertices with no colour left."""
         return self.uncoloured & ~reduce(or_, self.open, 0)
@@ -147,11 +152,11 @@ def _single_option(partial: Partial) -> int:
 def _constraints(problem: Problem) -> Constraints:
     rivals = _rivals(problem.domains)
     rows = [
-        int.from_bytes(bitarray(row, endian="little").tobytes(), "little") & rivals[domain] & ~(1 << vertex)
+        as_bitset(row) & rivals[domain] & ~(1 << vertex)
         for vertex, (row, domain) in enumerate(zip(problem.conflicts, problem.domains, strict=True))
     ]
     domains, pairs = _merge_relations(problem, rows)
-    tables = cache(_partner_tables)  # thousands of relations share a few sets of pairs
+    tables = cache(partner_tables)  # thousands of relations share a few sets of pairs
     links: dict[int, list[Link]] = {}
     for (first, second), allowed in pairs.items():
         forward, backward = tables(allowed)
@@ -181,7 +186,7 @@ def _oriented(allowed: Pairs, reverse: bool, conflicting: bool) -> Pairs:
     return frozenset((b, a) if reverse else (a, b) for a, b in allowed if a != b or not conflicting)
 
 
-def _partner_tables(allowed: Pairs) -> tuple[Partners, Partners]:
+def partner_tables(allowed: Pairs) -> tuple[Partners, Partners]:
     forward: dict[int, tuple[int, ...]] = {}
     backward: dict[int, tuple[int, ...]] = {}
     for first, second in sorted(allowed):

@@ -11,10 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ppca.allocate.bitsets import removals
 from ppca.allocate.partial import Partial, start
 from ppca.allocate.problem import Problem
-
-Preferences = Sequence[
-    Sequence[int]
-]  # for each vertex, those whose colour it would like to share, dearest first
+from ppca.allocate.sharing import Preferences, share_colours
 
 
 def colour(problem: Problem, preferences: Preferences = ()) -> list[int] | None:
@@ -28,8 +25,8 @@ def complete(root: Partial, forced: Mapping[int, int], preferences: Preferences 
     order = list(removals(root.constraints.rows, root.uncoloured, room))[::-1]
     colouring = _colour_in_order(root, forced, order, preferences)
     if colouring is None and any(preferences):
-        return _colour_in_order(root, forced, order, ())
-    return colouring
+        colouring = _colour_in_order(root, forced, order, ())
+    return colouring and share_colours(root.constraints, colouring, preferences)
 
 
 def _colour_in_order(

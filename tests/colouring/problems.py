@@ -86,3 +86,22 @@ def routine(rng, size, registers, pressure, pairs=0.15, fixed=0.03):
             live[home] = len(domains)
             domains.append([home] if rng.random() < fixed else range(registers))
     return problem_of(domains, edges, relations)
+
+
+def queens(side):
+    squares = list(itertools.product(range(side), repeat=2))
+    return len(squares), [
+        (i, j)
+        for (i, (a, b)), (j, (c, d)) in itertools.combinations(enumerate(squares), 2)
+        if a == c or b == d or abs(a - c) == abs(b - d)
+    ]
+
+
+def mycielski(colours):
+    """The triangle-free graph that needs so many colours."""
+    size, edges = 2, [(0, 1)]
+    for _ in range(colours - 2):
+        shadows = [(a, size + b) for edge in edges for a, b in (edge, edge[::-1])]
+        edges += shadows + [(size + vertex, 2 * size) for vertex in range(size)]
+        size = 2 * size + 1
+    return size, edges

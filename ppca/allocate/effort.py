@@ -1,0 +1,20 @@
+"""An allowance of search steps. Counting work rather than time makes every search repeatable."""
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Effort:
+    left: int
+    whole: "Effort | None" = None
+
+    def spend(self, steps: int = 1) -> bool:
+        """Whether anything was left to pay with."""
+        if self.left <= 0:
+            return False
+        self.left -= steps
+        return self.whole is None or self.whole.spend(steps)
+
+    def share(self, parts: int) -> "Effort":
+        """One of so many equal parts of what is left. What it does not spend stays here."""
+        return Effort(-(-self.left // parts), self)
