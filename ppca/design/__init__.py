@@ -1,0 +1,1 @@
+"""Tools for processor designers: comparing machines and finding custom instructions."""
