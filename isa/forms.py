@@ -1,7 +1,7 @@
 """A form is one instruction with every mode chosen; an operation is a form with its operands."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -99,7 +99,7 @@ class MemoryAccess(NamedTuple):
 class Form:
     """Forms are made once by their machine, and compare by identity."""
 
-    unit: str  # the description's instruction class
+    family: str  # the description's instruction class
     syntax: tuple[str | int, ...]  # literal text, and operands by index
     operands: tuple[OperandKind, ...]
     effects: tuple[Effect, ...]
@@ -119,6 +119,11 @@ class Form:
     __repr__ = __str__
 
     @cached_property
+    def signature(self) -> str:
+        """Equal for forms that pack alike."""
+        return f"{self.family} {self.slots} {sorted(self.settings.items())}"
+
+    @cached_property
     def nodes(self) -> tuple[Expr, ...]:
         return tuple(walk(*(root for effect in self.effects for root in inputs(effect))))
 
@@ -134,7 +139,9 @@ class Form:
         """A constraint that `args` break. Those on variables wait for the allocator."""
         for constraint in self.constraints:
             values = [args[index] for index in constraint.operands]
-            if not any(isinstance(v, Register) and v.virtual for v in values) and not constraint.holds(*values):
+            if not any(isinstance(v, Register) and v.virtual for v in values) and not constraint.holds(
+                *values
+            ):
                 return constraint
         return None
 
@@ -151,6 +158,8 @@ class Op:
     args: tuple[Value, ...] = ()
     at: Span | None = None
     comments: tuple[str, ...] = field(default=(), repr=False)  # a line each, without the comment sign
+    region: str = ""  # accesses to two different named regions of memory never overlap
+    fresh: bool = False  # though its writes are conditional, nothing needs the values that they replace
 
     def __str__(self) -> str:
         return "".join(p if isinstance(p, str) else str(self.args[p]) for p in self.form.syntax).strip()
@@ -158,10 +167,11 @@ class Op:
     __repr__ = __str__
 
     def with_args(self, args: Iterable[Value]) -> "Op":
-        return Op(self.form, tuple(args), self.at, self.comments)
+        return self.rewritten(self.form, args)
 
-    def in_place_of(self, other: "Op") -> "Op":
-        return replace(self, at=other.at, comments=other.comments)
+    def rewritten(self, form: Form, args: Iterable[Value]) -> "Op":
+        """Another instruction in this one's place, keeping what is known about it."""
+        return Op(form, tuple(args), self.at, self.comments, self.region, self.fresh)
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
@@ -209,7 +219,9 @@ class Op:
             return ()
         nodes = walk(*(root for effect in self.effects for root in inputs(effect)))
         loads = [MemoryAccess(n.address, n.width // 8, False) for n in nodes if isinstance(n, Load)]
-        stores = [MemoryAccess(e.address, e.value.width // 8, True) for e in self.effects if isinstance(e, Store)]
+        stores = [
+            MemoryAccess(e.address, e.value.width // 8, True) for e in self.effects if isinstance(e, Store)
+        ]
         return tuple(dict.fromkeys(loads + stores))
 
     @property

@@ -155,6 +155,8 @@ def apply(op: str, args: tuple[Expr, ...], width: int) -> Expr:
             return a if condition else b
         case "and", (Const(truth, 1), other) | (other, Const(truth, 1)):
             return other if truth else FALSE
+        case "add" | "sub", (other, Const(0)):
+            return other
         case "not", (Apply("not", (inner,)),):
             return inner
         case "zext" | "sext" | "slice", (whole, *_) if whole.width == width:

@@ -1,0 +1,118 @@
+"""A machine's instructions, looked up by their text or by what they mention. Forms are built on first use."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+
+from isa.description.derivation import Derivation, Grammar, build_form
+from isa.description.explaining import nearest_form, wrong_operand
+from isa.description.matching import Argument, Matcher, Scope, Trie
+from isa.description.tree import Alternative
+from isa.description.vocabulary import Vocabulary, Words
+from isa.diagnostics import Diagnostic, Error, Span
+from isa.forms import Form, Op, RegisterOperand
+from isa.semantics import Effect
+from isa.values import Register
+
+LONGEST_OPERATION = 1000
+
+
+class InstructionSet:
+    def __init__(self, grammar: Grammar) -> None:
+        self.grammar = grammar
+        self.form = cache(lambda derivation: build_form(grammar, derivation))
+        self._mode_trie = cache(lambda name: Trie.of(grammar.modes[name]))
+        self._mentioning = cache(self._find_mentioning)
+
+    @cached_property
+    def operand_registers(self) -> frozenset[Register]:
+        kinds = self.grammar.operands.values()
+        return frozenset(r for kind in kinds if isinstance(kind, RegisterOperand) for r in kind.registers)
+
+    def read(self, text: str, at: Span, scope: Scope) -> list[Op]:
+        """Every operation that `text`, which starts at `at`, may be. The description's first comes first."""
+        if len(text) > LONGEST_OPERATION:
+            raise Error(Diagnostic(f"an operation may be at most {LONGEST_OPERATION} characters long", at))
+        attempts = self._attempts(Matcher(self.grammar, self._mode_trie, text, scope))
+        ops = [Op(form, tuple(argument.value for argument in arguments), at) for form, arguments in attempts]
+        if accepted := [op for op in ops if op.form.accepts(op.args)]:
+            return sorted(accepted, key=_preference)
+        raise Error(self._explain(text, at, scope, attempts))
+
+    def mentioning(self, effects: Sequence[Effect], scratch: Words = frozenset()) -> tuple[Form, ...]:
+        """The forms worth comparing with `effects`, which may also write the registers in `scratch`."""
+        required, optional = self._vocabulary.of_effects(effects)
+        return self._mentioning(required, optional | scratch)
+
+    def covering(self, rules: Sequence[Alternative] | None = None) -> Iterator[Form]:
+        """Enough forms to show each instruction with each alternative of each of its modes."""
+        for rule in self.grammar.instructions if rules is None else rules:
+            yield from map(self.form, self._variations(rule))
+
+    def _variations(self, alternative: Alternative) -> list[Derivation]:
+        choices: list[Sequence[Derivation | None]] = [
+            [found for each in self.grammar.modes.get(hole.kind, ()) for found in self._variations(each)]
+            or [None]
+            for hole in alternative.holes
+        ]
+        plain = tuple(options[0] for options in choices)
+        varied = (
+            (*plain[:i], other, *plain[i + 1 :]) for i, options in enumerate(choices) for other in options[1:]
+        )
+        return [Derivation(alternative, parts) for parts in (plain, *varied)]
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.grammar)
+
+    @cached_property
+    def _trie(self) -> Trie:
+        return Trie.of([rule for rule in self.grammar.instructions if "hidden" not in rule.attributes])
+
+    def _find_mentioning(self, required: Words, optional: Words) -> tuple[Form, ...]:
+        return tuple(map(self.form, self._vocabulary.derivations(required, optional)))
+
+    def _attempts(self, matcher: Matcher) -> list[tuple[Form, Sequence[Argument]]]:
+        found = {self.form(match.derivation): match.arguments for match in matcher.whole(self._trie)}
+        return list(found.items())
+
+    def _explain(
+        self, text: str, at: Span, scope: Scope, attempts: list[tuple[Form, Sequence[Argument]]]
+    ) -> Diagnostic:
+        matcher = Matcher(self.grammar, self._mode_trie, text, scope)
+        matcher.lenient = True
+        if attempts := attempts or self._attempts(matcher):
+            return wrong_operand(attempts, at)
+        if undeclared := self._undeclared(text, at, scope):
+            return undeclared
+        stop = min(matcher.furthest, max(0, len(matcher.tokens) - 2))
+        return Diagnostic(
+            f"unknown instruction `{text}`",
+            at.within(matcher.starts[stop], len(matcher.tokens[stop]) or 1),
+            help=f"the nearest form is `{nearest_form(self.grammar, text, scope)}`",
+        )
+
+    def _undeclared(self, text: str, at: Span, scope: Scope) -> Diagnostic | None:
+        """An unknown name, if taking all such names for registers makes an instruction of the text."""
+        stand_in = Register("?", 0, ("%?",))
+
+        def register(name: str) -> Register | None:
+            return scope.register(name) or (stand_in if name.isidentifier() else None)
+
+        matcher = Matcher(self.grammar, self._mode_trie, text, scope)
+        matcher.lenient, matcher.operand_named = True, register
+        unknown = [[a for a in arguments if a.value is stand_in] for _, arguments in self._attempts(matcher)]
+        if not any(unknown):
+            return None
+        _, start, end = min(filter(None, unknown), key=len)[0]
+        name = text[start:end]
+        return Diagnostic(
+            f"undeclared variable `{name}`",
+            at.within(start, end - start),
+            help=f"declare it: `.reg CLASS {name}`",
+        )
+
+
+def _preference(op: Op) -> tuple[object, ...]:
+    """Description order; but among forms that differ in which operands are tied, one that needs no copy."""
+    untied = sum(len({op.args[index] for index in tie.operands}) > 1 for tie in op.form.constraints)
+    return untied, op.form.rank

@@ -1,0 +1,155 @@
+"""Match the text of one operation against a description's templates.
+
+The spellings of the instructions, and of each mode, form a trie of tokens and holes. What a hole matches
+at a position is remembered, so a line costs about as much with a thousand instructions as with ten.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from isa.description.derivation import Derivation, Grammar, ImmediateKind
+from isa.description.tree import Alternative, Hole
+from isa.forms import RegisterOperand
+from isa.values import Immediate, Register, Value
+
+TOKEN = re.compile(r"[\w$]+|'(?:\\.|[^'\\])'|\S")
+_ATOM = re.compile(r"[\w$.@]+|'(?:\\.|[^'\\])'")
+_REGISTER = re.compile(r"([\w$]+)(\s*:\s*\w+|\.(?:lo|hi)\b)?", re.IGNORECASE)
+_OPERATOR = re.compile(r"\s*(<<|>>|[-+*/%&|^])")
+_OPERATOR_BEFORE = re.compile(r"(<<|>>[us]?|\\\\|[-+*&|^])\s*$")
+_PREFIX = re.compile(r"[\s~+-]*")
+# Assemblers and readers disagree about the bitwise operators, so only arithmetic is trusted to bind tighter.
+_BINDING = {"*": 2, "/": 2, "%": 2, "+": 1, "-": 1}
+
+
+class Scope(NamedTuple):
+    """What the names in an operation's text mean."""
+
+    register: Callable[[str], Register | None]
+    evaluate: Callable[[str], Immediate | None]
+
+
+class Argument(NamedTuple):
+    value: Value
+    start: int  # in the text
+    end: int
+
+
+class Match(NamedTuple):
+    end: int  # the next token
+    derivation: Derivation | None
+    arguments: tuple[Argument, ...]
+
+
+@dataclass
+class Trie:
+    literals: dict[str, "Trie"] = field(default_factory=dict)
+    holes: dict[str, "Trie"] = field(default_factory=dict)
+    # The alternatives spelled out here, each with where its holes come in this spelling.
+    ends: list[tuple[Alternative, tuple[int, ...]]] = field(default_factory=list)
+
+    @staticmethod
+    def of(alternatives: Sequence[Alternative]) -> "Trie":
+        root = Trie()
+        for alternative in alternatives:
+            for spelling in alternative.spellings:
+                node, order = root, []
+                for piece in spelling:
+                    if isinstance(piece, Hole):
+                        order.append(piece)
+                        node = node.holes.setdefault(piece.kind, Trie())
+                    else:
+                        for token in TOKEN.findall(piece.lower()):
+                            node = node.literals.setdefault(token, Trie())
+                node.ends.append((alternative, tuple(map(order.index, alternative.holes))))
+        return root
+
+
+class Matcher:
+    """The state of matching one text."""
+
+    def __init__(self, grammar: Grammar, mode_trie: Callable[[str], Trie], text: str, scope: Scope) -> None:
+        self.grammar, self.mode_trie, self.text, self.scope = grammar, mode_trie, text, scope
+        found = list(TOKEN.finditer(text))
+        self.tokens = [token.group().lower() for token in found] + [""]
+        self.starts = [token.start() for token in found] + [len(text)]
+        self.after = {token.end(): index + 1 for index, token in enumerate(found)}
+        self.holes: dict[tuple[str, int], list[Match]] = {}
+        self.furthest = 0  # the token at which the best attempt stopped
+        self.lenient = False  # take any register for any other, to explain a failure
+        self.operand_named = scope.register
+
+    def whole(self, trie: Trie) -> list[Match]:
+        return [match for match in self._follow(trie, 0, ()) if match.end == len(self.tokens) - 1]
+
+    def _follow(self, node: Trie, position: int, filled: tuple[Match, ...]) -> Iterator[Match]:
+        self.furthest = max(self.furthest, position)
+        for alternative, order in node.ends:
+            parts = [filled[index] for index in order]
+            derivation = Derivation(alternative, tuple(part.derivation for part in parts))
+            yield Match(position, derivation, tuple(arg for part in parts for arg in part.arguments))
+        if following := node.literals.get(self.tokens[position]):
+            yield from self._follow(following, position + 1, filled)
+        for kind, following in node.holes.items():
+            for match in self._hole(kind, position):
+                yield from self._follow(following, match.end, (*filled, match))
+
+    def _hole(self, name: str, position: int) -> list[Match]:
+        if (found := self.holes.get((name, position))) is None:
+            kind = self.grammar.operands.get(name)
+            if kind is None:
+                matches = self._mode(name, position)
+            elif isinstance(kind, RegisterOperand):
+                matches = self._register(kind, self.starts[position])
+            else:
+                matches = self._immediate(kind, self.starts[position])
+            found = self.holes[name, position] = list(matches)
+        return found
+
+    def _mode(self, name: str, position: int) -> Iterator[Match]:
+        touches = self.starts[position] in self.after
+        for match in self._follow(self.mode_trie(name), position, ()):
+            assert match.derivation
+            if touches or match.end == position or "touching" not in match.derivation.alternative.attributes:
+                yield match
+
+    def _register(self, kind: RegisterOperand, start: int) -> Iterator[Match]:
+        if found := _REGISTER.match(self.text, start):
+            for end in dict.fromkeys((found.end(), found.end(1))):
+                register = self.operand_named("".join(self.text[start:end].split()))
+                if register and (self.lenient or kind.accepts(register)) and end in self.after:
+                    yield Match(self.after[end], None, (Argument(register, start, end),))
+
+    def _immediate(self, kind: ImmediateKind, start: int) -> Iterator[Match]:
+        """Every expression that starts here, unless the operators around it would tear it apart."""
+        before = _OPERATOR_BEFORE.search(self.text, 0, start)
+        floor = -1 if before is None else 0 if before[1] == "+" else _BINDING.get(before[1], 0)
+        loosest, end = 3, self._term(start, kind)
+        while end and loosest > floor:
+            following = _OPERATOR.match(self.text, end)
+            binding = _BINDING.get(following[1], 0) if following else -1
+            if binding <= loosest and (value := self.scope.evaluate(self.text[start:end])) is not None:
+                yield Match(self.after[end], None, (Argument(value, start, end),))
+            loosest, end = min(loosest, binding), self._term(following.end(), kind) if following else None
+
+    def _term(self, start: int, kind: ImmediateKind) -> int | None:
+        """The end of a name, a number or a parenthesis, if it names no register."""
+        prefix = _PREFIX.match(self.text, start)
+        assert prefix
+        start = prefix.end()
+        end = atom.end() if (atom := _ATOM.match(self.text, start)) else self._closing(start)
+        for name in _ATOM.findall(self.text, start, end or start):
+            register = self.scope.register(name) or self.scope.register(name.partition(".")[0] or name)
+            if register and not (kind.reach and register.virtual):  # a label may share a variable's name
+                return None
+        return end
+
+    def _closing(self, start: int) -> int | None:
+        depth = 0
+        for index in range(start, len(self.text)):
+            depth += (self.text[index] == "(") - (self.text[index] == ")")
+            if depth <= 0:
+                return index + 1 if index > start else None
+        return None

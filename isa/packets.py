@@ -1,0 +1,192 @@
+"""May these operations share a packet, and how large is it?
+
+A packet must pass the machine's parallelism model (Charot and Messé's matrix, list of groups, or
+"always"), find a slot for each operation, keep within its resources and rules, and write no register
+twice. The first three depend only on the forms and are remembered. `matrix` is a quick necessary test
+between instruction classes; `fault` is the exact one.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, islice, product
+from typing import NamedTuple, Protocol
+
+from bitarray import bitarray
+
+from isa.forms import Access, Op
+from isa.semantics import TRUE, Jump, bind
+from isa.values import Unit
+
+MOST_COMBINATIONS = 4096
+Settings = Mapping[str, int]
+
+
+class Demand(NamedTuple):
+    """What a packet needs to know of a form, or of a whole class."""
+
+    family: str
+    slots: tuple[str, ...]
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Always:
+    def refuses(self, families: Sequence[str]) -> str | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Matrix:
+    apart: frozenset[frozenset[str]]
+    width: int
+
+    def refuses(self, families: Sequence[str]) -> str | None:
+        for first, second in combinations(families, 2):
+            if frozenset((first, second)) in self.apart:
+                return f"classes `{first}` and `{second}` never issue together"
+        return f"at most {self.width} operations issue together" if len(families) > self.width else None
+
+
+@dataclass(frozen=True)
+class Groups:
+    groups: tuple[tuple[str, ...], ...]
+
+    def refuses(self, families: Sequence[str]) -> str | None:
+        if len(families) < 2 or any(Counter(families) <= Counter(group) for group in self.groups):
+            return None
+        return "the only groups that issue together are " + ", ".join(map(" + ".join, self.groups))
+
+
+class PacketRule(NamedTuple):
+    message: str
+    holds: Callable[[Sequence[Settings]], bool]
+
+
+class Encoder(Protocol):
+    """A built-in target's module, for what data says badly. A variable may be in any register."""
+
+    def size(self, ops: Sequence[Op], far: frozenset[Op]) -> int: ...
+    def fault(self, ops: Sequence[Op]) -> str | None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Packing:
+    families: Mapping[str, Demand]
+    model: Always | Matrix | Groups
+    resources: Mapping[str, int]  # the most of each setting that a packet can hold
+    rules: tuple[PacketRule, ...]
+    merged: frozenset[Unit]  # may be written more than once
+    fixed_size: int  # of every packet; or 0, if it is the sum of its forms' `size`
+    nop: Op
+    encoder: Encoder | None = None
+
+    @cached_property
+    def index(self) -> Mapping[str, int]:
+        return {name: position for position, name in enumerate(self.families)}
+
+    @cached_property
+    def matrix(self) -> tuple[bitarray, ...]:
+        """Entry i, j is false when no packet holds an operation of class i and one of class j."""
+        demands = self.families.values()
+        return tuple(bitarray(self.refuses((row, column)) is None for column in demands) for row in demands)
+
+    def may_pair(self, first: Op, second: Op) -> bool:
+        return bool(self.matrix[self.index[first.form.family]][self.index[second.form.family]])
+
+    def refuses(self, demands: Sequence[Demand]) -> str | None:
+        issued = [demand.family for demand in demands if not demand.settings.get("suffix")]
+        if message := self.model.refuses(issued):
+            return message
+        if crowded := _crowded([demand.slots for demand in demands if demand.slots]):
+            return f"too many operations need {' or '.join(crowded)}"
+        settings = [demand.settings for demand in demands]
+        for name, limit in self.resources.items():
+            if sum(each.get(name, 0) for each in settings) > limit:
+                return f"a packet has only {limit} of the resource `{name}`"
+        return next((rule.message for rule in self.rules if not rule.holds(settings)), None)
+
+    def form_fault(self, ops: Sequence[Op]) -> str | None:
+        """The part of `fault` that no choice of registers can change."""
+        key = tuple(sorted(op.form.signature for op in ops))
+        if key not in self._verdicts:
+            self._verdicts[key] = self.refuses(
+                [Demand(o.form.family, o.form.slots, o.form.settings) for o in ops]
+            )
+        return self._verdicts[key]
+
+    def fault(self, ops: Sequence[Op]) -> str | None:
+        return (
+            self.form_fault(ops)
+            or self._written_twice(ops)
+            or _missing_producer(ops)
+            or (self.encoder.fault(ops) if self.encoder else None)
+        )
+
+    def choose(self, candidates: Sequence[Sequence[Op]]) -> tuple[Op, ...]:
+        """Pick a form for each operation of a packet: the first legal combination, if there is one."""
+        legal = (ops for ops in islice(product(*candidates), MOST_COMBINATIONS) if not self.fault(ops))
+        first = tuple(options[0] for options in candidates)
+        return next(legal, first) if any(len(options) > 1 for options in candidates) else first
+
+    def size(self, ops: Sequence[Op], far: frozenset[Op] = frozenset()) -> int:
+        """Bytes. `far` holds the operations whose label is beyond its operand's reach."""
+        if self.encoder:
+            return self.encoder.size(ops, far)
+        return self.fixed_size or sum(op.form["size"] for op in ops)
+
+    @cached_property
+    def _verdicts(self) -> dict[tuple[str, ...], str | None]:
+        return {}
+
+    def _written_twice(self, ops: Sequence[Op]) -> str | None:
+        for first, second in combinations(ops, 2):
+            if first.written_units.isdisjoint(second.written_units):
+                continue
+            for a, b in product(first.writes, second.writes):
+                shared = set(a.register.units) & set(b.register.units)
+                if shared - self.merged and not _settled(first, a, second, b):
+                    return f"`{a.register}` is written twice"
+        return None
+
+
+def _settled(first: Op, a: Access, second: Op, b: Access) -> bool:
+    """Is it defined which of two writes wins? Different conditions are the programmer's promise."""
+    if first.form["priority"] and second.form["priority"]:
+        return first.form["priority"] != second.form["priority"] and a.stage == b.stage
+    if TRUE in (a.guard, b.guard):
+        return False
+    return bind([Jump(a.guard)], first.args) != bind([Jump(b.guard)], second.args)
+
+
+def _missing_producer(ops: Sequence[Op]) -> str | None:
+    for op in ops:
+        if op.form["new"]:
+            for read in op.reads:
+                produced = (
+                    other is not op and read.register.units[0] in other.written_units for other in ops
+                )
+                if read.new and not any(produced):
+                    return f"nothing in this packet produces the new value of `{read.register}`"
+    return None
+
+
+def _crowded(wishes: Sequence[tuple[str, ...]]) -> list[str]:
+    """Match operations to slots. On failure, the slots that too many of them compete for."""
+    holder: dict[str, int] = {}
+
+    def seat(index: int, tried: list[str]) -> bool:
+        for slot in wishes[index]:
+            if slot not in tried:
+                tried.append(slot)
+                if slot not in holder or seat(holder[slot], tried):
+                    holder[slot] = index
+                    return True
+        return False
+
+    for index in range(len(wishes)):
+        tried: list[str] = []
+        if not seat(index, tried):
+            return sorted(tried)
+    return []
