@@ -1,0 +1,100 @@
+"""Link files and run one entry in the cycle simulator."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from isa.assembly.reader import read_file
+from ppca.running import Program, Run
+from ppca.settings import FORMS, parse_settings
+from sim.execution import MAX_CYCLES
+from sim.profile import LineProfile
+
+ELEMENTS_SHOWN = 64
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE", help="sources or outputs, which are linked")
+    add("--target", metavar="T", help="a machine's name, or a description file")
+    add("--entry", metavar="LABEL", help="where to start (default: the first `.entry` or global label)")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help=f"an input; {FORMS}")
+    add("--max-cycles", type=cycle_count, default=MAX_CYCLES, metavar="N", help="default: %(default)s")
+    add("--trace", action="store_true", help="print each packet with what it wrote")
+    add("--profile", action="store_true", help="print the cycles and stalls of each line")
+    add("--json", action="store_true", help="print the result as JSON")
+    add("-I", dest="include_dirs", action="append", default=[], type=Path, metavar="DIR", help="for includes")
+    add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = parse_settings(args.set)
+    defines = {name: value or "1" for name, _, value in (text.partition("=") for text in args.defines)}
+    first = read_file(args.files[0], args.target, args.include_dirs, defines)
+    others = [
+        read_file(path, args.target or first.machine, args.include_dirs, defines) for path in args.files[1:]
+    ]
+    trace_to = sys.stderr if args.json else sys.stdout
+    result = Program([first, *others]).run(
+        args.entry,
+        settings,
+        args.max_cycles,
+        trace=(lambda line: print(line, file=trace_to)) if args.trace else None,
+        output=None if args.json else _pass_on,
+    )
+    if args.json:
+        print(json.dumps(_as_json(result, args.profile)))
+    else:
+        print(*_summary(result), *(_profile_table(result.profile) if args.profile else ()), sep="\n")
+    return 0
+
+
+def cycle_count(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 1 << 56):
+        raise argparse.ArgumentTypeError(f"expected a positive number of cycles, found {text!r}")
+    return int(text)
+
+
+def _pass_on(descriptor: int, content: bytes) -> None:
+    stream = sys.stderr if descriptor == 2 else sys.stdout
+    stream.flush()
+    stream.buffer.write(content)
+    stream.buffer.flush()
+
+
+def _as_json(result: Run, with_profile: bool) -> dict[str, object]:
+    figures = {
+        "cycles": result.cycles,
+        "packets": result.packets,
+        "contention_stalls": result.contention_stalls,
+        "registers": result.registers,
+        "buffers": {name: buffer.tolist() for name, buffer in result.buffers.items()},
+        "output": result.output.decode(errors="replace"),
+        "exit_status": result.exit_status,
+    }
+    if with_profile:
+        figures["profile"] = [line._asdict() | {"cycles": line.cycles} for line in result.profile]
+    return figures
+
+
+def _summary(result: Run) -> Iterator[str]:
+    contention = f", and {result.contention_stalls} stalls for memory contention" * bool(
+        result.contention_stalls
+    )
+    yield f"{result.cycles} cycles, {result.packets} packets{contention}"
+    if result.exit_status is not None:
+        yield f"exit status {result.exit_status}"
+    else:
+        yield from (f"{name} = {value} ({value:#x})" for name, value in result.results.items())
+    for name, buffer in result.buffers.items():
+        more = f", ... ({len(buffer)} in all; --json lists them)" * (len(buffer) > ELEMENTS_SHOWN)
+        yield f"buffer {name} = {','.join(map(str, buffer[:ELEMENTS_SHOWN].tolist()))}{more}"
+
+
+def _profile_table(lines: Sequence[LineProfile]) -> Iterator[str]:
+    total = sum(line.cycles for line in lines)
+    yield f"\n{'cycles':>10} {'share':>6} {'stalls':>8}  line"
+    for line in lines:
+        yield f"{line.cycles:>10} {line.cycles / total:>6.1%} {line.stalls:>8}  {line.file}:{line.line}  {line.text}"

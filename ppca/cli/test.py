@@ -1,0 +1,91 @@
+"""Run regression cases on their sources and on their builds."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from multiprocessing import Pool
+from pathlib import Path
+
+from isa.diagnostics import Diagnostic, Error
+from ppca.cases.baseline import record_baseline
+from ppca.cases.judging import Job, Outcome, judge
+from ppca.cases.junit import junit_xml
+from ppca.cases.suite import LEVELS, find_suites
+from ppca.cli.run import cycle_count
+from sim.execution import MAX_CYCLES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="files of cases, their sources, or folders")
+    add("-O", dest="levels", action="append", choices=LEVELS, help="a level; may be repeated (default: 2)")
+    add(
+        "-j",
+        dest="jobs",
+        type=_processes,
+        default=os.cpu_count() or 1,
+        metavar="N",
+        help="default: every core",
+    )
+    add("--junit", type=Path, metavar="F", help="also write the outcomes as JUnit XML")
+    add("--update-baseline", action="store_true", help="record cycles and bytes beside the cases")
+    add("--max-cycles", type=cycle_count, default=MAX_CYCLES, metavar="N", help="default: %(default)s")
+    add("-v", "--verbose", action="store_true", help="list the cases that pass too")
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = find_suites(args.paths)
+    if not paths:
+        raise Error(Diagnostic("no cases were found", help="put NAME.toml, with a `[[case]]`, beside NAME.p"))
+    levels = dict.fromkeys(args.levels or ["2"])
+    jobs = [Job(path, level, args.max_cycles, not args.update_baseline) for path in paths for level in levels]
+    results = list(zip(jobs, _with_progress(_judge_all(jobs, args.jobs), len(jobs)), strict=True))
+    for job, outcomes in results:
+        for outcome in outcomes:
+            _print_outcome(job, outcome, args.verbose)
+        costs = {outcome.case: outcome.cost for outcome in outcomes if outcome.cost and not outcome.problems}
+        if args.update_baseline and len(costs) == len(outcomes):
+            record_baseline(job.path, job.level, costs)
+    if args.junit:
+        args.junit.write_text(junit_xml(results), encoding="utf-8")
+    failed = [bool(outcome.problems) for _, outcomes in results for outcome in outcomes]
+    print(f"{failed.count(False)} passed, {failed.count(True)} failed")
+    return int(any(failed))
+
+
+def _processes(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"expected a number of processes, found {text!r}")
+    return int(text)
+
+
+def _judge_all(jobs: Sequence[Job], processes: int) -> Iterator[list[Outcome]]:
+    processes = min(processes, len(jobs))
+    if processes == 1:
+        yield from map(judge, jobs)
+        return
+    # Only this process hears Ctrl-C, and leaving the pool ends the workers.
+    with Pool(processes, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        yield from pool.imap(judge, jobs)
+
+
+def _with_progress(outcomes: Iterable[list[Outcome]], total: int) -> Iterable[list[Outcome]]:
+    if not sys.stderr.isatty():
+        return outcomes
+    from rich.console import Console
+    from rich.progress import track
+
+    # Refreshing by itself needs a thread, and a process with threads is not safe to fork.
+    return track(outcomes, "Testing", total, auto_refresh=False, console=Console(stderr=True), transient=True)
+
+
+def _print_outcome(job: Job, outcome: Outcome, verbose: bool) -> None:
+    title = f"{job.path} -O{job.level}: {outcome.case}"
+    if outcome.problems:
+        print(f"FAIL {title}", *outcome.problems, sep="\n    ")
+    elif verbose and outcome.cost:
+        print(
+            f"ok   {title}: {outcome.source_cycles} -> {outcome.cost.cycles} cycles, {outcome.cost.bytes} bytes"
+        )

@@ -1,0 +1,268 @@
+"""The one compiled loop, which runs the micro-operations of any program for any machine.
+
+Memory is an array of 64-bit words in the target's byte order, so that an aligned access of any size is a
+shift and a mask. It is flat, with a limit for each page, or sparse: lines that come into being when they
+are first touched. `run` is the only entry point, since each one costs a load from numba's cache.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from sim.microcode import (
+    ADDRESS,
+    CONTENTS,
+    LINE_BYTES,
+    LINE_WORDS,
+    MAX_DELAY,
+    NOWHERE,
+    ORIGINAL,
+    TOUCHED,
+    WRITTEN,
+    Code,
+    Stop,
+)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Array = Any  # numba types these itself, and NumPy's stubs do not describe its scalars
+Word = Any
+
+# numba turns a mixture of signed and unsigned into a float, and tests every signed index for a sign.
+u64: Callable[[Any], Word] = numba.uint64
+i64: Callable[[Any], Word] = numba.int64
+ZERO, ONE, THREE, SEVEN, BITS = (np.uint64(n) for n in (0, 1, 3, 7, 64))
+ONES = np.uint64(2**64 - 1)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def compiled(function: Function) -> Function:
+    """Nothing here allocates, so arrays need no reference counts."""
+    return cast(Function, numba.njit(function, error_model="numpy", _nrt=False))
+
+
+def cached(function: Function) -> Function:
+    with suppress(RuntimeError):  # no directory is writable, so each process compiles for itself
+        cast(Any, function).enable_caching()
+    return function
+
+
+@compiled
+def _scramble(a: Word, b: Word) -> Word:
+    mixed = ((a + ONE) * GOLDEN ^ b) * GOLDEN
+    mixed = (mixed ^ mixed >> u64(32)) * GOLDEN
+    return mixed ^ mixed >> u64(29)
+
+
+@compiled
+def _fill(line: Array, status: Array, limits: Array, image: Array, pool: Array, patches: Array) -> None:
+    """Give a new line the image's words where it has any, and otherwise words drawn from the pool."""
+    page = line[ADDRESS] >> status.page_bits
+    loaded = page < u64(len(limits)) and line[ADDRESS] < limits[page, 0]
+    for index in range(LINE_BYTES // 8):
+        address = line[ADDRESS] + u64(8 * index)
+        word = image[address >> THREE] if loaded else pool[_scramble(address, status.seed) % u64(len(pool))]
+        for patch in range(len(patches)):
+            if patches[patch, 0] == address:
+                word = word & ~patches[patch, 1] | patches[patch, 2]
+        line[CONTENTS + index] = line[ORIGINAL + index] = word
+    line[TOUCHED] = line[WRITTEN] = ZERO
+
+
+@compiled
+def _find_line(
+    address: Word,
+    status: Array,
+    memory: Array,
+    limits: Array,
+    directory: Array,
+    image: Array,
+    pool: Array,
+    patches: Array,
+) -> Word:
+    """Where in sparse memory the line of `address` begins, or `ONES` if there is no room for it."""
+    start = address & ~u64(LINE_BYTES - 1)
+    probe = _scramble(start, ZERO)
+    while True:
+        probe = (probe + ONE) & u64(len(directory) - 1)
+        if directory[probe] == 0:
+            break
+        at = u64((directory[probe] - 1) * LINE_WORDS)
+        if memory[at] == start:
+            return at
+    at = status.lines * u64(LINE_WORDS)
+    if at == u64(len(memory)):
+        return ONES
+    status.lines += ONE
+    directory[probe] = status.lines
+    memory[at] = start
+    _fill(memory[at:], status, limits, image, pool, patches)
+    return at
+
+
+@compiled
+def _count_bits(code: Word, value: Word, width: Word) -> Word:
+    result = width if code == Code.LEADING_ZEROS else ZERO
+    position = ZERO
+    while value:
+        position += ONE
+        if code == Code.LEADING_ZEROS:
+            result -= ONE
+        elif code == Code.COUNT_ONES:
+            result += value & ONE
+        else:
+            result |= (value & ONE) << (width - position)
+        value >>= ONE
+    return result
+
+
+@cached
+@compiled
+def run(
+    program: Array,
+    landings: Array,  # the micro-operation for each address in the code
+    v: Array,  # the slots
+    statuses: Array,  # just one
+    due: Array,  # 1 + the targets of deferred jumps, in a ring by packet count
+    issued: Array,  # by packet
+    stalls: Array,
+    path: Array,  # the latest packets, in a ring
+    memory: Array,
+    limits: Array,  # by page: the addresses at which reading and writing end
+    directory: Array,  # this and the rest are empty unless memory is sparse
+    image: Array,
+    pool: Array,
+    patches: Array,  # rows of a word's address, a mask, and the bits to put there
+    accesses: Array,  # rows of a micro-operation and its address
+    cycle_limit: int,
+) -> int:
+    """Run until something needs the caller, and return the `Stop` that says what."""
+    status = statuses[0]
+    pc, packet, packets, cycles = status.next, status.packet, status.packets, status.cycles
+    address_mask, page_bits, watched = status.address_mask, status.page_bits, status.watched
+    flip = SEVEN if status.big_endian else ZERO
+    path_mask = u64(len(path) - 1)
+    stop = Stop.PAUSED.value
+    while True:
+        op = program[pc]
+        code = op.code
+        if code == Code.PACKET:
+            if cycles >= u64(cycle_limit):
+                break
+            packet = u64(op.a)
+            issued[packet] += ONE
+            path[packets & path_mask] = packet
+            packets += ONE
+            cycles += ONE
+        elif code == Code.MOVE:
+            v[op.d] = v[op.a]
+        elif code == Code.ADD:
+            v[op.d] = (v[op.a] + v[op.b]) & v[op.e]
+        elif code == Code.SUB:
+            v[op.d] = (v[op.a] - v[op.b]) & v[op.e]
+        elif code == Code.MULTIPLY_ADD:
+            v[op.d] = (v[op.a] * v[op.b] + v[op.c]) & v[op.e]
+        elif code == Code.AND:
+            v[op.d] = v[op.a] & v[op.b]
+        elif code == Code.OR:
+            v[op.d] = v[op.a] | v[op.b]
+        elif code == Code.XOR:
+            v[op.d] = v[op.a] ^ v[op.b]
+        elif code == Code.FIELD:
+            v[op.d] = u64(i64(v[op.a] << u64(op.b)) >> i64(op.c)) & v[op.e]
+        elif code == Code.SHIFT_LEFT:
+            v[op.d] = (v[op.a] << v[op.b]) & v[op.e] if v[op.b] < BITS else ZERO
+        elif code == Code.SHIFT_RIGHT:
+            v[op.d] = v[op.a] >> v[op.b] if v[op.b] < BITS else ZERO
+        elif code == Code.SHIFT_SIGNED:
+            v[op.d] = u64(i64(v[op.a]) >> i64(min(v[op.b], BITS - ONE))) & v[op.e]
+        elif code == Code.ROTATE:
+            amount = v[op.b] % u64(op.c)
+            v[op.d] = (v[op.a] << amount | v[op.a] >> ONE >> (u64(op.c) - ONE - amount)) & v[op.e]
+        elif code == Code.EQUAL:
+            v[op.d] = v[op.c if v[op.a] == v[op.b] else op.e]
+        elif code == Code.LESS:
+            v[op.d] = v[op.c if v[op.a] ^ v[op.g] < v[op.b] ^ v[op.g] else op.e]
+        elif code == Code.SELECT:
+            v[op.d] = v[op.c if v[op.a] & v[op.b] else op.e]
+        elif code == Code.LEADING_ZEROS or code == Code.COUNT_ONES or code == Code.REVERSE:  # noqa: SIM109
+            v[op.d] = _count_bits(code, v[op.a], u64(op.b))
+        elif code == Code.SCRAMBLE:
+            v[op.d] = _scramble(v[op.a], v[op.b]) & v[op.e]
+        elif code == Code.LOAD or code == Code.STORE:  # noqa: SIM109
+            if v[op.g]:
+                address, size = (v[op.a] + v[op.b]) & address_mask, u64(op.c)
+                page, stores = address >> page_bits, code == Code.STORE
+                mapped = page < u64(len(limits))
+                if address & (size - ONE):
+                    stop, status.detail = Stop.MISALIGNED.value, address
+                    break
+                if len(directory) == 0:
+                    if not mapped or address + size > limits[page, 1 if stores else 0]:
+                        stop, status.detail = Stop.OUT_OF_BOUNDS.value, address
+                        break
+                    at = address >> THREE
+                else:
+                    if stores and mapped and limits[page, 1] <= address < limits[page, 0]:
+                        stop, status.detail = Stop.OUT_OF_BOUNDS.value, address
+                        break
+                    at = _find_line(address, status, memory, limits, directory, image, pool, patches)
+                    if at == ONES or status.accesses == u64(len(accesses)):
+                        stop, status.detail = Stop.EXHAUSTED.value, address
+                        break
+                    accesses[status.accesses, 0], accesses[status.accesses, 1] = pc, address
+                    status.accesses += ONE
+                    offset = address & u64(LINE_BYTES - 1)
+                    touched = ((ONE << size) - ONE) << offset
+                    memory[at + u64(TOUCHED)] |= touched
+                    memory[at + u64(WRITTEN)] |= touched if stores else ZERO
+                    at += u64(CONTENTS) + (offset >> THREE)
+                low = ((address ^ flip) & (u64(8) - size)) << THREE
+                spare = BITS - (size << THREE)
+                if stores:
+                    memory[at] = memory[at] & ~(ONES >> spare << low) | v[op.d] << low
+                    if watched - address < size:
+                        status.watched_store = pc + ONE
+                else:
+                    v[op.d] = u64(i64(memory[at] << (spare - low)) >> i64(spare)) & v[op.e]
+        elif code == Code.BRANCH:
+            if v[op.a] & v[op.b] == v[op.c]:
+                pc = u64(op.d)
+                continue
+        elif code == Code.JUMP or code == Code.ARRIVE:  # noqa: SIM109
+            if code == Code.JUMP:
+                taken, target = v[op.a] & v[op.b] == v[op.c], v[op.d]
+            else:
+                turn = packets & u64(MAX_DELAY)
+                taken, target = due[turn] != ZERO, due[turn] - ONE
+                due[turn] = ZERO
+            if taken:
+                offset = target - status.code_base
+                if offset >= u64(len(landings)) or landings[offset] == NOWHERE:
+                    stop, status.detail = Stop.LEFT.value, target
+                    break
+                pc = u64(landings[offset])
+                continue
+        elif code == Code.DEFER:
+            turn = (packets + u64(op.e)) & u64(MAX_DELAY)
+            if v[op.a] & v[op.b] == v[op.c] and due[turn] == ZERO:
+                due[turn] = v[op.d] + ONE
+        elif code == Code.MARK:
+            v[op.d], v[u64(op.d) + ONE] = cycles * u64(op.c) + u64(op.b), pc
+        elif code == Code.WAIT:
+            now = cycles * u64(op.c) + u64(op.b)
+            if v[op.a] > now and v[op.g]:
+                if op.e:
+                    stop, status.detail = Stop.HAZARD.value, v[u64(op.a) + ONE]
+                    break
+                stall = (v[op.a] - now - ONE) // u64(op.c) + ONE
+                stalls[packet] += stall
+                cycles += stall
+        elif v[op.g]:
+            stop = i64(op.a)
+            break
+        pc += ONE
+    status.next, status.packet, status.packets, status.cycles = pc, packet, packets, cycles
+    return stop

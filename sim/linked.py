@@ -1,0 +1,106 @@
+"""Read a linked image as the processor meets it: runs of packets, and what lies between them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from isa.assembly.layout import Image
+from isa.assembly.program import Align, Data, Hint, Label, Packet, Statement, Unmodelled
+from isa.diagnostics import Span
+from isa.forms import Op
+from isa.machine import Machine
+from sim.microcode import Stop
+
+
+@dataclass(eq=False)
+class LinkedPacket:
+    program: int
+    position: int  # in that program's statements
+    address: int
+    size: int
+    ops: tuple[Op, ...]
+    slots: int
+    at: Span | None
+    serial: bool
+    labelled: bool = False
+    padding: bool = False  # nops that the assembler adds for an alignment
+    exit: Hint | None = None  # the `.uexit` or `.cexit` that follows it
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """A place that ends a run which comes to it."""
+
+    address: int
+    why: Stop
+    statement: Hint | Unmodelled | None = None
+
+
+def stretches(image: Image) -> Iterator[tuple[list[LinkedPacket], Barrier]]:
+    """Each run of packets that fall into one another, with what ends it."""
+    for number, placement in enumerate(image.placements):
+        sections: dict[str, list[int]] = {}
+        for position, place in enumerate(placement.places):
+            sections.setdefault(place.section, []).append(position)
+        statements = image.programs[number].statements
+        for positions in sections.values():
+            if any(isinstance(statements[position], Packet | Unmodelled) for position in positions):
+                yield from _split(image, number, positions)
+
+
+def _split(
+    image: Image, number: int, positions: Sequence[int]
+) -> Iterator[tuple[list[LinkedPacket], Barrier]]:
+    program = image.programs[number]
+    packets: list[LinkedPacket] = []
+    labelled, address, size = False, 0, 0
+    for position in positions:
+        statement = program.statements[position]
+        address, size = image.addresses[number][position], image.placements[number].places[position].size
+        if isinstance(statement, Label):
+            labelled = True
+        elif isinstance(statement, Packet):
+            ops, slots, at = statement.ops, statement.slots, statement.at
+            packets.append(
+                LinkedPacket(number, position, address, size, ops, slots, at, program.serial, labelled)
+            )
+            labelled = False
+        elif isinstance(statement, Align) and packets and not program.serial:
+            packets += _padding(program.machine, packets[-1], address + size, statement.at)
+        elif isinstance(statement, Hint) and statement.kind in ("uexit", "cexit") and packets:
+            packets[-1].exit = statement
+        if barrier := _barrier(statement, address, size):
+            yield packets, barrier
+            packets = []
+    yield packets, Barrier(address + size, Stop.NO_CODE)
+
+
+def _barrier(statement: Statement, address: int, size: int) -> Barrier | None:
+    if isinstance(statement, Hint) and statement.kind == "uexit":
+        return Barrier(address, Stop.EXIT, statement)
+    if isinstance(statement, Unmodelled):
+        return Barrier(address, Stop.UNMODELLED, statement)
+    return Barrier(address, Stop.NO_CODE) if isinstance(statement, Data) and size else None
+
+
+def _padding(machine: Machine, last: LinkedPacket, end: int, at: Span | None) -> Iterator[LinkedPacket]:
+    """The assembler fills the packet before an alignment with nops, and makes packets of the rest."""
+    packing = machine.packing
+
+    def filled(ops: tuple[Op, ...], room: int) -> int:
+        size = packing.size(ops) if ops else 0
+        while not packing.fault(more := (*ops, packing.nop.with_args(packing.nop.args))):
+            if not size < packing.size(more) <= room:
+                break
+            ops, size = more, packing.size(more)
+        return size
+
+    address = last.address + max(last.size, filled(last.ops, end - last.address))
+    while address < end and (size := filled((), end - address)):
+        yield LinkedPacket(
+            last.program, last.position, address, size, (packing.nop,), 0, at, False, padding=True
+        )
+        address += size

@@ -1,0 +1,127 @@
+"""The two memories that the engine runs on.
+
+`FlatMemory` holds a program's sections, its stack and its buffers, and any other access is a fault.
+`SparseMemory` has every address: a line is made when it is first touched, and remembers how it was used.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from isa.assembly.layout import Image, Segment
+from isa.assembly.placement import round_up
+from isa.diagnostics import Diagnostic, Error
+from isa.machine import Machine
+from sim.microcode import ADDRESS, CONTENTS, LINE_BYTES, LINE_WORDS, ORIGINAL, TOUCHED, WRITTEN, Words
+
+NO_WORDS = np.zeros(0, np.uint64)
+NO_ROWS = np.zeros((0, 0), np.uint64)
+NO_DIRECTORY = np.zeros(0, np.uint16)
+
+
+def page_bits(machine: Machine) -> int:
+    """Small enough that no page holds the end of one linked section and the start of another."""
+    return min(12, machine.word // 4 + 2)
+
+
+def word_type(machine: Machine) -> str:
+    return ">u8" if machine.endian == "big" else "<u8"
+
+
+class Region(NamedTuple):
+    name: str  # as a message would call it
+    address: int
+    size: int
+    writable: bool = True
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+class FlatMemory:
+    def __init__(self, image: Image, sizes: Iterable[tuple[str, int]] = ()) -> None:
+        """Load `image`, and above it make a zeroed region of each name and size, well apart."""
+        self._machine = machine = image.programs[0].machine
+        self._page = 1 << page_bits(machine)
+        self.added: list[Region] = []
+        gap = max(self._page, 1 << machine.word // 2)
+        top = round_up(image.end, gap) + gap
+        for name, size in sizes:
+            self.added.append(Region(name, top, size))
+            top = round_up(top + size, gap) + gap
+        if top > 1 << machine.word:
+            raise Error(Diagnostic(f"the program and its buffers do not fit {machine.word}-bit addresses"))
+        self.top = top
+        self.regions = [*map(_region, image.segments), *self.added]
+        self.words: Words = np.zeros(top // 8, np.uint64)
+        self.limits = self.limits_of(self.regions)
+        for segment in image.segments:
+            self.write(segment.address, segment.content)
+
+    def limits_of(self, regions: Iterable[Region]) -> Words:
+        limits = np.zeros((self.top // self._page, 2), np.uint64)
+        for region in regions:
+            pages = slice(region.address // self._page, round_up(region.end, self._page) // self._page)
+            limits[pages] = region.end, region.end * region.writable
+        return limits
+
+    def holds(self, address: int, size: int) -> bool:
+        return any(region.address <= address and address + size <= region.end for region in self.regions)
+
+    def read(self, address: int, size: int) -> bytes:
+        words = self.words[address // 8 : (address + size + 7) // 8]
+        return words.astype(word_type(self._machine)).tobytes()[address % 8 :][:size]
+
+    def write(self, address: int, content: bytes) -> None:
+        end = address + len(content)
+        whole = self.read(address - address % 8, address % 8) + content + self.read(end, -end % 8)
+        words = np.frombuffer(whole, word_type(self._machine))
+        self.words[address // 8 : address // 8 + len(words)] = words
+
+    def arrays(self) -> tuple[object, ...]:
+        return self.words, self.limits, NO_DIRECTORY, NO_WORDS, NO_WORDS, NO_ROWS, NO_ROWS
+
+
+def _region(segment: Segment) -> Region:
+    return Region(f"the section `{segment.name}`", segment.address, len(segment.content), segment.writable)
+
+
+class Line(NamedTuple):
+    address: int
+    touched: int  # a bit for each byte
+    written: int
+    contents: bytes
+    original: bytes
+
+
+class SparseMemory:
+    """A new line has the image's bytes within `limits`, elsewhere words from `pool`, and then `patches`."""
+
+    def __init__(self, image: FlatMemory, machine: Machine, lines: int, accesses: int) -> None:
+        self._image, self._word_type = image.words, word_type(machine)
+        self._lines = np.zeros(lines * LINE_WORDS, np.uint64)
+        self._directory = np.zeros(1 << (2 * lines - 1).bit_length(), np.uint16)
+        self.accesses = np.zeros((accesses, 2), np.uint64)
+        self.limits, self.pool, self.patches = image.limits, np.zeros(1, np.uint64), NO_ROWS
+
+    def clear(self) -> None:
+        self._directory.fill(0)
+
+    def lines(self, count: int) -> Iterator[Line]:
+        rows = self._lines[: count * LINE_WORDS].reshape(count, LINE_WORDS)
+        raw = rows[:, CONTENTS:].astype(self._word_type).tobytes()
+        stride = 8 * (LINE_WORDS - CONTENTS)
+        for index, head in enumerate(rows[:, :CONTENTS].tolist()):
+            contents, original = index * stride, index * stride + 8 * (ORIGINAL - CONTENTS)
+            yield Line(
+                head[ADDRESS],
+                head[TOUCHED],
+                head[WRITTEN],
+                raw[contents : contents + LINE_BYTES],
+                raw[original : original + LINE_BYTES],
+            )
+
+    def arrays(self) -> tuple[object, ...]:
+        return self._lines, self.limits, self._directory, self._image, self.pool, self.patches, self.accesses

@@ -1,0 +1,89 @@
+"""The state of one simulated processor, and the one place where the engine is called."""
+
+from typing import Any
+
+import numpy as np
+
+from isa.values import Register
+from sim.linked import LinkedPacket
+from sim.lowering import Executable
+from sim.memory import FlatMemory, SparseMemory, page_bits
+from sim.microcode import MAX_DELAY, STATUS, Stop, Words
+from sim.parallel import CONTENTION
+from sim.slots import mask, parts
+
+UNWATCHED = 1 << 63
+
+
+class Processor:
+    def __init__(
+        self, executable: Executable, memory: FlatMemory | SparseMemory, path_length: int = 1
+    ) -> None:
+        """The last `path_length` packets are kept in `path`; it is a power of two."""
+        from sim.engine import run  # numba takes longer to import than all the rest
+
+        self._run = run
+        self.executable, self.memory, self.machine = executable, memory, executable.machine
+        self._contention = executable.slots.scratch(CONTENTION)
+        self._initial: Words = np.array(executable.slots.initial, np.uint64)
+        self.values = self._initial.copy()
+        self.issued, self.stalls = np.zeros((2, len(executable.packets)), np.uint64)
+        self.path = np.zeros(path_length, np.uint32)
+        self._due = np.zeros(MAX_DELAY + 1, np.uint64)
+        self._statuses = np.zeros(1, STATUS)
+        self.status: Any = self._statuses[0]
+        self.status["code_base"], self.status["address_mask"] = executable.code_base, mask(self.machine.word)
+        self.status["big_endian"], self.status["page_bits"] = (
+            self.machine.endian == "big",
+            page_bits(self.machine),
+        )
+        self.status["watched"] = UNWATCHED
+        self._initial_statuses = self._statuses.tobytes()
+
+    def reset(self) -> None:
+        """Start afresh, but for memory and the tallies `issued` and `stalls`."""
+        self.values[:] = self._initial
+        self._due.fill(0)
+        self._statuses.data.cast("B")[:] = self._initial_statuses
+
+    def go_to(self, address: int) -> bool:
+        landing = self.executable.landing(address)
+        if landing is not None:
+            self.status["next"] = landing
+        return landing is not None
+
+    def pass_trap(self) -> None:
+        self.status["next"] += 1
+
+    def resume(self, cycle_limit: int) -> Stop:
+        executable = self.executable
+        state = self.values, self._statuses, self._due, self.issued, self.stalls, self.path
+        return Stop(
+            self._run(executable.program, executable.landings, *state, *self.memory.arrays(), cycle_limit)
+        )
+
+    @property
+    def cycles(self) -> int:
+        return int(self.status["cycles"])
+
+    @property
+    def packets(self) -> int:
+        return int(self.status["packets"])
+
+    @property
+    def contention_stalls(self) -> int:
+        return int(self.values[self._contention])
+
+    @property
+    def packet(self) -> LinkedPacket:
+        """The last that issued."""
+        return self.executable.packets[int(self.status["packet"])]
+
+    def read(self, register: Register, snapshot: Words | None = None) -> int:
+        units, values = self.executable.slots.units, self.values if snapshot is None else snapshot
+        return sum(values.item(units[u]) << low for u, low, _ in parts(self.machine, register))
+
+    def write(self, register: Register, value: int) -> None:
+        units = self.executable.slots.units
+        for unit, low, width in parts(self.machine, register):
+            self.values[units[unit]] = value >> low & mask(width)

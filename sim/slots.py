@@ -1,0 +1,52 @@
+"""Give every register unit, constant and temporary its place in the engine's array of values."""
+
+from collections.abc import Hashable
+
+from isa.machine import Machine
+from isa.values import Register, Unit, is_virtual
+
+ZERO, ONE = 0, 1  # the slots of those constants
+
+
+def mask(width: int) -> int:
+    return (1 << width) - 1
+
+
+def parts(machine: Machine, register: Register) -> list[tuple[Unit, int, int]]:
+    """Each unit of `register`, with its lowest bit and its width."""
+    found, low = [], 0
+    for unit in register.units:
+        width = register.width // len(register.units) if is_virtual(unit) else machine.widths[unit]
+        found.append((unit, low, width))
+        low += width
+    return found
+
+
+class Slots:
+    def __init__(self, machine: Machine) -> None:
+        self.initial = [0, 1]
+        self._constants = {0: ZERO, 1: ONE}
+        self._named: dict[Hashable, int] = {}
+        self.units: dict[Unit, int] = {}
+        for unit in machine.widths:  # first and in order, so that they agree between programs
+            self.unit(unit)
+
+    def _take(self, *values: int) -> int:
+        self.initial += values
+        return len(self.initial) - len(values)
+
+    def constant(self, value: int) -> int:
+        if value not in self._constants:
+            self._constants[value] = self._take(value)
+        return self._constants[value]
+
+    def unit(self, unit: Unit) -> int:
+        if unit not in self.units:
+            self.units[unit] = self._take(0)
+        return self.units[unit]
+
+    def scratch(self, name: Hashable, size: int = 1) -> int:
+        """The first of `size` adjacent slots that the program cannot see."""
+        if name not in self._named:
+            self._named[name] = self._take(*[0] * size)
+        return self._named[name]
