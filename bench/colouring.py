@@ -60,8 +60,8 @@ def register_graphs(folder):
         dsatur, their_time = timed(networkx.greedy_color, peer, "DSATUR")
         largest, smallest = complement_bounds(graph)
         print(
-            f"{name:12} {known:9} {solution.colours:5} {len(set(dsatur.values())):7} {largest:13} {smallest:14}"
-            f" {our_time * 1000:8.1f} {their_time * 1000:10.0f}"
+            f"{name:12} {known:9} {solution.colours:5} {len(set(dsatur.values())):7} {largest:13}"
+            f" {smallest:14} {our_time * 1000:8.1f} {their_time * 1000:10.0f}"
         )
         proved += is_proved(graph, solution) and solution.colours == known
         ours, theirs = ours + our_time, theirs + their_time

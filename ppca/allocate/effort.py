@@ -8,7 +8,11 @@ class Effort:
     left: int
     whole: "Effort | None" = None
 
-    def spend(self, steps: int = 1) -> bool:
+    @property
+    def exhausted(self) -> bool:
+        return self.left <= 0 or (self.whole is not None and self.whole.exhausted)
+
+    def spend(self, steps: int) -> bool:
         """Whether anything was left to pay with."""
         if self.left <= 0:
             return False

@@ -5,14 +5,26 @@ Vertices that will find a colour whatever their neighbours take are set aside an
 that remains, the search takes the vertex with the fewest open colours (Brélaz, 1979), tries one of each set
 of interchangeable colours, and at a dead end jumps back to the latest choice that had a part in it (Prosser,
 1993).
+
+Live ranges have their hard spots in a few places, and a search that starts elsewhere thrashes. So it first
+makes several short runs, each starting where the earlier ones met the most dead ends (Boussemart and others,
+2004).
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from ppca.allocate.bitsets import Tally, lowest, members, removals
 from ppca.allocate.effort import Effort
 from ppca.allocate.partial import Partial
 from ppca.allocate.symmetry import Symmetries
+
+_SHORT_RUNS = 12  # each half as long again as the last
+_SUSPECTS = 12  # how many of the most troublesome vertices each choice weighs
+_COLOURS_A_STEP = 16  # a choice visits every colour, so with many it counts as several steps
+_UNTRIED = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +60,7 @@ class _Choice:
     degrees: Tally  # among the vertices left after this one
     vertex: int
     untried: list[int]
-    colour: int = -1
+    colour: int = _UNTRIED
     culprits: int = 0  # the depths of the earlier choices that doomed the colours tried
 
 
@@ -67,7 +79,7 @@ def core(root: Partial, budget: Budget) -> tuple[Partial, list[int]]:
 
 
 def enumerate_colourings(root: Partial, budget: Budget, effort: Effort) -> Result:
-    """The first colouring of the uncoloured vertices of `root`. Each colour tried costs a step."""
+    """The first colouring of the uncoloured vertices of `root`."""
     hard, easy = core(root, budget)
     result = _Search(hard, budget).run(effort)
     if result.colours is None:
@@ -93,18 +105,34 @@ class _Search:
         self.root, self.budget, self.rows = root, budget, root.constraints.rows
         self.symmetries = Symmetries(root, budget.priced)
         self.palettes = root.by_vertex(lambda palette: palette)
+        self.step = 1 + sum(bool(takers & root.uncoloured) for takers in root.open) // _COLOURS_A_STEP
         self.path: list[_Choice] = []
         self.depths: dict[int, int] = {}
+        self.dead_ends: Counter[int] = Counter()
 
     def run(self, effort: Effort) -> Result:
+        steps = self.step * (2 * self.root.uncoloured.bit_count() + 50)
+        for _ in range(_SHORT_RUNS):
+            suspects = [vertex for vertex, _ in self.dead_ends.most_common()]
+            result = self._run_once(Effort(steps, effort), suspects)
+            if result.decided or effort.exhausted:
+                return result
+            steps += steps // 2
+        # The trouble is everywhere, and weighing it would only slow the steps.
+        return self._run_once(effort, ())
+
+    def _run_once(self, effort: Effort, suspects: Sequence[int]) -> Result:
+        self.path.clear()
         partial, used = self.root.copy(), 0
         degrees = Tally.of([(row & partial.uncoloured).bit_count() for row in self.rows])
         while partial.uncoloured:
-            self._open_choice(partial, used, degrees)
+            for colour in members(self.budget.barred(used)):
+                partial.close(colour, partial.uncoloured)
+            self._open_choice(partial, used, degrees, self._next_vertex(partial, degrees, suspects))
             while not self.path[-1].untried:
                 if not self._jump_back():
                     return Result(None, impossible=True)
-            if not effort.spend():
+            if not effort.spend(self.step):
                 return Result(None)
             choice = self.path[-1]
             choice.colour = choice.untried.pop(0)
@@ -112,10 +140,14 @@ class _Search:
             partial.assign(choice.vertex, choice.colour)
         return Result({choice.vertex: choice.colour for choice in self.path})
 
-    def _open_choice(self, partial: Partial, used: int, degrees: Tally) -> None:
-        for colour in members(self.budget.barred(used)):
-            partial.close(colour, partial.uncoloured)
-        vertex = lowest(degrees.greatest(partial.fewest_options()))
+    def _next_vertex(self, partial: Partial, degrees: Tally, suspects: Sequence[int]) -> int:
+        tightest = lowest(degrees.greatest(partial.fewest_options()))
+        if not suspects or len(partial.options(tightest)) <= 1:
+            return tightest
+        rivals = islice((vertex for vertex in suspects if partial.uncoloured >> vertex & 1), _SUSPECTS)
+        return min([*rivals, tightest], key=lambda v: len(partial.options(v)) / (1 + self.dead_ends[v]))
+
+    def _open_choice(self, partial: Partial, used: int, degrees: Tally, vertex: int) -> None:
         degrees = Tally(degrees.planes.copy())
         degrees.decrement(self.rows[vertex] & partial.uncoloured)
         self.depths[vertex] = len(self.path)
@@ -126,6 +158,8 @@ class _Search:
     def _jump_back(self) -> bool:
         """Give up the last choice and return to the latest one to blame. False if none is."""
         failed = self.path.pop()
+        if failed.colour == _UNTRIED:
+            self.dead_ends[failed.vertex] += 1
         culprits = failed.culprits | self._blame_neighbours(failed) | self._blame_budget(failed)
         if not culprits:
             return False

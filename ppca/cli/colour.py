@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ppca.allocate import dimacs, exact
 
-DEFAULT_EFFORT = 2_000_000
+DEFAULT_EFFORT = 1_000_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
