@@ -97,7 +97,7 @@ def _place_once(program: Program, packet_sizes: Mapping[int, int], far: frozense
             extent.size = round_up(extent.size, statement.boundary)
         if isinstance(statement, Reserve | Align):
             extent.boundary = max(extent.boundary, statement.boundary)
-        size = packet_sizes[index] if index in packet_sizes else _size(statement, extent.size)
+        size = packet_sizes[index] if index in packet_sizes else size_of(statement, extent.size)
         places.append(Place(extent.section.name, extent.size, size))
         extent.size += size
         if isinstance(statement, Label | Reserve):
@@ -105,7 +105,8 @@ def _place_once(program: Program, packet_sizes: Mapping[int, int], far: frozense
     return Placement(tuple(places), labels, extents, far)
 
 
-def _size(statement: Statement, offset: int) -> int:
+def size_of(statement: Statement, offset: int) -> int:
+    """The bytes that any statement but a packet takes at `offset`."""
     match statement:
         case Data():
             return statement.size * len(statement.values) + len(statement.content) + statement.zeros

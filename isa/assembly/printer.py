@@ -1,7 +1,7 @@
 """Print a program as text that both the target's assembler and the reader accept.
 
-Labels stand on lines of their own, each operation takes a line, and an operation's last comment goes
-beside it, the others above. ppca's directives are active in a serial program and comments in any other.
+Labels stand on lines of their own, and each operation takes a line, with its comments beside it
+or above. ppca's directives are active in a serial program and comments in any other.
 """
 
 from collections.abc import Iterator, Sequence
@@ -45,6 +45,13 @@ def braced(operations: Sequence[str], suffix: str) -> list[str]:
 
 def _item_text(item: Item) -> str:
     return item.name if item.name == item.register.name else f"{item.name}={item.register}"
+
+
+def _goes_beside(remarks: Sequence[str], op: Op) -> bool:
+    """The last comment does if it was written there, or if it is short and ends no paragraph."""
+    if op.at and remarks[-1] and op.at.text.rstrip().endswith(remarks[-1]):
+        return True
+    return len(remarks) == 1 and len(remarks[0]) <= COMMENT_COLUMN
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,7 @@ class _Printer:
             lines = [INDENT + line for line in braced(texts, "".join(map(str, suffixes)))]
         comments = [list(op.comments) for op in ops] or [[]]
         comments[-1] += (comment for op in suffixes for comment in op.comments)
-        for line, remarks in zip(lines, comments, strict=True):
-            yield from (INDENT + self.comment(remark) for remark in remarks[:-1])
-            yield f"{line:<{COMMENT_COLUMN - 1}} {self.comment(remarks[-1])}" if remarks else line
+        for line, remarks, op in zip(lines, comments, ops or suffixes[:1], strict=True):
+            beside = remarks.pop() if remarks and _goes_beside(remarks, op) else None
+            yield from (INDENT + self.comment(remark) for remark in remarks)
+            yield line if beside is None else f"{line:<{COMMENT_COLUMN - 1}} {self.comment(beside)}"

@@ -1,0 +1,219 @@
+"""The GNU assembler's macros, repetitions, conditions, assignments and numeric labels."""
+
+import operator
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from isa.assembly import expressions
+from isa.assembly.clauses import NAME, Clause, Field, Kind
+from isa.assembly.expansion import EQUATES, Expander
+from isa.assembly.faults import Faults
+from isa.assembly.source import QUOTED, Line
+from isa.diagnostics import Diagnostic
+from isa.machine import Machine
+
+_SIGN_TESTS = {
+    ".if": operator.ne, ".elseif": operator.ne, ".ifne": operator.ne, ".ifeq": operator.eq,
+    ".ifgt": operator.gt, ".ifge": operator.ge, ".iflt": operator.lt, ".ifle": operator.le,
+}  # fmt: skip
+_TEXT_TESTS = (".ifdef", ".ifndef", ".ifnotdef", ".ifb", ".ifnb", ".ifc", ".ifnc", ".ifeqs", ".ifnes")
+_REPETITIONS = (".rept", ".rep", ".irp", ".irpc")
+
+_FIRST_WORD = re.compile(rf"({NAME})(?!\s*[-+|&^]?=)")
+_ASSIGNMENT = re.compile(rf"({NAME})\s*=(?!=)([^#]+)")
+_PARAMETER = re.compile(r"(\w+)(?::(req|vararg))?(?:\s*=\s*(.*))?")
+_KEYWORD = re.compile(r"(\w+)\s*=(?!=)\s*(.*)")
+_REFERENCE = re.compile(r"\\(\(\)|@|\w+)")
+_GAP = re.compile(rf"{QUOTED}|[()]|(?<![-+*/%<>=&|^~!\s])\s++(?![-+*/%<>=&|^~!])")
+_LOCAL = re.compile(rf"{QUOTED}|(?<![\w.$])(?:([0-9]+)([bf])|(\.))(?![\w.$])")
+
+
+@dataclass(frozen=True)
+class _Macro:
+    defaults: Mapping[str, str]  # of every parameter, in order
+    required: tuple[str, ...]
+    variadic: bool
+    body: Sequence[Line]
+
+
+class GnuExpander(Expander):
+    conditions = frozenset((*_SIGN_TESTS, *_TEXT_TESTS)) - {".elseif"}
+
+    def __init__(self, machine: Machine, include_dirs: Sequence[Path], faults: Faults) -> None:
+        super().__init__(machine, include_dirs, faults)
+        self._macros: dict[str, _Macro] = {}
+        self._calls = 0
+        self._numbered: Counter[str] = Counter()  # how often each numeric label has been defined
+        self._awaited: dict[str, Field] = {}
+        self.commands |= dict.fromkeys(_REPETITIONS, self._repetition) | {
+            ".macro": self._define,
+            ".purgem": self._purge,
+            ".exitm": lambda clause: self.leave("macro", clause),
+            ".endr": self.stray,
+            ".endmacro": self.stray,
+            ".err": self._complain,
+            ".error": self._complain,
+            ".warning": self._complain,
+        }
+
+    def expand(self, lines: Iterable[Line]) -> None:
+        super().expand(lines)
+        for reference in self._awaited.values():
+            self.faults.add(reference.error(f"no label `{reference.text[:-1]}:` follows"))
+
+    def substitute(self, line: Line) -> Line:
+        return line  # arguments were put in when the body was pushed
+
+    def holds(self, condition: Clause) -> bool:
+        word, operands = condition.word, condition.operands
+        if word in _SIGN_TESTS:
+            return bool(_SIGN_TESTS[word](self.symbols.constant(operands), 0))
+        if word.endswith("def"):
+            found = self.outline.defines(operands.name())
+        elif word.endswith("b"):
+            found = not operands.text
+        else:
+            first, _, second = operands.text.partition(",")
+            found = first.strip() == second.strip()
+        return found != word.startswith(".ifn")
+
+    def call_macro(self, clause: Clause) -> bool:
+        called = _FIRST_WORD.match(clause.text) if self._macros else None
+        macro = self._macros.get(called[1].lower()) if called else None
+        if called is None or macro is None:
+            return False
+        bindings = _bind(macro, clause.field.part(called.end())) | {"@": str(self._calls)}
+        self._calls += 1
+        self.push("macro", self._instantiate(macro.body, [bindings]), clause)
+        return True
+
+    def normalize(self, clause: Clause) -> Iterator[Clause]:
+        if clause.kind is Kind.LABEL and clause.text.isdigit():
+            self._numbered[clause.text] += 1
+            clause = clause._replace(text=self._local_name(clause.text, 0))
+            self._awaited.pop(clause.text, None)
+        elif clause.kind is Kind.OPERATION and (assignment := self._assignment(clause)):
+            clause = assignment
+        if clause.kind in (Kind.OPERATION, Kind.DIRECTIVE) and _LOCAL.search(clause.text):
+            here = self._local_name(f"here{len(self.clauses)}", 0)
+            text = _LOCAL.sub(lambda found: self._reference(found, clause, here), clause.text)
+            if here in text:
+                yield Clause(Kind.LABEL, here, clause.at)
+            clause = clause._replace(text=text)
+        yield clause
+
+    def _local_name(self, number: str, ahead: int) -> str:
+        return f".Llocal_{number}_{self._numbered[number] + ahead}"
+
+    def _reference(self, found: re.Match[str], clause: Clause, here: str) -> str:
+        number, direction, dot = found.groups()
+        if dot and (clause.kind is Kind.OPERATION or clause.word in EQUATES):
+            return here  # the operation may move, and the symbol is used elsewhere
+        if not number or clause.word in (".file", ".section"):
+            return found[0]
+        name = self._local_name(number, direction == "f")
+        if direction == "f":
+            self._awaited.setdefault(name, clause.field.part(*found.span()))
+        elif not self._numbered[number]:
+            raise clause.field.part(*found.span()).error(f"no label `{number}:` comes before")
+        return name
+
+    def _assignment(self, clause: Clause) -> Clause | None:
+        """`name = value` is a `.set` where no register or variable takes part."""
+        found = _ASSIGNMENT.fullmatch(clause.text)
+        if found is None or self._is_storage(found[1]):
+            return None
+        try:
+            steps = expressions.parse(found[2].strip(), "gnu")
+        except (expressions.Malformed, expressions.NoValue):
+            return None
+        names = [step.text for step in steps if step.kind == "name" and step.text != "."]
+        if not all(self.outline.defines(name) and not self._is_storage(name) for name in names):
+            return None
+        return clause._replace(kind=Kind.DIRECTIVE, word=".set", text=f".set {found[1]}, {found[2].strip()}")
+
+    def _is_storage(self, name: str) -> bool:
+        stem = name.partition(".")[0]
+        return stem.lower() in self.machine.registers or stem in self.outline.variables
+
+    def _define(self, clause: Clause) -> None:
+        body = self.body(clause, (".macro",), (".endm", ".endmacro"))
+        name, *parameters = _arguments(clause.operands) or [clause.operands]
+        if name.name().lower() in self._macros:
+            raise name.error(f"the macro `{name.text}` is already defined")
+        defaults, qualifiers = {}, {}
+        for parameter in parameters:
+            found = _PARAMETER.fullmatch(parameter.text)
+            if found is None:
+                raise parameter.error(f"`{parameter.text}` is not a parameter")
+            defaults[found[1]], qualifiers[found[1]] = (found[3] or "").strip('"'), found[2]
+        required = tuple(parameter for parameter, qualifier in qualifiers.items() if qualifier == "req")
+        self._macros[name.text.lower()] = _Macro(defaults, required, "vararg" in qualifiers.values(), body)
+
+    def _purge(self, clause: Clause) -> None:
+        if self._macros.pop(clause.operands.name().lower(), None) is None:
+            raise clause.operands.error(f"there is no macro `{clause.operands.text}`")
+
+    def _repetition(self, clause: Clause) -> None:
+        body = self.body(clause, _REPETITIONS, (".endr",))
+        if clause.word in (".rept", ".rep"):
+            self.repeat(clause, body, self.symbols.constant(clause.operands))
+            return
+        symbol, *members = _arguments(clause.operands) or [clause.operands]
+        name, values = symbol.name(), [member.unquoted() for member in members]
+        rounds = list("".join(values)) if clause.word == ".irpc" else values
+        self.push("loop", self._instantiate(body, ({name: value} for value in rounds)), clause)
+
+    def _instantiate(self, body: Sequence[Line], rounds: Iterable[Mapping[str, str]]) -> Iterator[Line]:
+        for bindings in rounds:
+            for line in body:
+                yield line.rewritten(self._with_arguments(line, bindings)) if "\\" in line.code else line
+
+    def _with_arguments(self, line: Line, bindings: Mapping[str, str]) -> str:
+        pieces = _REFERENCE.split(line.code)  # text and references by turns
+        for index in range(1, len(pieces), 2):
+            name = pieces[index]
+            pieces[index] = "" if name == "()" else bindings.get(name, f"\\{name}")
+        self.check_length(sum(map(len, pieces)), line.at)
+        return "".join(pieces)
+
+    def _complain(self, clause: Clause) -> None:
+        message = clause.operands.unquoted() or f"`{clause.word}` was reached"
+        if clause.word != ".warning":
+            raise clause.error(message)
+        self.faults.warnings.append(Diagnostic(message, clause.at, severity="warning"))
+
+
+def _arguments(operands: Field) -> list[Field]:
+    """Commas separate arguments, and so does white space that no operator touches."""
+    arguments = []
+    for member in operands.members():
+        start = depth = 0
+        for mark in _GAP.finditer(member.text):
+            depth += (mark[0] == "(") - (mark[0] == ")")
+            if mark[0].isspace() and depth == 0:
+                arguments.append(member.part(start, mark.start()))
+                start = mark.end()
+        arguments.append(member.part(start))
+    return arguments
+
+
+def _bind(macro: _Macro, operands: Field) -> dict[str, str]:
+    bindings, names = dict(macro.defaults), list(macro.defaults)
+    for position, argument in enumerate(_arguments(operands)):
+        keyword = _KEYWORD.fullmatch(argument.text)
+        if keyword and keyword[1] in bindings:
+            bindings[keyword[1]] = keyword[2].strip('"')
+        elif position >= len(names):
+            raise argument.error(f"too many arguments: the macro takes {len(names)}")
+        elif macro.variadic and position == len(names) - 1:
+            bindings[names[position]] = operands.text[argument.at.column - operands.at.column :]
+            break
+        elif argument.text:
+            bindings[names[position]] = argument.unquoted()
+    if missing := [name for name in macro.required if not bindings[name]]:
+        raise operands.error(f"the macro needs an argument for `{missing[0]}`")
+    return bindings

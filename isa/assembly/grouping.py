@@ -1,0 +1,153 @@
+"""Group clauses into packets, and give each comment to the operation that it is about.
+
+This is syntax alone: a `Group` holds the text of its operations. Whatever else stands inside a packet's
+braces comes out before the packet.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from isa.assembly import limits
+from isa.assembly.clauses import Clause, Field, Kind
+from isa.assembly.faults import Faults
+from isa.assembly.program import Comment
+from isa.diagnostics import Diagnostic, Span
+
+_SUFFIX = re.compile(r":\s*(\w*?[^\W\d])(\d*)\b|:\s*\w+")
+
+
+@dataclass
+class Group:
+    at: Span
+    operations: list[Clause] = field(default_factory=list)
+    suffixes: list[Clause] = field(default_factory=list)
+
+
+Unit = Group | Comment | Clause
+
+
+def group(clauses: Iterable[Clause], dialect: str, faults: Faults) -> list[Unit]:
+    grouper = _Grouper(dialect == "gnu", faults)
+    for clause in clauses:
+        grouper.take(clause)
+    return grouper.finish()
+
+
+class _Grouper:
+    def __init__(self, braces: bool, faults: Faults) -> None:
+        self.braces = braces
+        self.faults = faults
+        self.units: list[Unit] = []
+        self.waiting: list[str | None] = []  # comments and blank lines that have no place yet
+        self.open: Group | None = None  # in braces
+        self.join: Clause | None = None  # a `||` that waits for its operation
+        self.in_code = False
+
+    def take(self, clause: Clause) -> None:
+        if clause.kind is Kind.COMMENT:
+            self.waiting += clause.comments or [None]
+        elif clause.kind is Kind.OPERATION:
+            self._operation(clause)
+        elif clause.kind is Kind.OPEN:
+            self._open(clause)
+        elif clause.kind is Kind.CLOSE:
+            self._close(clause)
+        elif clause.kind is Kind.JOIN:
+            self._drop_join()
+            self.join = clause
+            self.waiting += clause.comments
+        else:
+            self._other(clause)
+
+    def finish(self) -> list[Unit]:
+        self._drop_join()
+        self._drop_open()
+        while self.waiting and self.waiting[-1] is None:
+            self.waiting.pop()
+        self._release(len(self.waiting))
+        return self.units
+
+    def _operation(self, clause: Clause) -> None:
+        current = self.open or self._joined()
+        if current is None:
+            current = self._start(clause.at)
+            self.units.append(current)
+        if len(current.operations) == limits.PACKET_OPERATIONS:
+            message = f"this packet has more than the limit of {limits.PACKET_OPERATIONS} operations"
+            raise limits.Fatal(Diagnostic(message, current.at, help="is its `}` missing?" * self.braces))
+        current.operations.append(self._commented(clause, clause.comments) if self.waiting else clause)
+
+    def _joined(self) -> Group | None:
+        join, self.join = self.join, None
+        if join and self.units and isinstance(self.units[-1], Group):
+            return self.units[-1]
+        if join:
+            advice = "no label or directive may stand between the operations of a packet"
+            self.faults.add(join.error("`||` follows no operation", advice), join.called_at)
+        return None
+
+    def _start(self, at: Span) -> Group:
+        """Only the comments directly above a packet are its own, and not those that head the file."""
+        above = len(self.waiting)
+        while self.in_code and above and self.waiting[above - 1] is not None:
+            above -= 1
+        self._release(above)
+        self.in_code = True
+        return Group(at)
+
+    def _open(self, clause: Clause) -> None:
+        self._drop_open()
+        self.open = self._start(clause.at)
+        self.waiting += clause.comments
+
+    def _close(self, clause: Clause) -> None:
+        current, self.open = self.open, None
+        if current is None:
+            self.faults.add(clause.error("this `}` closes no packet"), clause.called_at)
+            return
+        current.suffixes = [
+            clause._replace(text=s.text, at=s.at, comments=()) for s in _suffixes(clause.field)
+        ]
+        self.waiting += clause.comments
+        if members := current.operations or current.suffixes:
+            members[-1] = self._commented(members[-1], before=members[-1].comments)
+            self.units.append(current)
+
+    def _other(self, clause: Clause) -> None:
+        self._drop_join()
+        self.waiting += clause.comments
+        if self.open is None:
+            self._release(len(self.waiting))
+        self.in_code |= clause.kind is Kind.LABEL
+        self.units.append(clause._replace(kind=Kind.ENCLOSED) if self.open and clause.word else clause)
+
+    def _commented(self, clause: Clause, after: tuple[str, ...] = (), before: tuple[str, ...] = ()) -> Clause:
+        waiting, self.waiting = self.waiting, []
+        return clause._replace(comments=(*before, *(text for text in waiting if text is not None), *after))
+
+    def _release(self, count: int) -> None:
+        """Make statements of the first comments that wait. Blank lines in a row become one."""
+        for text in self.waiting[:count]:
+            if text is not None or (self.units and self.units[-1] != Comment(None)):
+                self.units.append(Comment(text))
+        del self.waiting[:count]
+
+    def _drop_join(self) -> None:
+        if self.join:
+            self.faults.add(self.join.error("no operation follows `||`"), self.join.called_at)
+        self.join = None
+
+    def _drop_open(self) -> None:
+        if self.open:
+            self.faults.add(Field("{", self.open.at).error("this packet is never closed"))
+            self.units.append(self.open)
+        self.open = None
+
+
+def _suffixes(close: Field) -> Iterable[Field]:
+    """A suffix with several digits is short for one suffix with each."""
+    for found in _SUFFIX.finditer(close.text):
+        at = close.part(*found.span()).at
+        texts = [f":{found[1]}{digit}" for digit in found[2] or [""]] if found[1] else [found[0]]
+        yield from (Field(text, at) for text in texts[: limits.PACKET_OPERATIONS])

@@ -1,0 +1,86 @@
+"""Read ppca's own directives. Whether they agree with the code is for the passes to judge."""
+
+import re
+from typing import get_args
+
+from isa.assembly.clauses import Clause, Field
+from isa.assembly.faults import Faults, suggestion
+from isa.assembly.names import Names
+from isa.assembly.program import Hint, HintKind, Item
+from isa.diagnostics import Error
+
+HINT_KINDS: dict[str, HintKind] = {f".{kind}": kind for kind in get_args(HintKind)}
+FLOW_KINDS = ("ujump", "cjump", "uexit", "cexit")
+
+
+def read_hint(clause: Clause, names: Names, faults: Faults) -> Hint:
+    """Any but `.target`. A fault in one member of a list does not lose the others."""
+    kind = HINT_KINDS[clause.word]
+    if kind in ("reg", "dummy"):
+        return _declaration(clause, kind, names, faults)
+    if kind in ("ujump", "cjump"):
+        return Hint(kind, words=tuple(label.name() for label in clause.arguments(1)), at=clause.at)
+    if kind == "trip":
+        return Hint(kind, numbers=_trip_counts(clause, names), at=clause.at)
+    if kind in ("linear", "nodelay", "pack", "nopack"):
+        clause.arguments(0, 0)
+        return Hint(kind, at=clause.at)
+    items = []
+    for member in clause.arguments(kind not in ("entry", "uexit", "cexit")):
+        try:
+            items.append(_item(member, names, physical=kind in ("lock", "free")))
+        except Error as error:
+            faults.add(error, clause.called_at)
+    return Hint(kind, tuple(items), at=clause.at)
+
+
+def _declaration(clause: Clause, kind: HintKind, names: Names, faults: Faults) -> Hint:
+    classes, rest = names.machine.classes, clause.operands
+    chosen = next(iter(classes))
+    if kind == "reg":
+        first = re.match(r"([^\s,]*)\s*,?", rest.text)
+        assert first
+        word, rest = rest.part(*first.span(1)), rest.part(first.end())
+        spellings = {name.lower(): name for name in classes}
+        chosen = spellings.get(
+            word.text.lower(), chosen
+        )  # declared all the same, or every use is an error too
+        if word.text.lower() not in spellings:
+            message = f"unknown class `{word.text}`" if word.text else "`.reg` needs a class"
+            faults.add(word.error(message, f"the classes are {', '.join(classes)}"), clause.called_at)
+    if clause.subject and rest.text:
+        raise rest.error(f"`{clause.word}` takes one name before it, or a list after it")
+    items = []
+    for member in [clause.subject] if clause.subject else rest.members() or [rest]:
+        try:
+            items.append(Item(member.text, names.declare(member, chosen, dummy=kind == "dummy"), member.at))
+        except Error as error:
+            faults.add(error, clause.called_at)
+    return Hint(kind, tuple(items), (chosen,) if kind == "reg" else (), at=clause.at)
+
+
+def _item(member: Field, names: Names, physical: bool) -> Item:
+    equals = member.text.find("=")
+    place = member.part(equals + 1)
+    own = names.machine.registers.get(place.text.lower())  # a list may also name flags
+    register = names.register(place.text) or own
+    if physical and (register is None or register.virtual):
+        raise place.error(f"`{place.text}` is not a register", suggestion(place.text, names.machine.visible))
+    if register is None:
+        place.name()
+        raise Error(names.undeclared(place))
+    if equals >= 0:
+        return Item(member.part(0, equals).name(), register, member.at)
+    return Item(register.name if register == own or register.virtual else place.text, register, member.at)
+
+
+def _trip_counts(clause: Clause, names: Names) -> tuple[int, ...]:
+    members = clause.arguments(1, 3)
+    least, *rest = counts = tuple(map(names.symbols.constant, members))
+    if least < 0:
+        raise members[0].error("a trip count cannot be negative")
+    if rest and rest[0] < least:
+        raise members[1].error(f"the maximum is below the minimum of {least}")
+    if len(rest) == 2 and (rest[1] < 1 or rest[0] // rest[1] * rest[1] < least):
+        raise members[2].error(f"no count from {least} to {rest[0]} is a positive multiple of {rest[1]}")
+    return counts

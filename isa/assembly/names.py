@@ -1,0 +1,137 @@
+"""Turn an operation's text into the operations that it may be, given what names mean at its line."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from isa.assembly.clauses import Field
+from isa.assembly.expressions import Malformed, NoValue
+from isa.assembly.faults import suggestion
+from isa.assembly.symbols import Symbols
+from isa.description.matching import Scope
+from isa.diagnostics import Diagnostic, Error
+from isa.forms import Op
+from isa.machine import Machine
+from isa.values import Immediate, Register
+
+_UNDECLARED = "undeclared variable"
+
+
+class Names:
+    """The variables and register aliases in force, over the machine's own registers."""
+
+    def __init__(self, machine: Machine, symbols: Symbols) -> None:
+        self.machine = machine
+        self.symbols = symbols
+        self._bound: dict[str, Register] = {}
+        self._declarations: Counter[str] = Counter()
+        self._dummies: set[Register] = set()
+        self._read: dict[str, list[Op]] = {}  # by text, until a name changes its meaning
+        self._valueless: NoValue | None = None
+
+    def register(self, name: str) -> Register | None:
+        if found := self._bound.get(name) or self.machine.visible.get(name.lower()):
+            return found
+        stem, _, half = name.rpartition(".")
+        pair = self._bound.get(stem)
+        if pair and pair.virtual and len(pair.units) == 2 and half.lower() in ("lo", "hi"):
+            return self.machine.halves(pair)[half.lower() == "hi"]
+        return None
+
+    def declare(self, name: Field, kind: str, dummy: bool = False) -> Register:
+        self._declarations[name.name()] += 1
+        count = self._declarations[name.text]
+        variable = self.machine.variable(name.text, kind, f"{name.text}#{count}" if count > 1 else None)
+        self.bind(name, variable)
+        if dummy:
+            self._dummies.add(variable)
+        return variable
+
+    def bind(self, name: Field, register: Register | None) -> None:
+        """Give `name` a new meaning: a register, or none because it has become a constant."""
+        if register is None:
+            self._bound.pop(name.text, None)
+        elif name.text.lower() in self.machine.visible:
+            raise name.error(f"`{name.text}` is a register, so nothing else can have that name")
+        else:
+            self._bound[name.text] = register
+        self._read.clear()
+
+    def undeclared(self, name: Field) -> Diagnostic:
+        advice = suggestion(
+            name.text, [*self._bound, *self.symbols.outline.equates, *self.symbols.outline.labels]
+        )
+        if name.text in self.symbols.outline.variables:
+            advice = "its declaration must come before it is used"
+        elif not advice:
+            advice = f"declare it with `.reg CLASS {name.text}`"
+            advice += f", or with `.ref {name.text}` if it is another file's symbol" * (
+                self.machine.dialect == "ti"
+            )
+        return Diagnostic(f"{_UNDECLARED} `{name.text}`", name.at, help=advice)
+
+    def operations(self, text: Field, comments: tuple[str, ...] = ()) -> list[Op]:
+        """The candidates for `text`, preferred first."""
+        if text.text not in self._read:
+            self._read[text.text] = self._match(text)
+        return [Op(op.form, op.args, text.at, comments) for op in self._read[text.text]]
+
+    def _match(self, text: Field) -> list[Op]:
+        self._valueless = None
+        try:
+            ops = self.machine.instructions.read(text.text, text.at, Scope(self.register, self._evaluate))
+        except Error as error:
+            raise Error(*(self._explained(found, text) for found in error.diagnostics)) from None
+        # Where a label and a variable share a name, a jump means the label.
+        ops = [op for op in ops if any(map(self._bound.get, _symbols(op)))] or ops
+        if self.machine.dialect == "ti":
+            ops = self._without_unknown_symbols(ops, text)
+        for read in ops[0].reads if self._dummies else ():
+            if read.register in self._dummies:
+                raise _find(read.register.name, text).error(
+                    f"`{read.register}` is a dummy, and may not be read"
+                )
+        return ops
+
+    def _evaluate(self, text: str) -> Immediate | None:
+        try:
+            value = self.symbols.operand(text.strip())
+        except Malformed:
+            return None
+        except NoValue as fault:
+            self._valueless = fault
+            return None
+        names = (name for name, _ in value.symbols)
+        return (
+            None if any(self.register(n) and n not in self.symbols.outline.labels for n in names) else value
+        )
+
+    def _explained(self, fault: Diagnostic, text: Field) -> Diagnostic:
+        if fault.at and fault.message.startswith(_UNDECLARED):
+            start = fault.at.column - text.at.column
+            return self.undeclared(text.part(start, start + fault.at.length))
+        if self._valueless and fault.message.startswith("unknown instruction"):
+            return replace(fault, message=str(self._valueless), help="")
+        return fault
+
+    def _without_unknown_symbols(self, ops: list[Op], text: Field) -> list[Op]:
+        """TI's assembler wants every symbol declared, so an unknown one is probably a misspelt variable."""
+        known = [op for op in ops if not self._unknown(op)]
+        if not known:
+            raise Error(*(self.undeclared(_find(name, text)) for name in self._unknown(ops[0])))
+        return known
+
+    def _unknown(self, op: Op) -> list[str]:
+        if op.form.transfers_control and not op.form["load"]:
+            return []
+        return [name for name in _symbols(op) if not self.symbols.outline.defines(name)]
+
+
+def _symbols(op: Op) -> list[str]:
+    return [name for arg in op.args if isinstance(arg, Immediate) for name, _ in arg.symbols]
+
+
+def _find(name: str, text: Field) -> Field:
+    """The last mention of a name, which is a source if any is."""
+    mentions = list(re.finditer(rf"(?<![\w.$]){re.escape(name)}(?![\w$])", text.text))
+    return text.part(*mentions[-1].span()) if mentions else Field(name, text.at)

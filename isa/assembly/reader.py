@@ -1,0 +1,137 @@
+"""Read assembly into a `Program`, or raise an `Error` that holds every fault of the file.
+
+The stages: `source` sets comments apart, `expansion` runs macros and splits lines into `clauses`,
+`grouping` forms packets, and `building` gives them their meaning.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+from typing import TypeGuard
+
+from isa.assembly import limits, source
+from isa.assembly.building import Builder
+from isa.assembly.expansion import Expander
+from isa.assembly.faults import Faults
+from isa.assembly.gnu_macros import GnuExpander
+from isa.assembly.grouping import Unit, group
+from isa.assembly.layout import UNLOADED
+from isa.assembly.program import Hint, Program, Statement
+from isa.assembly.slots import with_slots
+from isa.assembly.source import Line
+from isa.assembly.symbols import Anchors, Symbols
+from isa.assembly.ti_macros import TiExpander
+from isa.diagnostics import Diagnostic, Error, Span, raise_errors
+from isa.machine import Machine
+from isa.targets import DEFAULT, load_machine
+
+_NO_DEFINES: Mapping[str, str] = MappingProxyType({})
+_MOST_BUILDS = 5
+_TARGET = re.compile(
+    r"""^\ufeff?[ \t]*+(?:(?:;|//|/?\*|\#)[ \t]*ppca:[ \t]*)?"""
+    r"""\.target[ \t]+("[^"\r\n]+"|(?:(?!//|/\*)[^\s;])+)""",
+    re.I | re.M,
+)
+
+
+def read_file(
+    path: str | Path,
+    target: str | Machine | None = None,
+    include_dirs: Sequence[str | Path] = (),
+    defines: Mapping[str, str] = _NO_DEFINES,
+) -> Program:
+    return read_text(source.load(Path(path)), str(path), target, include_dirs, defines)
+
+
+def read_text(
+    text: str,
+    name: str = "<source>.p",
+    target: str | Machine | None = None,
+    include_dirs: Sequence[str | Path] = (),
+    defines: Mapping[str, str] = _NO_DEFINES,
+) -> Program:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    machine, loaded_as = _machine(text, name, target)
+    serial = not name.endswith((".s", ".S"))
+    faults = Faults()
+    dialect = GnuExpander if machine.dialect == "gnu" else TiExpander
+    expander = dialect(machine, [Path(folder) for folder in include_dirs], faults)
+    try:
+        expander.expand([*_definitions(defines, machine), *source.scan(text, name, machine.dialect)])
+        statements = _build(group(expander.clauses, machine.dialect, faults), expander, serial)
+    except limits.Fatal as fatal:
+        raise Error(*dict.fromkeys(faults.errors), *fatal.diagnostics) from None
+    if target is None:
+        faults.errors += _ignored_targets(statements, text)
+    raise_errors(faults.errors)
+    statements = [replace(s, words=(loaded_as,)) if _names_target(s) else s for s in statements]
+    slotted = tuple(with_slots(statements, machine.packing.nop.form))
+    return Program(
+        machine, slotted, serial, name, tuple(faults.warnings), tuple(dict.fromkeys(expander.includes))
+    )
+
+
+def _machine(text: str, file: str, target: str | Machine | None) -> tuple[Machine, str]:
+    """The machine, and a name for it that holds in any folder. It decides how the rest is scanned."""
+    if isinstance(target, Machine):
+        return target, target.name
+    at = None
+    if target is None and (found := _TARGET.search(text)):
+        row = text[found.start() :].partition("\n")[0]
+        at = Span(
+            file,
+            text.count("\n", 0, found.start()) + 1,
+            found.start(1) - found.start() + 1,
+            row,
+            len(found[1]),
+        )
+        target = found[1].strip('"')
+        target = str(Path(file).parent / target) if target.endswith(".isa") else target
+    target = target or DEFAULT
+    try:
+        machine = load_machine(target)
+    except Error as error:
+        raise Error(*(replace(fault, at=fault.at or at) for fault in error.diagnostics)) from None
+    return machine, str(Path(target).resolve()) if target.endswith(".isa") else target.lower()
+
+
+def _names_target(statement: Statement) -> TypeGuard[Hint]:
+    return isinstance(statement, Hint) and statement.kind == "target"
+
+
+def _ignored_targets(statements: Sequence[Statement], text: str) -> Iterator[Diagnostic]:
+    first = _TARGET.search(text)
+    used = first[1].strip('"') if first else DEFAULT
+    for hint in filter(_names_target, statements):
+        if hint.words[0].lower() != used.lower():
+            advice = "the first `.target` that starts a line of the main file decides"
+            yield Diagnostic(f"the target is already `{used}`", hint.at, help=advice)
+
+
+def _definitions(defines: Mapping[str, str], machine: Machine) -> Iterator[Line]:
+    """`-D` as the first lines of the file, so that the output holds them too."""
+    for number, (name, value) in enumerate(defines.items(), 1):
+        code = f".set {name}, {value or 1}" if machine.dialect == "gnu" else f"{name} .set {value or 1}"
+        yield Line(code, Span("<command line>", number, 1, code))
+
+
+def _build(units: Sequence[Unit], expander: Expander, serial: bool) -> list[Statement]:
+    """Build again while that changes a distance in data, since one may be used before it is known."""
+    machine = expander.machine
+    anchors: Anchors = {}
+    for _ in range(_MOST_BUILDS):
+        symbols = Symbols(machine.dialect, expander.outline, anchors)
+        builder = Builder(machine, symbols, serial, expander.commands)
+        try:
+            builder.build(units)
+        except limits.Fatal:
+            expander.faults.errors += builder.faults.errors
+            raise
+        found = {name: at for name, at in builder.anchors.items() if not at[0].startswith(UNLOADED)}
+        if all(found.get(name) == anchors.get(name) for name in symbols.measured):
+            expander.faults.errors += builder.faults.errors
+            return builder.statements
+        anchors = found
+    raise limits.Fatal(Diagnostic("the sizes of the data depend on themselves", expander.clauses[0].at))

@@ -1,0 +1,118 @@
+"""The values of a file's symbols, at the point that reading has reached.
+
+Expansion keeps one table, for its conditions and counts, and leaves an `Outline` of the whole file.
+Building starts another from that outline, and so can look ahead to what is defined further down.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from isa.assembly import expressions, limits
+from isa.assembly.clauses import Field
+from isa.assembly.expressions import Malformed, NoValue
+from isa.values import Immediate
+
+Anchors = Mapping[str, tuple[str, int]]
+"""The section and offset of each label in data, whose distances no optimization changes."""
+
+
+@dataclass
+class Outline:
+    labels: set[str] = field(default_factory=set)  # and symbols that are reserved, or declared as external
+    variables: set[str] = field(default_factory=set)
+    equates: dict[str, int | str] = field(default_factory=dict)  # the first value, or its expression
+    steady: set[str] = field(default_factory=set)  # constants that are set once, above all code
+
+    def defines(self, name: str) -> bool:
+        return name in self.labels or name in self.equates
+
+
+class Symbols:
+    def __init__(self, dialect: str, outline: Outline, anchors: Anchors) -> None:
+        self.dialect = dialect
+        self.outline = outline
+        self.anchors = anchors
+        self.values: dict[str, Immediate] = {}
+        self.measured: set[str] = set()  # the labels whose distances were asked for
+        self._resolving: list[str] = []
+
+    def evaluate(self, text: str) -> Immediate:
+        """Raises `Malformed` or `NoValue`."""
+        steps = expressions.parse(text, self.dialect)
+        return expressions.evaluate(steps, self.dialect, self._value_of, self._fold)
+
+    def value(self, expression: Field) -> Immediate:
+        try:
+            return self.evaluate(expression.text)
+        except Malformed:
+            found = (
+                f"`{expression.text}` is not an expression" if expression.text else "a value is missing here"
+            )
+            raise expression.error(found) from None
+        except NoValue as fault:
+            raise expression.error(str(fault)) from None
+
+    def constant(self, expression: Field) -> int:
+        value = self.value(expression)
+        if value.symbols:
+            raise expression.error(
+                f"a constant is needed, and `{value.symbols[0][0]}` has no known value here"
+            )
+        return value.constant
+
+    def operand(self, text: str) -> Immediate:
+        """An operation's immediate, spelled so that it means the same in any form, anywhere in the file."""
+        steps, value = expressions.parse(text, self.dialect), self.evaluate(text)
+        names = [step.text for step in steps if step.kind == "name"]
+        if relocation := next((step.text for step in steps if step.kind == "relocate"), None):
+            return _spelled_with_relocation(value, relocation)
+        if value.symbols:
+            return value if self.dialect == "gnu" or len(steps) == 1 else replace(value, text=f"({value})")
+        if not self.outline.steady.issuperset(names) or "'" in text:
+            return value
+        if len(steps) == 1 or (len(steps) == 2 and text.startswith("-")) or _is_enclosed(text):
+            return replace(value, text=text)
+        return replace(value, text=f"({text})") if names else value
+
+    def _value_of(self, name: str) -> Immediate:
+        if name in self.values:
+            return self.values[name]
+        first = self.outline.equates.get(name)
+        if first is None:
+            return Immediate.address_of(name)
+        if isinstance(first, int):
+            return Immediate(first)
+        if name in self._resolving:
+            raise NoValue(f"`{name}` is defined in terms of itself")
+        if len(self._resolving) >= limits.EXPRESSION_DEPTH:
+            raise NoValue(f"definitions refer ahead deeper than the limit of {limits.EXPRESSION_DEPTH}")
+        self._resolving.append(name)
+        try:
+            self.values[name] = self.evaluate(first)
+        finally:
+            self._resolving.pop()
+        return self.values[name]
+
+    def _fold(self, value: Immediate) -> Immediate:
+        if not value.symbols or sum(times for _, times in value.symbols):
+            return value
+        self.measured.update(name for name, _ in value.symbols)
+        anchors = [self.anchors[name] for name, _ in value.symbols if name in self.anchors]
+        if len(anchors) < len(value.symbols) or len({section for section, _ in anchors}) > 1:
+            return value
+        return Immediate(value.resolve({name: self.anchors[name][1] for name, _ in value.symbols}))
+
+
+def _spelled_with_relocation(value: Immediate, relocation: str) -> Immediate:
+    if relocation not in ("PCREL", "PLT"):
+        return value  # the relocation is part of an opaque symbol's name
+    target = Immediate(value.constant, tuple(term for term in value.symbols if term[0] != expressions.HERE))
+    if target.symbol is None:
+        raise NoValue(f"`@{relocation}` applies to one symbol plus a constant")
+    return replace(
+        value, text=f"{target.symbol}@{relocation}" + (f"{value.constant:+}" * bool(value.constant))
+    )
+
+
+def _is_enclosed(text: str) -> bool:
+    return text.startswith("(") and text.endswith(")") and text.count("(") == 1
