@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from isa.assembly.program import Comment, Hint, Item, Label, Packet, Program, Statement, Unmodelled
+from isa.forms import Op
 
 HINT_MARK = "ppca:"
 INDENT = " " * 8
