@@ -112,8 +112,7 @@ def preserved(
 ) -> list[Pair]:
     """What must agree at every exit beside the results. `bound` are the arguments and the results."""
     convention = machine.convention
-    # As with TI's tool, a routine with `.entry` may use every register that is not locked or live.
-    saved = () if entry.hint and machine.dialect == "ti" else convention.saved
+    saved = () if entry.hint and machine.properties.get("entry_frees_saved") else convention.saved
     given_to_variables = units_of([pair.output for pair in bound if pair.source != pair.output])
     registers = dict.fromkeys((convention.stack, *convention.control, *saved, *locks))
     return [Pair(r.name, r, r) for r in registers if r and given_to_variables.isdisjoint(r.units)]

@@ -1,0 +1,343 @@
+"""Run one packet on a symbolic state, as the machine would.
+
+Effects are evaluated on demand, because a `new` read, or a load that a store forwards to, needs another
+operation's result first.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from isa.forms import Op
+from isa.semantics import (
+    HERE,
+    RETURN_ADDRESS,
+    TRUE,
+    Apply,
+    Const,
+    Effect,
+    Expr,
+    Jump,
+    Load,
+    Read,
+    Store,
+    Symbolic,
+    Trap,
+    Write,
+)
+from isa.values import Register, Unit
+from ppca.check.addresses import Addresses
+from ppca.check.routine import Routine
+from ppca.check.state import Access, Branch, StackEscapes, State, Undecided
+from ppca.check.symbolic.algebra import bitwise, both, concat, extract, invert, operate, select
+from ppca.check.symbolic.facts import Facts, given
+from ppca.check.symbolic.linear import displace
+from ppca.check.symbolic.memory import size_of
+from ppca.check.symbolic.terms import Term
+
+
+@dataclass
+class Side:
+    """One of the two programs, for the proof of one entry."""
+
+    routine: Routine
+    addresses: Addresses
+    is_source: bool
+    # The output may lower the stack by `shift` bytes for slots of its own. The source then starts that
+    # much lower, so that the frames which both use lie at the same addresses.
+    shift: int = 0
+    own_data: frozenset[str] = frozenset()  # tables that only this program has
+    written: set[Unit] = field(default_factory=set)  # by any packet or call so far
+    rewriters: dict[Term, Callable[[Term], Term]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.listing, self.memory, self.pool = (
+            self.routine.listing,
+            self.addresses.memory,
+            self.addresses.pool,
+        )
+        self.machine = self.listing.machine
+        link = self.machine.convention.link
+        self.entry_link = self.pool.named(
+            "input", link.units[0] if link else "the return address", self.machine.word
+        )
+
+    def unit(self, state: State, unit: Unit, width: int) -> Term:
+        term = state.values.get(unit)
+        if term is None:
+            term = self.pool.fresh("undefined" if unit[0] == "%" else "lost", unit, width)
+        return term
+
+    def layout(self, register: Register) -> list[tuple[Unit, int, int]]:
+        """Each unit of a register, with its lowest bit and its width."""
+        found, low = [], 0
+        for unit in register.units:
+            width = self.machine.widths.get(unit) or register.width // len(register.units)
+            found.append((unit, low, width))
+            low += width
+        return found
+
+    def read(self, state: State, register: Register) -> Term:
+        if len(register.units) == 1:
+            return self.unit(state, register.units[0], register.width)
+        pieces = [self.unit(state, unit, width) for unit, _, width in self.layout(register)]
+        return concat(pieces) if pieces else self.pool.const(0, register.width)
+
+    def write(self, state: State, register: Register, value: Term) -> None:
+        state.values |= {unit: extract(value, low, width) for unit, low, width in self.layout(register)}
+
+    def under(self, condition: Term, term: Term) -> Term:
+        """`term`, where `condition` holds."""
+        if not term.chooses or condition.op == "const":
+            return term
+        if condition not in self.rewriters:
+            self.rewriters[condition] = given(self.memory, condition)
+        return self.rewriters[condition](term)
+
+    def choose(self, condition: Term, a: Term, b: Term) -> Term:
+        return select(condition, self.under(condition, a), self.under(invert(condition), b))
+
+    def note_escape(self, value: Term) -> None:
+        provenance = self.memory.provenance
+        if self.is_source and not provenance.stack_escapes and provenance.stack in provenance.of(value):
+            provenance.stack_escapes = True
+            raise StackEscapes
+
+
+class Issue:
+    """One packet as it issues. `path` is the condition on which it runs at all."""
+
+    def __init__(self, side: Side, state: State, position: int, facts: Facts, path: Term) -> None:
+        self.side, self.state, self.position, self.facts, self.path = side, state, position, facts, path
+        self.pool = side.pool
+        self.ops = [op for op in side.listing.ops(position) if not op.form["closer"]]
+        self.terms: dict[int, Term] = {}
+        self.allowed: dict[Op, Term] = {}  # of a closer: that nothing before it has jumped
+        self.here: Term | None = None
+
+    def run(self) -> None:
+        state, slots = self.state, self.side.listing.slots(self.position)
+        jumps = tuple(branch for op in self.ops if op.form.transfers_control for branch in self._branches(op))
+        delayed = [(wait - 1, branches) for wait, branches in state.delayed] + [(slots, jumps)] * bool(jumps)
+        state.branches = tuple(branch for wait, branches in delayed if not wait for branch in branches)
+        state.delayed = tuple(waiting for waiting in delayed if waiting[0])
+        if self.side.machine.controllers:
+            self._close_loops()
+        results = self._results()
+        state.memory = self._memory_after(self.ops)
+        self._keep_slots()
+        for unit, term in results.items():
+            if term is None:
+                state.values.pop(unit, None)
+            else:
+                state.values[unit] = term
+
+    # ---- Control
+
+    def _branches(self, op: Op) -> list[Branch]:
+        found = []
+        for effect in op.effects:
+            if isinstance(effect, Jump | Trap):
+                guard, conditional = self._term(effect.guard, op, self.pool.true), effect.guard != TRUE
+                if isinstance(effect, Trap):
+                    found.append(Branch(guard, self.side.addresses.of_symbol("a trap"), "trap", conditional))
+                    continue
+                target = self._term(effect.target, op, guard)
+                if op.form["call"]:
+                    found.append(Branch(guard, target, "call", conditional))
+                else:
+                    returns = not isinstance(effect.target, Symbolic) and self.side.listing.is_return(op)
+                    found.append(Branch(guard, target, "return" if returns else "jump", conditional))
+        return found
+
+    def _close_loops(self) -> None:
+        side, state = self.side, self.state
+        written = dict(side.listing.closers(self.position))
+        for controller in side.machine.controllers:
+            closer, end = (
+                written.get(controller),
+                controller.end and state.values.get(controller.end.units[0]),
+            )
+            if controller.end:
+                closer = controller.closer if end and side.addresses.locate(end) == self.position else None
+            if closer:
+                self.here = end or self.here
+                idle = [invert(branch.condition) for branch in state.branches]
+                self.allowed[closer] = bitwise("and", [self.pool.true, *idle])
+                state.branches += tuple(self._branches(closer))
+                for effect in closer.effects:
+                    self._guard(effect, closer)  # now, while `here` is spelt as its end register has it
+                self.ops.append(closer)
+
+    # ---- Registers
+
+    def _results(self) -> dict[Unit, Term | None]:
+        """The new value of each unit that is written, or None where it is dead."""
+        side = self.side
+        live, bits = side.routine.live_out.get(self.position, -1), side.routine.bits
+        results: dict[Unit, Term | None] = {}
+        for op in self.ops:
+            side.written |= op.written_units
+            for effect in op.effects:
+                if not isinstance(effect, Write):
+                    continue
+                assert isinstance(effect.target, Read)
+                if op.form["load"]:
+                    self._value(effect.value, effect, op)  # a dead load still touches memory
+                for unit in effect.target.register.units:
+                    if unit not in results:
+                        results[unit] = self._after(unit) if live & bits.get(unit, -1) else None
+        for controller in side.machine.controllers:
+            end = controller.end and results.get(controller.end.units[0])
+            if end and end.op not in ("const", "var") and side.addresses.locate(end) is None:
+                raise Undecided("the end of a hardware loop is computed")
+        return results
+
+    def _after(self, unit: Unit, reader: Op | None = None) -> Term | None:
+        side, result, certain = self.side, None, False
+        writers = [op for op in self.ops if unit in op.written_units and op is not reader]
+        for op in sorted(writers, key=lambda op: op.form["priority"]) if len(writers) > 1 else writers:
+            for effect in op.effects:
+                if not (isinstance(effect, Write) and isinstance(effect.target, Read)):
+                    continue
+                register = effect.target.register
+                if unit not in register.units:
+                    continue
+                guard, value = self._guard(effect, op), self._value(effect.value, effect, op)
+                if len(register.units) > 1:
+                    value = extract(value, *side.layout(register)[register.units.index(unit)][1:])
+                if guard is not self.pool.true:
+                    value = side.choose(guard, value, result or side.unit(self.state, unit, value.width))
+                elif result and certain and (unit in side.machine.conjoined or self._conjoins(register)):
+                    value = bitwise("and", (result, value))
+                result, certain = value, certain or effect.guard == TRUE
+        return result
+
+    def _conjoins(self, variable: Register) -> bool:
+        machine = self.side.machine
+        return variable.virtual and machine.classes[variable.kind].registers[0].units[0] in machine.conjoined
+
+    def _guard(self, effect: Effect, op: Op) -> Term:
+        true = self.pool.true
+        guard = true if effect.guard is TRUE else self._term(effect.guard, op, true)
+        if self.allowed:
+            guard = both(guard, self.allowed.get(op, true))
+        return guard if guard is true else self._known(guard)
+
+    def _known(self, condition: Term) -> Term:
+        truth = self.facts.look_up(condition)
+        return condition if truth is None else self.pool.const(truth, 1)
+
+    def _value(self, node: Expr, effect: Effect, op: Op) -> Term:
+        return self._term(node, op, self._guard(effect, op))
+
+    def _term(self, node: Expr, op: Op, guard: Term) -> Term:
+        term = self.terms.get(id(node))
+        if term is None:
+            term = self.terms[id(node)] = self._evaluate(node, op, guard)
+        return term
+
+    def _evaluate(self, node: Expr, op: Op, guard: Term) -> Term:
+        side = self.side
+        if isinstance(node, Read):
+            if not node.new:
+                return side.read(self.state, node.register)
+            layout = side.layout(node.register)
+            return concat([self._after(u, op) or side.unit(self.state, u, width) for u, _, width in layout])
+        if isinstance(node, Const):
+            return self.pool.const(node.value, node.width)
+        if isinstance(node, Load):
+            return self._load(side.under(guard, self._term(node.address, op, guard)), node.width, op, guard)
+        if isinstance(node, Symbolic):
+            return extract(side.addresses.value(node.value, self._here()), 0, node.width)
+        assert isinstance(node, Apply)
+        if node.op == HERE:
+            return self.here or self._here()
+        if node.op == RETURN_ADDRESS:
+            return side.addresses.of_return(self.position)
+        args = tuple([self._term(arg, op, guard) for arg in node.args])
+        if node.op == "select" and not args[1].op == args[2].op == "const":
+            return side.choose(self._known(args[0]), args[1], args[2])
+        return operate(node.op, args, node.width) if args else self.pool.named("input", node.op, node.width)
+
+    def _here(self) -> Term:
+        return self.side.addresses.of_packet(self.position)
+
+    # ---- Memory
+
+    def _load(self, address: Term, width: int, op: Op, guard: Term) -> Term:
+        side = self.side
+        slots = self._slots(address, width)
+        if slots and (self._is_private(address) or all(slot in self.state.values for slot in slots)):
+            return concat([side.unit(self.state, slot, address.width) for slot in slots])
+        address, table = self._relocate(address), side.addresses.table_at(address)
+        if table not in side.own_data:
+            self._touch(Access(address, width // 8, both(self.path, guard), False))
+        if table:
+            return side.addresses.read_table(table, address, width)
+        forwarding = any(other.form["forwards"] for other in self.ops)
+        memory = self._memory_after(self.ops[: self.ops.index(op)]) if forwarding else self.state.memory
+        return side.memory.load(memory, address, width)
+
+    def _touch(self, access: Access) -> None:
+        if access.guard is not self.pool.false:
+            self.state.accesses[access] = None
+
+    def _stores(self, ops: list[Op]) -> list[tuple[Term, Term, Term]]:
+        found = []
+        for op in ops:
+            for effect in op.effects if op.form["store"] else ():
+                if isinstance(effect, Store):
+                    guard = both(self.path, self._guard(effect, op))
+                    address, value = (
+                        self._value(node, effect, op) for node in (effect.address, effect.value)
+                    )
+                    found.append((self.side.under(guard, address), self.side.under(guard, value), guard))
+        return found
+
+    def _memory_after(self, ops: list[Op]) -> Term:
+        memory = self.state.memory
+        for address, value, guard in self._stores(ops):
+            if not self._is_private(address, value):
+                address = self._relocate(address)
+                self.side.note_escape(value)
+                self._touch(Access(address, size_of(value), guard, True))
+                memory = self.side.memory.store(memory, address, value, guard)
+        return memory
+
+    def _keep_slots(self) -> None:
+        """Private words of the stack are kept beside the registers, and are never compared."""
+        side, values = self.side, self.state.values
+        for address, value, guard in self._stores(self.ops):
+            private, word = self._is_private(address, value), address.width
+            for index, slot in enumerate(self._slots(address, value.width)):
+                if private:
+                    old = side.unit(self.state, slot, word) if guard is not self.path else value
+                    part = extract(value, index * word, word)
+                    values[slot] = part if guard is self.path else side.choose(guard, part, old)
+                else:
+                    values.pop(slot, None)
+
+    def _slots(self, address: Term, width: int) -> list[str]:
+        """The words of the stack that an access covers, the least significant first."""
+        offset, step = self.side.memory.provenance.stack_offset(address), size_of(address)
+        if offset is None or width % address.width:
+            return []
+        slots = [f"[{at}]" for at in range(offset, offset + width // 8, step)]
+        return slots if self.side.memory.endian == "little" else slots[::-1]
+
+    def _is_private(self, address: Term, value: Term | None = None) -> bool:
+        """The output's own slots are, and so is a return address: each program has its own."""
+        side = self.side
+        offset = side.memory.provenance.stack_offset(address)
+        if offset is None or (value and value.width % address.width):
+            return False
+        if not side.is_source and -side.shift <= offset < 0:
+            return True
+        words = value.args if value and value.op == "cat" else (value,) if value else ()
+        return any(word in side.addresses.return_addresses for word in words)
+
+    def _relocate(self, address: Term) -> Term:
+        """Arguments on the stack stay where the caller put them, though the source starts lower."""
+        side = self.side
+        offset = side.memory.provenance.stack_offset(address) if side.is_source and side.shift else None
+        return displace(address, side.shift) if offset is not None and offset >= -side.shift else address

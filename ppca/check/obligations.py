@@ -1,0 +1,150 @@
+"""What must be equal when both programs call or leave, and the search for values on which it is not."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import combinations
+from typing import NamedTuple
+
+from ppca.check.join import refines
+from ppca.check.state import Access
+from ppca.check.symbolic import ranges
+from ppca.check.symbolic.algebra import both, either, equal, extract, invert, within
+from ppca.check.symbolic.facts import Facts
+from ppca.check.symbolic.linear import displace, parts, split, subtract
+from ppca.check.symbolic.memory import Memory, links
+from ppca.check.symbolic.oracle import Answer, Oracle
+from ppca.check.symbolic.samples import Sample
+from ppca.check.symbolic.terms import Term
+
+BYTES_SHOWN = 64
+
+
+class Obligation(NamedTuple):
+    """Two values that must be equal; or, with no `source`, a condition that must be false."""
+
+    what: str  # a `{}` in it stands for `address`
+    source: Term | None
+    output: Term
+    address: Term | None = None
+
+
+def of_memory(memory: Memory, source: Term, output: Term) -> Iterator[Obligation]:
+    """Two chains on one root are equal if they are wherever either has a store."""
+    (ours, root), (theirs, other_root) = links(source), links(output)
+    assert root is other_root
+    shared = set(ours).intersection(theirs)
+    stores = (link for link in (*reversed(ours), *reversed(theirs)) if link not in shared)
+    for address, width in dict.fromkeys((link.args[1], link.args[2].width) for link in stores):
+        a, b = memory.load(source, address, width), memory.load(output, address, width)
+        yield Obligation("memory at {}", a, b, address)
+
+
+def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]) -> Iterator[Obligation]:
+    """The output may touch only the stack and the bytes that the source touches."""
+    memory, touched = facts.memory, {access[:3] for access in source}
+    extra = [a for a in output if a[:3] not in touched and memory.provenance.stack_offset(a.address) is None]
+    if not extra:
+        return
+
+    def simplified(accesses: Iterable[Access]) -> list[tuple[Term, int, Term]]:
+        return list(dict.fromkeys((facts.simplify(a.address), a.size, _guard(facts, a)) for a in accesses))
+
+    allowed = simplified(source)
+    by_base: dict[Term, list[tuple[Term, int, Term]]] = {}
+    for access in allowed:
+        by_base.setdefault(split(access[0])[0], []).append(access)
+    for address, size, guard in simplified(extra):
+        if _uncovered(address, size, guard, by_base.get(split(address)[0], [])) is not memory.pool.false:
+            what = "the output touches memory at {}, and the source does not"
+            yield Obligation(what, None, _uncovered(address, size, guard, allowed), address)
+
+
+def _guard(facts: Facts, access: Access) -> Term:
+    truth = facts.decide(access.guard)
+    return facts.simplify(access.guard) if truth is None else access.guard.pool.const(truth, 1)
+
+
+def _uncovered(address: Term, size: int, guard: Term, others: Sequence[tuple[Term, int, Term]]) -> Term:
+    pool = address.pool
+    if (address, size, guard) in others or (address, size, pool.true) in others:
+        return pool.false
+    missing = pool.false
+    for byte in (displace(address, index) for index in range(size)):
+        holders = (both(on, within(subtract(byte, start), (0, length))) for start, length, on in others)
+        missing = either(missing, invert(reduce(either, holders, pool.false)))
+    return both(guard, missing)
+
+
+def evidently_met(obligation: Obligation, facts: Facts, oracle: Oracle) -> bool:
+    _, source, output, _ = obligation
+    if source is None:
+        return facts.decide(output) is False
+    if refines(facts.memory, source, output):
+        return True
+    source, output = facts.simplify(source), facts.simplify(output)
+    return refines(facts.memory, source, output) or oracle.same(source, output)
+
+
+def breach(obligation: Obligation, facts: Facts, accesses: Sequence[Access], oracle: Oracle) -> Answer:
+    """Values that lead down this path, keep the source's promises, and break the obligation."""
+    _, source, output, _ = obligation
+    wanted = [output if source is None else both(_defined(source), invert(equal(source, output)))]
+    wanted += [either(invert(access.guard), _aligned(access)) for access in accesses if access.size > 1]
+    pointers = {atom for access in accesses for atom, times in parts(access.address)[1] if times == 1}
+    answer = oracle.example(facts, wanted, pointers)
+    separations = list(_separations(facts.memory, accesses)) if isinstance(answer, Sample) else []
+    if isinstance(answer, Sample) and not all(answer[condition] for condition in separations):
+        answer = oracle.example(facts, wanted + separations, pointers)
+        return answer if isinstance(answer, Sample) else "unknown"
+    return answer
+
+
+def _defined(term: Term, depth: int = 8) -> Term:
+    if term.op == "select" and depth:
+        condition, a, b = term.args
+        return either(
+            both(condition, _defined(a, depth - 1)), both(invert(condition), _defined(b, depth - 1))
+        )
+    return term.pool.const(not term.is_variable("undefined"), 1)
+
+
+def _aligned(access: Access) -> Term:
+    return within(extract(access.address, 0, (access.size - 1).bit_length()), (0, 1))
+
+
+def _separations(memory: Memory, accesses: Sequence[Access]) -> Iterator[Term]:
+    """The terms took some accesses to be disjoint by their origins. A counter-example must keep them so."""
+    provenance, width = memory.provenance, memory.provenance.stack.width
+    extents: dict[Term, tuple[int, int, bool]] = {}
+    for access in accesses:
+        base, offset = split(access.address)
+        offset -= offset >> (width - 1) << width
+        low, high, stores = extents.get(base, (offset, offset, False))
+        extents[base] = min(low, offset), max(high, offset + access.size), stores or access.stores
+    for (a, (a_low, a_high, a_stores)), (b, (b_low, b_high, b_stores)) in combinations(extents.items(), 2):
+        if (a_stores or b_stores) and provenance.apart(provenance.of(a), provenance.of(b)):
+            overlap = ranges.interval(a_low - b_high + 1, a_high - a_low + b_high - b_low - 1, width)
+            yield invert(within(subtract(b, a), overlap))
+
+
+def describe(obligation: Obligation, sample: Sample) -> str:
+    what = obligation.what.format(hex(sample[obligation.address])) if obligation.address else obligation.what
+    if obligation.source is None:
+        return what
+    ours, theirs = sample[obligation.source], sample[obligation.output]
+    return f"{what} is {ours:#x} in the source and {theirs:#x} in the output"
+
+
+def inputs_of(sample: Sample) -> list[tuple[str, str]]:
+    """The entry values, call results and bytes of memory that a sample has been asked for."""
+    variables = [term for term in sample.values if term.op == "var" and term.width]
+    shown = [(term.data.name, hex(sample[term])) for term in sorted(variables, key=lambda term: term.serial)]
+    runs: list[tuple[Term, int, list[int]]] = []
+    for (root, address), byte in sorted(sample.bytes_read.items(), key=lambda i: (i[0][0].serial, i[0][1])):
+        if not runs or runs[-1][0] is not root or runs[-1][1] + len(runs[-1][2]) != address:
+            runs.append((root, address, []))
+        runs[-1][2].append(byte)
+    for root, address, content in runs:
+        text = bytes(content[:BYTES_SHOWN]).hex(" ") + " ..." * (len(content) > BYTES_SHOWN)
+        shown.append((f"{root.data.name} at {address:#x}", text))
+    return shown

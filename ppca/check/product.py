@@ -1,0 +1,365 @@
+"""Run the source and the output side by side, over every path from one entry.
+
+Where both come to the same decision, each outcome arrives at a join: a pair of places with an invariant
+that covers all its arrivals. When every arrival is covered, the proof holds for runs of any length.
+Where their decisions differ, as round a pipelined loop, the source goes on alone and its decisions
+become facts that settle the output's. Such a loop is followed for a bounded number of trips.
+"""
+
+import heapq
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Literal
+
+from ppca.check.boundary import Boundary, Mismatch
+from ppca.check.join import Arrival, Invariant, generalise
+from ppca.check.obligations import evidently_met, of_accesses, of_memory
+from ppca.check.state import Call, Decision, State, Undecided
+from ppca.check.symbolic.algebra import as_test, invert
+from ppca.check.symbolic.facts import Facts, given
+from ppca.check.symbolic.terms import Term
+from ppca.check.walker import Budget, Walker
+
+Joining = Literal["everywhere", "outside inner loops", "nowhere"]
+MOST_GUESSES = 24  # at one join
+CHOICES = 200  # how many of the paths that wait are looked at, to choose one
+LONGEST_LAG = 30_000  # packets that the output may run while the source waits
+
+
+@dataclass
+class Path:
+    source: State
+    output: State
+    facts: Facts
+    alone: frozenset[int] = frozenset()  # the source's loops that are being followed trip by trip
+
+    def copy(self) -> "Path":
+        return Path(self.source.copy(), self.output.copy(), self.facts, self.alone)
+
+
+@dataclass(eq=False)
+class Run:
+    """The paths from one invariant. When that is guessed again, what they led to is void."""
+
+    void: bool = False
+    founded: list["Join"] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Join:
+    rank: int
+    arrivals: list[tuple[Run | None, Arrival]] = field(default_factory=list)  # None: kept though void
+    invariant: Invariant | None = None
+    run: Run | None = None
+    guesses: int = 0
+    queued: bool = False
+
+
+class Product:
+    def __init__(self, boundary: Boundary, budget: Budget, joining: Joining, trips: int) -> None:
+        self.boundary, self.budget, self.joining, self.trips = boundary, budget, joining, trips
+        self.source, self.output = Walker(boundary.source, budget), Walker(boundary.output, budget)
+        self.oracle, self.memory = boundary.oracle, boundary.memory
+        self.joins: dict[object, Join] = {}
+        self.queue: list[tuple[int, int, Join]] = []
+        self.tickets = count()
+        self.visits: Counter[tuple[int, int | None]] = Counter()  # of the source's edges, without joins
+        self.bounded: dict[str, int] = {}  # the loops that were cut short, and after how many trips
+        self.doubt: Mismatch | None = None  # the first that had no witness
+        self.ends = 0  # paths followed to a call or an exit
+
+    def explore(self) -> None:
+        self._follow(Path(*self.boundary.start(), Facts(self.memory)), Run())
+        while self.queue:
+            join = heapq.heappop(self.queue)[-1]
+            join.queued = False
+            self._visit(join)
+
+    # ---- Joins
+
+    def _visit(self, join: Join) -> None:
+        join.arrivals = [(run, arrival) for run, arrival in join.arrivals if not (run and run.void)]
+        if not join.arrivals:
+            return
+        if join.run:
+            self._void(join.run)
+            join.arrivals = [(None if run and run.void else run, arrival) for run, arrival in join.arrivals]
+        elif founder := join.arrivals[0][0]:
+            founder.founded.append(join)
+        join.guesses += 1
+        arrivals = [arrival for _, arrival in join.arrivals]
+        join.invariant = invariant = generalise(arrivals, self.source)
+        if join.guesses > MOST_GUESSES or not (len(arrivals) == 1 or all(map(invariant.covers, arrivals))):
+            raise Undecided("no invariant was found")
+        join.run = Run()
+        source, output, facts = invariant.state
+        self._follow(Path(source.copy(), output.copy(), facts), join.run)
+
+    def _void(self, run: Run) -> None:
+        pending = [run]
+        while pending:
+            run = pending.pop()
+            run.void = True
+            for join in run.founded:
+                pending += [join.run] if join.run else []
+                join.invariant, join.run, join.guesses = None, None, 0
+                join.arrivals = [(by, arrival) for by, arrival in join.arrivals if by]
+                self._enqueue(join)
+
+    def _enqueue(self, join: Join) -> None:
+        if not join.queued:
+            join.queued = True
+            heapq.heappush(self.queue, (join.rank, next(self.tickets), join))
+
+    def _arrive(self, path: Path, run: Run) -> bool:
+        """End a path at a join, unless the two programs are out of step there."""
+        source, output = path.source, path.output
+        if not (source.settled and output.settled and self._level(path)):
+            return False
+        self.source.prune(source)
+        self.output.prune(output)
+        self._unify(path)
+        key = (
+            source.position,
+            output.position,
+            self.source.code_pointers(source),
+            self.output.code_pointers(output),
+        )
+        if key not in self.joins:
+            self.joins[key] = Join(self.source.routine.rank.get(source.position or 0, 0))
+        join = self.joins[key]
+        fresh = (State(state.position, state.values, source.memory, state.last) for state in (source, output))
+        arrival = Arrival(*fresh, path.facts)
+        join.arrivals.append((run, arrival))
+        if not (join.invariant and (join.queued or join.invariant.covers(arrival))):
+            self._enqueue(join)
+        return True
+
+    def _level(self, path: Path) -> bool:
+        """Whether memory is equal, and the output has loaded nothing that the source is not about to."""
+        source, output, facts = path.source, path.output, path.facts
+        if source.memory is not output.memory and facts.simplify(source.memory) is not facts.simplify(
+            output.memory
+        ):
+            stores = of_memory(self.memory, source.memory, output.memory)
+            if not all(evidently_met(store, facts, self.oracle) for store in stores):
+                return False
+        if not any(of_accesses(facts, source.accesses, output.accesses)):
+            return True
+        ahead = self.source.preview(source)
+        return bool(ahead) and not any(of_accesses(facts, ahead[-1].accesses, output.accesses))
+
+    def _unify(self, path: Path) -> None:
+        """Spell as the source does whatever the output has computed in another way."""
+        ours, theirs = (dict.fromkeys(state.values.values()) for state in (path.source, path.output))
+        unmatched = [term for term in ours if term.args and term not in theirs]
+        strays = [term for term in theirs if term.args and term not in ours]
+        if not (unmatched and strays):
+            return
+        simplify, fingerprint = path.facts.simplify, self.oracle.fingerprint
+        candidates = {fingerprint(simplify(term)): term for term in unmatched if simplify(term).op != "const"}
+        twins = {
+            term: twin
+            for term in strays
+            if (twin := candidates.get(fingerprint(simplify(term))))
+            and self.oracle.same(simplify(twin), simplify(term))
+        }
+        path.output.values = {at: twins.get(term, term) for at, term in path.output.values.items()}
+
+    # ---- Paths
+
+    def _follow(self, start: Path, run: Run) -> None:
+        pending = [start]
+        onward: list[Path] = []
+        while pending:
+            path = pending.pop(
+                self._freshest(pending, len(onward) or CHOICES) if self.joining == "nowhere" else -1
+            )
+            onward = []
+            try:
+                onward = self._advance(path, run)
+                pending += reversed(onward)
+            except Mismatch as mismatch:
+                if mismatch.refutation or self.joining != "nowhere":
+                    raise
+                self.doubt = self.doubt or mismatch
+
+    def _freshest(self, pending: list[Path], choices: int) -> int:
+        """The latest path among those on the edge tried least, so that all the code is soon reached."""
+        edges = [(path.source.last, path.source.position) for path in pending[-choices:]]
+        latest = min(range(1, len(edges) + 1), key=lambda back: self.visits[edges[-back]])
+        self.visits[edges[-latest]] += 1
+        return -latest
+
+    def _advance(self, path: Path, run: Run) -> list[Path]:
+        """Take a path to its next fork or its end, and return what goes on from there."""
+        floor = self.budget.left - LONGEST_LAG
+        while True:
+            ours = self.source.run(path.source, path.facts, stop_at_loops=True)
+            if ours is None:
+                return []
+            if isinstance(ours, Decision) and self._goes_alone(path):
+                return self._source_decides(path, ours)
+            theirs = self.output.run(path.output, path.facts, stop_at_loops=True)
+            if isinstance(ours, Decision):
+                if not isinstance(theirs, Decision):
+                    return self._source_decides(path, ours)
+                if (onward := self._both_decide(path, ours, theirs, run)) is not None:
+                    return onward
+            elif not isinstance(theirs, Decision):
+                return self._meet(path)
+            elif theirs.truth is None:
+                return self._output_decides(path, theirs)
+            else:
+                self.output.resolve(path.output, theirs.truth)
+            if self.budget.left < floor:
+                extra = of_accesses(path.facts, path.source.accesses, list(path.output.accesses)[:1000])
+                self.boundary.discharge(
+                    extra if not isinstance(ours, Decision) else (), path.source, path.output, path.facts
+                )
+                raise Mismatch("the output goes on far longer than the source")
+
+    def _goes_alone(self, path: Path) -> bool:
+        routine = self.source.routine
+        loops = routine.loops.get(path.source.last, ())
+        if self.joining == "outside inner loops" and loops and loops[-1] not in routine.outer_loops:
+            return True
+        path.alone = path.alone.intersection(loops)
+        return self.joining == "nowhere" or bool(path.alone)
+
+    def _meet(self, path: Path) -> list[Path]:
+        self.ends += 1
+        ours, theirs = path.source.stop, path.output.stop
+        self.boundary.meet(path.source, path.output, path.facts)
+        if not (isinstance(ours, Call) and isinstance(theirs, Call)):
+            return []
+        self.boundary.after_call(path.source, path.output, ours)
+        self.source.come_back(path.source, ours)
+        self.output.come_back(path.output, theirs)
+        return [path]
+
+    def _both_decide(self, path: Path, ours: Decision, theirs: Decision, run: Run) -> list[Path] | None:
+        """The paths that go on; or None, if only the output has moved."""
+        if theirs.truth is not None:
+            # Two constant counts are in step only if the programs have done as much as each other.
+            lag = len(path.source.accesses) - len(path.output.accesses)
+            if ours.truth is None or theirs.depth > ours.depth or (theirs.depth == ours.depth and lag > 0):
+                self.output.resolve(path.output, theirs.truth)
+                return None
+            if (
+                lag
+                or theirs.depth < ours.depth
+                or (ours.truth == ours.stays) != (theirs.truth == theirs.stays)
+            ):
+                return self._source_decides(path, ours)
+            self.source.resolve(path.source, ours.truth)
+            self.output.resolve(path.output, theirs.truth)
+            return [] if self._arrive(path, run) else [path]
+        if ours.truth is not None:
+            return self._source_decides(path, ours)
+        sense = self._sense(ours.condition, theirs.condition, path.facts)
+        if sense is None or ours.depth > theirs.depth:
+            return self._one_decides(path, ours, theirs)
+        onward = []
+        for truth, fork in self._fork_source(path, ours):
+            self.output.resolve(fork.output, truth == sense)
+            self._assume(fork, theirs.condition, truth == sense)
+            onward += [] if self._arrive(fork, run) else [fork]
+        return onward
+
+    def _sense(self, ours: Term, theirs: Term, facts: Facts) -> bool | None:
+        """True if two conditions are the same, and False if they are opposite."""
+        if ours is theirs or ours is invert(theirs):
+            return ours is theirs
+        ours, theirs = facts.simplify(ours), facts.simplify(theirs)
+        return next(
+            (
+                sense
+                for sense in (True, False)
+                if self.oracle.congruent(ours, theirs if sense else invert(theirs))
+            ),
+            None,
+        )
+
+    def _one_decides(self, path: Path, ours: Decision, theirs: Decision) -> list[Path]:
+        """The two are at different decisions. Choose which to get past first."""
+        finished = theirs.depth > ours.depth and bool(path.source.trips)
+        if merged := self.source.merge(path.source, path.facts):
+            path.source = merged
+            return [path]
+        behind = len(path.output.accesses) < len(path.source.accesses) and bool(path.source.trips)
+        outer = ours.loop in self.source.routine.outer_loops
+        if finished or outer or (behind and not ours.depth):
+            return self._output_decides(path, theirs)
+        if merged := self.output.merge(path.output, path.facts):
+            path.output = merged
+            return [path]
+        return self._source_decides(path, ours)
+
+    def _source_decides(self, path: Path, decision: Decision) -> list[Path]:
+        if decision.depth:
+            path.alone |= {decision.loop}
+        if decision.truth is not None:
+            self.source.resolve(path.source, decision.truth)
+        elif merged := self.source.merge(path.source, path.facts):
+            path.source = merged
+        else:
+            return [fork for _, fork in self._fork_source(path, decision)]
+        return [path]
+
+    def _fork_source(self, path: Path, decision: Decision) -> list[tuple[bool, Path]]:
+        forks = []
+        for truth in (not decision.stays, decision.stays):
+            if not decision.depth or self._may_go(path.source, decision, truth == decision.stays):
+                fork = path.copy()
+                self.source.resolve(fork.source, truth)
+                self._assume(fork, decision.condition, truth)
+                forks.append((truth, fork))
+        return forks
+
+    def _may_go(self, state: State, decision: Decision, staying: bool) -> bool:
+        """Whether `.trip` allows the source's loop to go on, or to end, and the bound allows it too."""
+        done = state.trips.get(decision.loop, 0)
+        promise = self.source.routine.promises.get(decision.loop)
+        if promise and decision.loop in state.entered:
+            # Where the test is not the loop's last act, this pass may not count as a run of its body.
+            counts = (done,) if decision.closes else (done, done - 1)
+            if not any(promise.may_pass(n) if staying else promise.allows(n) for n in counts):
+                return False
+        bound = self.trips + (max(promise.least, promise.multiple) - 1 if promise else 0)
+        if staying and done >= bound:
+            self.bounded[self.source.routine.name_of(decision.loop)] = bound
+        return not staying or done < bound
+
+    def _output_decides(self, path: Path, decision: Decision) -> list[Path]:
+        condition = decision.condition
+        outcomes = [not decision.stays, decision.stays]
+        if as_test(condition)[0].op != "var" or path.source.trips:
+            outcomes = [
+                t for t in outcomes if self._is_possible(condition if t else invert(condition), path.facts)
+            ]
+        if len(outcomes) == 2 and (merged := self.output.merge(path.output, path.facts)):
+            path.output = merged
+            return [path]
+        bound = max([self.trips, *path.source.trips.values()]) + 2
+        if len(outcomes) == 2 and decision.depth and path.output.trips.get(decision.loop, 0) >= bound:
+            self.bounded[self.output.routine.name_of(decision.loop)] = bound
+            outcomes.remove(decision.stays)
+        forks = []
+        for truth in outcomes:
+            forks.append(path.copy())
+            self.output.resolve(forks[-1].output, truth)
+            self._assume(forks[-1], condition, truth)
+        return forks
+
+    def _is_possible(self, condition: Term, facts: Facts) -> bool:
+        self.budget.spend(50)
+        return self.oracle.example(facts.about(condition), [condition]) != "impossible"
+
+    def _assume(self, path: Path, condition: Term, truth: bool) -> None:
+        if path.facts.look_up(condition) is None:
+            path.facts = path.facts.assuming(condition if truth else invert(condition))
+            rewriter = given(self.memory, condition, truth)
+            path.source.rewrite(rewriter)
+            path.output.rewrite(rewriter)

@@ -1,0 +1,128 @@
+"""What the decisions along a path say: for each value tested, the set that it lies in."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+
+from ppca.check.symbolic import ranges
+from ppca.check.symbolic.algebra import as_test, invert, within
+from ppca.check.symbolic.linear import from_parts, parts
+from ppca.check.symbolic.memory import Memory
+from ppca.check.symbolic.ranges import Ranges
+from ppca.check.symbolic.terms import Term, bottom_up, subterms
+
+
+class Facts:
+    """Immutable."""
+
+    def __init__(self, memory: Memory, sets: Mapping[Term, Ranges] | None = None) -> None:
+        self.memory = memory
+        self.sets = sets or {}
+
+    def assuming(self, condition: Term) -> "Facts":
+        sets = dict(self.sets)
+        for base, members in map(
+            as_test, (condition, *condition.args) if condition.op == "and" else [condition]
+        ):
+            sets[base] = ranges.combine(sets.get(base, ranges.FULL), members, operator.and_, base.width)
+        return Facts(self.memory, sets)
+
+    def shared_with(self, others: Iterable["Facts"]) -> "Facts":
+        """The facts that all hold word for word. Widening a set instead might never end."""
+        sets = self.sets
+        for other in others:
+            sets = {base: members for base, members in sets.items() if other.sets.get(base) == members}
+        return Facts(self.memory, sets)
+
+    def include(self, other: "Facts") -> bool:
+        for base, members in other.sets.items():
+            own = self.sets.get(base, ranges.FULL)
+            if own != members and ranges.combine(own, members, operator.and_, base.width) != own:
+                return False
+        return True
+
+    def about(self, term: Term) -> "Facts":
+        """The facts that share a variable with `term`."""
+        variables = {part for part in subterms(term) if part.op == "var"}
+        related = (item for item in self.sets.items() if not variables.isdisjoint(subterms(item[0])))
+        return Facts(self.memory, dict(related))
+
+    @property
+    def conditions(self) -> list[Term]:
+        return [within(base, members) for base, members in self.sets.items()]
+
+    def look_up(self, condition: Term) -> bool | None:
+        """The truth of a condition, where the sets give it at once."""
+        if condition.op == "const":
+            return bool(condition.data)
+        if condition.op == "not":
+            truth = self.look_up(condition.args[0])
+            return None if truth is None else not truth
+        base, members = as_test(condition)
+        known = self.sets.get(base)
+        if known is not None:
+            common = ranges.combine(known, members, operator.and_, base.width)
+            return False if not common else True if common == known else None
+        if condition.op == "and":
+            truths = [self.look_up(arg) for arg in condition.args]
+            return False if False in truths else None if None in truths else True
+        return None
+
+    def decide(self, condition: Term) -> bool | None:
+        truth = self.look_up(condition)
+        return truth if truth is not None else self.look_up(self.pin(condition))
+
+    def choose_arms(self, oldest: int = 0) -> Callable[[Term], Term]:
+        """A rewriter that resolves the selections and guards decided here, in terms newer than `oldest`.
+
+        A condition held as data stays: it may be an invariant that another path decides otherwise.
+        """
+        done: dict[Term, Term] = {}
+        pool = self.memory.pool
+
+        def children(term: Term) -> Sequence[Term]:
+            return term.args if term.chooses and term.serial > oldest else ()
+
+        def compute(term: Term) -> Term:
+            if not children(term):
+                return term
+            args = [done[arg] for arg in term.args]
+            if (index := term.deciding) is not None:
+                truth = self.look_up(term.args[index])
+                truth = self.look_up(args[index]) if truth is None else truth
+                args[index] = args[index] if truth is None else pool.const(truth, 1)
+            return self.memory.rebuild(term, tuple(args))
+
+        return lambda term: bottom_up(term, done, compute, children) if term.chooses else term
+
+    @cached_property
+    def pin(self) -> Callable[[Term], Term]:
+        """A rewriter that puts in the values which these facts fix, as a finished count does."""
+        fixed: dict[Term, Term] = {}
+        for base, members in self.sets.items():
+            value = ranges.only_member(members, base.width)
+            if value is not None:
+                fixed.setdefault(*_solve(base, value))
+        return self.memory.substitution(fixed)
+
+    @cached_property
+    def simplify(self) -> Callable[[Term], Term]:
+        choose = self.choose_arms()
+        return lambda term: self.pin(choose(term))
+
+
+def given(memory: Memory, condition: Term, truth: bool = True) -> Callable[[Term], Term]:
+    """A rewriter that resolves what selects on `condition`."""
+    facts = Facts(memory).assuming(condition if truth else invert(condition))
+    return facts.choose_arms(min(base.serial for base in facts.sets))
+
+
+def _solve(base: Term, value: int) -> tuple[Term, Term]:
+    """From `base == value`, a term and what may replace it: the newest atom that has an inverse."""
+    atoms = dict(parts(base)[1])
+    atom = next((atom for atom in reversed(atoms) if atoms[atom] % 2), None)
+    if atom is None:
+        return base, base.pool.const(value, base.width)
+    inverse = pow(atoms.pop(atom), -1, 1 << base.width)
+    rest = {other: -times * inverse for other, times in atoms.items()}
+    return atom, from_parts(base.pool, value * inverse, rest, base.width)

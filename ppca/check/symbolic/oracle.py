@@ -1,0 +1,122 @@
+"""Decide what the normal form leaves open: by samples where they suffice, and otherwise by z3."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+from ppca.check.symbolic import ranges
+from ppca.check.symbolic.algebra import equal, invert
+from ppca.check.symbolic.facts import Facts
+from ppca.check.symbolic.linear import parts, subtract
+from ppca.check.symbolic.memory import Memory
+from ppca.check.symbolic.samples import Sample, random_sample, scramble
+from ppca.check.symbolic.terms import Term, subterms
+
+Answer = Sample | Literal["impossible", "unknown"]
+GUESSES = 12
+EFFORT = 3_000_000  # of z3, on one question: about a second
+MOST_UNANSWERED = 3  # after so many, z3 is asked no more
+
+
+class Oracle:
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.samples = [random_sample(memory, seed) for seed in range(3)]
+        self.settled: dict[tuple[Term, Term], bool] = {}
+        self.unanswered = 0
+
+    def fingerprint(self, term: Term) -> tuple[int, ...]:
+        """Equal for equal values, and seldom otherwise."""
+        return term.width, *(sample[term] for sample in self.samples)
+
+    def same(self, a: Term, b: Term) -> bool:
+        """Whether two values are shown to be always equal."""
+        if a is b:
+            return True
+        if (a, b) not in self.settled:
+            self.settled[a, b] = self.fingerprint(a) == self.fingerprint(b) and (
+                self.congruent(a, b) or self._identical(a, b)
+            )
+        return self.settled[a, b]
+
+    def congruent(self, a: Term, b: Term) -> bool:
+        """Whether they are one operation on equal values. This keeps z3 away from all but the difference."""
+        if a is b:
+            return True
+        if "sum" in (a.op, b.op):
+            constant, atoms = parts(subtract(a, b))
+            return not constant and (a.op == b.op or len(a.args) > 1) and self._cancel(dict(atoms), a.width)
+        if (a.op, a.width, a.data, len(a.args)) != (b.op, b.width, b.data, len(b.args)) or not a.args:
+            return False
+        ours, theirs = a.args, b.args
+        if a.op in ("mul", "and", "or", "xor"):
+            ours, theirs = (tuple(sorted(args, key=self.fingerprint)) for args in (ours, theirs))
+        pairs = list(zip(ours, theirs, strict=True))
+        return all(self.fingerprint(x) == self.fingerprint(y) for x, y in pairs) and all(
+            self.same(x, y) if x.width > 1 else self.congruent(x, y) for x, y in pairs
+        )
+
+    def example(self, facts: Facts, conditions: Sequence[Term], pointers: Collection[Term] = ()) -> Answer:
+        """Values on which `facts` and `conditions` all hold. `pointers` are best given addresses."""
+        wanted = [*facts.conditions, *conditions]
+        if self.memory.pool.false in wanted:
+            return "impossible"
+        for sample in self._guesses(facts, pointers):
+            if all(sample[condition] for condition in wanted):
+                return sample
+        return self._ask(wanted)
+
+    def _cancel(self, atoms: dict[Term, int], width: int) -> bool:
+        firsts: dict[tuple[int, ...], Term] = {}
+        totals: Counter[Term] = Counter()
+        for atom, times in atoms.items():
+            totals[firsts.setdefault(self.fingerprint(atom), atom)] += times
+        return not any(times % (1 << width) for times in totals.values()) and all(
+            self.same(firsts[self.fingerprint(atom)], atom) for atom in atoms
+        )
+
+    def _identical(self, a: Term, b: Term) -> bool:
+        """Try with what the two share taken as unknown, which is far quicker, and then in full."""
+        differ = [invert(equal(a, b))]
+        shared = {term for term in set(subterms(a)).intersection(subterms(b)) if _is_costly(term)}
+        return (bool(shared) and self._ask(differ, shared) == "impossible") or self._ask(
+            differ
+        ) == "impossible"
+
+    def _guesses(self, facts: Facts, pointers: Collection[Term]) -> Iterator[Sample]:
+        for seed in range(GUESSES):
+
+            def variable(term: Term, seed: int = seed) -> int:
+                noise = scramble(seed, term.serial)
+                if term in facts.sets:
+                    spans = list(ranges.spans(facts.sets[term], term.width))
+                    span = spans[noise % len(spans)] if spans else range(1)
+                    return span.start + (noise >> 8) % min(span.stop - span.start, 8 << 2 * seed)
+                if term in pointers or term.is_variable("symbol") or term is self.memory.provenance.stack:
+                    return (noise % 0xF00 + 0x100) << (term.width - 12)
+                return noise % (8 << 6 * seed)
+
+            def byte(root: Term, address: int, seed: int = seed) -> int:
+                return scramble(seed, root.serial, address)
+
+            yield Sample(self.memory, variable, byte)
+
+    @cached_property
+    def _context(self) -> Any:
+        from ppca.check.symbolic.solver import new_context
+
+        return new_context()
+
+    def _ask(self, conditions: Sequence[Term], opaque: Collection[Term] = ()) -> Answer:
+        from ppca.check.symbolic.solver import Query
+
+        if self.unanswered >= MOST_UNANSWERED:
+            return "unknown"
+        answer = Query(self.memory, self._context, opaque).solve(conditions, EFFORT)
+        self.unanswered += answer == "unknown"
+        return answer
+
+
+def _is_costly(term: Term) -> bool:
+    return term.op in ("mul", "load", "table") or (term.op in ("sum", "xor") and len(term.args) > 2)

@@ -1,0 +1,43 @@
+"""The three checks of a build, run together."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from isa.assembly.program import Program
+from isa.diagnostics import Diagnostic
+from ppca.check.contract import Contract
+from ppca.check.proof import DEFAULT_TRIPS, prove
+from ppca.check.simulation import simulate_both
+from ppca.check.timing import timing_faults
+from ppca.check.verdict import Verdict
+
+VALUES_SHOWN = 16
+
+
+@dataclass(frozen=True)
+class Checks:
+    proof: Verdict
+    simulation: Verdict
+    timing: list[Diagnostic]
+
+    @property
+    def faults(self) -> list[Diagnostic]:
+        """Every reason to reject the output, each difference with its counter-example."""
+        return [*self.timing, *filter(None, map(_with_example, (self.proof, self.simulation)))]
+
+
+def verify(
+    source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS
+) -> Checks:
+    return Checks(
+        prove(source, output, contracts, trips), simulate_both(source, output), timing_faults(output)
+    )
+
+
+def _with_example(verdict: Verdict) -> Diagnostic | None:
+    if not (verdict.diagnostic and verdict.counter_example):
+        return verdict.diagnostic
+    values = [f"{name} = {value}" for name, value in verdict.counter_example]
+    if len(values) > VALUES_SHOWN:
+        values[VALUES_SHOWN:] = [f"and {len(values) - VALUES_SHOWN} more"]
+    return replace(verdict.diagnostic, notes=(*verdict.diagnostic.notes, (None, f"with {', '.join(values)}")))

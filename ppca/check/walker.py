@@ -1,0 +1,261 @@
+"""Take one program along a path until it meets a decision, a call or an exit."""
+
+from isa.assembly.program import Hint, Unmodelled
+from ppca.check.issue import Issue, Side
+from ppca.check.state import Branch, Call, Decision, Exit, State, Stop, Undecided, is_slot
+from ppca.check.symbolic.algebra import both, equal, invert
+from ppca.check.symbolic.facts import Facts
+from ppca.check.symbolic.terms import Term
+
+MERGED_PACKETS = 80  # the most that the arms of one decision may run before they meet
+PREVIEWED_PACKETS = 200
+
+
+class Budget:
+    """Work, counted in packets so that a verdict does not depend on the computer."""
+
+    def __init__(self, packets: int) -> None:
+        self.left = packets
+
+    def spend(self, packets: int = 1) -> None:
+        self.left -= packets
+        if self.left < 0:
+            raise Undecided("it has too many paths, or too long a one")
+
+
+class Walker:
+    def __init__(self, side: Side, budget: Budget) -> None:
+        self.side, self.budget = side, budget
+        self.routine, self.listing, self.pool = side.routine, side.listing, side.pool
+        self.locate = side.addresses.locate
+
+    def run(self, state: State, facts: Facts, stop_at_loops: bool) -> Stop:
+        """Go on to a stop. A decision that `facts` settle is one only for a loop, and only if asked."""
+        while not state.stop:
+            if not state.branches:
+                self._issue(state, facts, self.pool.true)
+                continue
+            branch = state.branches[0]
+            truth = facts.decide(branch.condition)
+            if branch.conditional and (truth is None or stop_at_loops):
+                decision = self._describe(state, truth)
+                if truth is None or decision.depth:
+                    return decision
+            self.resolve(state, bool(truth))
+        return None if state.stop == "nowhere" else state.stop
+
+    def resolve(self, state: State, truth: bool) -> None:
+        """Take the first branch, or pass it by."""
+        branch, state.branches = state.branches[0], () if truth else state.branches[1:]
+        if truth:
+            self._transfer(state, branch)
+        elif not state.branches:
+            self._fall(state)
+
+    def come_back(self, state: State, call: Call) -> None:
+        state.stop = None
+        if call.resume:
+            state.branches = (call.resume,)
+        elif self._is_exit(state):
+            self._fall(state)
+        elif state.position is None or self.listing.names.get(state.position) in self.listing.functions:
+            state.stop = "nowhere"  # the callee never returns
+
+    def prune(self, state: State) -> None:
+        """Forget the dead registers of a settled state."""
+        live, bits = self.routine.live_in.get(state.position or 0, -1), self.routine.bits
+        if live != -1:
+            state.values = {
+                at: term for at, term in state.values.items() if live & bits.get(at, 0) or is_slot(at)
+            }
+
+    def code_pointers(self, state: State) -> tuple[tuple[str, int], ...]:
+        """The code addresses that it holds. They steer control, so states that differ in them never join."""
+        code, held = self.side.addresses.code, state.values.items()
+        found = ((at, self.locate(term)) for at, term in held if term in code or term.op == "sum")
+        return tuple(sorted((at, position) for at, position in found if position is not None))
+
+    def preview(self, start: State) -> list[State]:
+        """The state after each packet that must run next, whatever the values."""
+        state, facts = start.copy(), Facts(self.side.memory)
+        states: list[State] = []
+        while not state.stop and len(states) < PREVIEWED_PACKETS:
+            if not state.branches:
+                self._issue(state, facts, self.pool.true)
+                states.append(state.copy())
+            elif state.branches[0].conditional:
+                break
+            else:
+                self.resolve(state, True)
+        return states
+
+    def lowest_stack(self, start: State) -> int:
+        """How low the stack pointer goes in the first few packets, from where it was at the entry."""
+        provenance, stack = self.side.memory.provenance, self.side.machine.convention.stack
+        if not stack or not any(
+            stack.units[0] in op.written_units for at in self.routine.flows for op in self.listing.ops(at)
+        ):
+            return 0
+        return min(
+            [
+                0,
+                *(
+                    provenance.stack_offset(self.side.read(state, stack)) or 0
+                    for state in self.preview(start)
+                ),
+            ]
+        )
+
+    def merge(self, state: State, facts: Facts) -> State | None:
+        """Run both arms of a decision as conditional operations, if they meet again soon."""
+        return self._merge(state, facts, self.pool.true, self.budget.left - MERGED_PACKETS)
+
+    def _merge(self, state: State, facts: Facts, path: Term, floor: int) -> State | None:
+        if state.branches[0].kind not in ("jump", "return") or self._describe(state, None).depth:
+            return None
+        condition, memory = state.branches[0].condition, state.memory
+        arms, paths = [state.copy(), state.copy()], [both(path, condition), both(path, invert(condition))]
+        self.resolve(arms[0], True)
+        self.resolve(arms[1], False)
+        while not (arms[0].settled and arms[1].settled and arms[0].position == arms[1].position):
+            if any(arm.stop for arm in arms) or self.budget.left < floor:
+                return None
+            index = min(
+                (0, 1), key=lambda n: (arms[n].settled, self.routine.rank.get(arms[n].position or 0, 0))
+            )
+            arm = arms[index]
+            arm.memory = memory  # the arms exclude each other, so their stores may share one chain
+            if not arm.branches:
+                if arm.position in self.routine.loops.get(arm.position or 0, ()):
+                    return None
+                self._issue(arm, facts, paths[index])
+            elif (truth := facts.decide(arm.branches[0].condition)) is not None:
+                self.resolve(arm, truth)
+            elif merged := self._merge(arm, facts, paths[index], floor):
+                arms[index] = merged
+            else:
+                return None
+            memory = arms[index].memory
+        return self._blend(condition, arms[0], arms[1], memory)
+
+    def _blend(self, condition: Term, taken: State, other: State, memory: Term) -> State | None:
+        self.prune(taken)
+        self.prune(other)
+        if self.code_pointers(taken) != self.code_pointers(other):
+            return None
+        for at, term in (other.values | taken.values).items():
+            a, b = (self.side.unit(arm, at, term.width) for arm in (taken, other))
+            taken.values[at] = a if a is b else self.side.choose(condition, a, b)
+        taken.accesses |= other.accesses
+        taken.memory = memory
+        return taken
+
+    def _issue(self, state: State, facts: Facts, path: Term) -> None:
+        position = state.position
+        assert position is not None
+        self.budget.spend()
+        if isinstance(self.listing.packets[position], Unmodelled):
+            raise Undecided("it reaches an instruction that is not modelled")
+        loops = self.routine.loops.get(position)
+        again = position in self.routine.loops.get(state.last, ())
+        if loops and loops[-1] == position:
+            state.trips[position] = state.trips.get(position, 0) * again + 1
+            state.entered |= frozenset(() if again else (position,))
+        for hint, labelled in self.listing.promises.get(position, ()) if self.side.is_source else ():
+            if labelled or not again:
+                self._heed(hint, state)
+        Issue(self.side, state, position, facts, path).run()
+        state.last, state.position = position, self.listing.following.get(position)
+        if not state.branches:
+            self._fall(state)
+
+    def _heed(self, hint: Hint, state: State) -> None:
+        for name, register, _ in hint.items:
+            if hint.kind == "restrict":
+                self.side.memory.provenance.restrict(self.side.read(state, register))
+            else:
+                state.values |= {
+                    unit: self.pool.fresh("undefined", name, width)
+                    for unit, _, width in self.side.layout(register)
+                }
+
+    def _is_exit(self, state: State) -> bool:
+        hint = self.listing.exits.get(state.last)
+        return bool(hint and hint.kind == "uexit")
+
+    def _fall(self, state: State) -> None:
+        if state.position is None or self._is_exit(state):
+            state.stop = Exit(self.pool.const(0, self.side.machine.word))
+
+    def _describe(self, state: State, truth: bool | None) -> Decision:
+        first, *others = state.branches
+        loops = self.routine.loops.get(state.last)
+        if not loops or first.kind not in ("jump", "return"):
+            return Decision(first.condition, truth, 0)
+        onward = [state.position if b.kind == "call" else self.locate(b.target) for b in others]
+        onward += [state.position] * all(branch.conditional for branch in others)
+        taken = self.routine.shared_depth(state.last, self.locate(first.target))
+        passed = max(self.routine.shared_depth(state.last, position) for position in onward)
+        if taken == passed:
+            return Decision(first.condition, truth, 0)
+        loop = loops[max(taken, passed) - 1]
+        closes = loop in (self.locate(first.target), *onward)
+        return Decision(first.condition, truth, max(taken, passed), loop, taken > passed, closes)
+
+    def _transfer(self, state: State, branch: Branch) -> None:
+        side, target, calls = self.side, branch.target, self.routine.calls
+        position = self.locate(target)
+        label = target.data.name if target.is_variable("symbol") else None
+        if branch.kind == "astray":
+            state.stop = "nowhere"
+        elif branch.kind == "trap":
+            state.stop = Call(target, calls.trap, None)
+        elif position is not None:
+            named = label in self.listing.labels and (branch.kind == "call" or position != self.routine.start)
+            effects = calls.event(self.listing, label, branch.kind == "call") if named else None
+            if effects:
+                state.stop = Call(target, effects, self._resumption(state, branch))
+            else:
+                state.position = position
+        elif branch.kind != "call" and (cases := self._cases(state, branch)):
+            state.branches = cases
+        elif target in side.addresses.return_addresses:
+            state.stop = "nowhere"
+        elif branch.kind != "call" and self._leaves(state, branch):
+            state.stop = Exit(target)
+        else:
+            effects = calls.event(self.listing, label, True)
+            assert effects
+            state.stop = Call(target, effects, self._resumption(state, branch))
+
+    def _leaves(self, state: State, branch: Branch) -> bool:
+        return (
+            branch.kind == "return"
+            or branch.target is self.side.entry_link
+            or state.last in self.listing.exits
+        )
+
+    def _cases(self, state: State, branch: Branch) -> tuple[Branch, ...]:
+        """A computed jump as a list of plain ones."""
+        target, addresses, true = branch.target, self.side.addresses, self.pool.true
+        if target.op == "select":
+            condition, a, b = target.args
+            return Branch(condition, a, branch.kind, True), Branch(true, b, branch.kind, False)
+        cases = addresses.cases(target)
+        if not (cases or self._leaves(state, branch) or target.is_variable("symbol")):
+            labels = map(addresses.of_symbol, self.listing.computed_targets(state.last))
+            cases = [(equal(target, label), label) for label in labels]
+        if not cases:
+            return ()
+        return *(Branch(*case, "case", True) for case in cases), Branch(true, target, "astray", False)
+
+    def _resumption(self, state: State, branch: Branch) -> Branch | None:
+        """A callee returns through the link register, whether it was called or jumped to."""
+        link = self.side.machine.convention.link
+        back = self.side.read(state, link) if link else self.side.entry_link
+        fresh = back in self.side.addresses.return_addresses and self.locate(back) == state.position
+        return (
+            None
+            if branch.kind == "call" and (fresh or not link)
+            else Branch(self.pool.true, back, "return", False)
+        )
