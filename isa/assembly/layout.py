@@ -7,7 +7,7 @@ twin agree on every address outside the code. Sections lie a page apart, which l
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from isa.assembly.placement import Extent, Placement, place, round_up
+from isa.assembly.placement import Extent, Placement, exported_names, place, round_up
 from isa.assembly.program import Data, Declare, Define, Label, Packet, Program, Reserve
 from isa.diagnostics import Diagnostic, raise_errors
 from isa.forms import Op
@@ -138,8 +138,8 @@ def _owners(programs: Sequence[Program]) -> dict[str, int]:
     yielding: dict[str, int] = {}
     faults = []
     for number, program in enumerate(programs):
-        exports = [s for s in program.statements if isinstance(s, Declare) and s.what == "global"]
-        names = {name for export in exports for name in export.names}
+        names = exported_names(program)
+        exports = [s for s in program.statements if isinstance(s, Declare)]
         weak = {
             name for export in exports if export.text.lower().startswith(".weak") for name in export.names
         }

@@ -4,18 +4,30 @@ A branch whose label is out of reach grows, which may put others out of reach, s
 until no further operation is found to be far. An operation never shrinks again, so this ends.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from isa.assembly.program import Align, Data, Label, Packet, Program, Reserve, Section, Statement, Unmodelled
+from isa.assembly.program import (
+    Align,
+    Data,
+    Declare,
+    Label,
+    Packet,
+    Program,
+    Reserve,
+    Section,
+    Statement,
+    Unmodelled,
+)
 from isa.forms import ImmediateOperand, Op
+from isa.packets import Packing
 from isa.values import Immediate
 
 FIRST_SECTION = Section(".text", executable=True, writable=False, text=".text")
 RESERVED_SECTION = Section(".bss", executable=False, writable=True, text=".bss")
 
-# The assembler cannot tell how far a label of another section is, and extends what reaches less than this.
+# Where only the linker knows the distance, the assembler extends whatever reaches less than this.
 LINKER_REACH = 1 << 20
 
 
@@ -50,14 +62,17 @@ def place(program: Program) -> Placement:
     packing = program.machine.packing
     packets = {index: s for index, s in enumerate(program.statements) if isinstance(s, Packet)}
     sizes = {index: packing.size(packet.ops) for index, packet in packets.items()}
-    branches = [(index, op, *aim) for index, p in packets.items() for op in p.ops for aim in _aims(op)]
+    branches = [
+        (index, op, *aim) for index, p in packets.items() for op in p.ops for aim in _aims(op, p, packing)
+    ]
+    exported = exported_names(program)
     far: frozenset[Op] = frozenset()
     while True:
         placement = _place_once(program, sizes, far)
         grown = [
             (index, op)
             for index, op, target, reach in branches
-            if op not in far and not _reaches(placement, index, target, reach)
+            if op not in far and not _reaches(placement, index, target, reach, exported)
         ]
         if not grown:
             return placement
@@ -66,20 +81,28 @@ def place(program: Program) -> Placement:
             sizes[index] = packing.size(packets[index].ops, far=far)
 
 
+def exported_names(program: Program) -> set[str]:
+    exports = (s for s in program.statements if isinstance(s, Declare) and s.what == "global")
+    return {name for export in exports for name in export.names}
+
+
 def round_up(offset: int, boundary: int) -> int:
     return offset + -offset % boundary
 
 
-def _aims(op: Op) -> Iterator[tuple[Immediate, int]]:
-    """The code labels that `op` names, each with its reach."""
+def _aims(op: Op, packet: Packet, packing: Packing) -> Iterator[tuple[Immediate, int]]:
+    """The code labels that `op` names, each with its reach, which the packet's encoding may shorten."""
+    shortened = getattr(packing.encoder, "reach", None)
     for kind, arg in zip(op.form.operands, op.args, strict=True):
         if isinstance(kind, ImmediateOperand) and kind.reach and isinstance(arg, Immediate) and arg.symbols:
-            yield arg, kind.reach
+            yield arg, (shortened and shortened(packet.ops, op)) or kind.reach
 
 
-def _reaches(placement: Placement, index: int, target: Immediate, reach: int) -> bool:
+def _reaches(
+    placement: Placement, index: int, target: Immediate, reach: int, exported: Container[str]
+) -> bool:
     source, label = placement.places[index], placement.labels.get(target.symbol or "")
-    if label is None or label.section != source.section:
+    if label is None or label.section != source.section or target.symbol in exported:
         return reach >= LINKER_REACH
     return -reach <= label.offset + target.constant - source.offset < reach
 

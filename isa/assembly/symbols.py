@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from isa.assembly import expressions, limits
 from isa.assembly.clauses import Field
 from isa.assembly.expressions import Malformed, NoValue
+from isa.assembly.layout import HERE
 from isa.values import Immediate
 
 Anchors = Mapping[str, tuple[str, int]]
@@ -94,7 +95,7 @@ class Symbols:
         return self.values[name]
 
     def _fold(self, value: Immediate) -> Immediate:
-        if not value.symbols or sum(times for _, times in value.symbols):
+        if not value.symbols or sum(times for _, times in value.symbols) != 0:
             return value
         self.measured.update(name for name, _ in value.symbols)
         anchors = [self.anchors[name] for name, _ in value.symbols if name in self.anchors]
@@ -106,7 +107,7 @@ class Symbols:
 def _spelled_with_relocation(value: Immediate, relocation: str) -> Immediate:
     if relocation not in ("PCREL", "PLT"):
         return value  # the relocation is part of an opaque symbol's name
-    target = Immediate(value.constant, tuple(term for term in value.symbols if term[0] != expressions.HERE))
+    target = Immediate(value.constant, tuple(term for term in value.symbols if term[0] != HERE))
     if target.symbol is None:
         raise NoValue(f"`@{relocation}` applies to one symbol plus a constant")
     return replace(
