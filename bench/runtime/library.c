@@ -1,0 +1,47 @@
+/* The little of a C library that compiled code needs: memory, and integer division. */
+typedef unsigned long size_t;
+typedef unsigned long long u64;
+
+void *memmove(void *to, const void *from, size_t n) {
+  char *t = to;
+  const char *f = from;
+  if (t < f) while (n--) *t++ = *f++;
+  else while (n--) t[n] = f[n];
+  return to;
+}
+
+void *memcpy(void *to, const void *from, size_t n) { return memmove(to, from, n); }
+
+void *__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *to, const void *from, size_t n) {
+  return memmove(to, from, n);
+}
+
+void *memset(void *to, int value, size_t n) {
+  for (char *t = to; n--;) *t++ = value;
+  return to;
+}
+
+int memcmp(const void *left, const void *right, size_t n) {
+  for (const unsigned char *l = left, *r = right; n--; l++, r++)
+    if (*l != *r) return *l - *r;
+  return 0;
+}
+
+u64 __hexagon_udivdi3(u64 a, u64 b) {
+  u64 quotient = 0;
+  for (int bit = a ? __builtin_clzll(b) - __builtin_clzll(a) : -1; bit >= 0; bit--)
+    if (a >> bit >= b) a -= b << bit, quotient |= 1ull << bit;
+  return quotient;
+}
+
+long long __hexagon_divdi3(long long a, long long b) {
+  u64 quotient = __hexagon_udivdi3(a < 0 ? -(u64)a : a, b < 0 ? -(u64)b : b);
+  return (a < 0) != (b < 0) ? -quotient : quotient;
+}
+
+u64 __hexagon_umoddi3(u64 a, u64 b) { return a - __hexagon_udivdi3(a, b) * b; }
+long long __hexagon_moddi3(long long a, long long b) { return a - __hexagon_divdi3(a, b) * b; }
+unsigned __hexagon_udivsi3(unsigned a, unsigned b) { return __hexagon_udivdi3(a, b); }
+unsigned __hexagon_umodsi3(unsigned a, unsigned b) { return __hexagon_umoddi3(a, b); }
+int __hexagon_divsi3(int a, int b) { return __hexagon_divdi3(a, b); }
+int __hexagon_modsi3(int a, int b) { return __hexagon_moddi3(a, b); }

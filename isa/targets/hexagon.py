@@ -1,0 +1,171 @@
+"""Hexagon's encoder: sizes as llvm-mc gives them, and the packet rules that depend on registers or on order.
+
+`fault` runs after the description's slots and rules have passed. The scheduler calls it very often, so
+each check runs only if the packet has the setting that makes it necessary.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from isa.forms import Access, Op
+from isa.semantics import TRUE, Apply, Operand, walk
+from isa.targets.hexagon_words import has_duplex, instructions, seated
+from isa.values import Register, Unit, Value
+
+WORD = 4
+MOST_WORDS = 4
+COMPOUND_REACH = 0x400
+LOOP_END_WORDS = {"lc0": 2, "lc1": 3}  # the mark of a loop's end lies in the words before the last
+
+Condition = tuple[Value, bool]  # a predicate, and whether it is negated
+
+
+def size(ops: Sequence[Op], far: frozenset[Op]) -> int:
+    """More than four words if a far branch finds no room for its extender; llvm-mc cannot assemble that."""
+    padded = (LOOP_END_WORDS[unit] for op in ops if op.form["closer"] for unit in op.written_units)
+    return WORD * (max(1, _words(ops), *padded) + sum(op in far for op in ops))
+
+
+def reach(ops: Sequence[Op], op: Op) -> int | None:
+    """How far the label of `op` may lie, if its packet makes that less than its operand says."""
+    fused = len(ops) > 1 and any(each.op is op and each.feeder for each in instructions(ops))
+    return COMPOUND_REACH if fused else None
+
+
+def fault(ops: Sequence[Op]) -> str | None:
+    present = set[str]().union(*[op.form.settings for op in ops])
+    for setting, check in _CHECKS:
+        if setting in present and (why := check(ops)):
+            return why
+    return None
+
+
+def _words(ops: Sequence[Op]) -> int:
+    extenders = sum(op.form["extended"] for op in ops)
+    if len(ops) == 1:
+        return 1 + extenders
+    packet = instructions(ops)
+    return len(packet) + extenders - has_duplex(packet, any(op.form["forwards"] for op in ops))
+
+
+def _too_many_words(ops: Sequence[Op]) -> str | None:
+    unshared = sum(op.form["size"] // WORD + op.form["extended"] for op in ops)
+    crowded = unshared > MOST_WORDS and _words(ops) > MOST_WORDS
+    return "a packet holds four words, extenders included" if crowded else None
+
+
+def _unfused(ops: Sequence[Op]) -> str | None:
+    packet = instructions(ops)
+    if not seated(packet) or any(each.op.form["fused"] and not each.feeder for each in packet):
+        return "a jump needs a slot, unless it forms a compound"
+    return None
+
+
+def _branches_out_of_order(ops: Sequence[Op]) -> str | None:
+    branches = [op for op in ops if op.form["branch"] and not op.form["closer"]]
+    if len(branches) < 2:
+        return None
+    if not branches[0].form["conditional"]:
+        return "the first of two branches must be conditional"
+    return None if seated(instructions(ops)) else "the first of two branches needs the higher slot"
+
+
+def _accesses_out_of_order(ops: Sequence[Op]) -> str | None:
+    accesses = [op for op in ops if op.form["load"] or op.form["store"]]
+    if len(accesses) != 2 or "s1" not in accesses[0].form.slots:
+        return "`:mem_noshuf` needs two accesses, of which the first can take slot 1"
+    return None
+
+
+def _loop_register_written(ops: Sequence[Op]) -> str | None:
+    for closer in (op for op in ops if op.form["closer"]):
+        if any(not op.form["closer"] and not op.written_units.isdisjoint(closer.read_units) for op in ops):
+            return "the last packet of a loop cannot write that loop's registers"
+    return None
+
+
+def _base_loaded(ops: Sequence[Op]) -> str | None:
+    for op in ops:
+        if (
+            op.form["load"]
+            and len(op.writes) == 2
+            and not set(op.writes[0][0].units).isdisjoint(op.writes[1][0].units)
+        ):
+            return f"`{op.writes[0].register}` is written twice"
+    return None
+
+
+def _shared_with_exclusive(ops: Sequence[Op]) -> str | None:
+    """Predicates and the flags of `usr` may be written twice, but not by a late result or a transfer."""
+    for op in (op for op in ops if op.form["exclusive"]):
+        if any(
+            other is not op and not other.written_units.isdisjoint(op.written_units - _RAISED)
+            for other in ops
+        ):
+            return f"nothing else may write what `{op}` writes"
+        if "usr_modes" in op.written_units and sum(_RAISED <= other.written_units for other in ops) > 1:
+            return "`usr` is written twice"
+    return None
+
+
+def _same_condition(ops: Sequence[Op]) -> str | None:
+    writers: dict[Unit, list[Condition]] = defaultdict(list)
+    for op in ops:
+        if op.form["conditional"] and (condition := _condition(op)):
+            for unit in op.written_units:
+                writers[unit].append(condition)
+    for unit, conditions in writers.items():
+        if len(conditions) > 1:
+            predicates = {predicate for predicate, _ in conditions}
+            if len(set(conditions)) < len(conditions) or len(predicates) < len(conditions) > 2:
+                return f"`{unit.lstrip('%')}` is written twice"
+    return None
+
+
+def _condition(op: Op) -> Condition | None:
+    guard = op.form.effects[0].guard
+    if guard == TRUE or not op.form["conditional"]:
+        return None
+    source = next((node for node in walk(guard) if isinstance(node, Operand)), None)
+    return source and (op.args[source.index], isinstance(guard, Apply) and guard.op == "not")
+
+
+def _bad_producer(ops: Sequence[Op]) -> str | None:
+    for op in ops:
+        for read in op.reads if op.form["new"] else ():
+            if read.new and not _has_producer(op, read.register, ops):
+                return f"nothing in this packet can give `{op}` the new value of `{read.register}`"
+    return None
+
+
+def _has_producer(consumer: Op, register: Register, ops: Sequence[Op]) -> bool:
+    (unit,) = register.units
+    if register.width == 8:
+        return not any(op.form["exclusive"] and (unit in op.written_units or "p3:0" in str(op)) for op in ops)
+    writes = [(op, write) for op in ops for write in op.writes if unit in write.register.units]
+    return any(_produces(op, write, consumer) for op, write in writes)
+
+
+def _produces(op: Op, write: Access, consumer: Op) -> bool:
+    """Only a single register on the left of the `=` is forwarded, and only if it is surely written."""
+    if write.operand is None or len(write.register.units) > 1 or op.form["store"]:
+        return False
+    if op.form["load"] and write is not op.writes[-1]:
+        return False
+    if consumer.form["branch"]:
+        return not op.form["conditional"] and op.form.family != "float"
+    return _condition(op) in (None, _condition(consumer))
+
+
+_RAISED = frozenset({"usr_raised"})
+_CHECKS: tuple[tuple[str, Callable[[Sequence[Op]], str | None]], ...] = (
+    ("fused", _unfused),
+    ("extended", _too_many_words),
+    ("new", _bad_producer),
+    ("branch", _branches_out_of_order),
+    ("closer", _loop_register_written),
+    ("load", _base_loaded),
+    ("conditional", _same_condition),
+    ("exclusive", _shared_with_exclusive),
+    ("forwards", _accesses_out_of_order),
+)
