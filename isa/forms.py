@@ -214,6 +214,24 @@ class Op:
         return frozenset(unit for access in self.writes for unit in access.register.units)
 
     @cached_property
+    def old_units(self) -> frozenset[Unit]:
+        """What it reads from before its packet."""
+        if not self.form["new"]:
+            return self.read_units
+        return frozenset(unit for access in self.reads if not access.new for unit in access.register.units)
+
+    @cached_property
+    def killed_units(self) -> frozenset[Unit]:
+        """What holds nothing of its old value afterwards."""
+        sure = (a for a in self.writes if a.guard == TRUE or (self.fresh and a.operand is not None))
+        return frozenset(unit for access in sure for unit in access.register.units)
+
+    @property
+    def ends_block(self) -> bool:
+        """It must issue exactly `delay` packets before its block's last: a jump, or a measured loop set-up."""
+        return self.form.transfers_control or self.form["delay"] > 0
+
+    @cached_property
     def memory(self) -> tuple[MemoryAccess, ...]:
         if not (self.form["load"] or self.form["store"]):
             return ()

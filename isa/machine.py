@@ -85,6 +85,7 @@ class Timing:
 @dataclass(frozen=True, eq=False)
 class Machine:
     name: str
+    origin: str  # what loads it again: its name, or the path of its description
     summary: str
     dialect: Literal["ti", "gnu"]
     endian: Literal["little", "big"]
@@ -117,6 +118,15 @@ class Machine:
         """What a call under the convention leaves undefined, apart from its results."""
         kept = (*self.convention.saved, *self.convention.control, self.convention.stack)
         return frozenset(self.widths) - units_of(kept)
+
+    @cached_property
+    def earliest_read(self) -> int:
+        """The earliest stage at which anything is read."""
+        return min(self.instructions.stages("read"))
+
+    @cached_property
+    def longest_wait(self) -> int:
+        return self.timing.distance(max(self.instructions.stages("latency")), self.earliest_read)
 
     def variable(self, name: str, kind: str, unique: str | None = None) -> Register:
         """A new variable of class `kind`. Variables with one `name` are told apart by `unique`."""

@@ -8,7 +8,7 @@ commutativity, signs of constants, zero offsets, and whether a read is of a new 
 from collections.abc import Iterable, Iterator, Sequence
 
 from isa.description.vocabulary import register_word
-from isa.forms import Form, ImmediateOperand, Op, RegisterOperand
+from isa.forms import Access, Form, ImmediateOperand, Op, RegisterOperand
 from isa.machine import Machine
 from isa.semantics import (
     COMMUTATIVE,
@@ -73,7 +73,7 @@ class Equivalents:
         self._known: dict[tuple[Form, tuple[Value, ...], frozenset[Unit]], list[Op]] = {}
 
     def of(self, op: Op, dead: frozenset[Unit] = frozenset()) -> list[Op]:
-        """`op` first. None adds a constraint on variables, or changes when or whether control moves."""
+        """`op` first. None adds a constraint on variables, or changes when control moves."""
         stand_ins = self._stand_ins(op)
         pattern = Op(op.form, tuple(stand_ins.get(arg, arg) for arg in op.args))
         key = (op.form, pattern.args, dead)
@@ -103,20 +103,27 @@ class Equivalents:
     def _search(self, op: Op, dead: frozenset[Unit]) -> list[Op]:
         if not op.effects or op.form["written"] or op.form["closer"]:
             return []
-        found: dict[tuple[object, ...], Op] = {_profile(op): op}
+        found = [op]
         for other in select(self.machine, op.effects, dead):
-            same_flow = all(other.form[setting] == op.form[setting] for setting in ("delay", "call"))
-            if same_flow and not _constrains_registers(other):
-                found.setdefault(_profile(other), other)
-        return list(found.values())[1:]
+            same_flow = all(other.form[setting] == op.form[setting] for setting in ("delay", "call", "hint"))
+            if same_flow and not _constrains_registers(other) and not any(_covers(f, other) for f in found):
+                found.append(other)
+        return found[1:]
 
 
-def _profile(op: Op) -> tuple[object, ...]:
-    """Operations with one profile are all the same to a scheduler."""
-    reads = frozenset(
-        (access.register, access.stage, access.new) for access in op.reads if access.register.units
+def _covers(op: Op, other: Op) -> bool:
+    """Does `op` fit wherever `other` does?"""
+
+    def timing(accesses: Iterable[Access]) -> set[tuple[Register, int, bool]]:
+        return {(access.register, access.stage, access.new) for access in accesses if access.register.units}
+
+    return (
+        op.form.family == other.form.family
+        and set(op.form.slots) >= set(other.form.slots)
+        and op.form.settings.items() <= other.form.settings.items()
+        and timing(op.reads) == timing(other.reads)
+        and timing(op.writes) == timing(other.writes)
     )
-    return op.form.signature, reads, frozenset((access.register, access.stage) for access in op.writes)
 
 
 def _is_dead(effect: Effect, dead: frozenset[Unit]) -> bool:

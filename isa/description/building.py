@@ -19,7 +19,7 @@ from isa.semantics import Read
 from isa.values import Register, Unit
 
 
-def build_machine(entries: Entries, encoders: Callable[[str], Encoder | None]) -> Machine:
+def build_machine(entries: Entries, origin: str, encoders: Callable[[str], Encoder | None]) -> Machine:
     title = entries.last("machine")
     if not title.words:
         raise fault(entries.start, "a description starts with `machine NAME`")
@@ -36,6 +36,7 @@ def build_machine(entries: Entries, encoders: Callable[[str], Encoder | None]) -
     only_attributes(timing, "stages")
     return Machine(
         name=str(title.words[0]),
+        origin=origin,
         summary=" ".join(map(str, title.words[1:])),
         dialect=cast(Literal["ti", "gnu"], entries.choice("syntax", "ti", "gnu")),
         endian=cast(Literal["little", "big"], entries.choice("endian", "little", "big")),

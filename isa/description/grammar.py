@@ -181,7 +181,7 @@ class _Grammar:
 
     def p_alternative(self, p: Any) -> None:
         """alternative : spellings attributes value action where"""
-        p[0] = Alternative(*p[1], p[2], p[3], p[4], p[5])
+        p[0] = Alternative(p[1][0], p[1][1], p[2], p[3], p[4], p[5])
 
     def p_spellings(self, p: Any) -> None:
         """spellings : STRING

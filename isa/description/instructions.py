@@ -11,7 +11,7 @@ from isa.description.vocabulary import Vocabulary, Words
 from isa.diagnostics import Diagnostic, Error, Span
 from isa.forms import Form, Op, RegisterOperand
 from isa.semantics import Effect
-from isa.values import Register
+from isa.values import Register, Unit
 
 LONGEST_OPERATION = 1000
 
@@ -27,6 +27,28 @@ class InstructionSet:
     def operand_registers(self) -> frozenset[Register]:
         kinds = self.grammar.operands.values()
         return frozenset(r for kind in kinds if isinstance(kind, RegisterOperand) for r in kind.registers)
+
+    def stages(self, setting: str) -> set[int]:
+        """Every value that `read` or `latency` takes anywhere in the description."""
+        grammar = self.grammar
+        spelled = [*grammar.instructions, *(each for mode in grammar.modes.values() for each in mode)]
+        found = {int(each.attributes[setting][0]) for each in spelled if setting in each.attributes}
+        found |= {family.settings.get(setting, 0) for family in grammar.families.values()}
+        kinds = (kind for kind in grammar.operands.values() if isinstance(kind, RegisterOperand))
+        overruling = (kind.read_stage if setting == "read" else kind.write_stage for kind in kinds)
+        return found | {stage for stage in overruling if stage is not None}
+
+    def earliest_reads(self) -> dict[Unit, int]:
+        """For each unit that an operand can name, the earliest stage at which one reads it."""
+        usual = min(
+            f.settings.get("read", 0) for f in self.grammar.families.values() if not f.settings.get("suffix")
+        )
+        found: dict[Unit, int] = {}
+        for kind in self.grammar.operands.values():
+            if isinstance(kind, RegisterOperand):
+                stage = usual if kind.read_stage is None else kind.read_stage
+                found |= {u: min(stage, found.get(u, stage)) for r in kind.registers for u in r.units}
+        return found
 
     def read(self, text: str, at: Span, scope: Scope) -> list[Op]:
         """Every operation that `text`, which starts at `at`, may be. The description's first comes first."""

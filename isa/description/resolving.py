@@ -100,10 +100,7 @@ def _check_alternative(alternative: Alternative, kinds: list[str], families: Map
     at, holes = alternative.at, alternative.holes
     _check_settings(alternative.attributes, at)
     if alternative.family and alternative.family not in families:
-        advice = (
-            suggestion(alternative.family, list(families))
-            or "declare it with its timing: `class NAME [latency=1]`"
-        )
+        advice = suggestion(alternative.family, list(families)) or "declare it: `class NAME [latency=1]`"
         raise fault(at, f"there is no instruction class `{alternative.family}`", advice)
     if len({hole.name for hole in holes}) < len(holes):
         raise fault(at, "two operands have one name", "to tie two operands, write `where a == b`")

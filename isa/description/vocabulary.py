@@ -108,7 +108,8 @@ class Vocabulary:
             return False
         if name in ("lanes", "sum", "opaque"):
             static[str(node.parts[0].word)] = True
-        constant = all([self._collect(part, static, words) for part in node.parts])
+        folding = [self._collect(part, static, words) for part in node.parts]
+        constant = all(folding)
         if node.head == "let":
             static[name] = constant
         elif node.head in ("load", "store", "jump", "trap"):

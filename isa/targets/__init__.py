@@ -37,7 +37,7 @@ def load_machine(name: str) -> Machine:
 
 @cache
 def describe(text: str, file: str) -> Machine:
-    machine = _build(text, file)
+    machine = _build(text, file, str(Path(file).absolute()))
     check_machine(machine)
     return machine
 
@@ -46,11 +46,13 @@ def describe(text: str, file: str) -> Machine:
 def _builtin(name: str) -> Machine:
     # The tests run the slow checks on these, so that users need not wait for them.
     path = FOLDER / f"{name}.isa"
-    return _build(path.read_text("utf-8"), path.name)
+    return _build(path.read_text("utf-8"), path.name, name)
 
 
-def _build(text: str, file: str) -> Machine:
-    return build_machine(Entries(parse(text, file), Span(file, 1, 1, text.partition("\n")[0])), _encoder)
+def _build(text: str, file: str, origin: str) -> Machine:
+    return build_machine(
+        Entries(parse(text, file), Span(file, 1, 1, text.partition("\n")[0])), origin, _encoder
+    )
 
 
 def _encoder(name: str) -> Encoder | None:

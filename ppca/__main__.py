@@ -1,0 +1,5 @@
+import sys
+
+from ppca.cli.main import main
+
+sys.exit(main())

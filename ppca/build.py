@@ -1,0 +1,91 @@
+"""One build: lift a program, run the passes on each routine, print the result, read it back and check it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from isa.assembly.printer import print_program
+from isa.assembly.program import Program
+from isa.assembly.reader import read_text
+from isa.diagnostics import Diagnostic, Error, raise_errors
+from ppca.check.contract import Contract
+from ppca.check.timing import timing_faults
+from ppca.check.verdict import not_checked
+from ppca.check.verify import Checks, verify
+from ppca.flow.calls import callees, with_clobbers, written_units
+from ppca.flow.dataflow import post_order
+from ppca.flow.lifting import Lifted, lift
+from ppca.flow.liveness import Units
+from ppca.flow.routine import Routine
+from ppca.options import Context, Options
+from ppca.output import output_statements
+from ppca.pipeline import plan, run_passes
+from ppca.report.summary import Json, summarise
+
+
+class Rejected(Error):
+    """ppca's own check refused ppca's output: a fault in ppca or in the description, not in the input."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished build. `text` is the output, and `report` the JSON of `--report`."""
+
+    text: str
+    source: Program = field(repr=False)
+    program: Program = field(repr=False)  # the output, read back
+    routines: tuple[Routine, ...] = field(repr=False)
+    untouched: tuple[bool, ...] = field(repr=False)
+    checks: Checks = field(repr=False)
+    context: Context = field(repr=False)
+    diagnostics: tuple[Diagnostic, ...] = ()  # warnings and notes
+
+    @cached_property
+    def report(self) -> Json:
+        return summarise(self.program, self.routines, self.untouched, self.checks, self.context)
+
+
+def build(source: Program, options: Options) -> Result:
+    context = Context(source.machine, options)
+    names = plan(options)
+    if not source.serial:
+        raise_errors(timing_faults(source))
+    lifted = lift(source)
+    routines, contracts = _optimize(lifted, names, context)
+    symbolic = any(routine.symbolic for routine in routines)
+    output = Program(
+        source.machine, tuple(output_statements(source, lifted, routines, context)), serial=symbolic
+    )
+    text = print_program(output, active_hints=symbolic or options.active_directives)
+    name = f"<output of {Path(source.file).name}>.{'p' if symbolic else 's'}"
+    try:
+        program = read_text(text, name, source.machine)
+    except Error as error:
+        raise Rejected(*error.diagnostics) from None
+    skipped = not_checked("--no-check")
+    checks = verify(source, program, contracts) if options.check else Checks(skipped, skipped, [])
+    if checks.faults:
+        raise Rejected(*checks.faults)
+    notes = (*source.warnings, *lifted.diagnostics, *(note for routine in routines for note in routine.notes))
+    untouched = tuple(index in lifted.untouched for index in range(len(routines)))
+    return Result(text, source, program, tuple(routines), untouched, checks, context, notes)
+
+
+def _optimize(lifted: Lifted, names: Sequence[str], context: Context) -> tuple[list[Routine], list[Contract]]:
+    """Callees first, so that their callers know which registers they really change."""
+    routines, faults = list(lifted.routines), list(lifted.diagnostics)
+    summaries = lifted.summaries
+    changes: dict[str, Units] = {}
+    calls = [[summaries[callee].routine for callee in callees(routine)] for routine in routines]
+    for index in post_order(calls, range(len(routines))):
+        routines[index] = with_clobbers(routines[index], changes)
+        if index not in lifted.untouched:
+            try:
+                routines[index] = run_passes(routines[index], names, context)
+            except Error as error:
+                faults += error.diagnostics
+        for label in routines[index].position.keys() & summaries.keys():
+            changes[label] = summaries[label].writes | written_units(routines[index], context.machine)
+    raise_errors(faults)
+    return routines, [Contract(label, s.reads, s.results, changes[label]) for label, s in summaries.items()]

@@ -1,0 +1,38 @@
+"""Write a command's files whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from isa.diagnostics import Diagnostic, Error
+
+
+def encode(text: str) -> bytes:
+    """Bytes of a source that were not UTF-8 come back as they were."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def write_all(texts: Mapping[str, str]) -> None:
+    """No file is replaced until all have been written beside their places."""
+    staged: dict[Path, Path] = {}
+    try:
+        for name, text in texts.items():
+            path = Path(name)
+            if path.exists() and not path.is_file():
+                path.write_bytes(encode(text))  # a device or a pipe
+                continue
+            path = path.resolve()
+            staged[path] = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+            staged[path].write_bytes(encode(text))
+            if path.exists():
+                shutil.copymode(path, staged[path])
+        for path, temporary in staged.items():
+            temporary.replace(path)
+    except OSError as error:
+        raise Error(Diagnostic(f"cannot write `{name}`: {error.strerror}")) from None
+    finally:
+        for temporary in staged.values():
+            with suppress(OSError):
+                temporary.unlink()

@@ -1,0 +1,58 @@
+"""The `ppca` command: pick the subcommand, and turn faults into messages and exit statuses."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from isa.diagnostics import Error
+from ppca.cli.terminal import show
+from ppca.version import VERSION
+
+COMMANDS = {
+    "run": "simulate a file, cycle by cycle",
+    "compare": "do two files compute the same?",
+    "test": "run regression cases on sources and their builds",
+    "colour": "colour a DIMACS graph exactly",
+    "targets": "list the machines, or check one and show its parallelism matrix",
+}
+ALIASES = {"color": "colour"}
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    name = ALIASES.get(arguments[0], arguments[0]) if arguments else ""
+    if name in COMMANDS:
+        parser = argparse.ArgumentParser(f"ppca {name}", description=COMMANDS[name])
+        del arguments[0]
+    else:
+        name, parser = "optimize", _main_parser()
+    try:
+        command = import_module(f"ppca.cli.{name}")
+        command.add_arguments(parser)
+        status: int = command.run(parser.parse_intermixed_args(arguments))
+        sys.stdout.flush()
+    except Error as error:
+        show(error.diagnostics)
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        return 1
+    return status
+
+
+def _main_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "ppca",
+        description="Allocate, pack and check a kernel written as serial assembly with named variables.",
+        epilog="other commands:\n"
+        + "\n".join(f"  ppca {name:<8}  {does}" for name, does in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"ppca {VERSION}")
+    return parser

@@ -1,0 +1,117 @@
+"""`ppca FILE -o OUT`: the main job."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from isa.assembly.program import Program
+from isa.assembly.reader import read_file
+from isa.diagnostics import Diagnostic, Error
+from ppca.build import Rejected, Result, build
+from ppca.cli.files import encode, write_all
+from ppca.cli.terminal import show
+from ppca.options import DEFAULT_EFFORT, LEVELS, Options
+from ppca.pipeline import PASSES, SHORTHANDS, plan
+
+REJECTED = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="serial assembly (.p), or assembly as the chip runs it (.s)")
+    add("second", metavar="OUT", nargs="?", help="the output, as TI's tool takes it")
+    add("-o", dest="output", metavar="OUT", help="the output (default: standard output)")
+    add("--target", metavar="NAME|FILE.isa", help="the machine (default: the file's .target)")
+    add(
+        "-O",
+        dest="level",
+        choices=LEVELS,
+        default="2",
+        help="0 allocates; 1 also compacts; 2 (default), 3 and s do what 1 does",
+    )
+    add("--passes", metavar="A,B,..", help="in place of the level's: " + ", ".join([*SHORTHANDS, *PASSES]))
+    add(
+        "--effort",
+        type=_positive,
+        default=DEFAULT_EFFORT,
+        metavar="N",
+        help="work for searches (default: %(default)s)",
+    )
+    add("--spill", action="store_true", help="use the stack if the registers run out")
+    add("--no-check", action="store_true", help="do not check the output against the source")
+    add("--report", metavar="R.json", help="write the figures of the build")
+    add("-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="look here for includes")
+    add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
+    add("-q", dest="quiet", action="store_true", help="print errors only")
+    add("-p", dest="level", action="store_const", const="1", help="TI's spelling of -O1")
+    add("-p2", dest="passes", action="store_const", const="compact", help="compact without allocating")
+    add("-n", dest="active", action="store_true", help="leave ppca's directives active in the output")
+    add("-n2", dest="plain", action="store_true", help="leave ppca's comments out of the output")
+    parser.set_defaults(refuse=parser.error)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.output and args.second:
+        args.refuse("the output is named twice")
+    output = args.output or args.second
+    options = _options(args)
+    source = _read(args)
+    _protect_inputs([args.file, *source.includes], [output, args.report])
+    try:
+        result = build(source, options)
+    except Rejected as rejection:
+        advice = "this is a fault in ppca or in the machine's description; a lower level may avoid it"
+        show(
+            [
+                *rejection.diagnostics,
+                Diagnostic("the check rejected the output, so none is written", help=advice),
+            ]
+        )
+        return REJECTED
+    files = {args.report: json.dumps(result.report, indent=2) + "\n"} if args.report else {}
+    to_file = output and output != "-"
+    write_all(files | {output: result.text} if to_file else files)
+    if not to_file:
+        sys.stdout.buffer.write(encode(result.text))
+    if not args.quiet:
+        show([*result.diagnostics, *_unchecked(result)])
+    return 0
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"`{text}` is not a positive number")
+    return int(text)
+
+
+def _options(args: argparse.Namespace) -> Options:
+    passes = None if args.passes is None else tuple(filter(None, map(str.strip, args.passes.split(","))))
+    options = Options(
+        args.level, passes, args.effort, args.spill, not args.no_check, not args.plain, args.active
+    )
+    try:
+        plan(options)
+    except Error as error:
+        args.refuse("; ".join(filter(None, (error.diagnostics[0].message, error.diagnostics[0].help))))
+    return options
+
+
+def _read(args: argparse.Namespace) -> Program:
+    defines = {name: value or "1" for name, _, value in (each.partition("=") for each in args.defines)}
+    return read_file(args.file, args.target, args.include_dirs, defines)
+
+
+def _protect_inputs(inputs: list[str], outputs: list[str | None]) -> None:
+    for output in filter(None, outputs):
+        if Path(output).exists() and any(
+            Path(each).exists() and Path(each).samefile(output) for each in inputs
+        ):
+            raise Error(Diagnostic(f"the output `{output}` is an input", help="choose another name"))
+
+
+def _unchecked(result: Result) -> list[Diagnostic]:
+    verdicts = {"proof": result.checks.proof, "simulation": result.checks.simulation}
+    if not result.context.options.check or any(str(verdict) == "passed" for verdict in verdicts.values()):
+        return []
+    return [Diagnostic(f"{name}: {verdict}", severity="warning") for name, verdict in verdicts.items()]

@@ -1,0 +1,137 @@
+"""The actual effects of routines that are called within their file and are not bound by the convention.
+
+Whatever such a callee's callers go on to read is live at its exits, whether it computes the value or only
+has to leave it alone. A call reads what is live at the callee's entry. Each fact feeds the
+other, so they grow together until nothing changes.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from isa.machine import Machine, units_of
+from isa.values import is_virtual
+from ppca.flow.liveness import NOTHING, Liveness, Units
+from ppca.flow.routine import Block, Routine
+
+
+@dataclass(frozen=True)
+class Summary:
+    routine: int  # its place in the file
+    writes: Units  # in the source
+    reads: Units = NOTHING
+    wanted: Units = NOTHING  # by some caller, after the call
+    results: Units = NOTHING
+
+
+def physical(units: Units) -> Units:
+    return frozenset(unit for unit in units if not is_virtual(unit))
+
+
+def written_units(routine: Routine, machine: Machine) -> Units:
+    """The registers that running `routine` may change. A tail call may change what any call may."""
+    found = NOTHING.union(*(op.written_units for op in routine.ops))
+    for block in routine.blocks:
+        found |= block.call.clobbers if block.call else NOTHING
+        if block.exit and block.exit.tail:
+            found |= machine.caller_saved | units_of(machine.convention.saved)
+    return physical(found)
+
+
+def callees(routine: Routine) -> list[str]:
+    called = [block.call.callee for block in routine.blocks if block.call and block.call.callee]
+    return called + [callee for block in routine.blocks if block.exit for callee in block.exit.callees]
+
+
+def with_clobbers(routine: Routine, clobbers: Mapping[str, Units]) -> Routine:
+    """Tell a routine's calls what their callees change."""
+
+    def informed(block: Block) -> Block:
+        if block.call and block.call.callee in clobbers:
+            return replace(block, call=replace(block.call, clobbers=clobbers[block.call.callee]))
+        return block
+
+    return routine.with_blocks(map(informed, routine.blocks))
+
+
+def summarise_callees(
+    routines: Sequence[Routine], machine: Machine
+) -> tuple[list[Routine], dict[str, Summary]]:
+    home = {block.label: index for index, routine in enumerate(routines) for block in routine.blocks}
+    called = list(dict.fromkeys(callee for routine in routines for callee in callees(routine)))
+    writes = dict.fromkeys(called, NOTHING)
+    while writes != (
+        grown := {c: written_units(with_clobbers(routines[home[c]], writes), machine) for c in called}
+    ):
+        writes = grown
+    summaries = {callee: Summary(home[callee], writes[callee]) for callee in called}
+    finished, stale = list(routines), {index for index, routine in enumerate(routines) if callees(routine)}
+    stale |= {summary.routine for summary in summaries.values()}
+    while stale:
+        index = min(stale)
+        stale.remove(index)
+        finished[index] = _inform(routines[index], index, summaries)
+        for callee, summary in _learn(finished[index], index, summaries).items():
+            if summary.reads != summaries[callee].reads:
+                stale |= {caller for caller, routine in enumerate(routines) if callee in callees(routine)}
+            if summary.wanted != summaries[callee].wanted:
+                stale.add(summary.routine)
+            summaries[callee] = summary
+    # Until a callee has been allocated, it may take any register that is free for the taking.
+    spare = {c: s.writes | (machine.caller_saved - s.wanted) for c, s in summaries.items()}
+    return [with_clobbers(routine, spare) for routine in finished], summaries
+
+
+def _wanted_of(index: int, summaries: Mapping[str, Summary]) -> Units:
+    return NOTHING.union(*(summary.wanted for summary in summaries.values() if summary.routine == index))
+
+
+def _inform(routine: Routine, index: int, summaries: Mapping[str, Summary]) -> Routine:
+    wanted = _wanted_of(index, summaries)
+
+    def informed(block: Block) -> Block:
+        call, leaving = block.call, block.exit
+        if call and call.callee:
+            call = replace(call, reads=summaries[call.callee].reads, clobbers=summaries[call.callee].writes)
+        if leaving:
+            passed_on = (summaries[callee].reads for callee in leaving.callees)
+            leaving = replace(leaving, implied=leaving.implied.union(wanted, *passed_on))
+        return replace(block, call=call, exit=leaving)
+
+    return routine.with_blocks(map(informed, routine.blocks))
+
+
+def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary]) -> dict[str, Summary]:
+    liveness, learnt = Liveness(routine), {}
+
+    def want(callee: str, units: Units) -> None:
+        summary = learnt.get(callee, summaries[callee])
+        learnt[callee] = replace(summary, wanted=summary.wanted | physical(units))
+
+    for number, block in enumerate(routine.blocks):
+        leaving = block.exit.units if block.exit else NOTHING
+        if block.call and block.call.callee:
+            want(block.call.callee, liveness.live_out[number] | block.locked | leaving)
+        for callee in block.exit.callees if block.exit else ():
+            want(callee, _wanted_of(index, summaries))
+    for callee, summary in summaries.items():
+        if summary.routine == index:
+            narrow = _returning_only(routine, summary.writes)
+            reads = physical(Liveness(narrow).live_in[routine.position[callee]])
+            returns = [
+                physical(block.exit.units) for block in narrow.blocks if block.exit and not block.exit.tail
+            ]
+            results = frozenset.intersection(*returns) if returns else summary.wanted & summary.writes
+            learnt[callee] = replace(
+                learnt.get(callee, summary), reads=summary.reads | reads, results=results
+            )
+    return learnt
+
+
+def _returning_only(routine: Routine, writes: Units) -> Routine:
+    """What merely passes through a routine is no input of it."""
+    return routine.with_blocks(
+        replace(block, exit=replace(block.exit, implied=block.exit.implied & writes))
+        if block.exit and not block.exit.tail
+        else block
+        for block in routine.blocks
+    )

@@ -1,0 +1,58 @@
+"""The ways in which analyses walk a graph: to a fixed point, along its edges, and depth first."""
+
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+State = TypeVar("State")
+Edges = Sequence[Sequence[int]]
+
+
+def propagate(
+    edges: Edges,
+    seeds: Mapping[int, State],
+    transfer: Callable[[int, State], State],
+    join: Callable[[State, State], State],
+) -> dict[int, State]:
+    """What arrives at each block that `seeds` reach. Give the predecessors as `edges` to run backwards."""
+    arriving = dict(seeds)
+    pending, queued = deque(seeds), set(seeds)
+    while pending:
+        index = pending.popleft()
+        queued.remove(index)
+        leaving = transfer(index, arriving[index])
+        for following in edges[index]:
+            joined = join(arriving[following], leaving) if following in arriving else leaving
+            if following not in arriving or joined != arriving[following]:
+                arriving[following] = joined
+                if following not in queued:
+                    queued.add(following)
+                    pending.append(following)
+    return arriving
+
+
+def reachable(edges: Edges, starts: Iterable[int], fence: Container[int] = ()) -> set[int]:
+    """`starts`, and the blocks that they reach without entering the `fence`."""
+    pending = list(starts)
+    found = set(pending)
+    while pending:
+        for following in edges[pending.pop()]:
+            if following not in found and following not in fence:
+                found.add(following)
+                pending.append(following)
+    return found
+
+
+def post_order(edges: Edges, roots: Iterable[int]) -> Iterator[int]:
+    """Everything that `roots` reach, each after what it leads to, cycles aside."""
+    seen: set[int] = set()
+    for root in (root for root in roots if root not in seen):
+        seen.add(root)
+        path = [(root, iter(edges[root]))]
+        while path:
+            following = next((each for each in path[-1][1] if each not in seen), None)
+            if following is None:
+                yield path.pop()[0]
+            else:
+                seen.add(following)
+                path.append((following, iter(edges[following])))

@@ -1,0 +1,150 @@
+"""Where values begin: reads that no write reaches, registers that hold nothing, and conditional writes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from isa.assembly.program import Hint
+from isa.diagnostics import Diagnostic, Span
+from isa.forms import Op
+from isa.machine import Machine, units_of
+from isa.semantics import TRUE, Expr, Read, Trap, bind, negate, rewrite, walk
+from isa.values import Unit, is_virtual
+from ppca.flow.dataflow import propagate
+from ppca.flow.liveness import NOTHING, Units
+from ppca.flow.routine import Block, Bundle, Routine
+
+Promises = Sequence[Sequence[tuple[int, Hint]]]  # for each block, with the packet that each precedes
+
+
+def _written(block: Block) -> Units:
+    return NOTHING.union(*(op.written_units for op in block.ops))
+
+
+def _maybe_written(routine: Routine) -> dict[int, Units]:
+    written = [_written(block) for block in routine.blocks]
+    seeds = {index: block.entry.units for index, block in enumerate(routine.blocks) if block.entry}
+    return propagate(routine.successors, seeds, lambda index, units: units | written[index], frozenset.union)
+
+
+def unwritten_reads(routine: Routine) -> Iterator[Diagnostic]:
+    if not routine.symbolic:
+        return
+    for index, written in sorted(_maybe_written(routine).items()):
+        block = routine.blocks[index]
+        reads = []
+        for packet in block.packets:
+            reads += [(a.register, op.at, written) for op in packet for a in op.reads if not a.new]
+            written = written.union(*(op.written_units for op in packet))
+        reads += [(item.register, item.at, written) for item in (block.exit.items if block.exit else ())]
+        for register, at, known in reads:
+            if register.virtual and known.isdisjoint(register.units):
+                advice = "write it first, or list it in `.entry`"
+                yield Diagnostic(
+                    f"`{register}` is read here, but never written before",
+                    _pointing(at, register.name),
+                    help=advice,
+                )
+
+
+def _pointing(at: Span | None, name: str) -> Span | None:
+    """The last mention of `name` in the operation at `at`: destinations come first."""
+    if at is None:
+        return None
+    text = at.text[at.column - 1 :][: max(at.length, len(name))]
+    found = list(re.finditer(rf"(?<![\w$]){re.escape(name)}(?![\w$])", text))
+    return at.within(found[-1].start(), len(name)) if found else at
+
+
+def drop_undefined(routine: Routine, machine: Machine) -> Routine:
+    """The convention makes every argument and result live, but one that nothing has set needs no keeping."""
+    results = units_of(machine.convention.results)
+    optional = results | units_of(machine.convention.arguments)
+    written = [_written(block) & optional for block in routine.blocks]
+
+    def after(index: int, defined: Units) -> Units:
+        defined, call = defined | written[index], routine.blocks[index].call
+        if call is None:
+            return defined
+        return (
+            defined - call.clobbers | results if call.certain and not call.callee else defined | call.clobbers
+        )
+
+    seeds = {index: block.entry.units & optional for index, block in enumerate(routine.blocks) if block.entry}
+    arriving = propagate(routine.successors, seeds, after, frozenset.union)
+
+    def trimmed(index: int, block: Block) -> Block:
+        call, leaving = block.call, block.exit
+        if call:
+            call = replace(call, reads=call.reads - (optional - arriving[index] - written[index]))
+        if leaving:
+            leaving = replace(leaving, implied=leaving.implied - (optional - after(index, arriving[index])))
+        return replace(block, call=call, exit=leaving)
+
+    return routine.with_blocks(trimmed(index, block) for index, block in enumerate(routine.blocks))
+
+
+def mark_fresh_writes(routine: Routine, promises: Promises) -> Routine:
+    """Mark each conditional write before which its destination need not be kept.
+
+    That is so after `.live`, for a variable's first write, and where the opposite condition writes it too.
+    """
+    written = _maybe_written(routine)
+    fresh = {
+        op
+        for index, block in enumerate(routine.blocks)
+        for op in _fresh(block, written[index], promises[index])
+    }
+    return routine.map_ops(lambda op: replace(op, fresh=True) if op in fresh else op) if fresh else routine
+
+
+def _fresh(block: Block, written: Units, promises: Sequence[tuple[int, Hint]]) -> Iterator[Op]:
+    halves: dict[Units, tuple[Op, Condition]] = {}  # conditional writes whose result nothing has read yet
+    for number, (packet, conditions) in enumerate(
+        zip(block.packets, conditions_of(block.packets), strict=True)
+    ):
+        for before, hint in promises:
+            if before == number and hint.kind == "live":
+                written -= units_of([item.register for item in hint.items])
+        read = NOTHING.union(*(op.read_units for op in packet))
+        halves = {units: half for units, half in halves.items() if units.isdisjoint(read)}
+        for op, condition in conditions.items():
+            units = units_of([access.register for access in op.writes if access.operand is not None])
+            if all(map(is_virtual, units)) and units.isdisjoint(written):
+                yield op
+            elif units in halves and condition.excludes(halves[units][1]):
+                yield halves.pop(units)[0]
+            elif units.isdisjoint(read):
+                halves[units] = op, condition
+        written = written.union(*(op.written_units for op in packet))
+
+
+class Condition(NamedTuple):
+    test: Expr  # with new reads shown as plain ones
+    versions: tuple[int, ...]  # how many writes had reached each unit that it tests
+
+    def excludes(self, other: "Condition") -> bool:
+        """Does exactly one of the two hold?"""
+        return self.versions == other.versions and self.test == negate(other.test)
+
+
+def conditions_of(packets: Sequence[Bundle]) -> Iterator[dict[Op, Condition]]:
+    """For each packet, the condition of every operation that writes one operand, conditionally."""
+    version: Counter[Unit] = Counter()
+    for packet in packets:
+        found = {}
+        for op in packet:
+            writes = [access for access in op.writes if access.operand is not None]
+            if len(writes) == 1 and writes[0].guard != TRUE:
+                bound = bind([Trap(writes[0].guard)], op.args)
+                reads = [node for node in walk(bound[0].guard) if isinstance(node, Read)]
+                (plain,) = rewrite(
+                    bound, lambda node: Read(node.register) if isinstance(node, Read) else node
+                )
+                found[op] = Condition(
+                    plain.guard, tuple(version[u] + r.new for r in reads for u in r.register.units)
+                )
+        yield found
+        version.update(NOTHING.union(*(op.written_units for op in packet)))

@@ -1,0 +1,141 @@
+"""The one form in which every pass sees code.
+
+A block is a list of packets, each a parallel assignment that sees all earlier ones. Control leaves only at
+a block's end. A jump reads its operands where it stands, which is earlier if the source gave it delay
+slots; of several jumps the first taken wins. A call's effects, and an exit, follow the last packet. A
+hardware loop ends in its controller's closer, an operation like any other jump.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from isa.assembly.program import Hint, Item, Statement
+from isa.diagnostics import Diagnostic, Span
+from isa.forms import Op
+from isa.values import Register, Unit
+
+Bundle = tuple[Op, ...]
+
+
+@dataclass(frozen=True)
+class Port:
+    """An entry or an exit, and what is live there."""
+
+    items: tuple[Item, ...] = ()  # as listed; a variable among them gets a register of ppca's choosing
+    implied: frozenset[Unit] = frozenset()  # by the calling convention
+    hint: Hint | None = None
+    restricted: tuple[Item, ...] = ()  # the values at an entry that a `.restrict` speaks of
+    tail: bool = False  # the exit jumps to another routine, which returns in this one's place
+    callees: tuple[str, ...] = ()  # of a tail call: blocks of this file that have their actual effects
+
+    @cached_property
+    def units(self) -> frozenset[Unit]:
+        return self.implied.union(*(item.register.units for item in self.items))
+
+
+@dataclass(frozen=True)
+class Call:
+    reads: frozenset[Unit]
+    clobbers: frozenset[Unit]
+    certain: bool = True  # False if it may not happen, and so leaves what it clobbers alive
+    callee: str | None = None  # a block of this file, where the call has that routine's actual effects
+
+
+class Trip(NamedTuple):
+    least: int = 1
+    most: int | None = None
+    multiple: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    label: str  # its first label, or a made-up one that is printed only if an operation names it
+    packets: tuple[Bundle, ...]
+    header: tuple[Statement, ...] = ()  # labels, directives and data, printed before it
+    footer: tuple[Statement, ...] = ()  # flow directives, printed after it
+    targets: tuple[str, ...] = ()  # the blocks that its jumps may reach
+    falls: bool = True  # into the next block
+    call: Call | None = None
+    entry: Port | None = None
+    exit: Port | None = None
+    end_labels: tuple[str, ...] = ()  # stay on its last packet, as a hardware loop's end register needs
+    trip: Trip | None = None
+    locked: frozenset[Unit] = frozenset()
+    frozen: bool = False  # under `.nopack`
+    bound: int | None = None  # no schedule of its operations takes fewer cycles
+    reason: str = ""  # for that bound
+
+    @property
+    def ops(self) -> Iterator[Op]:
+        return (op for packet in self.packets for op in packet)
+
+    @property
+    def terminators(self) -> list[Op]:
+        return [op for op in self.ops if op.ends_block]
+
+    @property
+    def at(self) -> Span | None:
+        return next((op.at for op in self.ops if op.at), None)
+
+    def with_packets(self, packets: Iterable[Bundle]) -> "Block":
+        return replace(self, packets=tuple(packet for packet in packets if packet))
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    name: str
+    blocks: tuple[Block, ...]  # in the order of the file
+    allocation: tuple[tuple[str, Register], ...] = ()  # the registers that variables have been given so far
+    fewest: Mapping[str, int] = field(default_factory=dict)  # registers of each class, where that is proved
+    notes: tuple[Diagnostic, ...] = ()
+
+    @cached_property
+    def position(self) -> Mapping[str, int]:
+        return {block.label: index for index, block in enumerate(self.blocks)}
+
+    @cached_property
+    def successors(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(
+            tuple(dict.fromkeys([self.position[t] for t in block.targets] + [index + 1] * block.falls))
+            for index, block in enumerate(self.blocks)
+        )
+
+    @cached_property
+    def predecessors(self) -> tuple[tuple[int, ...], ...]:
+        found: list[list[int]] = [[] for _ in self.blocks]
+        for index, successors in enumerate(self.successors):
+            for successor in successors:
+                found[successor].append(index)
+        return tuple(map(tuple, found))
+
+    @property
+    def ops(self) -> Iterator[Op]:
+        return (op for block in self.blocks for op in block.ops)
+
+    @cached_property
+    def registers(self) -> tuple[Register, ...]:
+        """Every register and variable that an operand or a directive names."""
+        ports = (port for block in self.blocks for port in (block.entry, block.exit) if port)
+        named = [item.register for port in ports for item in port.items]
+        named += (arg for op in self.ops for arg in op.args if isinstance(arg, Register))
+        return tuple(dict.fromkeys(named))
+
+    @property
+    def symbolic(self) -> bool:
+        return any(register.virtual for register in self.registers)
+
+    def with_blocks(self, blocks: Iterable[Block]) -> "Routine":
+        return replace(self, blocks=tuple(blocks))
+
+    def map_ops(self, change: Callable[[Op], Op]) -> "Routine":
+        return self.with_blocks(b.with_packets(tuple(map(change, p)) for p in b.packets) for b in self.blocks)
+
+    def noting(self, *notes: Diagnostic) -> "Routine":
+        return replace(self, notes=self.notes + notes)
+
+    def fresh_label(self, stem: str) -> str:
+        """A label for a block that a pass adds beside the block `stem`."""
+        numbered = (f"{stem}_ppca{number}" for number in range(1, len(self.blocks) + 2))
+        return next(label for label in numbered if label not in self.position)

@@ -1,0 +1,31 @@
+"""What the user asked of a build, and what every pass is given."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from isa.machine import Machine
+from isa.selection import Equivalents
+
+LEVELS = ("0", "1", "2", "3", "s")
+DEFAULT_EFFORT = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    level: str = "2"
+    passes: tuple[str, ...] | None = None  # in place of the level's
+    effort: int = DEFAULT_EFFORT  # of searches: each scales its own count of steps by it
+    spill: bool = False
+    check: bool = True
+    annotate: bool = True  # the output explains itself in comments
+    active_directives: bool = False  # the output is itself a source: ppca's directives are not comments
+
+
+@dataclass(frozen=True)
+class Context:
+    machine: Machine
+    options: Options = field(default_factory=Options)
+
+    @cached_property
+    def equivalents(self) -> Equivalents:
+        return Equivalents(self.machine)

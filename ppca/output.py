@@ -1,0 +1,71 @@
+"""The whole output file: each routine with its listing, between the source's own statements."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from isa.assembly.program import (
+    Comment,
+    Declare,
+    Define,
+    Hint,
+    Label,
+    Packet,
+    Program,
+    Reserve,
+    Statement,
+    Verbatim,
+)
+from ppca.emission import declare_variables, emit_routine
+from ppca.flow.lifting import Lifted
+from ppca.flow.routine import Routine
+from ppca.flow.splitting import symbols_of
+from ppca.options import Context
+from ppca.report.blocks import measure_blocks
+from ppca.report.listing import allocation_lines, block_remark, variable_table
+
+
+def output_statements(
+    source: Program, lifted: Lifted, routines: Sequence[Routine], context: Context
+) -> Iterator[Statement]:
+    machine = context.machine
+    taken = set(machine.registers) | set(_names(source))
+    yield Hint("target", words=(machine.origin,))
+    for index, routine in enumerate(routines):
+        if index in lifted.untouched:
+            yield from lifted.untouched[index]
+            continue
+        routine, declarations = declare_variables(routine, machine, taken)
+        preamble = [*declarations, *allocation_lines(routine, machine, taken)]
+        remarks = []
+        if context.options.annotate:
+            preamble += variable_table(routine)
+            remarks = list(map(block_remark, measure_blocks(routine, context)))
+        yield from emit_routine(_introduced(routine, preamble), machine, remarks)
+    yield from lifted.trailer
+
+
+def _introduced(routine: Routine, preamble: list[Statement]) -> Routine:
+    """Put `preamble` just above the labels and directives that the routine starts with."""
+    first, *rest = routine.blocks
+    split = len(first.header)
+    for index in reversed(range(split)):
+        if isinstance(first.header[index], Label | Hint):
+            split = index
+        elif not isinstance(first.header[index], Comment):
+            break
+    return routine.with_blocks(
+        [replace(first, header=(*first.header[:split], *preamble, *first.header[split:])), *rest]
+    )
+
+
+def _names(source: Program) -> Iterator[str]:
+    for statement in source.statements:
+        match statement:
+            case Label(name) | Define(name) | Reserve(name):
+                yield name
+            case Declare(_, names):
+                yield from names
+            case Verbatim(text):
+                yield from text.split()[:1]
+            case Packet(ops):
+                yield from (name for op in ops for name in symbols_of(op))

@@ -1,0 +1,92 @@
+"""Time a whole routine, given a way to schedule one block between its neighbours.
+
+A result that is not ready at a block's end costs a cycle on one side of the edge or the other. The code
+before a loop pays for entering it, and a routine for whatever it calls or returns to. Everywhere else the
+reader waits, which may delay its own results in turn; so blocks are redone until all edges agree.
+"""
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from isa.machine import Machine
+from isa.values import Unit
+from ppca.flow.liveness import Liveness
+from ppca.flow.loops import loop_depths
+from ppca.flow.routine import Block
+from ppca.schedule.timing import Border, Schedule, first_reads, in_flight, in_order
+
+Scheduler = Callable[[int, Border], Schedule | None]
+
+
+class Unschedulable(Exception):
+    """More must follow a block's terminator than its delay slots hold."""
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+
+
+def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> list[Schedule]:
+    routine = liveness.routine
+    depths = loop_depths(routine)
+    borders = [Border() for _ in routine.blocks]
+    schedules: list[Schedule] = [[] for _ in routine.blocks]
+    unseen = _unseen_readers(liveness, machine)
+
+    def redo(index: int) -> None:
+        found = schedule(index, borders[index])
+        if found is None and borders[index].expected != unseen[index]:
+            borders[index] = replace(borders[index], expected=unseen[index])
+            found = schedule(index, borders[index])
+        if found is None:
+            raise Unschedulable(index)
+        schedules[index] = found
+
+    for index in sorted(range(len(depths)), key=lambda index: -depths[index]):
+        expected = dict(unseen[index])
+        for deeper in (
+            successor for successor in routine.successors[index] if depths[successor] > depths[index]
+        ):
+            expected = _merged(min, expected, first_reads(machine, schedules[deeper]))
+        borders[index] = Border(expected=expected)
+        redo(index)
+
+    pending = deque(range(len(depths)))
+    while pending:
+        index = pending.popleft()
+        flying = (
+            {}
+            if routine.blocks[index].call
+            else in_flight(machine, schedules[index], borders[index].arriving)
+        )
+        for successor in routine.successors[index]:
+            arriving = _merged(max, borders[successor].arriving, flying)
+            if arriving != borders[successor].arriving:
+                borders[successor] = replace(borders[successor], arriving=arriving)
+                if in_order(machine, schedules[successor], borders[successor]) != schedules[successor]:
+                    redo(successor)
+                pending.append(successor)
+    return schedules
+
+
+def _merged(
+    worse: Callable[[int, int], int], a: Mapping[Unit, int], b: Mapping[Unit, int]
+) -> dict[Unit, int]:
+    return {**a, **{unit: worse(stage, a.get(unit, stage)) for unit, stage in b.items()}}
+
+
+def _unseen_readers(liveness: Liveness, machine: Machine) -> list[dict[Unit, int]]:
+    """A callee or a caller may read any live register at once, and nothing interlocks an exposed pipeline."""
+    if not machine.timing.exposed:
+        return [{} for _ in liveness.routine.blocks]
+    earliest = machine.instructions.earliest_reads()
+    for register in liveness.routine.registers:
+        if register.virtual:
+            stage = min(earliest.get(u, 0) for r in machine.classes[register.kind].registers for u in r.units)
+            earliest |= dict.fromkeys(register.units, stage)
+
+    def readers(index: int, block: Block) -> dict[Unit, int]:
+        live = liveness.after_packets(index) if block.call else block.exit.units if block.exit else ()
+        return {unit: earliest[unit] for unit in sorted(live) if unit in earliest}
+
+    return [readers(index, block) for index, block in enumerate(liveness.routine.blocks)]

@@ -1,0 +1,94 @@
+"""Lower bounds on the packets that some operations need, whatever their order and registers."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from isa.forms import Op
+from isa.packets import Always, Groups, Matrix, Packing
+from ppca.schedule.graph import BlockGraph
+
+
+class Load(NamedTuple):
+    """So many operations compete for something of which a packet has `capacity`."""
+
+    uses: int
+    capacity: int
+    name: str
+
+    @property
+    def packets(self) -> int:
+        return -(-self.uses // self.capacity)
+
+
+class Bound(NamedTuple):
+    packets: int
+    reason: str
+
+
+def block_bound(graph: BlockGraph) -> Bound:
+    chain = max(graph.heights(essential=True), default=0)
+    if chain >= len(graph.groups):
+        return Bound(chain, "dependences")
+    busiest = busiest_resource(graph.machine.packing, [[c.op for c in choices] for choices in graph.choices])
+    return Bound(chain, "dependences") if chain >= busiest.packets else Bound(busiest.packets, busiest.name)
+
+
+def busiest_resource(packing: Packing, operations: Sequence[Sequence[Op]]) -> Load:
+    """`operations` gives the forms that each may take."""
+    issued = [forms for forms in operations if not forms[0].form["suffix"]]
+    return max(
+        _loads(packing, issued), key=lambda load: load.uses / load.capacity, default=Load(0, 1, "nothing")
+    )
+
+
+def _loads(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Load]:
+    wishes = Counter(
+        frozenset(slot for op in forms for slot in op.form.slots)
+        for forms in operations
+        if all(op.form.slots for op in forms)
+    )
+    for slots in dict.fromkeys(
+        [*wishes, *(a | b for a in wishes for b in wishes), frozenset().union(*wishes)]
+    ):
+        if slots:
+            confined = sum(count for wish, count in wishes.items() if wish <= slots)
+            yield Load(confined, len(slots), " or ".join(sorted(slots)))
+    for name, limit in packing.resources.items():
+        yield Load(sum(min(op.form[name] for op in forms) for forms in operations), max(1, limit), name)
+    if not isinstance(packing.model, Always):
+        width = packing.model.width if isinstance(packing.model, Matrix) else _widest(packing.model)
+        loners = sum(all(_issues_alone(packing, op) for op in forms) for forms in operations)
+        yield Load(len(operations) + loners * (width - 1), width, "issue width")
+    yield from _rivals(packing, operations)
+
+
+def _widest(model: Groups) -> int:
+    return max(map(len, model.groups), default=1)
+
+
+def _issues_alone(packing: Packing, op: Op) -> bool:
+    return not packing.matrix[packing.index[op.form.family]].any()
+
+
+def _rivals(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Load]:
+    """Sets of operations of which no two share a packet, grown greedily from each kind."""
+    kinds = {tuple(op.form.signature for op in forms): forms for forms in operations}
+    counts = Counter(tuple(op.form.signature for op in forms) for forms in operations)
+
+    @cache
+    def apart(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
+        return all(packing.form_fault((x, y)) for x in kinds[a] for y in kinds[b])
+
+    def weight(kind: tuple[str, ...]) -> int:
+        return counts[kind] if apart(kind, kind) else 1
+
+    order = sorted(kinds, key=weight, reverse=True)
+    for seed in order:
+        clique = [seed]
+        for kind in order:
+            if kind != seed and all(apart(kind, member) for member in clique):
+                clique.append(kind)
+        families = sorted({kinds[kind][0].form.family for kind in clique})
+        yield Load(sum(map(weight, clique)), 1, " and ".join(families) + " operations that cannot pair")

@@ -1,0 +1,117 @@
+"""Pack each block's operations into as few packets as dependences, the machine and the registers allow.
+
+On variables, the result must still fit the registers. Blocks are first packed with all registers to
+spend, then with fewer; where that fails they are taken one at a time, the innermost first, and the rest
+keep their order until they are packed again on registers.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ppca.allocate.colouring import fits
+from ppca.allocate.copies import without
+from ppca.allocate.interference import unit_classes
+from ppca.flow.liveness import Liveness
+from ppca.flow.loops import loop_depths
+from ppca.flow.routine import Block, Routine
+from ppca.options import Context
+from ppca.schedule.blocks import best_schedule
+from ppca.schedule.borders import Unschedulable, time_routine
+from ppca.schedule.bounds import Bound, block_bound
+from ppca.schedule.graph import BlockGraph
+from ppca.schedule.pressure import Pressure
+from ppca.schedule.timing import Border, Schedule, in_order
+
+WORK_PER_ROUTINE = 3_000  # operations placed in extra tries; a loop's blocks get more than their share
+MOST_SINGLE_TRIALS = 24
+
+
+def compact_blocks(routine: Routine, context: Context) -> Routine:
+    routine = routine.with_blocks(_without_nops(block, context) for block in routine.blocks)
+    compactor = Compactor(Liveness(routine), context)
+    candidates = []
+    for spare in range(3):
+        try:
+            candidates.append(compactor.pack_all(spare))
+        except Unschedulable:
+            return routine  # padding rewrites the block
+        if fits(candidates[-1], context.machine):
+            break
+    else:
+        candidates.append(routine)
+    return _mix(candidates, compactor.depths, context)
+
+
+def _mix(candidates: list[Routine], depths: list[int], context: Context) -> Routine:
+    """Start from the last candidate, which fits, and take from the earlier ones each better block that does."""
+    *bolder, best = candidates
+    offers = [
+        (index, each.blocks[index])
+        for index in sorted(range(len(depths)), key=lambda i: -depths[i])
+        for each in bolder
+    ]
+    trials = 0
+    for index, block in offers:
+        if len(block.packets) < len(best.blocks[index].packets) and trials < MOST_SINGLE_TRIALS:
+            trials += 1
+            trial = best.with_blocks((*best.blocks[:index], block, *best.blocks[index + 1 :]))
+            best = trial if fits(trial, context.machine) else best
+    return best
+
+
+def _without_nops(block: Block, context: Context) -> Block:
+    nops = [op for op in block.ops if op.form is context.machine.packing.nop.form]
+    return without(block, nops) if nops and not block.frozen else block
+
+
+class Compactor:
+    """Schedules the blocks of one routine, and keeps their graphs for the next time."""
+
+    def __init__(self, liveness: Liveness, context: Context) -> None:
+        self.liveness, self.context, self.machine = liveness, context, context.machine
+        self.routine = liveness.routine
+        self.depths = loop_depths(self.routine)
+        self.size = max(1, sum(1 for _ in self.routine.ops))
+        self._graphs: dict[int, tuple[BlockGraph, Bound]] = {}
+
+    def graph(self, index: int) -> tuple[BlockGraph, Bound]:
+        if index not in self._graphs:
+            graph = BlockGraph(
+                self.context, self.routine.blocks[index].packets, self.liveness.after_packets(index)
+            )
+            self._graphs[index] = graph, block_bound(graph)
+        return self._graphs[index]
+
+    def pack_all(self, spare: int) -> Routine:
+        """`spare` registers of each class are left for the constraints that mere counting cannot see."""
+        limits = {name: len(each.registers) - spare for name, each in self.machine.classes.items()}
+        classes = unit_classes(self.routine, self.machine) if self.routine.symbolic else {}
+
+        def schedule(index: int, border: Border) -> Schedule | None:
+            def pressure() -> Pressure | None:
+                live = self.liveness.live_in[index]
+                return Pressure(self.graph(index)[0], live, classes, limits) if classes else None
+
+            if self.routine.blocks[index].frozen:
+                return in_order(self.machine, self.routine.blocks[index].packets, border)
+            return self.pack(index, border, pressure)
+
+        schedules = time_routine(self.liveness, self.machine, schedule)
+        return self.routine.with_blocks(self._packed(index, each) for index, each in enumerate(schedules))
+
+    def pack(
+        self, index: int, border: Border, pressure: Callable[[], Pressure | None] = lambda: None
+    ) -> Schedule | None:
+        graph, bound = self.graph(index)
+        packets = self.routine.blocks[index].packets
+        legal = self.routine.symbolic or not any(map(self.machine.packing.fault, packets))
+        known = in_order(self.machine, packets, border) if legal else None
+        share = WORK_PER_ROUTINE * len(graph.nodes) * (4 if self.depths[index] else 1) // (self.size + 100)
+        return best_schedule(graph, known, bound.packets, border, pressure, min(share, WORK_PER_ROUTINE // 2))
+
+    def _packed(self, index: int, schedule: Schedule) -> Block:
+        block = self.routine.blocks[index]
+        if block.frozen:
+            return block
+        bound = self.graph(index)[1]
+        return replace(block.with_packets(schedule), bound=bound.packets, reason=bound.reason)

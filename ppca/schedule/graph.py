@@ -1,0 +1,111 @@
+"""A block's dependences made ready for scheduling: each operation with the forms that it may take."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from isa.forms import Op
+from isa.values import Unit
+from ppca.flow.dependences import Dependences, Edge
+from ppca.flow.liveness import NOTHING, Units
+from ppca.flow.routine import Bundle
+from ppca.options import Context
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """One form for an operation, with what placing it needs to know."""
+
+    op: Op
+    read_stage: Mapping[Unit, int]
+    write_stage: Mapping[Unit, int]
+    new: Units  # read from its own packet
+    spoils: Units  # flags
+
+    @staticmethod
+    def of(op: Op, dead_flags: Units) -> "Choice":
+        reads, writes = sorted(op.reads, key=lambda a: -a.stage), sorted(op.writes, key=lambda a: a.stage)
+        return Choice(
+            op,
+            {unit: access.stage for access in reads for unit in access.register.units},
+            {unit: access.stage for access in writes for unit in access.register.units},
+            frozenset(u for a in reads if a.new for u in a.register.units) if op.form["new"] else NOTHING,
+            (op.written_units & dead_flags).union(op.form.disturbs),
+        )
+
+
+class BlockGraph:
+    def __init__(self, context: Context, packets: Sequence[Bundle], live_out: Units) -> None:
+        self.machine = context.machine
+        self.dependences = dependences = Dependences(self.machine, packets, live_out)
+        self.nodes = dependences.nodes
+        self.choices = [self._choices(context, index) for index in range(len(self.nodes))]
+        spoilers = {}
+        for index, choices in enumerate(self.choices):
+            for unit in frozenset.intersection(*(choice.new - choice.op.old_units for choice in choices)):
+                dependences.together([index, *(e.source for e in self.nodes[index].edges if e.value == unit)])
+            if spoiled := frozenset.intersection(*(choice.spoils for choice in choices)):
+                spoilers[index] = spoiled
+        dependences.keep_out_of_ranges(spoilers)
+        self.groups = dependences.groups()
+        self.group_of = {index: number for number, group in enumerate(self.groups) for index in group}
+        self.terminator = next((self.group_of[i] for i, n in enumerate(self.nodes) if n.op.ends_block), None)
+        self.delay = max((node.op.form["delay"] for node in self.nodes), default=0)
+
+    def _choices(self, context: Context, index: int) -> list[Choice]:
+        node = self.nodes[index]
+        ops = [node.op] if node.keeps_form else context.equivalents.of(node.op, node.dead_flags)
+        first, *others = (Choice.of(op, node.dead_flags) for op in ops)
+        return [first, *(choice for choice in others if self._may_read_new(index, choice, first))]
+
+    def _may_read_new(self, index: int, choice: Choice, original: Choice) -> bool:
+        """A new value needs one producer, which surely writes it; and no mixing with the old value."""
+        node = self.nodes[index]
+        if choice.new & choice.op.old_units:
+            return False
+        for unit in choice.new - original.new:
+            producers = [self.nodes[edge.source].op for edge in node.edges if edge.value == unit]
+            if unit in node.from_entry or len(producers) != 1 or producers[0].form["conditional"]:
+                return False
+        return True
+
+    @cached_property
+    def followers(self) -> list[list[int]]:
+        """For each group, those that wait for it."""
+        found: list[dict[int, None]] = [{} for _ in self.groups]
+        for index, node in enumerate(self.nodes):
+            for edge in node.edges:
+                if self.group_of[edge.source] != self.group_of[index]:
+                    found[self.group_of[edge.source]][self.group_of[index]] = None
+        return [list(each) for each in found]
+
+    def least_distance(self, edge: Edge, index: int) -> int:
+        """Along an edge into `index`, with the forms that suit it best."""
+        if edge.value is None:
+            return edge.distance
+        if any(edge.value in choice.new for choice in self.choices[index]):
+            return 0
+        write = min(choice.write_stage.get(edge.value, 0) for choice in self.choices[edge.source])
+        read = max(choice.read_stage.get(edge.value, write) for choice in self.choices[index])
+        return self.machine.timing.distance(write, read)
+
+    @cached_property
+    def plain_heights(self) -> list[int]:
+        return self.heights()
+
+    def heights(self, tails: Sequence[int] = (), essential: bool = False) -> list[int]:
+        """For each group, the fewest packets from its own to the block's end."""
+        height = [1] * len(self.groups)
+        for index, tail in enumerate(tails):
+            height[self.group_of[index]] = max(height[self.group_of[index]], tail)
+        if self.terminator is not None:
+            height[self.terminator] = max(height[self.terminator], 1 + self.delay)
+        for number in reversed(range(len(self.groups))):
+            for index in self.groups[number]:
+                for edge in self.nodes[index].edges:
+                    earlier = self.group_of[edge.source]
+                    if earlier != number and (edge.essential or not essential):
+                        height[earlier] = max(
+                            height[earlier], height[number] + self.least_distance(edge, index)
+                        )
+        return height

@@ -1,0 +1,98 @@
+"""Time packets in their given order: where an exposed pipeline needs a nop, or an interlocked one stalls.
+
+A schedule has an empty packet for every such cycle. At a block's edges, what is in flight is a map from
+units to stages, counted as if the write had issued in the packet just before.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from isa.forms import Op
+from isa.machine import Machine
+from isa.values import Unit
+from ppca.flow.routine import Bundle
+
+Stages = Mapping[Unit, int]
+Schedule = list[Bundle]
+
+
+@dataclass(frozen=True)
+class Border:
+    """What a block's neighbours ask of its timing."""
+
+    arriving: Stages = field(default_factory=dict)  # results on their way when it starts
+    expected: Stages = field(default_factory=dict)  # reads in the packet after its last
+
+
+def in_order(machine: Machine, packets: Sequence[Bundle], border: Border) -> Schedule | None:
+    """None if too much follows the terminator for its delay slots."""
+    timing = machine.timing
+    written = {unit: (-1, stage) for unit, stage in border.arriving.items()}
+    schedule: Schedule = []
+    ending = None  # the terminator's cycle and delay
+
+    def ready(reads: Iterable[tuple[Unit, int]]) -> int:
+        waits = (written[u][0] + timing.distance(written[u][1], stage) for u, stage in reads if u in written)
+        return max(waits, default=0)
+
+    for packet in packets:
+        reads = ((u, a.stage) for op in packet for a in op.reads if not a.new for u in a.register.units)
+        schedule += [()] * (ready(reads) - len(schedule))
+        for op in packet:
+            if op.ends_block:
+                ending = len(schedule), op.form["delay"]
+            for access in op.writes:
+                for unit in access.register.units:
+                    cycle, stage = written.get(unit, (0, access.stage))
+                    earlier = (
+                        stage - (len(schedule) - cycle) * timing.stages_per_cycle
+                    )  # results land in order
+                    written[unit] = len(schedule), max(access.stage, earlier)
+        schedule.append(packet)
+    length = max(len(schedule), ready(border.expected.items()))
+    if ending is None:
+        return schedule + [()] * (length - len(schedule))
+    issued, delay = ending
+    if length <= issued + 1 + delay:
+        return schedule + [()] * (issued + 1 + delay - len(schedule))
+    if not timing.exposed and sum(map(bool, schedule[issued + 1 :])) <= delay:
+        return schedule + [()] * (length - len(schedule))  # it only stalls
+    return None
+
+
+def in_flight(machine: Machine, packets: Sequence[Bundle], arriving: Stages) -> dict[Unit, int]:
+    """The results that may still be on their way after `packets`."""
+    step, earliest = machine.timing.stages_per_cycle, machine.earliest_read
+    flying = dict(arriving)
+    for packet in packets:
+        flying = {unit: stage - step for unit, stage in flying.items() if stage - 2 * step > earliest}
+        for op in packet:
+            for access in op.writes:
+                for unit in access.register.units if access.stage - step > earliest else ():
+                    flying[unit] = max(access.stage, flying.get(unit, access.stage))
+    return flying
+
+
+def first_reads(machine: Machine, packets: Sequence[Bundle]) -> dict[Unit, int]:
+    """How early `packets` need each value from before them, as a stage of their first."""
+    found: dict[Unit, int] = {}
+    replaced: set[Unit] = set()
+    for cycle, packet in enumerate(packets):
+        for access in (access for op in packet for access in op.reads if not access.new):
+            stage = access.stage + cycle * machine.timing.stages_per_cycle
+            found |= {u: min(stage, found.get(u, stage)) for u in access.register.units if u not in replaced}
+        replaced.update(*(op.killed_units for op in packet))
+    return found
+
+
+def spell_out(machine: Machine, schedule: Schedule) -> list[Bundle]:
+    """Write the nops that the machine needs: for every empty cycle, or only for empty delay slots."""
+    nop = machine.packing.nop
+    packets = [packet for packet in schedule if packet or machine.timing.exposed]
+    for number, packet in enumerate(packets):
+        if delay := max((op.form["delay"] for op in packet), default=0):
+            packets += [()] * (number + 1 + delay - len(packets))
+    return [
+        packet if any(not op.form["suffix"] for op in packet) else (Op(nop.form), *packet)
+        for packet in packets
+    ]
