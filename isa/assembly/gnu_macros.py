@@ -1,4 +1,4 @@
-"""The GNU assembler's macros, repetitions, conditions, assignments and numeric labels."""
+"""The GNU assembler's macros, repetitions, conditions and numeric labels."""
 
 import operator
 import re
@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isa.assembly import expressions
 from isa.assembly.clauses import NAME, Clause, Field, Kind
 from isa.assembly.expansion import EQUATES, Expander
 from isa.assembly.faults import Faults
@@ -23,7 +22,6 @@ _TEXT_TESTS = (".ifdef", ".ifndef", ".ifnotdef", ".ifb", ".ifnb", ".ifc", ".ifnc
 _REPETITIONS = (".rept", ".rep", ".irp", ".irpc")
 
 _FIRST_WORD = re.compile(rf"({NAME})(?!\s*[-+|&^]?=)")
-_ASSIGNMENT = re.compile(rf"({NAME})\s*=(?!=)([^#]+)")
 _PARAMETER = re.compile(r"(\w+)(?::(req|vararg))?(?:\s*=\s*(.*))?")
 _KEYWORD = re.compile(r"(\w+)\s*=(?!=)\s*(.*)")
 _REFERENCE = re.compile(r"\\(\(\)|@|\w+)")
@@ -61,6 +59,7 @@ class GnuExpander(Expander):
 
     def expand(self, lines: Iterable[Line]) -> None:
         super().expand(lines)
+        self.outline.labels.update(self._awaited)  # so that each is reported once
         for reference in self._awaited.values():
             self.faults.add(reference.error(f"no label `{reference.text[:-1]}:` follows"))
 
@@ -95,8 +94,6 @@ class GnuExpander(Expander):
             self._numbered[clause.text] += 1
             clause = clause._replace(text=self._local_name(clause.text, 0))
             self._awaited.pop(clause.text, None)
-        elif clause.kind is Kind.OPERATION and (assignment := self._assignment(clause)):
-            clause = assignment
         if clause.kind in (Kind.OPERATION, Kind.DIRECTIVE) and _LOCAL.search(clause.text):
             here = self._local_name(f"here{len(self.clauses)}", 0)
             text = _LOCAL.sub(lambda found: self._reference(found, clause, here), clause.text)
@@ -120,24 +117,6 @@ class GnuExpander(Expander):
         elif not self._numbered[number]:
             raise clause.field.part(*found.span()).error(f"no label `{number}:` comes before")
         return name
-
-    def _assignment(self, clause: Clause) -> Clause | None:
-        """`name = value` is a `.set` where no register or variable takes part."""
-        found = _ASSIGNMENT.fullmatch(clause.text)
-        if found is None or self._is_storage(found[1]):
-            return None
-        try:
-            steps = expressions.parse(found[2].strip(), "gnu")
-        except (expressions.Malformed, expressions.NoValue):
-            return None
-        names = [step.text for step in steps if step.kind == "name" and step.text != "."]
-        if not all(self.outline.defines(name) and not self._is_storage(name) for name in names):
-            return None
-        return clause._replace(kind=Kind.DIRECTIVE, word=".set", text=f".set {found[1]}, {found[2].strip()}")
-
-    def _is_storage(self, name: str) -> bool:
-        stem = name.partition(".")[0]
-        return stem.lower() in self.machine.registers or stem in self.outline.variables
 
     def _define(self, clause: Clause) -> None:
         body = self.body(clause, (".macro",), (".endm", ".endmacro"))

@@ -14,7 +14,7 @@ from isa.assembly.faults import Faults
 from isa.assembly.program import Comment
 from isa.diagnostics import Diagnostic, Span
 
-_SUFFIX = re.compile(r":\s*(\w*?[^\W\d])(\d*)\b|:\s*\w+")
+_SUFFIX = re.compile(r":\s*(\w*?[^\W\d])(\d{0,4})\b|:\s*\w+")
 
 
 @dataclass
@@ -47,6 +47,8 @@ class _Grouper:
     def take(self, clause: Clause) -> None:
         if clause.kind is Kind.COMMENT:
             self.waiting += clause.comments or [None]
+        elif clause.kind is Kind.OPERATION and self.braces and clause.text.startswith(":"):
+            self._late_suffix(clause)
         elif clause.kind is Kind.OPERATION:
             self._operation(clause)
         elif clause.kind is Kind.OPEN:
@@ -106,13 +108,19 @@ class _Grouper:
         if current is None:
             self.faults.add(clause.error("this `}` closes no packet"), clause.called_at)
             return
-        current.suffixes = [
-            clause._replace(text=s.text, at=s.at, comments=()) for s in _suffixes(clause.field)
-        ]
+        current.suffixes = list(_suffixes(clause))
         self.waiting += clause.comments
         if members := current.operations or current.suffixes:
             members[-1] = self._commented(members[-1], before=members[-1].comments)
             self.units.append(current)
+
+    def _late_suffix(self, clause: Clause) -> None:
+        last = self.units[-1] if self.units and not self.open else None
+        if isinstance(last, Group) and not _SUFFIX.sub("", clause.text).strip():
+            last.suffixes += _suffixes(clause)
+            self.waiting += clause.comments
+        else:
+            self.faults.add(clause.error("a suffix belongs after a packet's `}`"), clause.called_at)
 
     def _other(self, clause: Clause) -> None:
         self._drop_join()
@@ -145,9 +153,9 @@ class _Grouper:
         self.open = None
 
 
-def _suffixes(close: Field) -> Iterable[Field]:
+def _suffixes(clause: Clause) -> Iterable[Clause]:
     """A suffix with several digits is short for one suffix with each."""
-    for found in _SUFFIX.finditer(close.text):
-        at = close.part(*found.span()).at
+    for found in _SUFFIX.finditer(clause.text):
+        at = clause.field.part(*found.span()).at
         texts = [f":{found[1]}{digit}" for digit in found[2] or [""]] if found[1] else [found[0]]
-        yield from (Field(text, at) for text in texts[: limits.PACKET_OPERATIONS])
+        yield from (Clause(Kind.OPERATION, text, at, called_at=clause.called_at) for text in texts)

@@ -165,25 +165,26 @@ def _symbol_tables(
 ) -> tuple[dict[str, int], ...]:
     tables = tuple(dict(undefined) for _ in programs)
     waiting: list[tuple[int, int, Define]] = []
+    exported = [exported_names(program) for program in programs]
 
-    def define(number: int, name: str, value: int, shared: bool) -> None:
+    def define(number: int, name: str, value: int) -> None:
         if owners.get(name) == number:
             for table in tables:
                 table.setdefault(name, value)
-        if not shared or owners[name] == number:
+        if owners.get(name) == number or name not in exported[number]:
             tables[number][name] = value
 
     for number, program in enumerate(programs):
         for statement, address in zip(program.statements, addresses[number], strict=True):
             if isinstance(statement, Label | Reserve):
-                define(number, statement.name, address, isinstance(statement, Reserve) and statement.exported)
+                define(number, statement.name, address)
             elif isinstance(statement, Define):
                 waiting.append((number, address, statement))
     while waiting:
         blocked = []
         for number, address, equate in waiting:
             if all(name == HERE or name in tables[number] for name, _ in equate.value.symbols):
-                define(number, equate.name, resolve(equate.value, tables[number], address), shared=False)
+                define(number, equate.name, resolve(equate.value, tables[number], address))
             else:
                 blocked.append((number, address, equate))
         if len(blocked) == len(waiting):

@@ -84,8 +84,7 @@ class Names:
             raise Error(*(self._explained(found, text) for found in error.diagnostics)) from None
         # Where a label and a variable share a name, a jump means the label.
         ops = [op for op in ops if any(map(self._bound.get, _symbols(op)))] or ops
-        if self.machine.dialect == "ti":
-            ops = self._without_unknown_symbols(ops, text)
+        ops = self._without_unknown_symbols(ops, text)
         for read in ops[0].reads if self._dummies else ():
             if read.register in self._dummies:
                 raise _find(read.register.name, text).error(
@@ -115,16 +114,23 @@ class Names:
         return fault
 
     def _without_unknown_symbols(self, ops: list[Op], text: Field) -> list[Op]:
-        """TI's assembler wants every symbol declared, so an unknown one is probably a misspelt variable."""
-        known = [op for op in ops if not self._unknown(op)]
-        if not known:
-            raise Error(*(self.undeclared(_find(name, text)) for name in self._unknown(ops[0])))
-        return known
+        if known := [op for op in ops if not self._unknown(op)]:
+            return known
+        names = [_find(name, text) for name in self._unknown(ops[0])]
+        if self.machine.dialect == "ti":
+            raise Error(*map(self.undeclared, names))
+        advice = suggestion(names[0].text, self.symbols.outline.labels)
+        raise names[0].error(f"there is no label `{names[0].text}`", advice)
 
     def _unknown(self, op: Op) -> list[str]:
-        if op.form.transfers_control and not op.form["load"]:
-            return []
-        return [name for name in _symbols(op) if not self.symbols.outline.defines(name)]
+        """The undefined symbols that cannot be another file's.
+
+        TI's assembler wants those declared, so any but a jump's target is probably a misspelt variable."""
+        if self.machine.dialect == "gnu":
+            suspects = [name for name in _symbols(op) if name.startswith(".L") and "@" not in name]
+        else:
+            suspects = [] if op.form.transfers_control and not op.form["load"] else _symbols(op)
+        return [name for name in suspects if not self.symbols.outline.defines(name)]
 
 
 def _symbols(op: Op) -> list[str]:

@@ -83,7 +83,8 @@ def place(program: Program) -> Placement:
 
 def exported_names(program: Program) -> set[str]:
     exports = (s for s in program.statements if isinstance(s, Declare) and s.what == "global")
-    return {name for export in exports for name in export.names}
+    common = {s.name for s in program.statements if isinstance(s, Reserve) and s.exported}
+    return common | {name for export in exports for name in export.names}
 
 
 def round_up(offset: int, boundary: int) -> int:
