@@ -1,0 +1,138 @@
+"""The twelve serial kernels of samples/hexagon, built by ppca, against clang's best code for their C.
+
+    python -m bench.dsp_kernels [-O 3] [--keep FOLDER] [KERNEL..]
+
+Every version runs under one driver in QEMU, which gives its checksums, packets and executed operations,
+and in the simulator, which gives its modelled cycles. The best of clang's three settings is chosen for
+each kernel and each measure. The exit status is 1 if a result differs or a goal is missed.
+"""
+
+import argparse
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from bench import toolchain
+from isa.assembly.reader import read_file, read_text
+from ppca.build import Options, build
+from ppca.running import Program
+
+C_FOLDER = Path(__file__).parent / "kernels"
+SAMPLES = Path(__file__).parents[1] / "samples" / "hexagon"
+KERNELS = tuple(sorted(path.stem for path in C_FOLDER.glob("*.c") if path.stem != "driver"))
+SETTINGS = ("-O2", "-O3", "-O2 -fno-unroll-loops")
+MEAN_GOALS = {"2": 0.95, "3": 0.88}
+WORST_GOAL, BYTES_GOAL = 1.03, 0.6  # at -O3
+
+
+class Figures(NamedTuple):
+    packets: int
+    operations: int
+    cycles: int
+    bytes: int
+
+
+class Measurement(NamedTuple):
+    checksums: bytes
+    figures: dict[str, Figures]
+    disagreements: list[str]  # of the simulator with QEMU
+
+
+def compile_kernels(setting: str) -> dict[str, str]:
+    return {name: toolchain.compile_c(C_FOLDER / f"{name}.c", *setting.split()) for name in KERNELS}
+
+
+def linked(sources: dict[str, str]) -> Program:
+    """The sources, by the names of their files without `.s`, and the runtime, ready for the simulator."""
+    files = {f"{name}.s": text for name, text in sources.items()} | toolchain.runtime()
+    return Program([read_text(text, name, "hexagon") for name, text in files.items()])
+
+
+def measure(kernels: dict[str, str]) -> Measurement:
+    sources = kernels | {"driver": toolchain.compile_c(C_FOLDER / "driver.c", "-O2")}
+    outcome = toolchain.run(list(sources.values()), measure=KERNELS)
+    if outcome.status:
+        raise toolchain.ToolError(f"the driver ended with {outcome.status} after {outcome.output!r}")
+    run = linked(sources).run()
+    packets, cycles = Counter[str](), Counter[str]()
+    for line in run.profile:
+        packets[Path(line.file).stem] += line.packets
+        cycles[Path(line.file).stem] += line.cycles
+    disagreements = [
+        f"{name}: {packets[name]} packets in the simulator, {count.packets} in QEMU"
+        for name, count in outcome.counts.items()
+        if packets[name] != count.packets
+    ]
+    if run.output != outcome.output:
+        disagreements.append("the simulator's checksums are not QEMU's")
+    figures = {
+        name: Figures(*count, cycles[name], toolchain.text_bytes(kernels[name]))
+        for name, count in outcome.counts.items()
+    }
+    return Measurement(outcome.output, figures, disagreements)
+
+
+def build_kernels(names: list[str], level: str) -> tuple[dict[str, str], dict[str, float]]:
+    texts, seconds = {}, {}
+    for name in names:
+        began = time.process_time()
+        texts[name] = build(read_file(SAMPLES / f"{name}.p"), Options(level=level)).text
+        seconds[name] = time.process_time() - began
+    return texts, seconds
+
+
+def report(
+    ours: Measurement, peers: dict[str, Measurement], seconds: dict[str, float], level: str
+) -> list[str]:
+    """Print the table, and return the goals that are missed."""
+    print(f"{'ppca / clang':12}" + "".join(f"{title:>22}" for title in Figures._fields) + "   build")
+    ratios = {}
+    for name in seconds:
+        theirs = [peer.figures[name] for peer in peers.values()]
+        best = min(theirs)._replace(cycles=min(figures.cycles for figures in theirs))
+        pairs = list(zip(ours.figures[name], best, strict=True))
+        ratios[name] = Figures(*(a / b for a, b in pairs))
+        cells = "".join(f"{a:9} /{b:6} {a / b:4.2f}" for a, b in pairs)
+        print(f"{name:12}{cells} {seconds[name]:5.1f} s")
+    packets, cycles = (
+        geometric_mean(getattr(r, what) for r in ratios.values()) for what in ("packets", "cycles")
+    )
+    worst = max(max(ratio.packets, ratio.cycles) for ratio in ratios.values())
+    size, unrolled = (sum(each.figures[name].bytes for name in seconds) for each in (ours, peers["-O3"]))
+    print(f"geometric mean: packets {packets:.3f}, cycles {cycles:.3f}; worst kernel {worst:.3f}")
+    print(f"bytes: {size}, which is {size / unrolled:.3f} of clang -O3's {unrolled}")
+    goals = [("geometric mean", max(packets, cycles), MEAN_GOALS[level])] if level in MEAN_GOALS else []
+    if level == "3":
+        goals += [("worst kernel", worst, WORST_GOAL), ("bytes", size / unrolled, BYTES_GOAL)]
+    return [f"{what} {value:.3f} is above {goal}" for what, value, goal in goals if value > goal]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("kernels", nargs="*", metavar="KERNEL", help=f"some of {', '.join(KERNELS)}")
+    parser.add_argument("-O", dest="level", default="3", choices=[*"0123s"])
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write ppca's outputs there")
+    args = parser.parse_args()
+    if unknown := set(args.kernels) - set(KERNELS):
+        parser.error(f"there is no kernel {min(unknown)}")
+
+    compiled = {setting: compile_kernels(setting) for setting in SETTINGS}
+    texts, seconds = build_kernels(args.kernels or list(KERNELS), args.level)
+    for name, text in texts.items() if args.keep else ():
+        args.keep.mkdir(parents=True, exist_ok=True)
+        (args.keep / f"{name}.s").write_text(text)
+    peers = {setting: measure(kernels) for setting, kernels in compiled.items()}
+    ours = measure(compiled["-O2"] | texts)
+    faults = report(ours, peers, seconds, args.level)
+    faults += (fault for each in (ours, *peers.values()) for fault in each.disagreements)
+    if any(peer.checksums != ours.checksums for peer in peers.values()):
+        faults.append("the checksums in QEMU are not clang's")
+    print("\n".join(f"FAILED: {fault}" for fault in faults) or "passed")
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
