@@ -228,7 +228,7 @@ class Op:
 
     @property
     def ends_block(self) -> bool:
-        """It must issue exactly `delay` packets before its block's last: a jump, or a measured loop set-up."""
+        """A jump or a measured loop set-up, which issues exactly `delay` packets before its block's last."""
         return self.form.transfers_control or self.form["delay"] > 0
 
     @cached_property

@@ -69,6 +69,7 @@ class Encoder(Protocol):
 
     def size(self, ops: Sequence[Op], far: frozenset[Op]) -> int: ...
     def fault(self, ops: Sequence[Op]) -> str | None: ...
+    def reach(self, ops: Sequence[Op], op: Op) -> int | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +136,10 @@ class Packing:
         if self.encoder:
             return self.encoder.size(ops, far)
         return self.fixed_size or sum(op.form["size"] for op in ops)
+
+    def reach(self, ops: Sequence[Op], op: Op, stated: int) -> int:
+        """How far away the label of `op` may lie, which its packet may make less than is `stated`."""
+        return (self.encoder and self.encoder.reach(ops, op)) or stated
 
     @cached_property
     def _verdicts(self) -> dict[tuple[str, ...], str | None]:

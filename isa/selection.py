@@ -66,7 +66,7 @@ def _constrains_registers(op: Op) -> bool:
 
 
 class Equivalents:
-    """The other ways to write an operation: on another unit, with a shorter immediate, reading a new value."""
+    """Other ways to write an operation: on another unit, with a shorter immediate, reading a new value."""
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine

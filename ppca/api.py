@@ -13,7 +13,7 @@ Source = str | PathLike[str]
 
 
 def optimize(path_or_source: Source, target: Source | None = None, level: str | int = "2") -> Result:
-    """Build a file, or a string with a newline in it. The result has the output's `.text` and its `.report`."""
+    """Build a file, or a string with a newline in it. The result has `.text` and `.report`."""
     if str(level) not in LEVELS:
         raise Error(Diagnostic(f"there is no level `{level}`", help="the levels are " + ", ".join(LEVELS)))
     return build(_read(path_or_source, target), Options(level=str(level)))

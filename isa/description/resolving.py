@@ -70,7 +70,7 @@ def _immediate(line: Declaration, word: int) -> ImmediateKind:
 
 
 def _extensible(line: Declaration, short: ImmediateKind) -> Mode:
-    """`[else=Wide prefix="#" sets=tag]` makes a mode: the short immediate, or else the wide one with a tag."""
+    """`[else=Wide prefix="#" sets=tag]` makes a mode: the short immediate, or the wide one with a tag."""
     if short.name == subject(line):
         raise fault(line.at, "the name of an immediate with `else` needs a capital letter")
     wide = Hole("value", "".join(map(str, line.attributes["else"])))

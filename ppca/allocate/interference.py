@@ -71,9 +71,9 @@ def moves(step: Step, live_after: Units) -> Iterator[tuple[Op, list[tuple[Unit, 
             *(o.written_units | (o.read_units - o.old_units) for o in step.ops if o is not op)
         )
         side_effects = op.memory or op.ends_block or (op.written_units - set(target.units)) & live_after
-        if len(registers) == len(sources) and 0 < len(copied) == len(target.units):
-            if not side_effects and others.isdisjoint(target.units):
-                yield op, list(zip(target.units, copied, strict=True))
+        whole = len(registers) == len(sources) and 0 < len(copied) == len(target.units)
+        if whole and not side_effects and others.isdisjoint(target.units):
+            yield op, list(zip(target.units, copied, strict=True))
 
 
 def find_conflicts(

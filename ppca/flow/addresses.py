@@ -1,4 +1,4 @@
-"""Addresses in straight-line code as sums of unknowns, so that accesses through one pointer can be told apart."""
+"""Addresses in straight-line code as sums of unknowns, to tell accesses through one pointer apart."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple

@@ -46,7 +46,7 @@ def with_clobbers(routine: Routine, clobbers: Mapping[str, Units]) -> Routine:
     """Tell a routine's calls what their callees change."""
 
     def informed(block: Block) -> Block:
-        if block.call and block.call.callee in clobbers:
+        if block.call and block.call.callee and block.call.callee in clobbers:
             return replace(block, call=replace(block.call, clobbers=clobbers[block.call.callee]))
         return block
 
@@ -101,7 +101,7 @@ def _inform(routine: Routine, index: int, summaries: Mapping[str, Summary]) -> R
 
 
 def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary]) -> dict[str, Summary]:
-    liveness, learnt = Liveness(routine), {}
+    liveness, learnt = Liveness(routine), dict[str, Summary]()
 
     def want(callee: str, units: Units) -> None:
         summary = learnt.get(callee, summaries[callee])

@@ -41,8 +41,14 @@ class LoopMarks:
                 if isinstance(value, Symbolic):
                     end_values.append((op, value.value, target))
         self.starts = set(self.start_of.values())
-        uses = Counter(value.symbol for _, value, _ in end_values if not value.constant)
-        for op, value, target in end_values:
+        self._label_ends(end_values, taken, targeted)
+
+    def _label_ends(
+        self, ends: list[tuple[Op, Immediate, int]], taken: Counter[str], targeted: set[str]
+    ) -> None:
+        """A label that only ends loops goes with the last packet. Any other gets a twin that does."""
+        uses = Counter(value.symbol for _, value, _ in ends if not value.constant)
+        for op, value, target in ends:
             if value.symbol and value.symbol not in targeted and uses[value.symbol] == taken[value.symbol]:
                 self.end_labels.add(value.symbol)
             else:

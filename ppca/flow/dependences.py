@@ -176,7 +176,8 @@ class Dependences:
     def _write_twice(self, unit: Unit, indices: list[int], conditions: Conditions) -> None:
         ops = [self.nodes[index].op for index in indices]
         if len(ops) == 2 and _exclusive(ops[0], ops[1], conditions):
-            self.after(*(indices if ops[0].fresh or not ops[1].fresh else indices[::-1]), 0)
+            first, second = indices[::-1] if ops[1].fresh else indices
+            self.after(first, second, 0)
         elif len(ops) > 1 and unit not in self.machine.sticky:
             self.together(indices)
             for index in indices:
@@ -211,7 +212,7 @@ class Dependences:
                 # Nothing says what it does, so nothing crosses it.
                 for other, each in enumerate(self.nodes):
                     if each.packet != node.packet and not each.op.ends_block:
-                        self.after(*sorted((index, other)), 1, essential=True)
+                        self.after(min(index, other), max(index, other), 1, essential=True)
 
     def keep_out_of_ranges(self, spoilers: dict[int, Units]) -> None:
         """Keep a placement in order from getting stuck.

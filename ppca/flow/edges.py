@@ -166,7 +166,7 @@ class Edges:
         return any(label in self.block_of for label in labels)
 
     def _guess(self, index: int, op: Op) -> None:
-        """Nothing shows where a jump goes: out of the routine, or to any of its labels whose address is a value."""
+        """Nothing shows where it goes: out of the routine, or to any label there whose address is taken."""
         if op.form["closer"]:
             if not any(
                 controller.end and controller.closer.form == op.form

@@ -41,7 +41,7 @@ def lift(program: Program) -> Lifted:
 
     _join_subroutines(edges)
     blocks = _Blocks(edges).build()
-    routines, untouched, diagnostics = [], {}, []
+    routines, untouched, diagnostics = list[Routine](), {}, []
     for first, end in _stretches(edges):
         name = next((label for draft in drafts[first:end] for label in draft.labels), blocks[first].label)
         routine = Routine(
@@ -216,7 +216,9 @@ class _Blocks:
         if way.call.jump is None:
             system = self.machine.convention.system
             return Call(
-                self.arguments | self.always | units_of([system and system.number]), self.results, False
+                self.arguments | self.always | units_of([system.number] if system else []),
+                self.results,
+                False,
             )
         if helper := self._helper(way.callee):
             return replace(helper, certain=False)

@@ -75,7 +75,7 @@ class _Tracer:
                 if before == number and hint.kind == "restrict":
                     for item in hint.items:
                         self._restrict(f"{item.name}@{index}.{number}", item, state)
-            changes = {}
+            changes: dict[Unit, Origin] = {}
             for op in packet:
                 if op.memory:
                     first, *others = (_origin(access.address, state) for access in op.memory)

@@ -128,7 +128,7 @@ def _trace(
         for unit in sorted(step.writes & released & (step.writes if step.ops else live_after))
     }
     continued = (live_after - step.kills) & writes.keys()
-    fixed_reads, fixed_writes = set(), set()
+    fixed_reads, fixed_writes = set[Unit](), set[Unit]()
     for op in step.ops:
         written = {access.operand for access in op.writes} - {None}
         for access in op.reads:

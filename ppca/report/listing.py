@@ -34,11 +34,8 @@ def block_remark(figures: BlockFigures) -> list[Statement]:
         return []
     stalls = f" and {counted(figures.stalls, 'stall')}" if figures.stalls else ""
     verdict = "meets the" if figures.cycles <= figures.bound else "against a"
-    return [
-        Comment(
-            f"{counted(figures.packets, 'packet')}{stalls}, {verdict} lower bound of {figures.bound} ({figures.reason})"
-        )
-    ]
+    cost = counted(figures.packets, "packet") + stalls
+    return [Comment(f"{cost}, {verdict} lower bound of {figures.bound} ({figures.reason})")]
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""The report of a build, as the dictionary that `--report` writes. Its keys are kept from release to release."""
+"""The report of a build, as the dictionary that `--report` writes. Keys may be added, never removed."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -43,7 +43,7 @@ def compact_blocks(routine: Routine, context: Context) -> Routine:
 
 
 def _mix(candidates: list[Routine], depths: list[int], context: Context) -> Routine:
-    """Start from the last candidate, which fits, and take from the earlier ones each better block that does."""
+    """Start from the last candidate, which fits, and take from the others each better block that does."""
     *bolder, best = candidates
     offers = [
         (index, each.blocks[index])

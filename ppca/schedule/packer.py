@@ -27,9 +27,9 @@ def list_schedule(
     packer, idle = _Packer(graph, priority, border, pressure), 0
     heights = graph.plain_heights
     while packer.ready and idle <= 2 * graph.machine.longest_wait + 2:
-        if graph.terminator is not None and max(heights[group] for group in packer.ready) <= 1 + graph.delay:
-            if finished := packer.fork().finish():
-                return finished
+        nearly_done = max(heights[group] for group in packer.ready) <= 1 + graph.delay
+        if graph.terminator is not None and nearly_done and (finished := packer.fork().finish()):
+            return finished
         idle = 0 if packer.fill(closing=False) else idle + 1
         packer.stuck = idle > graph.machine.longest_wait
     if packer.ready:
