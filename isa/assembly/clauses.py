@@ -19,7 +19,7 @@ _TI_LABEL = re.compile(rf"({NAME})(?::|(?=\s|$)(?!\s*[-+]?=))|\s+({NAME}):(?=\s|
 _TI_SUBJECT = re.compile(
     rf"\s*({NAME})(?::\s*|\s+)(?=\.(?:set|equ|reg|dummy|macro|usect|struct|endstruct|tag)(?![\w.$]))", re.I
 )
-_DIRECTIVE = re.compile(r"\s*(\.[A-Za-z_0-9][\w.$]*)")
+_DIRECTIVE = re.compile(r"\s*(\.[\w.$]*)")
 _LIST_MARK = re.compile(rf"{QUOTED}|[(),]")
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|(.))", re.S)
 _ESCAPED = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"b": b"\b", b"f": b"\f"}

@@ -5,6 +5,7 @@ repetition and chosen arm of a conditional. Nothing recurses, and every line is 
 What differs between the dialects is in the two subclasses.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from isa.machine import Machine
 EQUATES = (".set", ".equ", ".equiv")
 _DECLARATIONS = (".global", ".globl", ".def", ".ref", ".extern", ".weak")
 _RESERVATIONS = (".bss", ".comm", ".lcomm", ".common", ".lcommon")
+_WAY_OUT = re.compile(r"\.(?:break|mexit|exitm)\b", re.I)
 
 FrameKind = Literal["file", "include", "macro", "loop", "arm"]
 
@@ -123,6 +125,8 @@ class Expander(ABC):
         raise opener.error(f"this `{opener.word}` has no `{closers[0]}`")
 
     def repeat(self, opener: Clause, body: Sequence[Line], count: int) -> None:
+        if count * len(body) > self._budget and not any(_WAY_OUT.search(line.code) for line in body):
+            raise _too_long(opener.at)
         self.push("loop", (line for _ in range(count if body else 0) for line in body), opener)
 
     def stray(self, clause: Clause) -> None:
@@ -136,12 +140,8 @@ class Expander(ABC):
     def charge(self, characters: int, at: Span) -> None:
         self._budget -= 1 + characters // 100
         if self._budget < 0:
-            cause = next(
-                (frame.opener.at for frame in self.frames if frame.opener and frame.kind != "arm"), at
-            )
-            raise limits.Fatal(
-                Diagnostic(f"this expands to more than the limit of {limits.EXPANDED_LINES:,} lines", cause)
-            )
+            openers = (frame.opener for frame in self.frames if frame.opener and frame.kind != "arm")
+            raise _too_long(next((opener.at for opener in openers), at))
 
     def equate(self, name: str, expression: str) -> None:
         """Note a definition. The builder reports whatever is wrong with it."""
@@ -229,7 +229,7 @@ class Expander(ABC):
             ) from None
         lines = source.scan(source.load(path, clause.at), str(path), self.machine.dialect)
         self.includes.append(str(path))
-        self.push("include", lines if lines[-1].at.text else lines[:-1], clause)
+        self.push("include", lines[:-1] if lines and not lines[-1].at.text else lines, clause)
 
     def _too_deep(self, opener: Clause) -> Diagnostic:
         message = f"blocks nest deeper than the limit of {limits.BLOCK_DEPTH}"
@@ -243,6 +243,11 @@ class Expander(ABC):
                     name = frame.opener.operands.unquoted()
                     return Diagnostic(f"the file `{name}` includes itself: {message}", frame.opener.at)
         return Diagnostic(message, opener.at)
+
+
+def _too_long(at: Span) -> limits.Fatal:
+    message = f"this expands to more than the limit of {limits.EXPANDED_LINES:,} lines"
+    return limits.Fatal(Diagnostic(message, at))
 
 
 def equate_parts(clause: Clause) -> tuple[Field, Field] | None:

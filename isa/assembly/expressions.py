@@ -238,6 +238,7 @@ def _unary(sign: str, value: Immediate) -> Immediate:
     if sign in ("+", "-"):
         return _sum(Immediate(0), value, -1 if sign == "-" else 1)
     if sign in ("hi", "lo") and value.symbols:
+        _relocatable(value, sign)
         return Immediate.address_of(f"{sign}({value})")
     number = _constant(value, sign)
     return Immediate(
@@ -254,9 +255,13 @@ def _binary(sign: str, left: Immediate, right: Immediate, true: int) -> Immediat
     return Immediate(_wrapped(_ARITHMETIC[sign](a, b)))
 
 
+def _relocatable(value: Immediate, sign: str) -> None:
+    if not re.fullmatch(NAME, value.symbol or ""):
+        raise NoValue(f"`{sign}` applies to one symbol plus a constant")
+
+
 def _relocated(relocation: str, value: Immediate) -> Immediate:
-    if value.symbol is None:
-        raise NoValue(f"`@{relocation}` needs a symbol")
+    _relocatable(value, f"@{relocation}")
     if relocation == "PCREL":
         return _sum(value, Immediate.address_of(HERE), -1)
     if relocation == "PLT":  # a call through the linkage table arrives at the symbol

@@ -93,10 +93,9 @@ def round_up(offset: int, boundary: int) -> int:
 
 def _aims(op: Op, packet: Packet, packing: Packing) -> Iterator[tuple[Immediate, int]]:
     """The code labels that `op` names, each with its reach, which the packet's encoding may shorten."""
-    shortened = getattr(packing.encoder, "reach", None)
     for kind, arg in zip(op.form.operands, op.args, strict=True):
         if isinstance(kind, ImmediateOperand) and kind.reach and isinstance(arg, Immediate) and arg.symbols:
-            yield arg, (shortened and shortened(packet.ops, op)) or kind.reach
+            yield arg, packing.reach(packet.ops, op, kind.reach)
 
 
 def _reaches(
