@@ -1,57 +1,64 @@
 """Build thousands of random programs, and compare each output's runs with its source's.
 
-    python bench/soak.py --count 1000 --keep failures/
+    python -m bench.soak --count 1000 --keep failures
 
-Each kind of failure is shown once, with its program minimised. The exit status is 1 if there is any.
+Failures are counted by kind, and the exit status is 1 if there is any. `--keep` minimises the shortest
+program of each kind and writes it to a folder, with what went wrong.
 """
 
 import argparse
 import sys
-from collections import Counter
+from collections import defaultdict
 from itertools import product
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
+from typing import NamedTuple
 
 from ppca.options import LEVELS, Options
 from tests.support.differential import failure, minimised
 from tests.support.generators import TARGETS, generate
 
 
-def show(target, seed, options, folder):
-    generated = minimised(target, seed, options)
-    found = failure(generated, options)
-    print(f"==== {target}, seed {seed}, -O{options.level}: {found.kind}", flush=True)
-    if folder is None:
-        print(generated.text, found.detail, sep="\n", flush=True)
-        return
+class Case(NamedTuple):
+    length: int
+    seed: int
+    level: str
+
+
+def soak(targets: list[str], seeds: range, levels: list[str]) -> dict[tuple[str, str], list[Case]]:
+    failures = defaultdict(list)
+    for seed, target in product(seeds, targets):
+        generated = generate(target, seed)
+        for level in levels:
+            if found := failure(generated, Options(level=level)):
+                failures[target, found.kind].append(Case(len(generated.text), seed, level))
+    return failures
+
+
+def keep(target: str, case: Case, folder: Path) -> None:
+    generated, found = minimised(target, case.seed, Options(level=case.level))
+    path = folder / f"{target}_{case.seed}_O{case.level}.p"
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{target}_{seed}_O{options.level}.p").write_text(generated.text)
-    (folder / f"{target}_{seed}_O{options.level}.txt").write_text(found.detail)
+    path.write_text(generated.text)
+    path.with_suffix(".txt").write_text(found.detail)
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
     parser.add_argument("--levels", nargs="+", choices=LEVELS, default=LEVELS)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="programs for each target")
-    parser.add_argument("--keep", type=Path, help="write failures to this folder, and not to the terminal")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER")
     args = parser.parse_args()
 
-    failures = Counter()
-    for seed, target in product(range(args.first, args.first + args.count), args.targets):
-        generated = generate(target, seed)
-        for level in args.levels:
-            options = Options(level=level)
-            if found := failure(generated, options):
-                failures[target, found.kind] += 1
-                if failures[target, found.kind] == 1:
-                    show(target, seed, options, args.keep)
-    for (target, kind), count in failures.most_common():
-        print(f"{count:6}  {target}: {kind}")
-    print(f"{args.count * len(args.targets) * len(args.levels)} builds, {failures.total()} failed")
+    failures = soak(args.targets, range(args.first, args.first + args.count), args.levels)
+    builds = args.count * len(args.targets) * len(args.levels)
+    print(f"{builds} builds, {sum(map(len, failures.values()))} failed")
+    for (target, kind), cases in sorted(failures.items()):
+        case = min(cases)
+        print(f"{len(cases):5}  {target}, as seed {case.seed} at -O{case.level}: {kind}", flush=True)
+        if args.keep:
+            keep(target, case, args.keep)
     return 1 if failures else 0
 
 

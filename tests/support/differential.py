@@ -9,7 +9,7 @@ import numpy as np
 
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
-from ppca.build import build
+from ppca.build import Rejected, build
 from ppca.running import Program
 from tests.support.generators import generate
 
@@ -28,6 +28,8 @@ def failure(generated, options):
     expected = [_observe(original, settings, generated) for settings in generated.inputs]
     try:
         text = build(source, options).text
+    except Rejected as error:
+        return _refusal("rejected", error)
     except Error as error:
         return _refusal("not built", error)
     except Exception as crash:
@@ -45,18 +47,15 @@ def failure(generated, options):
 
 
 def minimised(target, seed, options):
-    """The program of a failing seed, less every part that it fails without."""
+    """The program of a failing seed, less every part that it fails without, and its failure."""
     omitted, generated = frozenset(), generate(target, seed)
-    kind = failure(generated, options).kind
-    while True:
-        before = omitted
-        for part in generated.parts:
-            if part in generated.parts:
-                smaller = generate(target, seed, omitted | {part})
-                if (found := failure(smaller, options)) and found.kind == kind:
-                    omitted, generated = omitted | {part}, smaller
-        if omitted == before:
-            return generated
+    found = failure(generated, options)
+    for part in generated.parts:
+        if part in generated.parts:  # and not inside one that has gone
+            smaller = generate(target, seed, omitted | {part})
+            if (again := failure(smaller, options)) and again.kind == found.kind:
+                omitted, generated, found = omitted | {part}, smaller, again
+    return generated, found
 
 
 def _observe(program, settings, generated):
@@ -65,5 +64,5 @@ def _observe(program, settings, generated):
 
 
 def _refusal(what, error, text=""):
-    gist = re.sub(r"`[^`]*`|\b(0x)?\d\w*", "_", error.diagnostics[0].message)
+    gist = re.sub(r"`[^`]*`|\w*\d\w*", "_", error.diagnostics[0].message.partition(": ")[0])
     return Failure(f"{what}: {gist}", "\n".join([*map(str, error.diagnostics), text]))
