@@ -98,10 +98,11 @@ def execute(program: bytes, given: bytes = b"") -> subprocess.CompletedProcess[b
         path = Path(folder, "program")
         path.write_bytes(program)
         path.chmod(0o700)
-        # In its own folder, since QEMU may leave a core file.
-        return subprocess.run(
-            ["qemu-hexagon", path], input=given, capture_output=True, timeout=TIMEOUT, cwd=folder, check=False
-        )
+        Path(folder, "input").write_bytes(given)
+        # The input is a file, so that no read comes short. QEMU may leave a core file in its folder.
+        with Path(folder, "input").open("rb") as source:
+            command = ["qemu-hexagon", str(path)]
+            return subprocess.run(command, stdin=source, capture_output=True, timeout=TIMEOUT, cwd=folder)
 
 
 def run(sources: Sequence[str], measure: Sequence[str] = ("main",), given: bytes = b"") -> Outcome:

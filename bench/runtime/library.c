@@ -1,4 +1,4 @@
-/* The little of a C library that compiled code needs: memory, and integer division. */
+/* The little of a C library that compiled code needs: memory and division. */
 typedef unsigned long size_t;
 typedef unsigned long long u64;
 
@@ -45,3 +45,19 @@ unsigned __hexagon_udivsi3(unsigned a, unsigned b) { return __hexagon_udivdi3(a,
 unsigned __hexagon_umodsi3(unsigned a, unsigned b) { return __hexagon_umoddi3(a, b); }
 int __hexagon_divsi3(int a, int b) { return __hexagon_divdi3(a, b); }
 int __hexagon_modsi3(int a, int b) { return __hexagon_moddi3(a, b); }
+
+/* For zero and normal numbers only. */
+double __hexagon_divdf3(double a, double b) {
+  union { double real; u64 bits; } x = {a}, y = {b};
+  const u64 one = 1ull << 52;
+  u64 sign = (x.bits ^ y.bits) & 1ull << 63, quotient = 0;
+  u64 rest = x.bits % one + one, divisor = y.bits % one + one;
+  int exponent = (int)(x.bits >> 52 & 2047) - (int)(y.bits >> 52 & 2047) + 1022;
+  if (rest < divisor) rest *= 2, exponent--;
+  for (int bit = 53; bit >= 0; bit--, rest *= 2)
+    if (rest >= divisor) rest -= divisor, quotient |= 1ull << bit;
+  x.bits = sign | (x.bits << 1 ? exponent * one + (quotient + 1) / 2 : 0);
+  return x.real;
+}
+
+float __hexagon_divsf3(float a, float b) { return __hexagon_divdf3(a, b); }

@@ -6,9 +6,10 @@ each check runs only if the packet has the setting that makes it necessary.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import permutations
 
 from isa.forms import Access, Op
-from isa.semantics import TRUE, Apply, Operand, walk
+from isa.semantics import Apply, Operand, walk
 from isa.targets.hexagon_words import has_duplex, instructions, seated
 from isa.values import Register, Unit, Value
 
@@ -16,6 +17,7 @@ WORD = 4
 MOST_WORDS = 4
 COMPOUND_REACH = 0x400
 LOOP_END_WORDS = {"lc0": 2, "lc1": 3}  # the mark of a loop's end lies in the words before the last
+FLOAT_FLAGS = frozenset({"usr_raised"})
 
 Condition = tuple[Value, bool]  # a predicate, and whether it is negated
 
@@ -23,7 +25,7 @@ Condition = tuple[Value, bool]  # a predicate, and whether it is negated
 def size(ops: Sequence[Op], far: frozenset[Op]) -> int:
     """More than four words if a far branch finds no room for its extender; llvm-mc cannot assemble that."""
     padded = (LOOP_END_WORDS[unit] for op in ops if op.form["closer"] for unit in op.written_units)
-    return WORD * (max(1, _words(ops), *padded) + sum(op in far for op in ops))
+    return WORD * (max(1, _words(ops), *padded) + sum(op in far and not op.form["rigid"] for op in ops))
 
 
 def reach(ops: Sequence[Op], op: Op) -> int | None:
@@ -72,8 +74,10 @@ def _branches_out_of_order(ops: Sequence[Op]) -> str | None:
 
 def _accesses_out_of_order(ops: Sequence[Op]) -> str | None:
     accesses = [op for op in ops if op.form["load"] or op.form["store"]]
-    if len(accesses) != 2 or "s1" not in accesses[0].form.slots:
-        return "`:mem_noshuf` needs two accesses, of which the first can take slot 1"
+    if any(op.form["load"] and op.form["store"] for op in accesses):
+        return "`:mem_noshuf` allows no operation that both loads and stores"
+    if len(accesses) == 2 and "s1" not in accesses[0].form.slots:
+        return "under `:mem_noshuf` the first access needs slot 1"
     return None
 
 
@@ -86,32 +90,24 @@ def _loop_register_written(ops: Sequence[Op]) -> str | None:
 
 def _base_loaded(ops: Sequence[Op]) -> str | None:
     for op in ops:
-        if (
-            op.form["load"]
-            and len(op.writes) == 2
-            and not set(op.writes[0][0].units).isdisjoint(op.writes[1][0].units)
-        ):
+        if op.form["load"] and len(op.written_units) < sum(len(write.register.units) for write in op.writes):
             return f"`{op.writes[0].register}` is written twice"
     return None
 
 
 def _shared_with_exclusive(ops: Sequence[Op]) -> str | None:
     """Predicates and the flags of `usr` may be written twice, but not by a late result or a transfer."""
-    for op in (op for op in ops if op.form["exclusive"]):
-        if any(
-            other is not op and not other.written_units.isdisjoint(op.written_units - _RAISED)
-            for other in ops
-        ):
-            return f"nothing else may write what `{op}` writes"
-        if "usr_modes" in op.written_units and sum(_RAISED <= other.written_units for other in ops) > 1:
-            return "`usr` is written twice"
+    for op, other in permutations(ops, 2):
+        shared = op.written_units & other.written_units
+        if op.form["exclusive"] and shared - (FLOAT_FLAGS if op.form.family == "float" else frozenset()):
+            return f"`{op}` and `{other}` write the same register"
     return None
 
 
 def _same_condition(ops: Sequence[Op]) -> str | None:
     writers: dict[Unit, list[Condition]] = defaultdict(list)
     for op in ops:
-        if op.form["conditional"] and (condition := _condition(op)):
+        if condition := _condition(op):
             for unit in op.written_units:
                 writers[unit].append(condition)
     for unit, conditions in writers.items():
@@ -123,9 +119,9 @@ def _same_condition(ops: Sequence[Op]) -> str | None:
 
 
 def _condition(op: Op) -> Condition | None:
-    guard = op.form.effects[0].guard
-    if guard == TRUE or not op.form["conditional"]:
+    if not op.form["conditional"]:
         return None
+    guard = op.form.effects[0].guard
     source = next((node for node in walk(guard) if isinstance(node, Operand)), None)
     return source and (op.args[source.index], isinstance(guard, Apply) and guard.op == "not")
 
@@ -141,7 +137,7 @@ def _bad_producer(ops: Sequence[Op]) -> str | None:
 def _has_producer(consumer: Op, register: Register, ops: Sequence[Op]) -> bool:
     (unit,) = register.units
     if register.width == 8:
-        return not any(op.form["exclusive"] and (unit in op.written_units or "p3:0" in str(op)) for op in ops)
+        return not any(op.form["exclusive"] and unit in op.written_units for op in ops)
     writes = [(op, write) for op in ops for write in op.writes if unit in write.register.units]
     return any(_produces(op, write, consumer) for op, write in writes)
 
@@ -157,7 +153,6 @@ def _produces(op: Op, write: Access, consumer: Op) -> bool:
     return _condition(op) in (None, _condition(consumer))
 
 
-_RAISED = frozenset({"usr_raised"})
 _CHECKS: tuple[tuple[str, Callable[[Sequence[Op]], str | None]], ...] = (
     ("fused", _unfused),
     ("extended", _too_many_words),

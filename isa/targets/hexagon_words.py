@@ -13,6 +13,7 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from isa.forms import Form, Op
+from isa.semantics import signed
 from isa.values import Register, Value
 
 ANY_SLOT = ("s0", "s1", "s2", "s3")
@@ -48,23 +49,27 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 _R = r"r(?:[0-7]|1[6-9]|2[0-3])"
 _PAIR = rf"{_R}:\d+"
 _IF_P0 = r"if \(!?p0(?:\.new)?\)"
-_SET = rf"{_R} = #{_among(0, 63)}"
-_GROW = rf"(?P<grown>{_R}) = add\((?P=grown),(?:#{_among(-64, 63)}|##.*)\)"
 _WORD, _HALF, _BYTE = (rf"\({_R}\+#{_among(0, *last)}\)" for last in ((60, 4), (14, 2), (15, 1)))
 _STACKED = rf"memw\(r29\+#{_among(0, 124, 4)}\)"
 
-# The halves of duplexes, as patterns of an operation's text.
+# The halves of duplexes, as patterns of an operation's text. Those of the ALU are in the order of their opcodes.
+_ALU_HALVES = (
+    rf"(?P<grown>{_R}) = add\((?P=grown),(?!#+-?1\))(?:#{_among(-64, 63)}|##.*)\)",
+    rf"{_R} = (?:#{_among(0, 63)}|##(?!-1$).*)",
+    rf"{_R} = add\(r29,#+{_among(0, 252, 4)}\)",
+    rf"{_R} = {_R}",
+    rf"{_R} = add\({_R},#+1\)",
+    rf"{_R} = and\({_R},#1\)",
+    rf"{_R} = add\({_R},#+-1\)",
+    rf"{_R} = (?:[sz]xt[bh]\({_R}\)|and\({_R},#255\))",
+    rf"(?P<sum>{_R}) = add\((?P=sum),{_R}\)",
+    rf"p0 = cmp\.eq\({_R},#[0-3]\)",
+    rf"{_R} = #+-1",
+    rf"{_IF_P0} {_R} = #0",
+    rf"{_PAIR} = (?:#[0-3]|combine\((?:#[0-3],#[0-3]|#0,{_R}|{_R},#0)\))",
+)
 _HALVES = {
-    Group.ALU: _any_of(
-        _SET,
-        _GROW,
-        rf"{_R} = (?:#-1|##.*|{_R}|[sz]xt[bh]\({_R}\))",
-        rf"{_R} = (?:add\({_R},#-?1\)|add\(r29,#{_among(0, 252, 4)}\)|and\({_R},#(?:1|255)\))",
-        rf"(?P<sum>{_R}) = add\((?P=sum),{_R}\)",
-        rf"{_IF_P0} {_R} = #0",
-        rf"p0 = cmp\.eq\({_R},#[0-3]\)",
-        rf"{_PAIR} = (?:#[0-3]|combine\((?:#[0-3],#[0-3]|#0,{_R}|{_R},#0)\))",
-    ),
+    Group.ALU: _any_of(*_ALU_HALVES),
     Group.LOAD1: _any_of(rf"{_R} = (?:memw{_WORD}|memub{_BYTE})"),
     Group.LOAD2: _any_of(
         rf"{_R} = (?:memu?h{_HALF}|memb\({_R}\+#[0-7]\)|{_STACKED})",
@@ -80,8 +85,7 @@ _HALVES = {
         rf"allocframe\(#{_among(0, 248, 8)}\)",
     ),
 }
-_GROWING_HALF = _any_of(rf"(?!.*#-?1\)){_GROW}")
-_FEEDS_JUMP = _any_of(_SET, rf"{_R} = {_R}")
+_FEEDS_JUMP = _any_of(rf"{_R} = (?:#{_among(0, 63)}|{_R})")
 _FEEDS_BRANCH = _any_of(
     rf"p[01] = cmp\.(?:eq|gtu?)\({_R},(?:{_R}|#{_among(-1, 31)})\)",
     rf"p[01] = cmp\.geu?\({_R},#{_among(0, 32)}\)",
@@ -158,9 +162,12 @@ def _stacks(upper: Op, lower: Op, fixed: bool) -> bool:
     assert above is not None and below is not None
     if above > below or lower.form["extended"] or _frames(upper) or "jumpr" in _text(upper):
         return False
-    # Within a group the lower opcode goes in slot 1, and only `Rx = add(Rx,#s7)` comes before `Rd = #u6`.
-    sets_extended = upper.form["extended"] and not _GROWING_HALF.fullmatch(_text(upper))
-    return fixed or not (sets_extended and _GROWING_HALF.fullmatch(_text(lower)))
+    # Within a group the lower opcode takes slot 1. Only an extended half cannot then change places.
+    return fixed or below != Group.ALU or not upper.form["extended"] or _opcode(upper) <= _opcode(lower)
+
+
+def _opcode(op: Op) -> int:
+    return next(rank for rank, pattern in enumerate(_ALU_HALVES) if re.fullmatch(pattern, _text(op)))
 
 
 def _frames(op: Op) -> bool:
@@ -186,4 +193,4 @@ def _spelled(form: Form, args: tuple[Value, ...]) -> str:
 def _word(value: Value) -> str:
     if isinstance(value, Register):
         return "variable" if value.virtual else value.name
-    return "symbol" if value.symbols else str(value.constant)
+    return "symbol" if value.symbols else str(signed(value.constant % 2**32, 32))
