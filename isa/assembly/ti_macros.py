@@ -27,6 +27,7 @@ _FUNCTION = re.compile(r"\$(isdefed|isname|iscons|isreg|symlen|symcmp|firstch|la
 _TARGET = re.compile(rf"\.(?:asg|eval)\b.*(,\s*{_SYMBOL}\s*)$|(\.(?:var|macro|unasg)\b.*)", re.I)
 _UNIQUE = re.compile(rf"{QUOTED}|(?<![\w.$])(?:({_SYMBOL})\?|(\$[0-9])(?![\w.$]))")
 _HERE = re.compile(r"(?<![\w.$'])\$(?![\w.$'])")
+_INNER_LABEL = re.compile(rf"\(\s*({NAME})\s*:")  # the assembler defines it, from the operation that holds it
 _FIRST_WORD = re.compile(rf"({NAME})(?:\s+|$)(?![-+]?=)")
 _MEMBER = re.compile(rf"\s*(?:({_SYMBOL}):?)?\s*(\.\w+)\s*(.*?)\s*$")
 _MEMBER_SIZES = INTEGER_SIZES | {".float": 4, ".double": 8, ".string": 1, ".space": 1}
@@ -110,6 +111,8 @@ class TiExpander(Expander):
         return True
 
     def normalize(self, clause: Clause) -> Iterator[Clause]:
+        if clause.kind is Kind.OPERATION:
+            self.outline.labels.update(_INNER_LABEL.findall(clause.text))
         if clause.word in _SECTIONS:
             self._new_block(clause)
         elif clause.kind is Kind.LABEL and clause.text.lower() in self._macros and clause.lacks_colon:

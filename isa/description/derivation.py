@@ -141,6 +141,8 @@ class _Layout:
         for piece in derivation.alternative.spellings[0]:
             if isinstance(piece, str):
                 self.pieces[-1] = f"{self.pieces[-1]}{piece}"
+            elif isinstance(again := names.get(piece.name), Operand):
+                self.pieces += [again.index, ""]
             elif part := next(parts):
                 names[piece.name] = Macro(part.alternative, self.add(part))
             else:

@@ -47,8 +47,8 @@ class Match(NamedTuple):
 class Trie:
     literals: dict[str, "Trie"] = field(default_factory=dict)
     holes: dict[str, "Trie"] = field(default_factory=dict)
-    # The alternatives spelled out here, each with where its holes come in this spelling.
-    ends: list[tuple[Alternative, tuple[int, ...]]] = field(default_factory=list)
+    # The alternatives spelled out here, each with the holes in the order of this spelling.
+    ends: list[tuple[Alternative, tuple[Hole, ...]]] = field(default_factory=list)
 
     @staticmethod
     def of(alternatives: Sequence[Alternative]) -> "Trie":
@@ -63,7 +63,7 @@ class Trie:
                     else:
                         for token in TOKEN.findall(piece.lower()):
                             node = node.literals.setdefault(token, Trie())
-                node.ends.append((alternative, tuple(map(order.index, alternative.holes))))
+                node.ends.append((alternative, tuple(order)))
         return root
 
 
@@ -87,7 +87,10 @@ class Matcher:
     def _follow(self, node: Trie, position: int, filled: tuple[Match, ...]) -> Iterator[Match]:
         self.furthest = max(self.furthest, position)
         for alternative, order in node.ends:
-            parts = [filled[index] for index in order]
+            holes = alternative.holes
+            if len(holes) < len(order) and not _repeats_agree(order, filled):
+                continue
+            parts = [filled[order.index(hole)] for hole in holes]
             derivation = Derivation(alternative, tuple(part.derivation for part in parts))
             yield Match(position, derivation, tuple(arg for part in parts for arg in part.arguments))
         if following := node.literals.get(self.tokens[position]):
@@ -153,3 +156,8 @@ class Matcher:
             if depth <= 0:
                 return index + 1 if index > start else None
         return None
+
+
+def _repeats_agree(order: Sequence[Hole], filled: Sequence[Match]) -> bool:
+    values = [[argument.value for argument in match.arguments] for match in filled]
+    return all(values[order.index(hole)] == value for hole, value in zip(order, values, strict=True))

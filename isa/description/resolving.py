@@ -27,6 +27,9 @@ def resolve_grammar(entries: Entries, file: RegisterFile, word: int) -> Grammar:
     spelled = [*entries.instructions, *(a for each in alternatives.values() for a in each)]
     for alternative in spelled:
         _check_alternative(alternative, [*operands, *alternatives], families)
+        for spelling in alternative.spellings:
+            if any(spelling.count(hole) > 1 for hole in alternative.holes if hole.kind in alternatives):
+                raise fault(alternative.at, "an operand may be spelled twice, but a mode may not")
     _check_no_cycle(modes, alternatives)
 
     holders: list[Alternative | Family] = [*spelled, *families.values()]
@@ -108,7 +111,7 @@ def _check_alternative(alternative: Alternative, kinds: list[str], families: Map
         if hole.kind not in kinds:
             raise fault(at, f"there is no operand kind or mode `{hole.kind}`", suggestion(hole.kind, kinds))
     for spelling in alternative.spellings[1:]:
-        if sorted(piece for piece in spelling if isinstance(piece, Hole)) != sorted(holes):
+        if {piece for piece in spelling if isinstance(piece, Hole)} != set(holes):
             raise fault(at, "all the spellings of a form need the same operands")
 
 

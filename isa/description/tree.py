@@ -42,7 +42,9 @@ class Alternative:
 
     @property
     def holes(self) -> tuple[Hole, ...]:
-        return tuple(part for part in self.spellings[0] if isinstance(part, Hole)) if self.spellings else ()
+        """An operand that is spelled twice counts once."""
+        pieces = self.spellings[0] if self.spellings else ()
+        return tuple(dict.fromkeys(piece for piece in pieces if isinstance(piece, Hole)))
 
 
 class Mode(NamedTuple):

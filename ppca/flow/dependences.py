@@ -208,8 +208,10 @@ class Dependences:
         for index, node in enumerate(self.nodes):
             if node.op.form["forwards"]:
                 self.together([index, *(i for i in self._packets[node.packet] if self.nodes[i].op.memory)])
-            elif not node.op.form.effects:
-                # Nothing says what it does, so nothing crosses it.
+            elif node.op.form["inseparable"]:
+                self.together(list(self._packets[node.packet]))
+            elif node.op.form["volatile"] or not node.op.form.effects:
+                # Nothing says all that it does, so nothing crosses it.
                 for other, each in enumerate(self.nodes):
                     if each.packet != node.packet and not each.op.ends_block:
                         self.after(min(index, other), max(index, other), 1, essential=True)
