@@ -134,11 +134,15 @@ class Program:
         same = (start for start in starts if self._executable.landing(start.address) == landing)
         return next(same, _Start(number, address, None))
 
-    def _registers(self, start: _Start, names: Iterable[str]) -> dict[str, Register]:
+    def _registers(self, start: _Start, settings: Mapping[str, Setting]) -> dict[str, Register]:
+        """A buffer that another setting points into needs no register, and may have any name."""
+        bases = {value.base for value in settings.values() if isinstance(value, Pointer)}
         listed = {item.name: item.register for item in start.hint.items} if start.hint else {}
         found: dict[str, Register] = {}
-        for name in names:
+        for name in settings:
             register = listed.get(name) or self._machine.visible.get(name.lower())
+            if register is None and name in bases:
+                continue
             if register is None:
                 message = f"`{name}` is neither a register nor a variable that `.entry` lists"
                 raise _unknown(message, name, [*listed, *self._machine.visible])

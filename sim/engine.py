@@ -20,8 +20,8 @@ from sim.microcode import (
     MAX_DELAY,
     NOWHERE,
     ORIGINAL,
+    SEED,
     TOUCHED,
-    WRITTEN,
     Code,
     Stop,
 )
@@ -57,6 +57,11 @@ def _scramble(a: Word, b: Word) -> Word:
 
 
 @compiled
+def _in_stack(address: Word, status: Array) -> Word:
+    return address - status.stack_start < status.stack_size
+
+
+@compiled
 def _fill(line: Array, status: Array, limits: Array, image: Array, pool: Array, patches: Array) -> None:
     """Give a new line the image's words where it has any, and otherwise words drawn from the pool."""
     page = line[ADDRESS] >> status.page_bits
@@ -64,11 +69,13 @@ def _fill(line: Array, status: Array, limits: Array, image: Array, pool: Array, 
     for index in range(LINE_BYTES // 8):
         address = line[ADDRESS] + u64(8 * index)
         word = image[address >> THREE] if loaded else pool[_scramble(address, status.seed) % u64(len(pool))]
+        if status.stack_noise and _in_stack(address, status):
+            word = _scramble(address, status.stack_noise)
         for patch in range(len(patches)):
             if patches[patch, 0] == address:
                 word = word & ~patches[patch, 1] | patches[patch, 2]
         line[CONTENTS + index] = line[ORIGINAL + index] = word
-    line[TOUCHED] = line[WRITTEN] = ZERO
+    line[SEED], line[TOUCHED] = status.seed, ZERO
 
 
 @compiled
@@ -91,6 +98,8 @@ def _find_line(
             break
         at = u64((directory[probe] - 1) * LINE_WORDS)
         if memory[at] == start:
+            if memory[at + u64(SEED)] != status.seed and not _in_stack(start, status):
+                _fill(memory[at:], status, limits, image, pool, patches)
             return at
     at = status.lines * u64(LINE_WORDS)
     if at == u64(len(memory)):
@@ -135,7 +144,7 @@ def run(
     image: Array,
     pool: Array,
     patches: Array,  # rows of a word's address, a mask, and the bits to put there
-    accesses: Array,  # rows of a micro-operation and its address
+    accesses: Array,  # rows of a step of the path, a micro-operation and an address
     cycle_limit: int,
 ) -> int:
     """Run until something needs the caller, and return the `Stop` that says what."""
@@ -187,11 +196,11 @@ def run(
             v[op.d] = v[op.c if v[op.a] ^ v[op.g] < v[op.b] ^ v[op.g] else op.e]
         elif code == Code.SELECT:
             v[op.d] = v[op.c if v[op.a] & v[op.b] else op.e]
-        elif code == Code.LEADING_ZEROS or code == Code.COUNT_ONES or code == Code.REVERSE:  # noqa: SIM109
+        elif code == Code.LEADING_ZEROS or code == Code.COUNT_ONES or code == Code.REVERSE:
             v[op.d] = _count_bits(code, v[op.a], u64(op.b))
         elif code == Code.SCRAMBLE:
             v[op.d] = _scramble(v[op.a], v[op.b]) & v[op.e]
-        elif code == Code.LOAD or code == Code.STORE:  # noqa: SIM109
+        elif code == Code.LOAD or code == Code.STORE:
             if v[op.g]:
                 address, size = (v[op.a] + v[op.b]) & address_mask, u64(op.c)
                 page, stores = address >> page_bits, code == Code.STORE
@@ -212,12 +221,11 @@ def run(
                     if at == ONES or status.accesses == u64(len(accesses)):
                         stop, status.detail = Stop.EXHAUSTED.value, address
                         break
-                    accesses[status.accesses, 0], accesses[status.accesses, 1] = pc, address
+                    entry = accesses[status.accesses]
+                    entry[0], entry[1], entry[2] = packets - ONE, pc, address
                     status.accesses += ONE
                     offset = address & u64(LINE_BYTES - 1)
-                    touched = ((ONE << size) - ONE) << offset
-                    memory[at + u64(TOUCHED)] |= touched
-                    memory[at + u64(WRITTEN)] |= touched if stores else ZERO
+                    memory[at + u64(TOUCHED)] |= ((ONE << size) - ONE) << offset
                     at += u64(CONTENTS) + (offset >> THREE)
                 low = ((address ^ flip) & (u64(8) - size)) << THREE
                 spare = BITS - (size << THREE)
@@ -231,7 +239,7 @@ def run(
             if v[op.a] & v[op.b] == v[op.c]:
                 pc = u64(op.d)
                 continue
-        elif code == Code.JUMP or code == Code.ARRIVE:  # noqa: SIM109
+        elif code == Code.JUMP or code == Code.ARRIVE:
             if code == Code.JUMP:
                 taken, target = v[op.a] & v[op.b] == v[op.c], v[op.d]
             else:

@@ -51,11 +51,11 @@ def _bad_access(processor: Processor, stop: Stop, op: Op, address: int) -> Diagn
         return Diagnostic(f"misaligned {access}", op.at)
     regions = processor.memory.regions if isinstance(processor.memory, FlatMemory) else []
     nearest = min(regions, key=lambda region: _gap(region, address), default=None)
-    if nearest is None or _gap(nearest, address) >= NEAR:
-        missing = [
-            name for name, at in processor.executable.image.undefined.items() if 0 <= address - at < 64
-        ]
-        where = f": `{missing[0]}` is not defined" if missing else ""
+    missing = [name for name, at in processor.executable.image.undefined.items() if 0 <= address - at < 64]
+    if missing:
+        where = f": `{missing[0]}` is not defined"
+    elif nearest is None or _gap(nearest, address) >= NEAR:
+        where = ""
     elif address < nearest.address:
         where = f": {nearest.address - address} bytes before {nearest.name}"
     elif address + size > nearest.end:

@@ -69,7 +69,7 @@ def _split(
             )
             labelled = False
         elif isinstance(statement, Align) and packets and not program.serial:
-            packets += _padding(program.machine, packets[-1], address + size, statement.at)
+            packets += _padding(program.machine, packets[-1], address, address + size, statement.at)
         elif isinstance(statement, Hint) and statement.kind in ("uexit", "cexit") and packets:
             packets[-1].exit = statement
         if barrier := _barrier(statement, address, size):
@@ -86,21 +86,19 @@ def _barrier(statement: Statement, address: int, size: int) -> Barrier | None:
     return Barrier(address, Stop.NO_CODE) if isinstance(statement, Data) and size else None
 
 
-def _padding(machine: Machine, last: LinkedPacket, end: int, at: Span | None) -> Iterator[LinkedPacket]:
-    """The assembler fills the packet before an alignment with nops, and makes packets of the rest."""
+def _padding(
+    machine: Machine, last: LinkedPacket, start: int, end: int, at: Span | None
+) -> Iterator[LinkedPacket]:
+    """The assembler fills an alignment with as few packets of nops as it can, and they take their cycles."""
     packing = machine.packing
-
-    def filled(ops: tuple[Op, ...], room: int) -> int:
-        size = packing.size(ops) if ops else 0
-        while not packing.fault(more := (*ops, packing.nop.with_args(packing.nop.args))):
-            if not size < packing.size(more) <= room:
-                break
-            ops, size = more, packing.size(more)
-        return size
-
-    address = last.address + max(last.size, filled(last.ops, end - last.address))
-    while address < end and (size := filled((), end - address)):
+    while start + packing.size([packing.nop]) <= end:
+        nops = [packing.nop]
+        while packing.size(nops) < packing.size(
+            more := [*nops, packing.nop]
+        ) <= end - start and not packing.fault(more):
+            nops = more
+        size = packing.size(nops)
         yield LinkedPacket(
-            last.program, last.position, address, size, (packing.nop,), 0, at, False, padding=True
+            last.program, last.position, start, size, (packing.nop,), 0, at, False, padding=True
         )
-        address += size
+        start += size

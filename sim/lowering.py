@@ -16,7 +16,7 @@ from isa.assembly.layout import Image, resolve
 from isa.assembly.program import Hint
 from isa.forms import Form, Op
 from isa.machine import Controller, Machine
-from isa.semantics import FALSE, OPAQUE, Apply, Expr, Trap, Write, apply, const, rewrite
+from isa.semantics import OPAQUE, Apply, Expr, Trap, Write, apply, const, rewrite
 from isa.values import Unit
 from sim.expressions import Emitter, MicroOp, Position
 from sim.interlocks import Interlocks, Stages, read_stages
@@ -26,6 +26,7 @@ from sim.parallel import Action, ParallelStep, Transfer, in_turn, written
 from sim.slots import ONE, Slots
 
 INTERCEPTED = 1 << 62  # added to the target of an intercepted jump, so that it lands nowhere
+STAGE_BIAS = 1 << 16  # a stage may be negative, and a micro-operation's field may not
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,9 @@ class _Lowering:
         base = min(landings, default=0)
         table = np.full(max(landings, default=0) - base + 1, NOWHERE, np.uint32)
         for packets, barrier in self.stretches:
-            for packet, following in zip(packets, [*packets[1:], barrier], strict=False):
-                table[packet.end - base : following.address - base] = landings[following.address]
+            starts = [*(packet.address for packet in packets), barrier.address]
+            for packet, following in zip(packets, starts[1:], strict=True):
+                table[packet.end - base : following - base] = landings[following]
         table[[address - base for address in landings]] = list(landings.values())
         return base, table
 
@@ -175,7 +177,11 @@ class _Lowering:
         for unit, stage in self.interlocks.marks(number).items():
             site = next(site for op, site in sites.items() if unit in op.written_units)
             self._emit(
-                Code.MARK, self._ready(unit), b=stage, c=self.machine.timing.stages_per_cycle, site=site
+                Code.MARK,
+                self._ready(unit),
+                b=STAGE_BIAS + stage,
+                c=self.machine.timing.stages_per_cycle,
+                site=site,
             )
         self._transfer(transfers, packet.slots)
         if self.defers:
@@ -189,7 +195,8 @@ class _Lowering:
         closers = sorted((op for op in sites if op.form["closer"]), key=self._turn)
         everything = actions(op for op in sites if not op.form["closer"])
         everything += in_turn([actions([closer]) for closer in closers])
-        code, transfers = ParallelStep(self.machine, self.slots, self.positions[number], everything).lower()
+        step = ParallelStep(self.machine, self.slots, self.positions[number], everything)
+        code, transfers = step.lower(forwards=any(op.form["forwards"] for op in sites))
         self.code += code
         return transfers
 
@@ -209,8 +216,7 @@ class _Lowering:
         if not closers:
             return
         for closer, site in closers.items() if not packet.serial else ():
-            guards = dict.fromkeys(effect.guard for effect in closer.effects)
-            acts: Expr = reduce(lambda a, b: apply("or", (a, b), 1), guards, FALSE)
+            acts = reduce(lambda a, b: apply("or", (a, b), 1), [effect.guard for effect in closer.effects])
             emitter = Emitter(self.machine, self.slots, self.positions[number], self.slots.unit)
             guard = emitter.value(acts)
             self.code += emitter.code
@@ -224,16 +230,9 @@ class _Lowering:
         timing = self.machine.timing
         for unit, stage in reads.items():
             site = next(site for op, site in sites.items() if read_stages([op]).get(unit) == stage)
-            self._emit(
-                Code.WAIT,
-                self.slots.unit(unit),
-                self._ready(unit),
-                stage,
-                timing.stages_per_cycle,
-                timing.exposed,
-                guard,
-                site,
-            )
+            slots = self.slots.unit(unit), self._ready(unit)
+            moment = STAGE_BIAS + stage, timing.stages_per_cycle
+            self._emit(Code.WAIT, *slots, *moment, timing.exposed, guard, site)
 
     def _transfer(self, transfers: Sequence[Transfer], delay: int) -> None:
         assert delay <= MAX_DELAY

@@ -4,7 +4,7 @@
 `SparseMemory` has every address: a line is made when it is first touched, and remembers how it was used.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from isa.assembly.layout import Image, Segment
 from isa.assembly.placement import round_up
 from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine
-from sim.microcode import ADDRESS, CONTENTS, LINE_BYTES, LINE_WORDS, ORIGINAL, TOUCHED, WRITTEN, Words
+from sim.microcode import ADDRESS, CONTENTS, LINE_BYTES, LINE_WORDS, SEED, TOUCHED, Words
 
 NO_WORDS = np.zeros(0, np.uint64)
 NO_ROWS = np.zeros((0, 0), np.uint64)
@@ -89,9 +89,7 @@ def _region(segment: Segment) -> Region:
 
 
 class Line(NamedTuple):
-    address: int
     touched: int  # a bit for each byte
-    written: int
     contents: bytes
     original: bytes
 
@@ -103,25 +101,24 @@ class SparseMemory:
         self._image, self._word_type = image.words, word_type(machine)
         self._lines = np.zeros(lines * LINE_WORDS, np.uint64)
         self._directory = np.zeros(1 << (2 * lines - 1).bit_length(), np.uint16)
-        self.accesses = np.zeros((accesses, 2), np.uint64)
+        self.accesses = np.zeros((accesses, 3), np.uint64)
         self.limits, self.pool, self.patches = image.limits, np.zeros(1, np.uint64), NO_ROWS
 
     def clear(self) -> None:
         self._directory.fill(0)
 
-    def lines(self, count: int) -> Iterator[Line]:
+    def lines(self, count: int, seed: int) -> dict[int, Line]:
+        """Of the first `count` lines, those that were filled from `seed`, by address."""
         rows = self._lines[: count * LINE_WORDS].reshape(count, LINE_WORDS)
         raw = rows[:, CONTENTS:].astype(self._word_type).tobytes()
-        stride = 8 * (LINE_WORDS - CONTENTS)
-        for index, head in enumerate(rows[:, :CONTENTS].tolist()):
-            contents, original = index * stride, index * stride + 8 * (ORIGINAL - CONTENTS)
-            yield Line(
-                head[ADDRESS],
-                head[TOUCHED],
-                head[WRITTEN],
-                raw[contents : contents + LINE_BYTES],
-                raw[original : original + LINE_BYTES],
+        starts = range(0, len(raw), 2 * LINE_BYTES)
+        return {
+            head[ADDRESS]: Line(
+                head[TOUCHED], raw[at : at + LINE_BYTES], raw[at + LINE_BYTES : at + 2 * LINE_BYTES]
             )
+            for head, at in zip(rows[:, :CONTENTS].tolist(), starts, strict=True)
+            if head[SEED] == seed
+        }
 
     def arrays(self) -> tuple[object, ...]:
         return self._lines, self.limits, self._directory, self._image, self.pool, self.patches, self.accesses

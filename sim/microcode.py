@@ -45,7 +45,7 @@ class Code(IntEnum):
     DEFER = auto()  # if A & B == C: go to the address D once e more packets have run
     ARRIVE = auto()  # make the deferred jump that is due
     MARK = auto()  # a result is ready at stage b, of c a cycle: note when in D, and from where after D
-    WAIT = auto()  # if G: read at stage b, of c a cycle, the result marked in A; stall, or fault if e
+    WAIT = auto()  # if G: read at stage b, of c a cycle, the unit D marked in A; stall, or fault if e
     STOP = auto()  # if G: return to the caller with the reason a
 
 
@@ -82,7 +82,10 @@ STATUS = np.dtype(
             "page_bits",
             "watched",  # an address
             "watched_store",  # 1 + the last micro-operation that stored there
-            "seed",  # this and the rest are for sparse memory
+            "seed",  # this and the rest are for sparse memory: a new seed renews every line but the stack's
+            "stack_start",
+            "stack_size",
+            "stack_noise",  # unless zero, it scrambles what the stack begins with
             "lines",
             "accesses",
         )
@@ -92,7 +95,7 @@ STATUS = np.dtype(
 MAX_DELAY = 15  # the engine keeps deferred jumps in a ring of one more than this
 NOWHERE = 0xFFFFFFFF  # in the table of landings
 
-# A line of sparse memory is these words: its address, a bit for each byte that was touched and for each
-# that was written, its contents, and the contents it began with.
+# A line of sparse memory is these words: its address, the seed it was filled from, a bit for each byte that
+# was touched, its contents, and the contents it began with.
 LINE_BYTES = 64
-ADDRESS, TOUCHED, WRITTEN, CONTENTS, ORIGINAL, LINE_WORDS = 0, 1, 2, 3, 11, 19
+ADDRESS, SEED, TOUCHED, CONTENTS, ORIGINAL, LINE_WORDS = 0, 1, 2, 3, 11, 19

@@ -86,8 +86,9 @@ class ParallelStep:
                         _Writer(action, action.effect.value, low, width)
                     )
 
-    def lower(self) -> tuple[list[MicroOp], list[Transfer]]:
-        self._access_memory()
+    def lower(self, forwards: bool) -> tuple[list[MicroOp], list[Transfer]]:
+        """With `forwards`, an operation's loads see the stores of the operations before it."""
+        self._access_memory(forwards)
         transfers = [self._transfer(a) for a in self.actions if isinstance(a.effect, Jump | Trap)]
         moves = {self.slots.unit(unit): self._newest(unit) for unit in self._writers}
         kept = [slot for transfer in transfers for slot in (transfer.test.slot, transfer.target)]
@@ -106,14 +107,18 @@ class ParallelStep:
         return self.emitter.code, transfers
 
     @contextmanager
-    def _within(self, action: Action) -> Iterator[None]:
-        emitter = self.emitter
-        before = emitter.site, emitter.guard
-        emitter.site, emitter.guard = action.site, ONE
-        if action.form["load"] or action.form["store"]:
-            emitter.guard = emitter.value(action.effect.guard)
+    def _within(self, action: Action, guard: int = ONE) -> Iterator[None]:
+        """Emit on behalf of `action`, with loads that are made only if the slot `guard` is set."""
+        before = self.emitter.site, self.emitter.guard
+        self.emitter.site, self.emitter.guard = action.site, guard
         yield
-        emitter.site, emitter.guard = before
+        self.emitter.site, self.emitter.guard = before
+
+    def _access_guard(self, action: Action) -> int:
+        if not (action.form["load"] or isinstance(action.effect, Store)):
+            return ONE
+        with self._within(action):
+            return self.emitter.value(action.effect.guard)
 
     def _newest(self, unit: Unit) -> int:
         if unit in self._results:
@@ -122,8 +127,9 @@ class ParallelStep:
         conjoin = False
         for writer in self._writers.get(unit, ()):
             guard = writer.action.effect.guard
-            with self._within(writer.action):
+            with self._within(writer.action, self._access_guard(writer.action)):
                 value = self.emitter.field(writer.value, writer.low, writer.width)
+            with self._within(writer.action):
                 if conjoin and guard == TRUE:
                     value = self.emitter.compute(Code.AND, result, value)
                 result = self.emitter.choose(guard, value, result)
@@ -131,9 +137,8 @@ class ParallelStep:
         self._results[unit] = result
         return result
 
-    def _access_memory(self) -> None:
+    def _access_memory(self, forwards: bool) -> None:
         emitter = self.emitter
-        forwards = any(action.form["forwards"] for action in self.actions)
         waiting: list[MicroOp] = []
         for action in self.actions:
             effect = action.effect
@@ -150,11 +155,10 @@ class ParallelStep:
         self._count_contention()
 
     def _store(self, action: Action, store: Store) -> MicroOp:
-        emitter = self.emitter
-        with self._within(action):
-            value, (base, offset) = emitter.value(store.value), emitter.address(store.address)
-            size, guard = store.value.width // 8, emitter.value(store.guard)
-        return [Code.STORE, value, base, offset, size, 0, guard, action.site]
+        guard = self._access_guard(action)
+        with self._within(action, guard):
+            value, (base, offset) = self.emitter.value(store.value), self.emitter.address(store.address)
+        return [Code.STORE, value, base, offset, store.value.width // 8, 0, guard, action.site]
 
     def _evaluate(self, action: Action) -> None:
         """Make the loads of an effect now. Asked again, the emitter remembers their values."""
@@ -179,12 +183,14 @@ class ParallelStep:
             emitter.emit(Code.ADD, counter, counter, clash, e=emitter.mask(64))
 
     def _transfer(self, action: Action) -> Transfer:
+        effect, emitter = action.effect, self.emitter
         with self._within(action):
-            if isinstance(action.effect, Jump):
-                test, target = self.emitter.test(action.effect.guard), action.effect.target
-                direct = self.emitter.position.constant(target) is not None
-                return Transfer(action, test, self.emitter.value(target), direct)
-            return Transfer(action, Test(self.emitter.value(action.effect.guard), ONE, ONE), ZERO)
+            if not isinstance(effect, Jump):
+                return Transfer(action, Test(emitter.value(effect.guard), ONE, ONE), ZERO)
+            test = emitter.test(effect.guard)
+        with self._within(action, self._access_guard(action)):
+            direct = emitter.position.constant(effect.target) is not None
+            return Transfer(action, test, emitter.value(effect.target), direct)
 
     def _commit(self, moves: dict[int, int]) -> dict[int, int]:
         """Write the units. Returns the temporaries that a unit has replaced."""

@@ -1,5 +1,6 @@
 """The state of one simulated processor, and the one place where the engine is called."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ class Processor:
         """The last `path_length` packets are kept in `path`; it is a power of two."""
         from sim.engine import run  # numba takes longer to import than all the rest
 
-        self._run = run
+        self._run: Callable[..., int] = run
         self.executable, self.memory, self.machine = executable, memory, executable.machine
         self._contention = executable.slots.scratch(CONTENTION)
         self._initial: Words = np.array(executable.slots.initial, np.uint64)
@@ -39,11 +40,13 @@ class Processor:
         )
         self.status["watched"] = UNWATCHED
         self._initial_statuses = self._statuses.tobytes()
+        self._known_places: dict[Register, list[tuple[int, int, int]]] = {}
 
     def reset(self) -> None:
-        """Start afresh, but for memory and the tallies `issued` and `stalls`."""
+        """Start afresh, but for memory."""
         self.values[:] = self._initial
-        self._due.fill(0)
+        for tally in (self._due, self.issued, self.stalls):
+            tally.fill(0)
         self._statuses.data.cast("B")[:] = self._initial_statuses
 
     def go_to(self, address: int) -> bool:
@@ -80,10 +83,22 @@ class Processor:
         return self.executable.packets[int(self.status["packet"])]
 
     def read(self, register: Register, snapshot: Words | None = None) -> int:
-        units, values = self.executable.slots.units, self.values if snapshot is None else snapshot
-        return sum(values.item(units[u]) << low for u, low, _ in parts(self.machine, register))
+        values, value = self.values if snapshot is None else snapshot, 0
+        for slot, low, _ in self._places(register):
+            value |= values.item(slot) << low
+        return value
 
     def write(self, register: Register, value: int) -> None:
-        units = self.executable.slots.units
-        for unit, low, width in parts(self.machine, register):
-            self.values[units[unit]] = value >> low & mask(width)
+        for slot, low, bits in self._places(register):
+            self.values[slot] = value >> low & bits
+
+    def _places(self, register: Register) -> list[tuple[int, int, int]]:
+        """The slot, lowest bit and mask of each unit. A variable that the program lacks has none."""
+        if register not in self._known_places:
+            units = self.executable.slots.units
+            self._known_places[register] = [
+                (units[unit], low, mask(width))
+                for unit, low, width in parts(self.machine, register)
+                if unit in units
+            ]
+        return self._known_places[register]

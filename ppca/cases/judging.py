@@ -46,7 +46,7 @@ def judge(job: Job) -> list[Outcome]:
     try:
         bench = _Bench(suite, job, recorded)
     except Error as error:
-        return [Outcome(case.name, _lines(error)) for case in suite.cases]
+        return [Outcome("building", _lines(error))]
     outcomes = []
     for case in suite.cases:
         start = time.perf_counter()

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from isa.diagnostics import Diagnostic, Error
+from ppca.options import LEVELS
 from ppca.settings import Pointer, Setting, parse_value
 
-LEVELS = ("0", "1", "2", "3", "s")
 SOURCE_SUFFIXES = (".p", ".s", ".S")
 SUITE_KEYS = {"source": (str, list), "target": (str,), "entry": (str,), "case": (list,)}
 CASE_KEYS = {

@@ -97,4 +97,5 @@ def _profile_table(lines: Sequence[LineProfile]) -> Iterator[str]:
     total = sum(line.cycles for line in lines)
     yield f"\n{'cycles':>10} {'share':>6} {'stalls':>8}  line"
     for line in lines:
-        yield f"{line.cycles:>10} {line.cycles / total:>6.1%} {line.stalls:>8}  {line.file}:{line.line}  {line.text}"
+        figures = f"{line.cycles:>10} {line.cycles / total:>6.1%} {line.stalls:>8}"
+        yield f"{figures}  {line.file}:{line.line}  {line.text}"

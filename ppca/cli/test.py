@@ -12,8 +12,10 @@ from isa.diagnostics import Diagnostic, Error
 from ppca.cases.baseline import record_baseline
 from ppca.cases.judging import Job, Outcome, judge
 from ppca.cases.junit import junit_xml
-from ppca.cases.suite import LEVELS, find_suites
+from ppca.cases.suite import find_suites
+from ppca.cli.files import write_all
 from ppca.cli.run import cycle_count
+from ppca.options import LEVELS
 from sim.execution import MAX_CYCLES
 
 
@@ -29,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="default: every core",
     )
-    add("--junit", type=Path, metavar="F", help="also write the outcomes as JUnit XML")
+    add("--junit", metavar="F", help="also write the outcomes as JUnit XML")
     add("--update-baseline", action="store_true", help="record cycles and bytes beside the cases")
     add("--max-cycles", type=cycle_count, default=MAX_CYCLES, metavar="N", help="default: %(default)s")
     add("-v", "--verbose", action="store_true", help="list the cases that pass too")
@@ -49,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         if args.update_baseline and len(costs) == len(outcomes):
             record_baseline(job.path, job.level, costs)
     if args.junit:
-        args.junit.write_text(junit_xml(results), encoding="utf-8")
+        write_all({args.junit: junit_xml(results)})
     failed = [bool(outcome.problems) for _, outcomes in results for outcome in outcomes]
     print(f"{failed.count(False)} passed, {failed.count(True)} failed")
     return int(any(failed))
@@ -86,6 +88,5 @@ def _print_outcome(job: Job, outcome: Outcome, verbose: bool) -> None:
     if outcome.problems:
         print(f"FAIL {title}", *outcome.problems, sep="\n    ")
     elif verbose and outcome.cost:
-        print(
-            f"ok   {title}: {outcome.source_cycles} -> {outcome.cost.cycles} cycles, {outcome.cost.bytes} bytes"
-        )
+        cycles, size = outcome.cost
+        print(f"ok   {title}: {outcome.source_cycles} -> {cycles} cycles, {size} bytes")

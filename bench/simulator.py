@@ -1,0 +1,138 @@
+"""The simulator's packets a second against QEMU's on the twelve kernels, and the cost of the check.
+
+    python -m bench.simulator
+
+Each kernel is compiled by clang at -O2 and called again and again, for about 20 million packets. Times are
+CPU times, less that of a run with no calls. The exit status is 1 if the two disagree on a packet count,
+or if the simulator's mean rate is under half of QEMU's.
+"""
+
+import resource
+import sys
+import time
+from pathlib import Path
+from statistics import geometric_mean
+
+from bench import toolchain
+from isa.assembly.reader import read_file, read_text
+from ppca.check.simulation import simulate_both
+from ppca.running import Program
+
+KERNELS = Path(__file__).parent / "kernels"
+SAMPLES = Path(__file__).parents[1] / "samples"
+PACKETS = 20_000_000
+GOAL = 0.5
+CALLS = {
+    "dot": "dot(A, B, 1024)",
+    "fir": "fir(A, B, Y, 256, 16)",
+    "biquad": "biquad(A, Y, B, S, 1024)",
+    "sad": "sad(P, Q, 1024)",
+    "conv3x3": "conv3x3(P, O, (const i8 *)Q, 34, 34)",
+    "median3x3": "median3x3(P, O, 34, 34)",
+    "satadd": "satadd(A, A + 1024, Y, 1024)",
+    "cmul": "cmul(A, B, Y, 1024)",
+    "dct8": "dct8(B, Y, 128)",
+    "crc32": "crc32(P, T, 1024)",
+    "histogram": "histogram(P, T, 1024)",
+    "matmul": "matmul(A, B, M, 16)",
+}
+DRIVER = """
+#include "k.h"
+i16 A[2112], B[2112], Y[2112]; u8 P[1156], Q[1156], O[1156]; u32 T[256]; i32 M[256], S[4];
+volatile int calls = {calls};
+int main(void) {{
+  u32 seed = 1;
+  for (int i = 0; i < 2112; i++) {{
+    seed = seed * 1664525u + 1013904223u;
+    A[i] = seed >> 16; B[i] = (i16)(seed >> 8) >> 6; P[i / 2] = seed >> 24; Q[i / 2] = seed >> 12;
+  }}
+  for (int n = calls; n; n--) {call};
+  return 0;
+}}
+"""
+STB_IMAGE = """
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_NO_STDIO
+#define STBI_NO_LINEAR
+#define STBI_NO_HDR
+#define STBI_NO_THREAD_LOCALS
+#define STBI_ASSERT(x)
+#include <stb/stb_image.h>
+"""
+HEADERS = (
+    "-nostdlibinc",
+    "-isystem",
+    "/usr/include/newlib",
+    "-idirafter",
+    "/usr/include",
+    "-D__IEEE_LITTLE_ENDIAN",
+)
+
+
+def timed(action):
+    start = time.process_time()
+    return action(), time.process_time() - start
+
+
+def sources(name, calls):
+    driver = toolchain.compile_c(DRIVER.format(calls=calls, call=CALLS[name]), "-O2", f"-I{KERNELS}")
+    return [driver, toolchain.compile_c(KERNELS / f"{name}.c", "-O2")]
+
+
+def in_simulator(texts):
+    program = Program([read_text(text, f"{n}.s", "hexagon") for n, text in enumerate(texts)])
+    runs = [timed(lambda: program.run("main")) for _ in range(3)]
+    return runs[0][0].packets, min(seconds for _, seconds in runs)
+
+
+def in_qemu(texts):
+    program = toolchain.link(texts)
+
+    def seconds():
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        assert toolchain.execute(program).returncode == 0
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+    return toolchain.run(texts).counts["main"].packets, min(seconds() for _ in range(3))
+
+
+def compare_rates():
+    print(f"{'kernel':10} {'packets':>11} {'ours, M/s':>10} {'QEMU, M/s':>10} {'ratio':>6}")
+    ratios, agreed = [], True
+    for name in CALLS:
+        idle = sources(name, 0)
+        per_call = in_simulator(sources(name, 1))[0] - in_simulator(idle)[0]
+        busy = sources(name, PACKETS // per_call)
+        counts, rates = [], []
+        for measure in (in_simulator, in_qemu):
+            (packets, seconds), (idle_packets, idle_seconds) = measure(busy), measure(idle)
+            counts.append(packets - idle_packets)
+            rates.append(counts[-1] / (seconds - idle_seconds) / 1e6)
+        ratios.append(rates[0] / rates[1])
+        agreed &= counts[0] == counts[1]
+        remark = "" if counts[0] == counts[1] else f"  QEMU counts {counts[1]:,}"
+        print(f"{name:10} {counts[0]:>11,} {rates[0]:>10.0f} {rates[1]:>10.0f} {ratios[-1]:>6.2f}{remark}")
+    print(f"geometric mean of the ratios: {geometric_mean(ratios):.2f} (goal: {GOAL}, aim: 1)")
+    return agreed and geometric_mean(ratios) >= GOAL
+
+
+def time_the_check():
+    samples = [read_file(path) for path in sorted(SAMPLES.rglob("*.p"))]
+    times = sorted(timed(lambda p=program: simulate_both(p, p))[1] for program in samples)
+    print(
+        f"check of a sample against itself: median {times[len(times) // 2]:.3f} s, longest {times[-1]:.3f} s"
+    )
+    text = toolchain.compile_c(STB_IMAGE, "-Oz", *HEADERS)
+    lowered, source, output = (read_text(text, "stb_image.s", "hexagon") for _ in range(3))
+    _, seconds = timed(lambda: Program([lowered]))
+    print(f"stb_image at -Oz, {len(text.splitlines()):,} lines: linked and lowered in {seconds:.1f} s")
+    verdict, seconds = timed(lambda: simulate_both(source, output))
+    print(f"checked against itself in {seconds:.1f} s: {verdict}")
+
+
+if __name__ == "__main__":
+    if toolchain.missing_tools():
+        sys.exit(f"this needs: {toolchain.INSTALL}")
+    met = compare_rates()
+    time_the_check()
+    sys.exit(0 if met else 1)

@@ -1,0 +1,76 @@
+"""Check an output against its source by running both on the same made-up inputs.
+
+Every entry is tried, with no harness. What is live at the exit, the memory, the bytes touched and the calls
+out of the file must agree. A run on which the source faults, does not end, breaks a promise or depends on
+an undefined value is discarded. The verdict is "partial" while some block has not been reached.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from isa.assembly.program import Program
+from isa.diagnostics import Diagnostic
+from ppca.check.contract import Contract
+from ppca.check.simulation.addresses import link_alike, moved_sections
+from ppca.check.simulation.coverage import Coverage
+from ppca.check.simulation.excuses import Excuses
+from ppca.check.simulation.promises import Promises
+from ppca.check.simulation.routines import Routine, routines
+from ppca.check.simulation.search import Search, Twins
+from ppca.check.simulation.subject import Subject, helpers_of
+from ppca.check.verdict import Verdict, combine, failed, not_checked, partial
+
+# In trials of a small routine, at an effort of 1.
+ROUND = 120  # for each routine, and again while blocks are missing
+SMALLEST_ROUND = 20
+PATIENCE = 1000  # a routine that reaches nothing new for so long is left alone
+BUDGET = 16_000  # for a file
+
+THOROUGH = 16  # the effort for two files that nothing else vouches for
+
+
+def simulate_both(
+    source: Program, output: Program, contracts: Mapping[str, Contract] = {}, effort: int = 1
+) -> Verdict:
+    """A routine with a contract is also tried by itself. The work grows in step with `effort`."""
+    images = link_alike(source, output)
+    for section in moved_sections(*images):
+        if section.writable:
+            return not_checked(f"the two files lay out `{section.name}` differently")
+    follow_local_calls = any(map(helpers_of, images))
+    subjects = Subject(images[0], follow_local_calls), Subject(images[1], follow_local_calls, room=2)
+    coverage = Coverage(subjects[0].executable.packets), Coverage(subjects[1].executable.packets)
+    twins = Twins(subjects, coverage, Promises(subjects[0]), Excuses(*subjects))
+    searches = []
+    for routine in routines(*subjects, contracts):
+        if not isinstance(routine, Routine):
+            return failed(Diagnostic(f"the output has no entry for `{routine.name}`"))
+        searches.append(Search(twins, routine, effort))
+    if failure := _search(twins, searches, effort):
+        return failure
+    verdict = combine(search.verdict() for search in searches)
+    return verdict if verdict.status == "not checked" else combine([verdict, *_gaps(twins)])
+
+
+def _search(twins: Twins, searches: Sequence[Search], effort: int) -> Verdict | None:
+    share = effort * max(SMALLEST_ROUND, min(ROUND, BUDGET // (3 * len(searches) or 1)))
+    active = searches
+    while active:
+        for search in active:
+            if failure := search.advance(share):
+                return failure
+        complete = not any(coverage.missed_blocks() for coverage in twins.coverage)
+        if complete or sum(search.work for search in searches) >= effort * BUDGET:
+            break
+        patience = min(effort * PATIENCE, effort * BUDGET / len(searches))
+        active = [search for search in active if search.work - search.last_progress < patience]
+    return None
+
+
+def _gaps(twins: Twins) -> Iterator[Verdict]:
+    for which, coverage in zip(("source", "output"), twins.coverage, strict=True):
+        if missed := coverage.missed_blocks():
+            blocks = (
+                f"{len(missed)} blocks of the {which}, the first" if missed[1:] else f"the {which}'s block"
+            )
+            yield partial(f"no run reached {blocks} at line {missed[0].at.line if missed[0].at else '?'}")
+            return

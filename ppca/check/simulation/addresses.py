@@ -1,0 +1,94 @@
+"""Where things lie while two programs are compared.
+
+Both get the same addresses for their data, their undefined symbols, their stack and their buffers. Only
+code may lie differently, and constants that the output has rearranged.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from isa.assembly.layout import UNLOADED, Image, link
+from isa.assembly.placement import FIRST_SECTION
+from isa.assembly.program import Data, Program, Section, Statement
+from isa.values import Immediate
+
+REFERENCES = Section(".note.references", executable=False, writable=False, text="")
+DISPLACEMENT = 0x1140  # keeps every usual alignment, and changes two bytes of an address
+
+
+@dataclass(frozen=True)
+class AddressMap:
+    """Places far above the image, at fractions of the address space that no usual constant comes near."""
+
+    word: int
+
+    def _at(self, sixteen_bits: int) -> int:
+        return (sixteen_bits << self.word >> 16) & -64
+
+    def buffer(self, number: int) -> int:
+        return self._at(0x2100 + number % 16 * 0x400)
+
+    @property
+    def buffer_reach(self) -> int:
+        return self._at(0x100)
+
+    @property
+    def heap(self) -> range:
+        return range(self._at(0x6300), self._at(0x6300) + min(1 << 16, self._at(0x400)), 8)
+
+    @property
+    def stack(self) -> range:
+        """What lies below the entry's stack pointer, and is the program's own."""
+        return range(self._at(0x7200), self._at(0x7600))
+
+    def return_address(self, depth: int) -> int:
+        return self._at(0x6900) + 8 * depth
+
+
+def link_alike(source: Program, output: Program) -> tuple[Image, Image]:
+    images = link([source]), link([output])
+    if images[0].undefined == images[1].undefined and not moved_sections(*images):
+        return images
+    # Give both the same data sections, in one order and of one size, and the same undefined symbols.
+    extents = [extent for image in images for extent in image.placements[0].extents.values()]
+    sections = {e.section.name: e.section for e in extents if _is_data(e.section)}
+    sizes = {name: max(e.size for e in extents if e.section.name == name) for name in sections}
+    names = sorted({*images[0].undefined, *images[1].undefined})
+
+    def padded(image: Image) -> Image:
+        own = image.placements[0].extents
+        statements: list[Statement] = [*sections.values(), FIRST_SECTION, *image.programs[0].statements]
+        for name, section in sections.items():
+            statements += section, Data("", zeros=sizes[name] - (own[name].size if name in own else 0))
+        statements += REFERENCES, Data("", values=tuple(map(Immediate.address_of, names)))
+        return link([replace(image.programs[0], statements=tuple(statements))])
+
+    return padded(images[0]), padded(images[1])
+
+
+def moved_sections(source: Image, output: Image) -> list[Section]:
+    """The data sections of the source that hold a symbol which lies elsewhere in the output."""
+    ours, theirs, placement = source.symbols[0], output.symbols[0], source.placements[0]
+    moved = (
+        at.section for name, at in placement.labels.items() if theirs.get(name, ours[name]) != ours[name]
+    )
+    sections = (placement.extents[name].section for name in dict.fromkeys(moved))
+    return [section for section in sections if _is_data(section)]
+
+
+def displace(image: Image, moved: list[Section]) -> Image:
+    """The same program, with its code and the sections `moved` at other addresses."""
+    program = image.programs[0]
+    code = [extent.section for extent in image.placements[0].extents.values() if extent.section.executable]
+    # Naming every section first keeps them in their order.
+    order = [extent.section for extent in image.placements[0].extents.values()]
+
+    def gaps() -> Iterator[Statement]:
+        for section in (*moved, *code):
+            yield from (section, Data("", zeros=DISPLACEMENT if section.executable else DISPLACEMENT & 0xFF))
+
+    return link([replace(program, statements=(*order, *gaps(), FIRST_SECTION, *program.statements))])
+
+
+def _is_data(section: Section) -> bool:
+    return not (section.executable or section.name.startswith(UNLOADED))

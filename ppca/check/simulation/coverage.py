@@ -1,0 +1,62 @@
+"""Track which packets of a program the agreeing runs have reached, and roughly how often."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from isa.semantics import TRUE
+from sim.linked import LinkedPacket
+from sim.microcode import Indices
+
+# A bit for each range of counts, so that a loop which runs a new number of times is news too.
+COUNT_BITS = np.array([0, 1, 2, 4, 8, 16, 16, 16, *[32] * 8, *[64] * 48, 128], np.uint8)
+
+
+class Coverage:
+    def __init__(self, packets: Sequence[LinkedPacket]) -> None:
+        self._packets = packets
+        self._seen = np.zeros(len(packets), np.uint8)
+
+    @property
+    def reached(self) -> int:
+        return int(np.count_nonzero(self._seen))
+
+    def unseen(self, path: Indices) -> list[int]:
+        """The packets on `path` that no run has reached."""
+        numbers: list[int] = np.unique(path[self._seen[path] == 0]).tolist()
+        return numbers
+
+    def add(self, path: Indices) -> bool:
+        """Returns whether there was anything new."""
+        bits = COUNT_BITS.take(np.bincount(path, minlength=len(self._seen)), mode="clip")
+        news = bool((bits & ~self._seen).any())
+        self._seen |= bits
+        return news
+
+    def merge(self, other: "Coverage") -> None:
+        self._seen |= other._seen
+
+    def missed_blocks(self) -> list[LinkedPacket]:
+        """The first packet of each block that was never reached, though it does something and could be."""
+        missed, previous = [], -2
+        for number in _reachable(self._packets):
+            packet = self._packets[number]
+            if not self._seen[number] and any(op.effects for op in packet.ops):
+                if number != previous + 1 or packet.labelled:
+                    missed.append(packet)
+                previous = number
+        return missed
+
+
+def _reachable(packets: Sequence[LinkedPacket]) -> Iterator[int]:
+    """Leave out what follows a jump that is always taken, up to the next label."""
+    last: float = len(packets)
+    for number, packet in enumerate(packets):
+        if packet.labelled:
+            last = len(packets)
+        if number <= last:
+            yield number
+        if any(op.jump and op.jump.guard == TRUE and not op.form["call"] for op in packet.ops):
+            last = min(last, number + packet.slots)
+        if packet.exit and packet.exit.kind == "uexit":
+            last = min(last, number)

@@ -1,0 +1,114 @@
+"""Set aside the differences that are no fault of the output.
+
+A value is undefined if it changes when the source is run again with other junk in its undefined registers
+and stack, and it is a matter of layout if it changes when the source's code is moved. If the source's very
+path changes, the run shows nothing. These runs are made only once there is a difference to explain.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ppca.check.simulation.addresses import displace, moved_sections
+from ppca.check.simulation.differences import Difference
+from ppca.check.simulation.observing import Junk, Observation, noise
+from ppca.check.simulation.subject import Subject
+from sim.microcode import Words
+from sim.slots import mask
+
+USUAL_JUNK = Junk(noise(1))
+SMALL_JUNK = 8  # so many further runs have small numbers for junk, and as many the program's constants
+
+Rerun = Callable[[Subject, Junk], Observation]
+
+
+class Excuses:
+    def __init__(self, source: Subject, output: Subject) -> None:
+        self._source, self._output = source, output
+        self._junk_words = frozenset(
+            (USUAL_JUNK.words & np.uint64(mask(max(32, source.machine.word)))).tolist()
+        )
+
+    def remaining(
+        self,
+        differences: Sequence[Difference],
+        ours: Observation,
+        theirs: Observation,
+        rerun: Rerun,
+        specials: Callable[[], Words],
+        keeps_promises: Callable[[], bool],
+    ) -> list[Difference] | None:
+        """The differences that count, or None if the run is to be discarded."""
+        same_frames = ours.frames == theirs.frames
+        left = [d for d in differences if not (d.values and self._is_harmless(*d.values, same_frames))]
+        if left and (self._strays(ours) or not keeps_promises()):
+            return None
+        for subject, junk in self._variations(specials) if left else ():
+            again = rerun(subject, junk)
+            if not _same_course(ours, again, same_addresses=subject is self._source):
+                return None
+            moved = subject is not self._source
+            left = [d for d in left if d.probe(again) == d.probe(ours) or (moved and self._is_label(d))]
+            if not left:
+                break
+        return left
+
+    def _is_harmless(self, ours: int, theirs: int, same_frames: bool) -> bool:
+        stack = self._source.map.stack
+        if ours in stack and theirs in stack:
+            return not same_frames
+        return ours in self._junk_words or theirs in self._labels.get(ours, ())
+
+    def _is_label(self, difference: Difference) -> bool:
+        return difference.values is not None and difference.values[0] in self._labels
+
+    def _strays(self, ours: Observation) -> bool:
+        """Whether a made-up pointer led the source to where only the output has something."""
+        output = self._output
+        targets = [ours.destination or 0, *(event.target for event in ours.events)]
+        lines = (address for memory in ours.memories for address in memory)
+        return any(output.executable.landing(t) is not None for t in targets) or any(
+            map(output.is_constant, lines)
+        )
+
+    def _variations(self, specials: Callable[[], Words]) -> Iterator[tuple[Subject, Junk]]:
+        source, usual = self._source, USUAL_JUNK.words
+        yield source, Junk(~usual, 1)
+        yield source, Junk(np.zeros_like(usual), 2)
+        yield source, Junk(~np.zeros_like(usual), 3)
+        yield self._displaced, USUAL_JUNK
+        values = specials()
+        for seed in range(4, 4 + SMALL_JUNK):
+            yield source, Junk(noise(seed) % np.uint64(2 * seed), seed)
+            yield source, Junk(values[noise(seed) % np.uint64(len(values))], seed + SMALL_JUNK)
+
+    @cached_property
+    def _displaced(self) -> Subject:
+        source = self._source
+        moved = moved_sections(source.image, self._output.image)
+        return Subject(displace(source.image, moved), source.follow_local_calls)
+
+    @cached_property
+    def _labels(self) -> dict[int, list[int]]:
+        """For the address of a routine or of data in the source, where the output has that label."""
+        source, theirs = self._source, self._output.symbols
+        placement = source.image.placements[0]
+        data = (
+            n for n, at in placement.labels.items() if not placement.extents[at.section].section.executable
+        )
+        found: dict[int, list[int]] = {}
+        for name in (*source.routines, *data):
+            if name in theirs:
+                found.setdefault(source.symbols[name], []).append(theirs[name])
+        return found
+
+
+def _same_course(a: Observation, b: Observation, same_addresses: bool) -> bool:
+    if b.fault or not np.array_equal(a.path, b.path):
+        return False
+    if same_addresses:
+        return np.array_equal(a.accesses, b.accesses) and [e.target for e in a.events] == [
+            e.target for e in b.events
+        ]
+    return len(a.events) == len(b.events) and len(a.memories) == len(b.memories)

@@ -1,0 +1,286 @@
+"""Run one program on one trial's inputs, and record all that the world outside it could see.
+
+A call out of the file is an event: its arguments and the memory are recorded, and it answers with made-up
+results, junk in the registers that it may clobber, and new contents for all memory but the stack. A call
+of a global routine in the file is run, and clobbers as much when it returns.
+"""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from isa.assembly.program import Hint
+from isa.diagnostics import Diagnostic, Span
+from isa.machine import Helper, Machine, units_of
+from isa.values import Register, Unit
+from ppca.check.simulation.subject import Subject
+from sim.faults import explain
+from sim.lowering import INTERCEPTED
+from sim.memory import Line
+from sim.microcode import Indices, Stop, Words
+
+MAX_EVENTS = 24  # a run is compared up to here, and cut short
+MAX_CALLS = 300
+TRAP = -1  # as the target of an event
+
+
+@cache
+def noise(seed: int) -> Words:
+    return np.frombuffer(np.random.PCG64(seed).random_raw(1021).tobytes(), np.uint64)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The inputs of one run, apart from what is undefined."""
+
+    arguments: tuple[int, ...]
+    seed: int  # of the other registers, and of what is drawn from the pool
+    pool: Words  # for memory and the results of calls
+    patches: Words  # see `SparseMemory`
+    keeps_data: bool  # writable sections begin as they were assembled
+
+
+class Junk(NamedTuple):
+    """What undefined registers and the unwritten stack hold."""
+
+    words: Words
+    stack_noise: int = 0
+
+
+class Start(NamedTuple):
+    position: int  # from the end of the statements, which `displace` leaves as they are
+    inputs: tuple[Register, ...]  # for `Trial.arguments`
+    undefined: frozenset[Unit]
+
+
+class Event(NamedTuple):
+    target: int
+    values: dict[str, int]  # by register
+    at: Span | None
+
+
+@dataclass
+class Observation:
+    events: list[Event] = field(default_factory=list)
+    memories: list[dict[int, Line]] = field(default_factory=list)  # between the calls that renew memory
+    frames: list[int] = field(default_factory=list)  # marks of how much stack was in use
+    fault: Diagnostic | None = None
+    endless: bool = False
+    cut: bool = False  # at its last event, so there is no exit to compare
+    exit: Hint | None = None
+    destination: int | None = None  # of a jump out of the file that is no return
+    registers: Words = field(default_factory=lambda: np.zeros(0, np.uint64))
+    path: Indices = field(default_factory=lambda: np.zeros(0, np.uint32))
+    accesses: Words = field(default_factory=lambda: np.zeros((0, 3), np.uint64))
+    calls: int = 0
+
+
+class _Frame(NamedTuple):
+    return_to: int
+    registers: Words
+    clobbers: bool
+
+
+def observe(
+    subject: Subject, start: Start, trial: Trial, junk: Junk, max_cycles: int, like: Observation | None = None
+) -> Observation:
+    """With `like`, the run is cut short only where that one was."""
+    return _Observer(subject, trial, junk, like).run(start, max_cycles)
+
+
+@cache
+def _kept_by_callee(machine: Machine) -> frozenset[Unit]:
+    return units_of([*machine.convention.saved, machine.convention.stack, machine.convention.link])
+
+
+class _Observer:
+    def __init__(self, subject: Subject, trial: Trial, junk: Junk, like: Observation | None) -> None:
+        self.subject, self.trial, self.junk, self.like = subject, trial, junk, like
+        self.processor, self.machine = subject.processor, subject.machine
+        self.convention = subject.machine.convention
+        self.seen = Observation()
+        self.frames: list[_Frame] = []
+        self.seed = trial.seed
+
+    def run(self, start: Start, max_cycles: int) -> Observation:
+        processor, seen = self.processor, self.seen
+        self._enter(start)
+        while self._serve(processor.resume(max_cycles)):
+            pass
+        if not seen.cut and not seen.fault:
+            self._record_memory()
+        seen.registers = processor.values.copy()
+        seen.path = processor.path[: processor.packets].copy()
+        seen.accesses = self.subject.memory.accesses[: processor.status["accesses"]].copy()
+        return seen
+
+    def _enter(self, start: Start) -> None:
+        subject, processor, trial = self.subject, self.processor, self.trial
+        memory, status, stack = subject.memory, processor.status, subject.map.stack
+        processor.reset()
+        memory.clear()
+        memory.pool, memory.patches = trial.pool, trial.patches
+        memory.limits = subject.limits_with_data if trial.keeps_data else subject.limits_without_data
+        status["seed"], status["stack_noise"] = self.seed, self.junk.stack_noise
+        status["stack_start"], status["stack_size"] = stack.start, stack.stop - stack.start
+        self._fill(subject.units, noise(0))
+        self._fill(start.undefined, self.junk.words)
+        for register in self.convention.control:
+            processor.write(register, 0)
+        if self.convention.stack:
+            processor.write(self.convention.stack, stack.stop)
+        for register, value in zip(start.inputs, trial.arguments, strict=True):
+            processor.write(register, value)
+        self._push(0, clobbers=False)
+        processor.go_to(subject.image.addresses[0][start.position])
+
+    def _fill(self, units: frozenset[Unit], words: Words) -> None:
+        slots, masks = self.subject.cells(units)
+        offset = self.trial.seed % len(words) + 67 * len(self.seen.events)
+        self.processor.values[slots] = words.take(slots + offset, mode="wrap") & masks
+
+    def _push(self, return_to: int, clobbers: bool) -> None:
+        """The routine is given a return address outside the code, so that its return is noticed."""
+        if self.convention.link:
+            self.processor.write(self.convention.link, self.subject.map.return_address(len(self.frames)))
+        self.frames.append(_Frame(return_to, self.processor.values.copy(), clobbers))
+
+    def _link(self) -> int:
+        return self.processor.read(self.convention.link) if self.convention.link else 0
+
+    # Each of the following returns whether the run goes on.
+
+    def _serve(self, stop: Stop) -> bool:
+        processor = self.processor
+        if stop == Stop.LEFT:
+            self.seen.calls += 1
+            if self.seen.calls > MAX_CALLS * (4 if self.like else 1):
+                return self._fail(Stop.PAUSED)
+            target = int(processor.status["detail"])
+            return self._call(target - INTERCEPTED) if target >= INTERCEPTED else self._jump(target)
+        if stop == Stop.TRAP:
+            return self._trap()
+        if stop == Stop.EXIT:
+            hint = processor.executable.barriers[int(processor.status["next"])].statement
+            self.seen.exit = hint if isinstance(hint, Hint) else None
+            return False
+        return False if stop == Stop.NO_CODE and len(self.frames) == 1 else self._fail(stop)
+
+    def _fail(self, stop: Stop) -> bool:
+        self.seen.endless = stop in (Stop.PAUSED, Stop.EXHAUSTED)
+        self.seen.fault = explain(self.processor, Stop.PAUSED if self.seen.endless else stop)
+        return False
+
+    def _call(self, target: int) -> bool:
+        return_to = self._link()
+        if self.processor.go_to(target):
+            if self.convention.link:
+                self._push(return_to, target in self.subject.exported_addresses)
+            return True
+        if helper := self.subject.helpers.get(target):
+            return self._help(target, helper) and self._return(return_to)
+        never_returns = return_to in self.subject.dead_ends
+        return self._call_out(target, self.convention.arguments, never_returns) and self._return(return_to)
+
+    def _jump(self, target: int) -> bool:
+        packet, subject = self.processor.packet, self.subject
+        if target == subject.map.return_address(len(self.frames) - 1):
+            return self._return(target, packet.exit)
+        if helper := subject.helpers.get(target):
+            return self._help(target, helper) and self._return(self._link(), packet.exit)
+        if packet.exit:
+            self.seen.exit, self.seen.destination = packet.exit, target
+            return False
+        if target in subject.image.undefined.values() or self._frame_is_popped():
+            return_to = self._link()
+            return self._call_out(target, self.convention.arguments) and self._return(return_to)
+        return self._fail(Stop.LEFT)
+
+    def _frame_is_popped(self) -> bool:
+        """Whether a jump through a pointer can be a tail call."""
+        read, before = self.processor.read, self.frames[-1].registers
+        return all(r and read(r) == read(r, before) for r in (self.convention.stack, self.convention.link))
+
+    def _return(self, address: int, exit: Hint | None = None) -> bool:
+        while address == self.subject.map.return_address(len(self.frames) - 1):
+            if len(self.frames) == 1:
+                self.seen.exit = exit
+                return False
+            frame = self.frames.pop()
+            if frame.clobbers:
+                results = [item.register for item in exit.items] if exit else self.convention.results
+                self._fill(self.machine.caller_saved - units_of(results), self.junk.words)
+            address = frame.return_to
+        return self.processor.go_to(address) or self._fail(Stop.LEFT)
+
+    def _trap(self) -> bool:
+        system = self.convention.system
+        exits = system is not None and system.calls.get(self.processor.read(system.number)) == "exit"
+        if not self._record_event(
+            TRAP, (*self.convention.arguments, *([system.number] if system else ())), exits
+        ):
+            return False
+        self._renew_memory()
+        self._answer(self.convention.results[:1])
+        self.processor.pass_trap()
+        return True
+
+    def _call_out(self, target: int, arguments: tuple[Register, ...], never_returns: bool = False) -> bool:
+        if not self._record_event(target, (*arguments, *self.convention.control), never_returns):
+            return False
+        self._renew_memory()
+        self._fill(self.machine.caller_saved, self.junk.words)
+        self._answer(self.convention.results)
+        return True
+
+    def _help(self, target: int, helper: Helper) -> bool:
+        """One that writes the stack pointer pops the frame, and restores what it writes of the caller's."""
+        kept, written = _kept_by_callee(self.machine), units_of(helper.writes)
+        reads = tuple(register for register in helper.reads if kept.isdisjoint(register.units))
+        results = tuple(r for r in self.convention.results if written.issuperset(r.units))
+        if results and not self._record_event(target, reads, last=False):
+            return False
+        self._fill(written - kept, self.junk.words)
+        self._answer(results)
+        if self.convention.stack and written.issuperset(self.convention.stack.units):
+            slots, _ = self.subject.cells(written & kept)
+            self.processor.values[slots] = self.frames[-1].registers[slots]
+        return True
+
+    def _record_event(self, target: int, reads: tuple[Register, ...], last: bool) -> bool:
+        seen, like, processor = self.seen, self.like, self.processor
+        seen.events.append(Event(target, {r.name: processor.read(r) for r in reads}, processor.packet.at))
+        seen.frames.append(processor.read(self.convention.stack) if self.convention.stack else 0)
+        if like:
+            seen.cut = len(seen.events) >= len(like.events) + (not like.cut)
+        else:
+            seen.cut = last or (len(seen.events) >= MAX_EVENTS and target not in self.subject.helpers)
+        if seen.cut:
+            self._record_memory()
+        return not seen.cut
+
+    def _answer(self, results: tuple[Register, ...]) -> None:
+        pool = self.trial.pool
+        for number, register in enumerate(results):
+            index = self.trial.seed + 7 * len(self.seen.events) + number
+            self.processor.write(register, pool.item(index % len(pool)))
+
+    def _renew_memory(self) -> None:
+        self._record_memory()
+        self.seed += 1
+        self.processor.status["seed"] = self.seed
+
+    def _record_memory(self) -> None:
+        subject, stack = self.subject, self.subject.map.stack
+        lines = subject.memory.lines(int(self.processor.status["lines"]), self.seed)
+        own = [
+            address + (line.touched & -line.touched).bit_length()
+            for address, line in lines.items()
+            if address in stack
+        ]
+        self.seen.frames.append(min(own, default=0))
+        self.seen.memories.append(
+            {a: line for a, line in lines.items() if a not in stack and not subject.is_constant(a)}
+        )

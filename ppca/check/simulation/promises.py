@@ -1,0 +1,137 @@
+"""Tell whether a run of the source kept the promises of its `.trip` and `.restrict` directives.
+
+The output owes nothing on a run that broke one. In doubt a promise counts as broken, which loses a run
+and never raises a false alarm.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from isa.assembly.program import Hint
+from isa.forms import Op
+from isa.semantics import TRUE, Expr, Load, Read, Store, Write, children
+from isa.values import Unit
+from ppca.check.simulation.observing import Observation
+from ppca.check.simulation.subject import Subject
+from sim.microcode import Code, Indices
+from sim.parallel import written
+
+Origins = frozenset[Unit]  # the restricted pointers that a value was computed from
+NONE: Origins = frozenset()
+
+
+class Trip(NamedTuple):
+    least: int
+    most: int | None = None
+    multiple: int = 1
+
+    def allows(self, count: int) -> bool:
+        return self.least <= count <= (self.most or count) and count % self.multiple == 0
+
+    def examples(self) -> list[int]:
+        first = self.least + -self.least % self.multiple
+        counts = [first + n * self.multiple for n in (0, 0, 1, 2, 3, 4, 5, 8)] + [self.most or first]
+        return [count for count in counts if self.allows(count)]
+
+
+class Promises:
+    def __init__(self, source: Subject) -> None:
+        self._executable = source.executable
+        self.trips: dict[int, Trip] = {}  # by the number of the packet that follows, as is the next
+        self._restricted: dict[int, list[Unit]] = defaultdict(list)
+        numbers = {p.position: n for n, p in enumerate(source.executable.packets) if not p.padding}
+        following = None
+        for position, statement in reversed(list(enumerate(source.program.statements))):
+            following = numbers.get(position, following)
+            if isinstance(statement, Hint) and following is not None:
+                if statement.kind == "trip":
+                    self.trips[following] = Trip(*statement.numbers)
+                elif statement.kind == "restrict":
+                    self._restricted[following] += (
+                        u for item in statement.items for u in item.register.units
+                    )
+
+    def keeps_trips(self, path: Indices) -> bool:
+        return all(trip.allows(n) for head, trip in self.trips.items() for n in _trip_counts(path, head))
+
+    def keeps_restrictions(self, run: Observation) -> bool:
+        """Whether every byte that was written was always reached from the same restricted pointers."""
+        if not self._restricted:
+            return True
+        reached: dict[int, Origins] = {}
+        written_bytes: set[int] = set()
+        shared: set[int] = set()
+        for span, stores, origins in self._replay(run):
+            shared.update(byte for byte in span if reached.setdefault(byte, origins) != origins)
+            if stores:
+                written_bytes.update(span)
+            if any(byte in shared and byte in written_bytes for byte in span):
+                return False
+        return True
+
+    def _replay(self, run: Observation) -> Iterator[tuple[range, bool, Origins]]:
+        """Each access, with the origins of its address."""
+        executable = self._executable
+        accesses = defaultdict(list)
+        for step, micro_op, address in run.accesses.tolist():
+            code, size = executable.program[micro_op]["code"], int(executable.program[micro_op]["c"])
+            accesses[step, executable.operation(micro_op)].append((address, size, code == Code.STORE))
+        held: dict[Unit | int, Origins] = defaultdict(frozenset)  # in units, and at addresses
+        flows = cache(_flows)
+        for step, number in enumerate(run.path.tolist()):
+            for unit in self._restricted.get(number, ()):
+                held[unit] |= {unit}
+            changes: dict[Unit | int, Origins] = {}
+            for op in executable.packets[number].ops:
+                flow, made = flows(op), accesses.get((step, op), [])
+                loaded = NONE.union(*(held[address] for address, _, stores in made if not stores))
+                for address, size, stores in made:
+                    yield range(address, address + size), stores, NONE.union(*(held[u] for u in flow.address))
+                    if stores:
+                        changes[address] = NONE.union(*(held[u] for u in flow.stored))
+                for unit, (sources, loads) in flow.writes.items():
+                    changes[unit] = (loaded if loads else NONE).union(
+                        changes.get(unit, NONE), *(held[u] for u in sources)
+                    )
+            held |= changes
+
+
+def _trip_counts(path: Indices, head: int) -> list[int]:
+    """The trips of each pass through the loop at `head`, which is entered from above."""
+    arrivals = np.flatnonzero(path == head)
+    if not len(arrivals):
+        return []
+    passed_above = np.cumsum(path == head - 1)[arrivals] if head else np.zeros(len(arrivals))
+    enters = (path[arrivals[1:] - 1] < head) | (np.diff(passed_above) > 0)
+    counts: list[int] = np.diff([0, *(np.flatnonzero(enters) + 1), len(arrivals)]).tolist()
+    return counts
+
+
+class _Flow(NamedTuple):
+    address: set[Unit]
+    stored: set[Unit]
+    writes: dict[Unit, tuple[set[Unit], bool]]  # the units that each may come from, and whether from memory
+
+
+def _flows(op: Op) -> _Flow:
+    flow = _Flow({unit for access in op.memory for unit in _sources(access.address)[0]}, set(), {})
+    for effect in op.effects:
+        if isinstance(effect, Store):
+            flow.stored.update(_sources(effect.value)[0])
+        elif isinstance(effect, Write):
+            sources, loads = _sources(effect.value)
+            for unit in written(effect).units:
+                flow.writes[unit] = sources if effect.guard == TRUE else sources | {unit}, loads
+    return flow
+
+
+def _sources(node: Expr) -> tuple[set[Unit], bool]:
+    """A loaded value does not come from its address."""
+    if isinstance(node, Read | Load):
+        return (set(node.register.units), False) if isinstance(node, Read) else (set(), True)
+    found = [_sources(child) for child in children(node)]
+    return {unit for units, _ in found for unit in units}, any(loads for _, loads in found)

@@ -1,0 +1,134 @@
+"""One of the two programs, linked and lowered, with what a run needs to know about its symbols."""
+
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isa.assembly.layout import Image
+from isa.assembly.program import Data, Declare, Hint, Label, Packet
+from isa.forms import Op
+from isa.machine import Helper
+from isa.semantics import Symbolic
+from isa.values import Immediate, Register, Unit
+from ppca.check.simulation.addresses import AddressMap
+from sim.lowering import lower
+from sim.memory import FlatMemory, Region, SparseMemory
+from sim.microcode import Words
+from sim.processor import Processor
+from sim.slots import mask, parts
+
+LONGEST_RUN = 1 << 19  # packets of the source
+LINES = 1 << 13  # of memory that the source may touch
+
+Cells = tuple[NDArray[np.intp], Words]  # slots, and their masks
+
+
+def helpers_of(image: Image) -> dict[int, Helper]:
+    """The library routines that `image` uses and the description lists, by address."""
+    helpers = image.programs[0].machine.convention.helpers
+    return {
+        address: helper
+        for name, address in image.undefined.items()
+        for helper in reversed(helpers)
+        if fnmatchcase(name, helper.pattern)
+    }
+
+
+class Subject:
+    def __init__(self, image: Image, follow_local_calls: bool, room: int = 1) -> None:
+        """Calls leave the engine, so that their frames can be followed; local ones only if asked."""
+        self.image, self.program = image, image.programs[0]
+        self.machine, self.symbols = self.program.machine, image.symbols[0]
+        self.map = AddressMap(self.machine.word)
+        self.helpers = helpers_of(image)
+        self.follow_local_calls = follow_local_calls
+        self.executable = lower(image, scramble_opaque=True, intercept=self._leaves_engine)
+        flat = FlatMemory(image)
+        self.memory = SparseMemory(flat, self.machine, room * LINES, room * 2 * LONGEST_RUN)
+        self.processor = Processor(self.executable, self.memory, LONGEST_RUN)
+        loaded = self._loaded_regions(flat)
+        self.constant_regions = [region for region in loaded if not region.writable]
+        self.limits_with_data = flat.limits_of(loaded)
+        self.limits_without_data = flat.limits_of(self.constant_regions)
+        self._cells: dict[frozenset[Unit], Cells] = {}
+
+    def _leaves_engine(self, op: Op) -> bool:
+        if not op.form["call"] or op.jump is None:
+            return False
+        label = op.jump.target.value.symbol if isinstance(op.jump.target, Symbolic) else None
+        local = label is not None and label not in self.image.exported and label not in self.image.undefined
+        return self.follow_local_calls or not local
+
+    def _loaded_regions(self, flat: FlatMemory) -> list[Region]:
+        """Packets have no bytes here, so a section of nothing else is like any other unknown memory."""
+        places = zip(self.program.statements, self.image.placements[0].places, strict=True)
+        with_data = {place.section for statement, place in places if isinstance(statement, Data)}
+        pairs = zip(self.image.segments, flat.regions, strict=True)
+        return [region for segment, region in pairs if not segment.executable or segment.name in with_data]
+
+    def cells(self, units: frozenset[Unit]) -> Cells:
+        if units not in self._cells:
+            slots = self.executable.slots
+            masks = [mask(self._widths[unit]) for unit in sorted(units)]
+            self._cells[units] = (
+                np.array([slots.units[u] for u in sorted(units)], np.intp),
+                np.array(masks, np.uint64),
+            )
+        return self._cells[units]
+
+    def is_constant(self, line: int) -> bool:
+        return line < self.image.end and any(r.address <= line < r.end for r in self.constant_regions)
+
+    @cached_property
+    def _widths(self) -> dict[Unit, int]:
+        variables: set[Register] = set()
+        for statement in self.program.statements if len(self.units) > len(self.machine.widths) else ():
+            if isinstance(statement, Packet):
+                variables.update(arg for op in statement.ops for arg in op.args if isinstance(arg, Register))
+            elif isinstance(statement, Hint):
+                variables.update(item.register for item in statement.items)
+        return {u: width for v in variables for u, _, width in parts(self.machine, v)} | dict(
+            self.machine.widths
+        )
+
+    @cached_property
+    def units(self) -> frozenset[Unit]:
+        return frozenset(self.executable.slots.units)
+
+    @cached_property
+    def constants(self) -> list[list[int]]:
+        """By packet, the numbers that it mentions. The offset of an access says nothing about data."""
+
+        def numbers(op: Op) -> list[int]:
+            values = (arg for arg in op.args if isinstance(arg, Immediate) and not arg.symbols)
+            return [] if op.form["load"] or op.form["store"] else [value.constant for value in values]
+
+        return [[number for op in packet.ops for number in numbers(op)] for packet in self.executable.packets]
+
+    @cached_property
+    def label_positions(self) -> dict[str, int]:
+        return {s.name: n for n, s in enumerate(self.program.statements) if isinstance(s, Label)}
+
+    @cached_property
+    def routines(self) -> dict[str, int]:
+        """The addresses of exported and function-typed labels."""
+        declared = (s for s in self.program.statements if isinstance(s, Declare) and s.what != "external")
+        return {
+            name: self.symbols[name] for s in declared for name in s.names if name in self.label_positions
+        }
+
+    @cached_property
+    def exported_addresses(self) -> frozenset[int]:
+        return frozenset(self.image.exported.values())
+
+    @cached_property
+    def dead_ends(self) -> frozenset[int]:
+        """Return addresses at the very end of a routine: a call there is one that does not come back."""
+        packets = [packet for packet in self.executable.packets if not packet.padding]
+        starts = set(self.routines.values())
+        following = zip(packets, [*packets[1:], None], strict=False)
+        return frozenset(
+            p.end for p, after in following if not p.exit and (after is None or after.address in starts)
+        )
