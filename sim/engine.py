@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 
 from sim.microcode import (
     ADDRESS,
@@ -43,9 +44,24 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(function, error_model="numpy", _nrt=False))
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Before a load, numba imports its whole compiler, which takes a quarter of a second.
+
+    That readies the runtime for allocation, which this code does without.
+    """
+
+    def load_overload(self, signature: object, target_context: Any) -> object:
+        target_context.refresh = lambda: None
+        try:
+            return super().load_overload(signature, target_context)
+        finally:
+            del target_context.refresh
+
+
 def cached(function: Function) -> Function:
     with suppress(RuntimeError):  # no directory is writable, so each process compiles for itself
-        cast(Any, function).enable_caching()
+        dispatcher = cast(Any, function)
+        dispatcher._cache = _QuickCache(dispatcher.py_func)
     return function
 
 
