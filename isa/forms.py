@@ -160,6 +160,7 @@ class Op:
     comments: tuple[str, ...] = field(default=(), repr=False)  # a line each, without the comment sign
     region: str = ""  # accesses to two different named regions of memory never overlap
     fresh: bool = False  # though its writes are conditional, nothing needs the values that they replace
+    far: bool = False  # its label is known to lie beyond its operand's reach
 
     def __str__(self) -> str:
         return "".join(p if isinstance(p, str) else str(self.args[p]) for p in self.form.syntax).strip()
@@ -171,7 +172,7 @@ class Op:
 
     def rewritten(self, form: Form, args: Iterable[Value]) -> "Op":
         """Another instruction in this one's place, keeping what is known about it."""
-        return Op(form, tuple(args), self.at, self.comments, self.region, self.fresh)
+        return Op(form, tuple(args), self.at, self.comments, self.region, self.fresh, self.far)
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:

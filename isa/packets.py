@@ -80,6 +80,7 @@ class Packing:
     rules: tuple[PacketRule, ...]
     merged: frozenset[Unit]  # may be written more than once
     fixed_size: int  # of every packet; or 0, if it is the sum of its forms' `size`
+    longest: int  # bytes; or 0, if only slots and rules limit a packet
     nop: Op
     encoder: Encoder | None = None
 
@@ -123,6 +124,7 @@ class Packing:
             or self._written_twice(ops)
             or _missing_producer(ops)
             or (self.encoder.fault(ops) if self.encoder else None)
+            or self._too_long(ops)
         )
 
     def choose(self, candidates: Sequence[Sequence[Op]]) -> tuple[Op, ...]:
@@ -144,6 +146,10 @@ class Packing:
     @cached_property
     def _verdicts(self) -> dict[tuple[str, ...], str | None]:
         return {}
+
+    def _too_long(self, ops: Sequence[Op]) -> str | None:
+        far = self.longest and frozenset(op for op in ops if op.far)
+        return "a far jump leaves no room" if far and self.size(ops, far) > self.longest else None
 
     def _written_twice(self, ops: Sequence[Op]) -> str | None:
         for first, second in combinations(ops, 2):

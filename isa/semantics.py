@@ -159,6 +159,8 @@ def apply(op: str, args: tuple[Expr, ...], width: int) -> Expr:
             return other
         case "not", (Apply("not", (inner,)),):
             return inner
+        case "slice", (Apply("sext" | "zext", (narrow,)), Const(0)) if narrow.width == width:
+            return narrow
         case "zext" | "sext" | "slice", (whole, *_) if whole.width == width:
             return whole
     return node

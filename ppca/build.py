@@ -19,9 +19,10 @@ from ppca.flow.lifting import Lifted, lift
 from ppca.flow.liveness import Units
 from ppca.flow.routine import Routine
 from ppca.options import Context, Options
-from ppca.output import output_statements
+from ppca.output import write_output
 from ppca.pipeline import plan, run_passes
 from ppca.report.summary import Json, summarise
+from ppca.schedule.reach import make_room
 
 
 class Rejected(Error):
@@ -53,10 +54,9 @@ def build(source: Program, options: Options) -> Result:
         raise_errors(timing_faults(source))
     lifted = lift(source)
     routines, contracts = _optimize(lifted, names, context)
-    symbolic = any(routine.symbolic for routine in routines)
-    output = Program(
-        source.machine, tuple(output_statements(source, lifted, routines, context)), serial=symbolic
-    )
+    while roomier := make_room(routines, output := write_output(source, lifted, routines, context), context):
+        routines = roomier
+    symbolic = output.serial
     text = print_program(output, active_hints=symbolic or options.active_directives)
     name = f"<output of {Path(source.file).name}>.{'p' if symbolic else 's'}"
     try:

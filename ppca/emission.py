@@ -63,6 +63,8 @@ def _footer(block: Block) -> Iterator[Statement]:
 
 def declare_variables(routine: Routine, machine: Machine, taken: set[str]) -> tuple[Routine, list[Hint]]:
     """Name each variable that is left apart from all in `taken`, so that the routine can be read again."""
+    if not routine.symbolic:
+        return routine, []
     spelled: dict[tuple[Unit, ...], Register] = {}
     declarations = []
     for register in sorted((r for r in routine.registers if r.virtual), key=lambda r: -len(r.units)):

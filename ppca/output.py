@@ -24,7 +24,12 @@ from ppca.report.blocks import measure_blocks
 from ppca.report.listing import allocation_lines, block_remark, variable_table
 
 
-def output_statements(
+def write_output(source: Program, lifted: Lifted, routines: Sequence[Routine], context: Context) -> Program:
+    symbolic = any(routine.symbolic for routine in routines)
+    return Program(source.machine, tuple(_statements(source, lifted, routines, context)), serial=symbolic)
+
+
+def _statements(
     source: Program, lifted: Lifted, routines: Sequence[Routine], context: Context
 ) -> Iterator[Statement]:
     machine = context.machine

@@ -9,8 +9,10 @@ from ppca.allocate.fitting import fit_registers
 from ppca.flow.ranges import split_live_ranges
 from ppca.flow.routine import Routine
 from ppca.options import Context, Options
+from ppca.schedule.branches import shorten_branches
 from ppca.schedule.compaction import compact_blocks
 from ppca.schedule.padding import pad_hazards
+from ppca.schedule.reallocation import reallocate
 
 Pass = Callable[[Routine, Context], Routine]
 
@@ -20,11 +22,13 @@ PASSES: dict[str, Pass] = {
     "coalesce": coalesce_copies,
     "compact": compact_blocks,
     "colour": colour_registers,
+    "reallocate": reallocate,
+    "branches": shorten_branches,
 }
 SHORTHANDS = {"allocate": ("split", "fit", "coalesce", "colour")}
 
 _PREPARE = ("split", "fit", "coalesce")
-_COMPACT = ("compact", "colour", "compact")
+_COMPACT = ("compact", "colour", "compact", "reallocate", "branches")
 LEVELS: dict[str, tuple[str, ...]] = {
     "0": (*_PREPARE, "colour"),
     "1": (*_PREPARE, *_COMPACT),

@@ -137,6 +137,7 @@ def _packing(
         rules=tuple(_packet_rule(rule, grammar.known) for rule in entries.rules),
         merged=merged,
         fixed_size=number(entries.last("packet"), "size", 0),
+        longest=number(entries.last("packet"), "longest", 0),
         nop=Op(next(instructions.covering(idle[:1]))),
         encoder=encoder,
     )

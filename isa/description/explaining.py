@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 
 from isa.description.derivation import Grammar
 from isa.description.matching import TOKEN, Argument, Scope
@@ -63,9 +63,6 @@ def nearest_form(grammar: Grammar, text: str, scope: Scope) -> str:
     )
     chosen: dict[str, str] = {}
 
-    def likeness(form: str) -> float:
-        return SequenceMatcher(None, "".join(_PLACEHOLDER.sub("_", form).lower().split()), outline).ratio()
-
     def overlap(fragment: str) -> float:
         bare = "".join(_PLACEHOLDER.sub("_", fragment).lower().split())
         common = SequenceMatcher(None, bare, outline).find_longest_match().size
@@ -82,4 +79,9 @@ def nearest_form(grammar: Grammar, text: str, scope: Scope) -> str:
         return "".join(p if isinstance(p, str) else hole(p.kind) for p in alternative.spellings[0])
 
     readable = (rule for rule in grammar.instructions if "hidden" not in rule.attributes)
-    return " ".join(max(map(spell, readable), key=likeness).split())
+    forms = {
+        "".join(_PLACEHOLDER.sub("_", form).lower().split()): form
+        for form in reversed(list(map(spell, readable)))
+    }
+    nearest = get_close_matches(outline, forms, n=1) or get_close_matches(outline, forms, n=1, cutoff=0)
+    return " ".join(forms[nearest[0]].split())

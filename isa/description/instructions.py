@@ -9,9 +9,9 @@ from isa.description.matching import Argument, Matcher, Scope, Trie
 from isa.description.tree import Alternative
 from isa.description.vocabulary import Vocabulary, Words
 from isa.diagnostics import Diagnostic, Error, Span
-from isa.forms import Form, Op, RegisterOperand
-from isa.semantics import Effect
-from isa.values import Register, Unit
+from isa.forms import Form, ImmediateOperand, Op, OperandKind, RegisterOperand
+from isa.semantics import Effect, signed
+from isa.values import Immediate, Register, Unit, Value
 
 LONGEST_OPERATION = 1000
 
@@ -55,7 +55,9 @@ class InstructionSet:
         if len(text) > LONGEST_OPERATION:
             raise Error(Diagnostic(f"an operation may be at most {LONGEST_OPERATION} characters long", at))
         attempts = self._attempts(Matcher(self.grammar, self._mode_trie, text, scope))
-        ops = [Op(form, tuple(argument.value for argument in arguments), at) for form, arguments in attempts]
+        ops = [
+            Op(form, tuple(map(_as_encoded, form.operands, arguments)), at) for form, arguments in attempts
+        ]
         if accepted := [op for op in ops if op.form.accepts(op.args)]:
             return sorted(accepted, key=_preference)
         raise Error(self._explain(text, at, scope, attempts))
@@ -132,6 +134,18 @@ class InstructionSet:
             at.within(start, end - start),
             help=f"declare it: `.reg CLASS {name}`",
         )
+
+
+def _as_encoded(kind: OperandKind, argument: Argument) -> Value:
+    """A short signed field takes 0xffffffff as -1, and an assembler may do so only if it is spelled -1."""
+    value = argument.value
+    if isinstance(kind, ImmediateOperand) and isinstance(value, Immediate) and not value.symbols:
+        return (
+            Immediate(signed(value.constant, kind.width))
+            if kind.high < value.constant and kind.accepts(value)
+            else value
+        )
+    return value
 
 
 def _preference(op: Op) -> tuple[object, ...]:

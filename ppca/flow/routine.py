@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from isa.assembly.program import Hint, Item, Statement
 from isa.diagnostics import Diagnostic, Span
-from isa.forms import Op
+from isa.forms import Form, Op
 from isa.values import Register, Unit
 
 Bundle = tuple[Op, ...]
@@ -43,6 +43,13 @@ class Call:
     callee: str | None = None  # a block of this file, where the call has that routine's actual effects
 
 
+class Bound(NamedTuple):
+    """No schedule of some operations takes fewer packets."""
+
+    packets: int
+    reason: str
+
+
 class Trip(NamedTuple):
     least: int = 1
     most: int | None = None
@@ -64,8 +71,7 @@ class Block:
     trip: Trip | None = None
     locked: frozenset[Unit] = frozenset()
     frozen: bool = False  # under `.nopack`
-    bound: int | None = None  # no schedule of its operations takes fewer cycles
-    reason: str = ""  # for that bound
+    measured: tuple[tuple[Form, ...], Bound] | None = None  # a bound, with the code that it was found for
 
     @property
     def ops(self) -> Iterator[Op]:
@@ -78,6 +84,18 @@ class Block:
     @property
     def at(self) -> Span | None:
         return next((op.at for op in self.ops if op.at), None)
+
+    @property
+    def bound(self) -> Bound | None:
+        """Where it is known. Other registers do not change it."""
+        return self.measured[1] if self.measured and self.measured[0] == self._forms else None
+
+    def with_bound(self, bound: Bound) -> "Block":
+        return replace(self, measured=(self._forms, bound))
+
+    @cached_property
+    def _forms(self) -> tuple[Form, ...]:
+        return tuple(op.form for op in self.ops)
 
     def with_packets(self, packets: Iterable[Bundle]) -> "Block":
         return replace(self, packets=tuple(packet for packet in packets if packet))

@@ -1,14 +1,14 @@
 """What each block of a finished routine costs, and the least that it could."""
 
+from functools import cache
 from typing import NamedTuple
 
-from isa.machine import Machine
 from ppca.flow.liveness import Liveness
-from ppca.flow.routine import Routine
+from ppca.flow.routine import Bound, Routine
 from ppca.options import Context
-from ppca.schedule.bounds import Bound, block_bound
+from ppca.schedule.bounds import block_bound
 from ppca.schedule.graph import BlockGraph
-from ppca.schedule.timing import Border, in_flight, in_order
+from ppca.schedule.timing import block_cycles
 
 
 class BlockFigures(NamedTuple):
@@ -23,30 +23,16 @@ class BlockFigures(NamedTuple):
         return self.packets + self.stalls
 
 
-def block_cycles(routine: Routine, machine: Machine) -> list[int]:
-    """With the stalls of the worst way in; in a loop of one block, of the way round."""
-    found = []
-    for index, block in enumerate(routine.blocks):
-        before = [index] if index in routine.predecessors[index] else routine.predecessors[index]
-        ways = [
-            in_flight(machine, routine.blocks[b].packets, {}) for b in before if not routine.blocks[b].call
-        ]
-        schedules = (in_order(machine, block.packets, Border(arriving)) for arriving in ways or [{}])
-        found.append(max(len(schedule or block.packets) for schedule in schedules))
-    return found
-
-
 def measure_blocks(routine: Routine, context: Context) -> list[BlockFigures]:
-    machine, liveness = context.machine, Liveness(routine)
+    machine, nop = context.machine, context.machine.packing.nop.form
+    bare = routine.with_blocks(
+        b.with_packets(tuple(o for o in p if o.form is not nop) for p in b.packets) for b in routine.blocks
+    )
+    liveness = cache(lambda: Liveness(bare))
 
     def bound(index: int) -> Bound:
-        block = routine.blocks[index]
-        if block.bound is not None:
-            return Bound(block.bound, block.reason)
-        packets = [
-            tuple(op for op in packet if op.form is not machine.packing.nop.form) for packet in block.packets
-        ]
-        return block_bound(BlockGraph(context, packets, liveness.after_packets(index)))
+        block = bare.blocks[index]
+        return block.bound or block_bound(BlockGraph(context, block.packets, liveness().after_packets(index)))
 
     return [
         BlockFigures(block.label, len(block.packets), cycles - len(block.packets), *bound(index))

@@ -6,7 +6,7 @@ reader waits, which may delay its own results in turn; so blocks are redone unti
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from isa.machine import Machine
@@ -43,12 +43,10 @@ def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> l
         schedules[index] = found
 
     for index in sorted(range(len(depths)), key=lambda index: -depths[index]):
-        expected = dict(unseen[index])
-        for deeper in (
-            successor for successor in routine.successors[index] if depths[successor] > depths[index]
-        ):
-            expected = _merged(min, expected, first_reads(machine, schedules[deeper]))
-        borders[index] = Border(expected=expected)
+        borders[index] = Border(expected=unseen[index])
+        for successor in routine.successors[index]:
+            if depths[successor] > depths[index]:
+                borders[index] = borders[index].serving(first_reads(machine, schedules[successor]))
         redo(index)
 
     pending = deque(range(len(depths)))
@@ -60,19 +58,12 @@ def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> l
             else in_flight(machine, schedules[index], borders[index].arriving)
         )
         for successor in routine.successors[index]:
-            arriving = _merged(max, borders[successor].arriving, flying)
-            if arriving != borders[successor].arriving:
-                borders[successor] = replace(borders[successor], arriving=arriving)
+            if (border := borders[successor].receiving(flying)) != borders[successor]:
+                borders[successor] = border
                 if in_order(machine, schedules[successor], borders[successor]) != schedules[successor]:
                     redo(successor)
                 pending.append(successor)
     return schedules
-
-
-def _merged(
-    worse: Callable[[int, int], int], a: Mapping[Unit, int], b: Mapping[Unit, int]
-) -> dict[Unit, int]:
-    return {**a, **{unit: worse(stage, a.get(unit, stage)) for unit, stage in b.items()}}
 
 
 def _unseen_readers(liveness: Liveness, machine: Machine) -> list[dict[Unit, int]]:

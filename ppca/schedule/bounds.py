@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from isa.forms import Op
 from isa.packets import Always, Groups, Matrix, Packing
+from ppca.flow.routine import Bound
 from ppca.schedule.graph import BlockGraph
 
 
@@ -20,11 +21,6 @@ class Load(NamedTuple):
     @property
     def packets(self) -> int:
         return -(-self.uses // self.capacity)
-
-
-class Bound(NamedTuple):
-    packets: int
-    reason: str
 
 
 def block_bound(graph: BlockGraph) -> Bound:

@@ -6,18 +6,18 @@ keep their order until they are packed again on registers.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import cache
 
 from ppca.allocate.colouring import fits
 from ppca.allocate.copies import without
 from ppca.allocate.interference import unit_classes
 from ppca.flow.liveness import Liveness
 from ppca.flow.loops import loop_depths
-from ppca.flow.routine import Block, Routine
+from ppca.flow.routine import Block, Bound, Routine
 from ppca.options import Context
 from ppca.schedule.blocks import best_schedule
 from ppca.schedule.borders import Unschedulable, time_routine
-from ppca.schedule.bounds import Bound, block_bound
+from ppca.schedule.bounds import block_bound
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.pressure import Pressure
 from ppca.schedule.timing import Border, Schedule, in_order
@@ -72,15 +72,19 @@ class Compactor:
         self.routine = liveness.routine
         self.depths = loop_depths(self.routine)
         self.size = max(1, sum(1 for _ in self.routine.ops))
-        self._graphs: dict[int, tuple[BlockGraph, Bound]] = {}
+        self.graph = cache(self._graph)
+        self.bound = cache(self._bound)
 
-    def graph(self, index: int) -> tuple[BlockGraph, Bound]:
-        if index not in self._graphs:
-            graph = BlockGraph(
-                self.context, self.routine.blocks[index].packets, self.liveness.after_packets(index)
-            )
-            self._graphs[index] = graph, block_bound(graph)
-        return self._graphs[index]
+    def _graph(self, index: int) -> BlockGraph:
+        return BlockGraph(
+            self.context, self.routine.blocks[index].packets, self.liveness.after_packets(index)
+        )
+
+    def _bound(self, index: int) -> Bound:
+        block = self.routine.blocks[index]
+        if len(block.packets) == 1 and not any(op.form["delay"] for op in block.ops):
+            return Bound(1, "dependences")
+        return block.bound or block_bound(self.graph(index))
 
     def pack_all(self, spare: int) -> Routine:
         """`spare` registers of each class are left for the constraints that mere counting cannot see."""
@@ -90,7 +94,7 @@ class Compactor:
         def schedule(index: int, border: Border) -> Schedule | None:
             def pressure() -> Pressure | None:
                 live = self.liveness.live_in[index]
-                return Pressure(self.graph(index)[0], live, classes, limits) if classes else None
+                return Pressure(self.graph(index), live, classes, limits) if classes else None
 
             if self.routine.blocks[index].frozen:
                 return in_order(self.machine, self.routine.blocks[index].packets, border)
@@ -102,10 +106,12 @@ class Compactor:
     def pack(
         self, index: int, border: Border, pressure: Callable[[], Pressure | None] = lambda: None
     ) -> Schedule | None:
-        graph, bound = self.graph(index)
         packets = self.routine.blocks[index].packets
         legal = self.routine.symbolic or not any(map(self.machine.packing.fault, packets))
         known = in_order(self.machine, packets, border) if legal else None
+        if known is not None and len(known) <= self.bound(index).packets:
+            return known
+        graph, bound = self.graph(index), self.bound(index)
         share = WORK_PER_ROUTINE * len(graph.nodes) * (4 if self.depths[index] else 1) // (self.size + 100)
         return best_schedule(graph, known, bound.packets, border, pressure, min(share, WORK_PER_ROUTINE // 2))
 
@@ -113,5 +119,4 @@ class Compactor:
         block = self.routine.blocks[index]
         if block.frozen:
             return block
-        bound = self.graph(index)[1]
-        return replace(block.with_packets(schedule), bound=bound.packets, reason=bound.reason)
+        return block.with_packets(schedule).with_bound(self.bound(index))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from isa.forms import Op
 from isa.machine import Machine
 from isa.values import Unit
-from ppca.flow.routine import Bundle
+from ppca.flow.routine import Bundle, Routine
 
 Stages = Mapping[Unit, int]
 Schedule = list[Bundle]
@@ -22,6 +22,14 @@ class Border:
 
     arriving: Stages = field(default_factory=dict)  # results on their way when it starts
     expected: Stages = field(default_factory=dict)  # reads in the packet after its last
+
+    def receiving(self, flying: Stages) -> "Border":
+        later = {unit: max(stage, self.arriving.get(unit, stage)) for unit, stage in flying.items()}
+        return Border({**self.arriving, **later}, self.expected)
+
+    def serving(self, reads: Stages) -> "Border":
+        earlier = {unit: min(stage, self.expected.get(unit, stage)) for unit, stage in reads.items()}
+        return Border(self.arriving, {**self.expected, **earlier})
 
 
 def in_order(machine: Machine, packets: Sequence[Bundle], border: Border) -> Schedule | None:
@@ -82,6 +90,19 @@ def first_reads(machine: Machine, packets: Sequence[Bundle]) -> dict[Unit, int]:
             stage = access.stage + cycle * machine.timing.stages_per_cycle
             found |= {u: min(stage, found.get(u, stage)) for u in access.register.units if u not in replaced}
         replaced.update(*(op.killed_units for op in packet))
+    return found
+
+
+def block_cycles(routine: Routine, machine: Machine) -> list[int]:
+    """With the stalls of the worst way in; in a loop of one block, of the way round."""
+    found = []
+    for index, block in enumerate(routine.blocks):
+        before = [index] if index in routine.predecessors[index] else routine.predecessors[index]
+        ways = [
+            in_flight(machine, routine.blocks[b].packets, {}) for b in before if not routine.blocks[b].call
+        ]
+        schedules = (in_order(machine, block.packets, Border(arriving)) for arriving in ways or [{}])
+        found.append(max(len(schedule or block.packets) for schedule in schedules))
     return found
 
 
