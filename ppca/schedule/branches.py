@@ -16,60 +16,18 @@ from ppca.allocate.copies import without
 from ppca.flow.liveness import NOTHING, Liveness, Units, closing_steps, packet_step
 from ppca.flow.routine import Block, Bundle, Routine
 from ppca.options import Context
-from ppca.schedule.blocks import best_schedule
-from ppca.schedule.graph import BlockGraph
-from ppca.schedule.timing import Border, Schedule, first_reads, in_flight, in_order
-
-WORK = 120  # operations placed for one offer
-LARGEST_BLOCK = 200
+from ppca.schedule.offers import Offers
 
 
 def shorten_branches(routine: Routine, context: Context) -> Routine:
     if routine.symbolic:
         return routine
     for rewrite_blocks in (_fuse_comparisons, _hoist_packets, _join_jumps):
-        routine = routine.with_blocks(rewrite_blocks(_Offers(Liveness(routine), context)))
+        routine = routine.with_blocks(rewrite_blocks(Offers(Liveness(routine), context)))
     return routine
 
 
-class _Offers:
-    def __init__(self, liveness: Liveness, context: Context) -> None:
-        self.liveness, self.context, self.machine = liveness, context, context.machine
-        self.routine = liveness.routine
-        self.blocks = list(self.routine.blocks)
-
-    def is_open(self, index: int) -> bool:
-        block = self.blocks[index]
-        return not (block.frozen or block.call or block.exit) and len(block.packets) < LARGEST_BLOCK
-
-    def only_follows(self, index: int, earlier: int) -> bool:
-        block = self.blocks[index]
-        return self.routine.predecessors[index] == (earlier,) != (index,) and not (
-            block.entry or block.frozen
-        )
-
-    def border(self, index: int, successors: Sequence[int]) -> Border:
-        """The worst that its neighbours ask, so that a change cannot move a stall into one of them."""
-        border = Border()
-        for before in self.routine.predecessors[index]:
-            border = border.receiving(in_flight(self.machine, self.blocks[before].packets, {}))
-        for after in successors:
-            border = border.serving(first_reads(self.machine, self.blocks[after].packets))
-        return border
-
-    def cycles(self, index: int) -> int:
-        packets = self.blocks[index].packets
-        return len(in_order(self.machine, packets, Border()) or packets)
-
-    def pack(self, packets: Sequence[Bundle], live_out: Units, border: Border, most: int) -> Schedule | None:
-        graph = BlockGraph(self.context, packets, live_out)
-        if max(graph.plain_heights, default=0) > most:
-            return None
-        found = best_schedule(graph, None, most, border, lambda: None, WORK)
-        return found if found is not None and len(found) <= most else None
-
-
-def _hoist_packets(offers: _Offers) -> list[Block]:
+def _hoist_packets(offers: Offers) -> list[Block]:
     """What is harmless on the other ways out may run before the branch."""
     routine, blocks, live_in = offers.routine, offers.blocks, list(offers.liveness.live_in)
 
@@ -110,7 +68,7 @@ def _is_harmless(packet: Bundle, live: Units) -> bool:
     )
 
 
-def _join_jumps(offers: _Offers) -> list[Block]:
+def _join_jumps(offers: Offers) -> list[Block]:
     blocks, absorbed = offers.blocks, set()
     for index in range(len(blocks) - 1):
         first, second = blocks[index : index + 2]
@@ -138,7 +96,7 @@ def _join_jumps(offers: _Offers) -> list[Block]:
     return [block for index, block in enumerate(blocks) if index not in absorbed]
 
 
-def _fuse_comparisons(offers: _Offers) -> list[Block]:
+def _fuse_comparisons(offers: Offers) -> list[Block]:
     blocks = offers.blocks
     for index, block in enumerate(blocks):
         if offers.is_open(index) and len(block.packets) > 1 and len(block.terminators) == 1:

@@ -50,9 +50,12 @@ def _mix(candidates: list[Routine], depths: list[int], context: Context) -> Rout
         for index in sorted(range(len(depths)), key=lambda i: -depths[i])
         for each in bolder
     ]
-    trials = 0
+    trials, most_trials = (
+        0,
+        min(MOST_SINGLE_TRIALS, 2 + 2 * WORK_PER_ROUTINE // (1 + sum(1 for _ in best.ops))),
+    )
     for index, block in offers:
-        if len(block.packets) < len(best.blocks[index].packets) and trials < MOST_SINGLE_TRIALS:
+        if len(block.packets) < len(best.blocks[index].packets) and trials < most_trials:
             trials += 1
             trial = best.with_blocks((*best.blocks[:index], block, *best.blocks[index + 1 :]))
             best = trial if fits(trial, context.machine) else best

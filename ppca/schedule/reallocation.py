@@ -1,31 +1,46 @@
-"""Choose registers again where the present ones hold a schedule back.
+"""Choose registers again where the present ones hold a block back.
 
-Code that names its registers, such as a compiler's, reuses them, and each reuse orders two operations.
-Where a block is above its bound, the routine is released into variables, packed and coloured anew. The
-result is kept if no block is slower and one is faster.
+Each reuse of a register orders two operations, and code that names its registers, such as a compiler's,
+is full of them. A block that is above its bound is taken as a routine of its own: the values that live
+only inside it become variables, and it is packed and coloured anew.
 """
 
-from ppca.allocate.colouring import colour_registers, fits
+from dataclasses import replace
+
+from ppca.allocate.colouring import find_assignment
+from ppca.flow.liveness import Liveness
 from ppca.flow.ranges import release_registers
-from ppca.flow.routine import Routine
+from ppca.flow.renaming import rename_routine
+from ppca.flow.routine import Block, Bundle, Port, Routine
 from ppca.options import Context
 from ppca.schedule.compaction import compact_blocks
-from ppca.schedule.timing import block_cycles
+from ppca.schedule.offers import Offers
 
 
 def reallocate(routine: Routine, context: Context) -> Routine:
-    machine = context.machine
-    before = block_cycles(routine, machine)
-    slack = any(
-        block.bound and cycles > block.bound.packets
-        for block, cycles in zip(routine.blocks, before, strict=True)
+    # Variables were packed before they had registers, and the listing says which they got.
+    if routine.symbolic or routine.allocation:
+        return routine
+    offers = Offers(Liveness(routine), context)
+    for index, block in enumerate(routine.blocks):
+        cycles = offers.cycles(index)
+        if block.frozen or not block.bound or cycles <= block.bound.packets:
+            continue
+        live = offers.liveness.after_packets(index)
+        alone = Block(block.label, block.packets, falls=False, locked=block.locked, measured=block.measured)
+        alone = replace(alone, entry=Port(implied=offers.liveness.live_in[index]), exit=Port(implied=live))
+        packets = _recoloured(Routine(routine.name, (alone,)), context)
+        border = offers.border(index, routine.successors[index])
+        if packets and (found := offers.pack(packets, live, border, cycles - 1)):
+            offers.blocks[index] = block.with_packets(found).with_bound(block.bound)
+    return routine.with_blocks(offers.blocks)
+
+
+def _recoloured(routine: Routine, context: Context) -> tuple[Bundle, ...] | None:
+    packed = compact_blocks(release_registers(routine, context), context)
+    if len(packed.blocks[0].packets) >= len(routine.blocks[0].packets):
+        return None
+    assignment = find_assignment(packed, context.machine)
+    return (
+        None if assignment is None else rename_routine(context.machine, packed, assignment).blocks[0].packets
     )
-    if routine.symbolic or routine.allocation or not slack:
-        return routine
-    released = release_registers(routine, context)
-    if not fits(released, machine):
-        return routine
-    trial = compact_blocks(colour_registers(compact_blocks(released, context), context), context)
-    after = block_cycles(trial, machine)
-    legal = not any(machine.packing.fault(packet) for block in trial.blocks for packet in block.packets)
-    return trial if legal and after != before and all(map(int.__le__, after, before)) else routine
