@@ -56,7 +56,9 @@ def measure(kernels: dict[str, str]) -> Measurement:
     outcome = toolchain.run(list(sources.values()), measure=KERNELS)
     if outcome.status:
         raise toolchain.ToolError(f"the driver ended with {outcome.status} after {outcome.output!r}")
-    run = linked(sources).run()
+    # A copy of the save and restore routines in each file charges their packets to that kernel, as QEMU does.
+    frames = toolchain.runtime()["frames.s"].replace(".globl", ".local")
+    run = linked({name: text + frames * ("__restore" in text) for name, text in sources.items()}).run()
     packets, cycles = Counter[str](), Counter[str]()
     for line in run.profile:
         packets[Path(line.file).stem] += line.packets

@@ -219,6 +219,7 @@ def draw(case: Case, symbols: dict[str, int], random: Random) -> Evaluation:
         state[unit] = word % (1 << MACHINE.widths[unit])
     # QEMU 7.2 wrongly adds gp to an absolute address, so gp is 0 wherever one is used.
     state |= {"usr_overflow": 0, "usr_modes": 0, "gp": ARENA if "gp" in str(op) or not op.memory else 0}
+    state["usr_filling"] = random.randrange(4) if op.form["variant"] else 0
     if op.jump and isinstance(op.jump.target, Read):
         write(state, op.jump.target.register, symbols["jumped"])
     address = ARENA + 8
@@ -276,10 +277,13 @@ def _difference(run: Evaluation, ours: bytes, theirs: bytes) -> str:
     fields = zip(
         (*STATE, "packet", "watch", "memory"), RECORD.unpack(ours), RECORD.unpack(theirs), strict=True
     )
-    shown = lambda value: value.hex() if isinstance(value, bytes) else hex(value)
     return f"{run.case} with {given}: " + ", ".join(
-        f"{name} is {shown(a)} for us and {shown(b)} in QEMU" for name, a, b in fields if a != b
+        f"{name} is {_hexadecimal(a)} for us and {_hexadecimal(b)} in QEMU" for name, a, b in fields if a != b
     )
+
+
+def _hexadecimal(value: int | bytes) -> str:
+    return value.hex() if isinstance(value, bytes) else hex(value)
 
 
 def main() -> int:

@@ -24,7 +24,7 @@ Condition = tuple[Value, bool]  # a predicate, and whether it is negated
 
 def size(ops: Sequence[Op], far: frozenset[Op]) -> int:
     """More than four words if a far branch finds no room for its extender; llvm-mc cannot assemble that."""
-    padded = (LOOP_END_WORDS[unit] for op in ops if op.form["closer"] for unit in op.written_units)
+    padded = (LOOP_END_WORDS.get(unit, 1) for op in ops if op.form["closer"] for unit in op.written_units)
     return WORD * (max(1, _words(ops), *padded) + sum(op in far and not op.form["rigid"] for op in ops))
 
 
@@ -76,8 +76,8 @@ def _accesses_out_of_order(ops: Sequence[Op]) -> str | None:
     accesses = [op for op in ops if op.form["load"] or op.form["store"]]
     if any(op.form["load"] and op.form["store"] for op in accesses):
         return "`:mem_noshuf` allows no operation that both loads and stores"
-    if len(accesses) == 2 and "s1" not in accesses[0].form.slots:
-        return "under `:mem_noshuf` the first access needs slot 1"
+    if len(accesses) == 2 and accesses[1].form["load"] and "s1" not in accesses[0].form.slots:
+        return "under `:mem_noshuf` the access before a load needs slot 1"
     return None
 
 

@@ -52,7 +52,7 @@ _IF_P0 = r"if \(!?p0(?:\.new)?\)"
 _WORD, _HALF, _BYTE = (rf"\({_R}\+#{_among(0, *last)}\)" for last in ((60, 4), (14, 2), (15, 1)))
 _STACKED = rf"memw\(r29\+#{_among(0, 124, 4)}\)"
 
-# The halves of duplexes, as patterns of an operation's text. Those of the ALU are in the order of their opcodes.
+# The halves of duplexes, as patterns of an operation's text. The ALU's are in the order of their opcodes.
 _ALU_HALVES = (
     rf"(?P<grown>{_R}) = add\((?P=grown),(?!#+-?1\))(?:#{_among(-64, 63)}|##.*)\)",
     rf"{_R} = (?:#{_among(0, 63)}|##(?!-1$).*)",
@@ -152,18 +152,19 @@ def _seated(wishes: tuple[tuple[str, ...], ...], branches: tuple[int, ...]) -> b
 def _pair(first: Op, second: Op, in_order: bool) -> bool:
     if _frames(first) and second.form["store"]:
         first, second = second, first
-    fixed = in_order or bool(first.form["store"] and second.form["store"])
-    return _stacks(first, second, fixed) or (not fixed and _stacks(second, first, fixed))
+    ordered = ("store", "load") if in_order else ("store",)
+    fixed = all(any(op.form[access] for access in ordered) for op in (first, second))
+    return _stacks(first, second) or (not fixed and _stacks(second, first))
 
 
-def _stacks(upper: Op, lower: Op, fixed: bool) -> bool:
+def _stacks(upper: Op, lower: Op) -> bool:
     """Can `upper` be the half in slot 1, and `lower` the half in slot 0?"""
     above, below = _group(_text(upper)), _group(_text(lower))
     assert above is not None and below is not None
     if above > below or lower.form["extended"] or _frames(upper) or "jumpr" in _text(upper):
         return False
     # Within a group the lower opcode takes slot 1. Only an extended half cannot then change places.
-    return fixed or below != Group.ALU or not upper.form["extended"] or _opcode(upper) <= _opcode(lower)
+    return below != Group.ALU or not upper.form["extended"] or _opcode(upper) <= _opcode(lower)
 
 
 def _opcode(op: Op) -> int:
