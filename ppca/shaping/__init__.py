@@ -1,0 +1,1 @@
+"""Passes that give loops, branches and accesses the shape that schedules best."""

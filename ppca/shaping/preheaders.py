@@ -1,0 +1,72 @@
+"""Give a loop a block of its own for what must run once before it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from isa.assembly.program import Hint, Label
+from isa.forms import Op
+from isa.semantics import Symbolic
+from isa.values import Immediate
+from ppca.flow.loops import Loop
+from ppca.flow.routine import Block, Routine
+from ppca.shaping.values import has_one_entry
+
+
+def with_preheader(routine: Routine, loop: Loop) -> tuple[Routine, Loop] | None:
+    """Afterwards the only way in is from the block before the header, which has no jump and no call.
+
+    None if the loop has several entries, falls into its own header, or is entered by a computed jump.
+    """
+    index, header = loop.header, routine.blocks[loop.header]
+    outside = [before for before in routine.predecessors[index] if before not in loop.blocks]
+    if not has_one_entry(routine, loop) or (index - 1 in loop.blocks and routine.blocks[index - 1].falls):
+        return None
+    if index and any(not op.form.transfers_control for op in routine.blocks[index - 1].terminators):
+        return None  # a set-up that counts on its distance from the header
+    if outside == [index - 1] and not header.entry and _is_plain(routine.blocks[index - 1]):
+        return routine, loop
+    label = routine.fresh_label(header.label)
+    blocks = list(routine.blocks)
+    # An entry keeps its label, so then it is the loop that takes the new one.
+    for before in sorted(loop.blocks) if header.entry else outside:
+        if header.label in blocks[before].targets:
+            if (turned := retargeted(blocks[before], header, label)) is None:
+                return None
+            blocks[before] = turned
+    blocks[index : index + 1] = _split(blocks[index], label)
+    moved = frozenset(each + (each >= index) for each in loop.blocks)
+    return routine.with_blocks(blocks), Loop(index + 1, moved)
+
+
+def _is_plain(block: Block) -> bool:
+    return not (block.terminators or block.call or block.exit or block.frozen or block.end_labels)
+
+
+def _split(header: Block, label: str) -> Sequence[Block]:
+    if not header.entry:
+        return Block(label, (), locked=header.locked), header
+    promises = tuple(each for each in header.header if isinstance(each, Hint) and each.kind == "trip")
+    rest = tuple(each for each in header.header if each not in promises)
+    return (
+        Block(header.label, (), rest, entry=header.entry, locked=header.locked),
+        replace(header, label=label, header=promises, entry=None),
+    )
+
+
+def retargeted(block: Block, old: Block, label: str) -> Block | None:
+    """Send a block's jumps to `label` instead of `old`. None unless they all name where they go."""
+    names = {old.label, *(each.name for each in old.header if isinstance(each, Label))}
+
+    def turned(op: Op) -> Op:
+        if op.jump is None or op.form["call"]:
+            return op
+        aims = (arg for arg in op.args if isinstance(arg, Immediate) and arg.symbol in names)
+        aim = next(aims, None)
+        return op.with_args(Immediate.address_of(label) if arg == aim else arg for arg in op.args)
+
+    if not all(isinstance(op.jump.target, Symbolic) for op in block.terminators if op.jump):
+        return None
+    changed = block.with_packets(tuple(map(turned, packet)) for packet in block.packets)
+    return replace(
+        changed, targets=tuple(label if target == old.label else target for target in block.targets)
+    )
