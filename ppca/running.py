@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from isa.assembly import program as assembly
 from isa.assembly.layout import link
-from isa.diagnostics import Diagnostic, Error, Span
+from isa.diagnostics import Diagnostic, Error
+from isa.forms import Op
 from isa.values import Register
 from ppca.check.interface import entries
 from ppca.settings import Buffer, Pointer, Setting, check_buffer
@@ -100,7 +101,7 @@ class Program:
 
     def last_store(
         self, entry: str | None, settings: Mapping[str, Setting], byte: Pointer, max_cycles: int = MAX_CYCLES
-    ) -> Span | None:
+    ) -> Op | None:
         """Repeat a run, to find the operation that last stored to one byte of a buffer."""
         start = self._start(entry)
         execution, numbers = self._prepare(start, settings, self._registers(start, settings))
@@ -108,7 +109,7 @@ class Program:
         status["watched"] = numbers[byte.base] + byte.offset
         self._finish(execution, start, settings, numbers, max_cycles)
         store = int(status["watched_store"])
-        return self._executable.operation(store - 1).at if store else None
+        return self._executable.operation(store - 1) if store else None
 
     def _start(self, label: str | None) -> _Start:
         image = self._image

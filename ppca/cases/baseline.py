@@ -35,13 +35,13 @@ def read_baseline(suite: Path) -> Baseline:
         ) from None
 
 
-def record_baseline(suite: Path, level: str, costs: Mapping[str, Cost]) -> None:
-    """Replace what is recorded for one level."""
+def updated_baseline(suite: Path, level: str, costs: Mapping[str, Cost]) -> str:
+    """The text of the baseline, with what is recorded for one level replaced."""
     baseline = read_baseline(suite) | {f"O{level}": dict(costs)}
     table = {
         key: {name: cost._asdict() for name, cost in cases.items()} for key, cases in sorted(baseline.items())
     }
-    baseline_path(suite).write_text(json.dumps(table, indent=2) + "\n")
+    return json.dumps(table, indent=2) + "\n"
 
 
 def rises(recorded: Cost, measured: Cost) -> Iterator[str]:

@@ -108,10 +108,9 @@ class _Bench:
         wrong = [index for index, (found, wanted) in pairs if not _same(found, wanted, 8 * buffer.itemsize)]
         if wrong:
             first = wrong[0]
-            at = program.last_store(
-                case.entry, case.settings, Pointer(name, first * buffer.itemsize), run.cycles + 1
-            )
-            stored = f"stored at {at.file}:{at.line}: {at.text.strip()}" if at else "it was never stored"
+            byte = Pointer(name, first * buffer.itemsize)
+            store = program.last_store(case.entry, case.settings, byte, self.job.max_cycles)
+            stored = f"stored at {store.at} by `{store}`" if store else "it was never stored"
             others = f" ({len(wrong)} elements differ)" * (len(wrong) > 1)
             yield f"{name}[{first}] is {buffer[first]}, expected {expected[first]}{others}; {stored}"
 

@@ -9,7 +9,7 @@ from multiprocessing import Pool
 from pathlib import Path
 
 from isa.diagnostics import Diagnostic, Error
-from ppca.cases.baseline import record_baseline
+from ppca.cases.baseline import baseline_path, updated_baseline
 from ppca.cases.judging import Job, Outcome, judge
 from ppca.cases.junit import junit_xml
 from ppca.cases.suite import find_suites
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
             _print_outcome(job, outcome, args.verbose)
         costs = {outcome.case: outcome.cost for outcome in outcomes if outcome.cost and not outcome.problems}
         if args.update_baseline and len(costs) == len(outcomes):
-            record_baseline(job.path, job.level, costs)
+            write_all({str(baseline_path(job.path)): updated_baseline(job.path, job.level, costs)})
     if args.junit:
         write_all({args.junit: junit_xml(results)})
     failed = [bool(outcome.problems) for _, outcomes in results for outcome in outcomes]

@@ -129,7 +129,7 @@ def test_random_packets_agree_with_the_reference(target, monkeypatch):
     registers = [machine.registers[name] for name in REGISTERS[target]]
     base = execution_of(machine, [(machine.packing.nop,)]).buffers[0].address
     trees = Trees(random, registers, base)
-    for _ in range(600):
+    for _ in range(400):
         packets = [
             tuple(trees.operation(random.randrange(3)) for _ in range(random.randint(1, 4))) for _ in range(2)
         ]

@@ -24,6 +24,7 @@ from sim.slots import mask
 POOL_WORDS = 61
 MAX_PATCHES = 48
 EARLY = 60  # trials, after which the arguments have been explored and memory matters more
+SWEPT = 10
 NEARBY = 10  # accesses
 COMBINED_CONSTANTS = 12  # among so many, sums and differences are tried too
 EDGES = (
@@ -68,6 +69,7 @@ class _Argument:
     tried: dict[Kind, float] = field(default_factory=lambda: dict.fromkeys(Kind, 1.0))
     succeeded: dict[Kind, float] = field(default_factory=lambda: dict.fromkeys(Kind, 1.0))
     dereferenced: bool = False
+    swept: int = 0  # the small numbers below this have been tried in turn
 
     def weight(self, kind: Kind) -> float:
         favour = {Kind.POINTER: 14, Kind.BESIDE: 2}.get(kind, 0.2) if self.dereferenced else 1
@@ -102,6 +104,8 @@ class Generator:
             return self._fresh()
         # The latest were the hardest to reach.
         parent = self._kept[-1 - int(self._random.random() ** 2 * len(self._kept))]
+        if self._random.random() < 0.35 and (swept := self._sweep(parent.trial)):
+            return swept
         low = (n for n, value in enumerate(parent.trial.arguments) if value < self._map.buffer(0) >> 1)
         if any(map(self.is_pointer, low)) and self._random.random() < 0.7:  # kept before they were known
             return self._redraw(self._separate(parent.trial, None))
@@ -187,6 +191,17 @@ class Generator:
                 trial, seed=self._random.getrandbits(30), pool=self._pool(varied=True), keeps_data=False
             )
         return replace(trial, arguments=tuple(values))
+
+    def _sweep(self, trial: Trial) -> Trial | None:
+        """Short trips and near indices are too important to leave to chance."""
+        plain = [(a.swept, n) for n, a in enumerate(self._arguments) if a.role.read and not a.dereferenced]
+        value, number = min(plain, default=(SWEPT, 0))
+        if value == SWEPT:
+            return None
+        self._arguments[number].swept += 1
+        values = list(trial.arguments)
+        values[number] = value & mask(self._arguments[number].role.width)
+        return self._separate(replace(trial, arguments=tuple(values)), None)
 
     def _vary(self, parent: _Kept) -> Trial:
         random, trial = self._random, parent.trial
