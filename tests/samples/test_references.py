@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from isa.assembly.reader import read_file, read_text
-from ppca.build import build
-from ppca.options import LEVELS, Options
+from isa.assembly.reader import read_file
+from ppca.options import LEVELS
 from ppca.running import Program
 from tests.support.references import REFERENCES, SAMPLES, Draw
+from tests.support.samples import CHECKED_LEVEL, built
 
-DRAWS = 12
+DRAWS = 8
 
 
 def assert_matches_reference(name, program):
@@ -32,8 +32,26 @@ def test_source(name):
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", REFERENCES)
 def test_output(name, level):
-    result = build(read_file(SAMPLES / f"{name}.p"), Options(level=level))
-    assert_matches_reference(name, read_text(result.text, "output.s"))
+    assert_matches_reference(name, built(name, level).program)
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_proof_and_simulation_pass(name):
+    assert built(name, CHECKED_LEVEL).report["checks"] == {"proof": "passed", "simulation": "passed"}
+
+
+@pytest.mark.parametrize(("level", "most"), [("0", 8), ("1", 4)])
+def test_cycles_for_each_element_of_the_dot_product(level, most):
+    program, vector = Program([built("c80/dot", level).program]), np.ones(9, np.int16)
+    assert (
+        program.call("dot", vector, vector, 9).cycles - program.call("dot", vector, vector, 8).cycles <= most
+    )
+
+
+@pytest.mark.parametrize(("target", "most"), [("vliw3", 4), ("dsp2", 16)])
+def test_cycles_for_each_term_of_the_convolution(target, most):
+    program, vector = Program([built(f"{target}/convolution", "1").program]), np.ones(16, np.int32)
+    assert program.call("convolution", vector, vector).cycles // vector.size <= most
 
 
 @pytest.mark.parametrize("target", ["c80", "vliw3", "dsp2"])

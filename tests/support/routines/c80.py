@@ -24,6 +24,9 @@ class C80Routine(Routine):
         "shift_and_add": 1,
         "stepping": 1,
         "indexing": 0.5,
+        "three_inputs": 0.5,
+        "pairing": 0.5,
+        "splitting": 0.5,
     }
     compounds: ClassVar = {
         "streaming": 2,
@@ -31,6 +34,7 @@ class C80Routine(Routine):
         "selecting": 2,
         "gathering": 1,
         "pushing": 0.5,
+        "extended": 0.5,
         "carrying": 0.5,
     }
     controllers = 3
@@ -43,10 +47,11 @@ class C80Routine(Routine):
         first, second = dice.sample(("la", "ga"), 2)
         self.declare_pointers(first, 1)
         self.declare_pointers(second, dice.randint(0, 2))
-        self.declare_pointers(first, dice.pick(0, 0, 1, 4) and dice.randint(2, 4))
+        self.declare_pointers(first, dice.pick(0, 0, 1, 3))
         self.indices = {"la": self.declare("lx", "step_l")[0], "ga": self.declare("gx", "step_g")[0]}
         self.others = list(self.indices.values())
-        self.values = self.declare_values("d", 7 - self.deepest, ("d3", "d5"))
+        configures = bool(self.compound_weights["extended"])  # and so takes d0
+        self.values = self.declare_values("d", 7 - self.deepest - configures, ("d3", "d5"))
         self.kept = dice.pick([], self.values[:2]) + list(self.pointers)[: dice.randint(0, 1)]
 
     def declarations(self, lines):
@@ -119,6 +124,41 @@ class C80Routine(Routine):
         to = self.value()
         addend = self.dice.pick(to, self.value()) if to in self.kinds else to
         return f"{to} = {addend} {self.dice.pick('+', '-', '^')} ({self.shifted(self.value())})"
+
+    def three_inputs(self):
+        to, b, c = self.value(), self.value(), self.value()
+        f, g, n = self.dice.pick("&", "|", "^"), self.dice.pick("&", "|"), self.dice.randrange(32)
+        shapes = [
+            f"{to} {f} {b} {f} {c}",
+            f"({b} {f} {to}) {g} ~{c}",
+            f"{to} - ({b} {g} {c})",
+            f"{b} + {c} + cin",
+        ]
+        shapes += [f"({to} & {c}) | ({b} & ~{c})", f"({to} & ~%{n}) | ({b} \\\\ {n} & %{n})", f"lmo({b})"]
+        return f"{to} ={self.condition()} {self.dice.choice(shapes)}"
+
+    def pairing(self):
+        """Always the same two, as more pairs might not find room."""
+        even, odd = self.values[:2]
+        pair = f"{odd}[n]{even}"
+        step = f"{odd} = divi({self.value()}, {even} = {pair})"
+        return self.dice.pick(self.alu(pair), self.alu(f"{pair} + {self.value()}"), step)
+
+    def splitting(self):
+        to, a, b = self.value(), self.value(), self.value()
+        return self.dice.pick(
+            f"{to} ={self.dice.pick('m', 'mc', 'mz')} {a} {self.dice.pick('+', '-')} {b}",
+            f"{to} = ({a} & @mf) | ({b} & ~@mf)",
+            f"{to} =g mf",
+            f"sr = {self.dice.pick(0x24, 0x2D, 0x64):#x}",
+        )
+
+    def extended(self):
+        to, other = self.dice.sample(self.values, 2)
+        label, product = f"{self.label()}_word", f"{self.value()} * {self.value()}"
+        operation = f"{to} = ealu({label}: {self.value()} + ({self.value()} << {self.dice.randrange(32)}))"
+        partner = self.dice.pick("", *(f" || {other} ={how} {product}" for how in ("", "um", "r")))
+        return [f"d0 = {label}", self.single(), operation + partner]
 
     def comparing(self):
         return f"a15 = {self.value()} - {self.operand()}"
