@@ -165,6 +165,7 @@ def test_a_counter_example_gives_the_arguments_and_the_memory_read():
     verdict = check(routine(SUM.format("nop")), routine(SUM.format("r3 = add(r3,#1)")))
     shown = dict(verdict.counter_example)
     assert int(shown.pop("r1")) <= 1
+    assert int(shown["r0"], 0) > 1 << 20
     assert list(shown) == ["r0", f"u32[{int(shown['r0'], 0):#x}]"]
 
 

@@ -8,7 +8,6 @@ varied, and the constants of the code that they reach join the values to try.
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from random import Random
 from typing import NamedTuple
 
@@ -16,35 +15,27 @@ import numpy as np
 
 from isa.machine import Machine
 from ppca.check.simulation.addresses import AddressMap
-from ppca.check.simulation.observing import Trial, noise
+from ppca.check.simulation.observing import Trial
+from ppca.check.simulation.palette import EDGES, Kind, Palette
 from sim.memory import NO_ROWS
 from sim.microcode import Words
 from sim.slots import mask
 
-POOL_WORDS = 61
 MAX_PATCHES = 48
 EARLY = 60  # trials, after which the arguments have been explored and memory matters more
-SWEPT = 10
+SWEPT = 10  # each plain argument is given every number below this
 NEARBY = 10  # accesses
-COMBINED_CONSTANTS = 12  # among so many, sums and differences are tried too
-EDGES = (
-    0,
-    1,
-    -1,
-    *(sign * (1 << bit) - less for bit in (31, 15, 7, 16, 8, 5) for sign in (1, -1) for less in (0, 1)),
-)
 
-
-class Kind(Enum):
-    """The value is how often it is drawn before anything is known."""
-
-    POINTER = 1.0  # to a buffer of its own
-    BESIDE = 1.1  # equal or close to another argument: overlapping buffers, or an end pointer
-    TINY = 2.0
-    COUNT = 1.5
-    ALIGNED = 0.6  # small, yet fit to be a pointer
-    SPECIAL = 2.5  # an edge, or near a constant of the program
-    RANDOM = 1.2
+# How often each kind is drawn for an argument: until it is known to be a pointer, and afterwards.
+WEIGHTS = {
+    Kind.POINTER: (1.0, 14.0),
+    Kind.BESIDE: (1.1, 2.2),
+    Kind.TINY: (2.0, 0.4),
+    Kind.COUNT: (1.5, 0.3),
+    Kind.ALIGNED: (0.6, 0.1),
+    Kind.SPECIAL: (2.5, 0.5),
+    Kind.RANDOM: (1.2, 0.2),
+}
 
 
 class Role(NamedTuple):
@@ -72,8 +63,7 @@ class _Argument:
     swept: int = 0  # the small numbers below this have been tried in turn
 
     def weight(self, kind: Kind) -> float:
-        favour = {Kind.POINTER: 14, Kind.BESIDE: 2}.get(kind, 0.2) if self.dereferenced else 1
-        return kind.value * favour * (self.succeeded[kind] / self.tried[kind]) ** 2
+        return WEIGHTS[kind][self.dereferenced] * (self.succeeded[kind] / self.tried[kind]) ** 2
 
 
 class _Kept(NamedTuple):
@@ -86,9 +76,7 @@ class Generator:
         self._machine, self._map = machine, AddressMap(machine.word)
         self._random = Random(seed)
         self._arguments = [_Argument(role) for role in roles]
-        self._constants: dict[int, None] = {}
-        self._specials = dict.fromkeys(EDGES)
-        self._trips: list[int] = []
+        self.palette = Palette(machine.word, self._random)
         self._kept: list[_Kept] = []
         self._planned: deque[tuple[Trial, int | None]] = deque()  # arguments for `_separate`
         self._probed_at = 0  # accesses of the run that was last searched for pointers
@@ -139,31 +127,12 @@ class Generator:
         self._kept.append(_Kept(trial, accesses))
         self._planned.append((trial, None))
 
-    def add_trips(self, counts: Iterable[int]) -> None:
-        self._trips += counts
-
     def add_constants(self, constants: Iterable[int]) -> None:
-        """Each is tried next, and later its neighbours and what it may be the shift or the offset of."""
-        for constant in constants:
-            if constant in self._constants:
-                continue
-            others = list(self._constants) if len(self._constants) < COMBINED_CONSTANTS else []
-            self._constants[constant] = None
-            related = [constant + 1, constant - 1, -constant]
-            related += [1 << constant, (1 << constant) - 1] if 0 <= constant < self._machine.word else []
-            related += [
-                v
-                for other in others
-                for v in (constant - other, other - constant, constant + other, constant ^ other)
-            ]
-            related = [value for value in dict.fromkeys(related) if value not in self._specials]
-            self._specials |= dict.fromkeys([constant, *related])
+        """Each is the next special value of every argument, and its relatives come last."""
+        for values in map(self.palette.add_constant, constants):
             for argument in self._arguments:
-                argument.specials.appendleft(constant)
-                argument.specials.extend(related)
-
-    def specials(self) -> Words:
-        return np.array([value & mask(64) for value in self._specials], np.uint64)
+                argument.specials.extendleft(values[:1])
+                argument.specials.extend(values[1:])
 
     def _fresh(self) -> Trial:
         """The first trials try every argument as a pointer, and then as a small multiple of eight."""
@@ -171,26 +140,22 @@ class Generator:
         opening = {1: Kind.POINTER, 2: Kind.ALIGNED}.get(self._made)
         for number in range(len(values)):
             values[number] = self._draw_argument(number, values[:number], opening)
-        return Trial(
-            tuple(values), self._random.getrandbits(30), self._pool(), NO_ROWS, self._random.random() < 0.6
-        )
+        seed, keeps_data = self._random.getrandbits(30), self._random.random() < 0.6
+        return Trial(tuple(values), seed, self.palette.pool(), NO_ROWS, keeps_data)
 
     def _separate(self, trial: Trial, guess: int | None) -> Trial:
         """Give each pointer, and one argument that may be one, its own buffer of random contents.
 
         Zeros and equal pointers hide faults, so a trial that reaches new code is repeated this way.
         """
-        values = [
-            self._map.buffer(number) & mask(argument.role.width)
-            if argument.dereferenced or number == guess
-            else value
-            for number, (argument, value) in enumerate(zip(self._arguments, trial.arguments, strict=True))
-        ]
-        if guess is None:
-            trial = replace(
-                trial, seed=self._random.getrandbits(30), pool=self._pool(varied=True), keeps_data=False
-            )
-        return replace(trial, arguments=tuple(values))
+        values = list(trial.arguments)
+        for number, argument in enumerate(self._arguments):
+            if argument.dereferenced or number == guess:
+                values[number] = self._map.buffer(number) & mask(argument.role.width)
+        if guess is not None:
+            return replace(trial, arguments=tuple(values))
+        seed, pool = self._random.getrandbits(30), self.palette.pool(varied=True)
+        return Trial(tuple(values), seed, pool, trial.patches, keeps_data=False)
 
     def _sweep(self, trial: Trial) -> Trial | None:
         """Short trips and near indices are too important to leave to chance."""
@@ -213,7 +178,7 @@ class Generator:
             return self._patch(trial, loads)
         choice = random.random()
         if choice < 0.35:
-            trial = replace(trial, seed=random.getrandbits(30), pool=self._pool(), patches=NO_ROWS)
+            trial = replace(trial, seed=random.getrandbits(30), pool=self.palette.pool(), patches=NO_ROWS)
         return trial if choice < 0.18 else self._redraw(trial)
 
     def _redraw(self, trial: Trial) -> Trial:
@@ -249,7 +214,7 @@ class Generator:
         values[number] += fixed.address + random.randrange(0, fixed.size, moved.size) - moved.address
         values[number] &= mask(self._arguments[number].role.width)
         self._drawn[number] = Kind.BESIDE
-        return replace(parent.trial, arguments=tuple(values), pool=self._pool(varied=True))
+        return replace(parent.trial, arguments=tuple(values), pool=self.palette.pool(varied=True))
 
     def _patch(self, trial: Trial, loads: Sequence[Access]) -> Trial:
         """Change one or two of the values that the run loaded. The last ones decided how it ended."""
@@ -257,9 +222,7 @@ class Generator:
         for _ in range(random.randint(1, 2)):
             address, size, _, constants = loads[-1 - int(random.random() ** 2 * len(loads))]
             kind = random.choice([Kind.TINY, Kind.SPECIAL, Kind.SPECIAL, Kind.BESIDE, Kind.POINTER])
-            value = (
-                random.choice(self._map.heap) if kind == Kind.POINTER else self._draw(kind, trial.arguments)
-            )
+            value = self.palette.draw(kind, trial.arguments)
             if constants and random.random() < 0.5:
                 value = random.choice(constants) + random.choice((0, 0, 0, 1, -1))
             low = 8 * (8 - size - address % 8 if self._machine.endian == "big" else address % 8)
@@ -279,51 +242,5 @@ class Generator:
             argument.specials.rotate(-1)
         else:
             pointers = [other for other in others if argument.dereferenced and other >= self._map.buffer(0)]
-            value = self._draw(kind, pointers or others)
+            value = self.palette.draw(kind, pointers or others)
         return value & mask(argument.role.width)
-
-    def _draw(self, kind: Kind, others: Sequence[int]) -> int:
-        random = self._random
-        match kind:
-            case Kind.BESIDE if others:
-                return random.choice(others) + random.choice((0, 1, 2, 4, 4, 8)) * random.choice(
-                    (1, 1, -1, 2, -2, 3, 5)
-                )
-            case Kind.COUNT | Kind.TINY if self._trips and random.random() < 0.7:
-                return random.choice(self._trips) * random.choice((1, 1, 1, 1, 2, 4, 8)) + random.choice(
-                    (0, 0, 0, 0, -1, 1)
-                )
-            case Kind.COUNT:
-                return random.randint(4, random.choice((12, 20, 40, 140)))
-            case Kind.ALIGNED:
-                return 8 * random.randint(1, 3)
-            case Kind.SPECIAL:
-                return random.choice(
-                    list(self._constants or self._specials) if random.random() < 0.5 else list(self._specials)
-                )
-            case Kind.RANDOM:
-                return random.getrandbits(64) >> random.choice((0, 0, 0, 48, 56))
-        return random.randint(0, 5)
-
-    def _pool(self, varied: bool = False) -> Words:
-        """Words for memory, made of elements of one size that are drawn from a few kinds."""
-        random, word_bytes = self._random, self._machine.word // 8
-        size = random.choice((1, 2, word_bytes, word_bytes))
-        count = POOL_WORDS * 8 // size
-        picks = noise(2).take(
-            np.arange(count) * random.randrange(1, 1000) + random.randrange(1000), mode="wrap"
-        )
-        style = random.random()
-        if varied or style < 0.4:
-            elements = picks
-        else:
-            kinds = random.choices(
-                [Kind.TINY, Kind.SPECIAL, Kind.SPECIAL, Kind.ALIGNED, Kind.RANDOM], k=random.randint(1, 3)
-            )
-            values = [
-                self._draw(random.choice(kinds), ()) & mask(64) for _ in range(random.choice((2, 4, 16)))
-            ]
-            if size == word_bytes and style > 0.65:  # structures that point to one another
-                values += random.choices(self._map.heap, k=len(values))
-            elements = np.array(values, np.uint64)[picks % np.uint64(len(values))]
-        return elements.astype(f"<u{size}").view("<u8").astype(np.uint64)

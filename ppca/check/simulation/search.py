@@ -105,7 +105,7 @@ class Search:
             return twins.promises.keeps_restrictions(ours)
 
         remaining = twins.excuses.remaining(
-            differences, ours, theirs, rerun, self._generator.specials, keeps_restrictions
+            differences, ours, theirs, rerun, self._generator.palette.specials, keeps_restrictions
         )
         if remaining is None:
             return self._discard(trial, ours, "it depends on undefined values, or breaks its `.restrict`")
@@ -156,7 +156,7 @@ class Search:
                 self._visited[side].add(packet)
                 self._generator.add_constants(constants[packet])
                 if side == SOURCE and packet in trips:
-                    self._generator.add_trips(trips[packet].examples())
+                    self._generator.palette.trips += trips[packet].examples()
 
     def _learn(self, result: _Result) -> None:
         addresses = None if result.ours.fault else result.ours.accesses[:, 2]
@@ -187,14 +187,16 @@ class Search:
         return list(found.values())
 
     def _simplify(self, result: _Result) -> _Result:
-        """Make each argument as small as still shows a difference."""
+        """Separate the pointers and make the numbers small, where that still shows a difference."""
+        addresses = {access.address for access in self._accesses(result.ours)}
         for index, value in enumerate(result.trial.arguments):
-            if self._generator.is_pointer(index) or self._routine.inputs[index].name in self._routine.unread:
+            if self._routine.inputs[index].name in self._routine.unread:
                 continue
+            buffer, is_pointer = self._source.map.buffer(index), self._generator.is_pointer(index)
+            candidates = [buffer] if is_pointer or value in addresses else []
+            candidates += [n for n in SIMPLER_VALUES if n < value and not is_pointer]
             before, after = result.trial.arguments[:index], result.trial.arguments[index + 1 :]
-            trials = (
-                replace(result.trial, arguments=(*before, n, *after)) for n in SIMPLER_VALUES if n < value
-            )
+            trials = (replace(result.trial, arguments=(*before, n, *after)) for n in candidates)
             result = next((simpler for simpler in map(self._try, trials) if simpler.difference), result)
         return result
 
