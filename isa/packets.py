@@ -8,7 +8,7 @@ between instruction classes; `fault` is the exact one.
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice, product
 from typing import NamedTuple, Protocol
@@ -92,7 +92,10 @@ class Packing:
     def matrix(self) -> tuple[bitarray, ...]:
         """Entry i, j is false when no packet holds an operation of class i and one of class j."""
         demands = self.families.values()
-        return tuple(bitarray(self.refuses((row, column)) is None for column in demands) for row in demands)
+        # A rule that a bare class breaks waits for a setting of its forms, and tells nothing here.
+        rules = tuple(rule for rule in self.rules if all(rule.holds([each.settings]) for each in demands))
+        bare = replace(self, rules=rules)
+        return tuple(bitarray(bare.refuses((row, column)) is None for column in demands) for row in demands)
 
     def may_pair(self, first: Op, second: Op) -> bool:
         return bool(self.matrix[self.index[first.form.family]][self.index[second.form.family]])

@@ -18,7 +18,7 @@ from ppca.flow.dataflow import post_order
 from ppca.flow.lifting import Lifted, lift
 from ppca.flow.liveness import Units
 from ppca.flow.routine import Routine
-from ppca.options import Context, Options
+from ppca.options import Context, Options, Progress, no_progress
 from ppca.output import write_output
 from ppca.pipeline import plan, run_passes
 from ppca.report.summary import Json, summarise
@@ -47,8 +47,8 @@ class Result:
         return summarise(self.program, self.routines, self.untouched, self.checks, self.context)
 
 
-def build(source: Program, options: Options) -> Result:
-    context = Context(source.machine, options)
+def build(source: Program, options: Options, progress: Progress = no_progress) -> Result:
+    context = Context(source.machine, options, progress)
     names = plan(options)
     if not source.serial:
         raise_errors(timing_faults(source))

@@ -1,5 +1,6 @@
 """What the user asked of a build, and what every pass is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +9,11 @@ from isa.selection import Equivalents
 
 LEVELS = ("0", "1", "2", "3", "s")
 DEFAULT_EFFORT = 100
+Progress = Callable[[str, int, int], None]  # of a search: its subject, the work done, and the most there is
+
+
+def no_progress(what: str, done: int, total: int) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Options:
 class Context:
     machine: Machine
     options: Options = field(default_factory=Options)
+    progress: Progress = no_progress
 
     @cached_property
     def equivalents(self) -> Equivalents:

@@ -23,6 +23,7 @@ from isa.assembly.slots import with_slots
 from isa.assembly.source import Line
 from isa.assembly.symbols import Anchors, Symbols
 from isa.assembly.ti_macros import TiExpander
+from isa.assembly.unwritten import never_written
 from isa.diagnostics import Diagnostic, Error, Span, raise_errors
 from isa.machine import Machine
 from isa.targets import DEFAULT, load_machine
@@ -65,7 +66,8 @@ def read_text(
         raise Error(*dict.fromkeys(faults.errors), *fatal.diagnostics) from None
     if target is None:
         faults.errors += _ignored_targets(statements, text)
-    raise_errors(faults.errors)
+    if faults.errors:
+        raise_errors([*faults.errors, *never_written(statements, faults.errors)])
     statements = [replace(s, words=(loaded_as,)) if _names_target(s) else s for s in statements]
     slotted = tuple(with_slots(statements, machine.packing.nop.form))
     return Program(

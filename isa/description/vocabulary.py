@@ -13,7 +13,22 @@ from isa.description.derivation import Derivation, Grammar, ImmediateKind
 from isa.description.functions import FUNCTIONS
 from isa.description.tree import Alternative, Node
 from isa.forms import RegisterOperand
-from isa.semantics import Apply, Const, Effect, Jump, Load, Read, Store, Symbolic, Trap, Write, inputs, walk
+from isa.semantics import (
+    HERE,
+    RETURN_ADDRESS,
+    Apply,
+    Const,
+    Effect,
+    Jump,
+    Load,
+    Read,
+    Store,
+    Symbolic,
+    Trap,
+    Write,
+    inputs,
+    walk,
+)
 from isa.values import Register
 
 Words = frozenset[str]
@@ -32,7 +47,7 @@ def register_word(register: Register) -> str:
 class Vocabulary:
     def __init__(self, grammar: Grammar) -> None:
         self.grammar = grammar
-        self._own: dict[Alternative, Words] = {}
+        self._own: dict[tuple[Alternative, tuple[bool, ...]], tuple[Words, bool]] = {}
         self._operand_words = {
             name: frozenset(map(register_word, kind.registers))
             for name, kind in grammar.operands.items()
@@ -79,7 +94,7 @@ class Vocabulary:
             return modes[kind]
 
         def expand(alternative: Alternative) -> Iterator[tuple[Derivation, Words]]:
-            if "written" in alternative.attributes or not (own := self._words(alternative)) <= allowed:
+            if "written" in alternative.attributes or not (own := self._words(alternative)[0]) <= allowed:
                 return
             for parts in product(*(fillings(hole.kind) for hole in alternative.holes)):
                 yield Derivation(alternative, tuple(p for p, _ in parts)), own.union(*(w for _, w in parts))
@@ -87,19 +102,19 @@ class Vocabulary:
         for rule in self.grammar.instructions:
             yield from (derivation for derivation, words in expand(rule) if required <= words)
 
-    def _words(self, alternative: Alternative) -> Words:
-        if alternative not in self._own:
-            self._own[alternative] = frozenset()  # in case it uses itself
-            static = {
-                h.name: isinstance(self.grammar.operands.get(h.kind), ImmediateKind)
-                for h in alternative.holes
-            }
+    def _words(self, alternative: Alternative, constant: tuple[bool, ...] = ()) -> tuple[Words, bool]:
+        """Its own words, and whether its value is a constant. `constant` tells that of its arguments."""
+        key = alternative, constant
+        if key not in self._own:
+            self._own[key] = frozenset(), False  # in case it uses itself
+            kinds = self.grammar.operands
+            static = {h.name: isinstance(kinds.get(h.kind), ImmediateKind) for h in alternative.holes}
             static |= dict.fromkeys(alternative.parameters, False)
+            static |= zip(alternative.parameters, constant, strict=False)
             words: set[str] = set()
-            for node in filter(None, (alternative.action, alternative.value)):
-                self._collect(node, static, words)
-            self._own[alternative] = frozenset(words)
-        return self._own[alternative]
+            folding = [self._collect(n, static, words) for n in (alternative.action, alternative.value) if n]
+            self._own[key] = frozenset(words), all(folding)
+        return self._own[key]
 
     def _collect(self, node: Node, static: dict[str, bool], words: set[str]) -> bool:
         """Add the words of `node`, and say whether it folds to a constant once its immediates are known."""
@@ -115,14 +130,16 @@ class Vocabulary:
         elif node.head in ("load", "store", "jump", "trap"):
             words.add(f"{node.head} {name}".strip())
             return False
+        elif name in (HERE, RETURN_ADDRESS):
+            return False
         elif name in static:
             return static[name]
         elif name in known.registers:
             words.add(register_word(known.registers[name]))
             return False
-        elif name in known.definitions and not (constant and node.parts):
-            words |= self._words(known.definitions[name])
-            return False
+        elif name in known.definitions:
+            inner, constant = self._words(known.definitions[name], tuple(folding))
+            words |= inner
         elif name in FUNCTIONS and node.head == "call" and FUNCTIONS[name].operator and not constant:
             words.add(_OPERATORS[FUNCTIONS[name].operator])
         return constant or name == "width"

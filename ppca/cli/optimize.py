@@ -10,7 +10,7 @@ from isa.assembly.reader import read_file
 from isa.diagnostics import Diagnostic, Error
 from ppca.build import Rejected, Result, build
 from ppca.cli.files import encode, write_all
-from ppca.cli.terminal import show
+from ppca.cli.terminal import progress_display, show
 from ppca.options import DEFAULT_EFFORT, LEVELS, Options
 from ppca.pipeline import PASSES, SHORTHANDS, plan
 
@@ -59,7 +59,8 @@ def run(args: argparse.Namespace) -> int:
     source = _read(args)
     _protect_inputs([args.file, *source.includes], [output, args.report])
     try:
-        result = build(source, options)
+        with progress_display(quiet=args.quiet) as progress:
+            result = build(source, options, progress)
     except Rejected as rejection:
         advice = "this is a fault in ppca or in the machine's description; a lower level may avoid it"
         show(

@@ -2,8 +2,15 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
 
 from isa.diagnostics import Diagnostic, Span
+from ppca.options import Progress, no_progress
+
+if TYPE_CHECKING:
+    import rich.progress
 
 STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan", "help": "bold green"}
 WIDEST_EXCERPT = 160
@@ -19,6 +26,29 @@ def show(diagnostics: Iterable[Diagnostic]) -> None:
         Console(stderr=True, soft_wrap=True).print(Text.assemble(*pieces), end="")
     else:
         sys.stderr.write("".join(text for text, _ in pieces))
+
+
+@contextmanager
+def progress_display(quiet: bool) -> Iterator[Progress]:
+    """A bar on the terminal, which appears when a search first reports and leaves no trace."""
+    with ExitStack() as stack:
+
+        @cache
+        def bar() -> "tuple[rich.progress.Progress, rich.progress.TaskID]":
+            import rich.console
+            import rich.progress
+
+            columns = rich.progress.TextColumn("{task.description}", markup=False), rich.progress.BarColumn()
+            display = rich.progress.Progress(
+                *columns, console=rich.console.Console(stderr=True), transient=True
+            )
+            return stack.enter_context(display), display.add_task("")
+
+        def report(what: str, done: int, total: int) -> None:
+            display, task = bar()
+            display.update(task, description=what, completed=done, total=total)
+
+        yield no_progress if quiet or not sys.stderr.isatty() else report
 
 
 def _pieces(diagnostic: Diagnostic) -> Iterator[Piece]:

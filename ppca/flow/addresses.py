@@ -66,13 +66,13 @@ class Addresses:
                         for a in op.memory
                     )
                 if not wanted.isdisjoint(op.written_units):
-                    known = self._results(op)
+                    known = self.results(op)
                     for unit in op.written_units:
                         value = known.get(unit) if unit not in changes else None
                         changes[unit] = value or Sum.unknown((number, unit))
             self.values |= changes
 
-    def _results(self, op: Op) -> dict[Unit, Sum | None]:
+    def results(self, op: Op) -> dict[Unit, Sum | None]:
         found: dict[Unit, Sum | None] = {}
         for effect in op.effects:
             if isinstance(effect, Write) and isinstance(effect.target, Read):

@@ -1,13 +1,13 @@
 """Where values begin: reads that no write reaches, registers that hold nothing, and conditional writes."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from isa.assembly.program import Hint
-from isa.diagnostics import Diagnostic, Span
+from isa.assembly.unwritten import unwritten_read
+from isa.diagnostics import Diagnostic
 from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.semantics import TRUE, Expr, Read, Trap, bind, negate, rewrite, walk
@@ -41,21 +41,7 @@ def unwritten_reads(routine: Routine) -> Iterator[Diagnostic]:
         reads += [(item.register, item.at, written) for item in (block.exit.items if block.exit else ())]
         for register, at, known in reads:
             if register.virtual and known.isdisjoint(register.units):
-                advice = "write it first, or list it in `.entry`"
-                yield Diagnostic(
-                    f"`{register}` is read here, but never written before",
-                    _pointing(at, register.name),
-                    help=advice,
-                )
-
-
-def _pointing(at: Span | None, name: str) -> Span | None:
-    """The last mention of `name` in the operation at `at`: destinations come first."""
-    if at is None:
-        return None
-    text = at.text[at.column - 1 :][: max(at.length, len(name))]
-    found = list(re.finditer(rf"(?<![\w$]){re.escape(name)}(?![\w$])", text))
-    return at.within(found[-1].start(), len(name)) if found else at
+                yield unwritten_read(register, at)
 
 
 def drop_undefined(routine: Routine, machine: Machine) -> Routine:

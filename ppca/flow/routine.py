@@ -71,6 +71,7 @@ class Block:
     trip: Trip | None = None
     locked: frozenset[Unit] = frozenset()
     frozen: bool = False  # under `.nopack`
+    cold: bool = False  # a fallback for rare inputs, which no pass need make fast
     measured: tuple[tuple[Form, ...], Bound] | None = None  # a bound, with the code that it was found for
 
     @property

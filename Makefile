@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DOT_INPUTS := --set a0=i16:1,2,3,4,5,6,7,8 --set a8=i16:8,7,6,5,4,3,2,1 --set d1=8
+
+.PHONY: demo test lint wheel
+
+demo: $(VENV)/installed
+	mkdir -p build
+	$(BIN)/ppca samples/c80/dot.p -o build/dot.s
+	cat build/dot.s
+	$(BIN)/ppca run samples/c80/dot.p $(DOT_INPUTS)
+	$(BIN)/ppca run build/dot.s $(DOT_INPUTS)
+
+test: $(VENV)/installed
+	$(BIN)/pytest -q -n auto -rs
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+wheel: $(VENV)/installed
+	rm -rf build/lib dist
+	$(BIN)/python -m build --wheel
+
+$(VENV)/installed: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

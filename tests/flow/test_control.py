@@ -1,0 +1,163 @@
+"""Delay slots, hardware loops, calls and flow directives: each build is run against a known answer."""
+
+import numpy as np
+import pytest
+
+import ppca
+
+LEVELS = ["0", "1", "2"]
+
+
+def results(source, level, *calls, target=None):
+    """The value of each call, which source and build must agree on."""
+    built = ppca.optimize(source, target, level)
+    before, after = ppca.load(source, target), ppca.load(built)
+    values = [after.call("f", *arguments).value for arguments in calls]
+    assert values == [before.call("f", *arguments).value for arguments in calls]
+    return values
+
+
+def fault(source):
+    with pytest.raises(ppca.Error) as caught:
+        ppca.optimize(source, level="1")
+    (diagnostic,) = caught.value.diagnostics
+    return diagnostic.at.line, diagnostic.message
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_hazard_in_delay_slots_that_also_set_the_flags(level):
+    source = """
+f:      .entry d1, a1
+        a15 = d1 - 1
+        br =[eq] out
+        a0 = a1 + 4
+        d5 = *a0
+        d5 = d5 + 100
+out:    br = iprs
+        nop
+        nop
+        .uexit d5
+"""
+    table = np.array([5, 7], np.int32)
+    assert results(source, level, (1, table), (2, table)) == [7, 107]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_one_word_loop_that_needs_a_nop(level):
+    source = """
+f:      .entry a0, d1
+        *a0 = a0
+        lrse0 = d1 - 1
+        d5 = a0
+        nop
+        a0 = *a0
+        d5 = d5 - a0
+        br = iprs
+        nop
+        nop
+        .uexit d5
+"""
+    assert results(source, level, (np.zeros(1, np.int32), 3)) == [0]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_label_that_ends_a_loop_and_is_jumped_to(level):
+    source = """
+        .linear
+f:      .entry d1
+        ls0 = top
+        le0 = last
+        lr0 = 4
+        lctl = 9
+        d5 = 0
+top:    d1 = d1 - 1
+        br =[n] last
+        d5 = d5 + 10
+last:   d5 = d5 + 1
+        br = iprs
+        .uexit d5
+"""
+    assert results(source, level, (2,), (0,)) == [25, 5]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_subroutine_shares_variables_with_its_caller(level):
+    source = """
+        .linear
+        .reg d v, back, kept
+f:      .entry v
+        back = iprs
+        kept = v + 1
+        call = double
+        call = double
+        d5 = v + kept
+        br = back
+        .uexit d5
+double: v = v + v
+        br = iprs
+"""
+    assert results(source, level, (3,)) == [16]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_local_routine_has_its_actual_effects(level):
+    source = """
+        .globl f
+        .reg r a, b, t
+f:      allocframe(#0)
+        a = add(r0,#1)
+        r9 = #5
+        r7 = r0
+        call triple
+        b = add(r8,r9)
+        r0 = add(a,b)
+        dealloc_return
+triple: t = asl(r7,#1)
+        r8 = add(t,r7)
+        jumpr r31
+"""
+    assert results(source, level, (2,), target="hexagon") == [14]
+    assert "r16" not in ppca.optimize(source, "hexagon", level).text
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_jump_table(level):
+    source = """
+        .globl f
+        .reg r kept, where
+f:      kept = add(r1,#1)
+        where = memw(r0<<#2+##.Ltable)
+        jumpr where
+.Lzero: r0 = add(kept,#10)
+        jumpr r31
+.Lone:  r0 = asl(kept,#4)
+        jumpr r31
+        .section .rodata
+.Ltable: .word .Lzero, .Lone
+"""
+    assert results(source, level, (0, 1), (1, 1), target="hexagon") == [12, 32]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_locked_register_is_left_alone(level):
+    source = ".reg d a\n .lock d1, d2\n .linear\nf: .entry d3\n a = d3 * d3\n d5 = a + d3\n br = iprs\n .uexit d5\n"
+    run = ppca.load(ppca.optimize(" " + source, level=level)).run("f", {"d1": 11, "d2": 12, "d3": 3})
+    assert [run.registers[name] for name in ("d1", "d2", "d5")] == [11, 12, 12]
+
+
+@pytest.mark.parametrize(
+    ("tail", "line", "says"),
+    [
+        ("br =[z] f\n nop\n nop\n .ujump f", 5, "the branch is conditional"),
+        ("br = f\n nop\n nop\n .ujump g\ng: nop", 5, "goes elsewhere"),
+        ("br = f\n nop\n nop\n .uexit", 5, "stays in this file"),
+        ("d1 = 1\n .cjump f", 3, "no branch"),
+        ("br = iprs\n .uexit\n nop\n nop", 3, "among delay slots"),
+        ("br = iprs\n nop", 2, "ends inside delay slots"),
+        ("br = f\n br = f\n nop\n nop", 3, "delay slot"),
+    ],
+)
+def test_flow_that_cannot_be(tail, line, says):
+    found, message = fault(f"f: d1 = d1 - 1\n {tail}\n")
+    assert found == line
+    assert says in message
