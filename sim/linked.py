@@ -7,7 +7,8 @@ from isa.assembly.layout import Image
 from isa.assembly.program import Align, Data, Hint, Label, Packet, Statement, Unmodelled
 from isa.diagnostics import Span
 from isa.forms import Op
-from isa.machine import Machine
+from isa.packets import Packing
+from isa.values import Immediate
 from sim.microcode import Stop
 
 
@@ -69,7 +70,7 @@ def _split(
             )
             labelled = False
         elif isinstance(statement, Align) and packets and not program.serial:
-            packets += _padding(program.machine, packets[-1], address, address + size, statement.at)
+            packets += _padding(image, packets[-1], address, address + size, statement.at)
         elif isinstance(statement, Hint) and statement.kind in ("uexit", "cexit") and packets:
             packets[-1].exit = statement
         if barrier := _barrier(statement, address, size):
@@ -87,18 +88,29 @@ def _barrier(statement: Statement, address: int, size: int) -> Barrier | None:
 
 
 def _padding(
-    machine: Machine, last: LinkedPacket, start: int, end: int, at: Span | None
+    image: Image, last: LinkedPacket, start: int, end: int, at: Span | None
 ) -> Iterator[LinkedPacket]:
     """The assembler fills an alignment with as few packets of nops as it can, and they take their cycles."""
-    packing = machine.packing
-    while start + packing.size([packing.nop]) <= end:
-        nops = [packing.nop]
-        while packing.size(nops) < packing.size(
-            more := [*nops, packing.nop]
-        ) <= end - start and not packing.fault(more):
-            nops = more
-        size = packing.size(nops)
-        yield LinkedPacket(
-            last.program, last.position, start, size, (packing.nop,), 0, at, False, padding=True
-        )
+    packing = image.programs[last.program].machine.packing
+    if start == last.end and _takes_nops(image, last):
+        start = last.address + _filled_size(packing, last.ops, end - last.address)
+    nops = (packing.nop,)
+    while start + packing.size(nops) <= end:
+        size = _filled_size(packing, nops, end - start)
+        yield LinkedPacket(last.program, last.position, start, size, nops, 0, at, serial=False, padding=True)
         start += size
+
+
+def _takes_nops(image: Image, packet: LinkedPacket) -> bool:
+    """LLVM first fills the packet before, unless it names a symbol or follows a label past offset 0."""
+    placement = image.placements[packet.program]
+    end = placement.places[packet.position].offset + packet.size
+    symbolic = any(isinstance(arg, Immediate) and arg.symbols for op in packet.ops for arg in op.args)
+    return not symbolic and not any(0 < label.offset <= end for label in placement.labels.values())
+
+
+def _filled_size(packing: Packing, ops: Sequence[Op], room: int) -> int:
+    """The size of a packet once it has all the nops that fit."""
+    while packing.size(ops) < packing.size(more := [*ops, packing.nop]) <= room and not packing.fault(more):
+        ops = more
+    return packing.size(ops)

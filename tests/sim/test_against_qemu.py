@@ -28,3 +28,16 @@ def test_kernels_give_qemus_checksums_and_packet_counts(level):
         if "__restore" not in texts[name]:  # the profile puts those packets down to the runtime
             packets = sum(line.packets for line in run.profile if line.file == f"{name}.s")
             assert packets == expected.counts[name].packets, name
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["r0 = #1000", "r0 = ##f", "r1 = #999\nsecond: r0 = #1000", "{ r0 = #1000; if (p0) jump aligned }"],
+)
+@pytest.mark.parametrize("boundary", [16, 64])
+def test_alignment_nops_count_as_in_qemu(before, boundary):
+    require_toolchain()
+    routine = f".globl f\nf: {before}\n.balign {boundary}\naligned: jumpr r31\n"
+    caller = ".globl main\nmain: { allocframe(#0); p0 = cmp.gt(r0,r0) }\ncall f\ndealloc_return\n"
+    expected = toolchain.run([caller, routine], measure=["f"]).counts["f"].packets
+    assert Program([read_text(routine, "f.s", "hexagon")]).run().packets == expected
