@@ -86,6 +86,7 @@ class Timing:
 class Machine:
     name: str
     origin: str  # what loads it again: its name, or the path of its description
+    parameters: Mapping[str, str | int]
     summary: str
     dialect: Literal["ti", "gnu"]
     endian: Literal["little", "big"]

@@ -54,7 +54,7 @@ def read_text(
     defines: Mapping[str, str] = _NO_DEFINES,
 ) -> Program:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    machine, loaded_as = _machine(text, name, target)
+    machine = _machine(text, name, target)
     serial = not name.endswith((".s", ".S"))
     faults = Faults()
     dialect = GnuExpander if machine.dialect == "gnu" else TiExpander
@@ -68,18 +68,18 @@ def read_text(
         faults.errors += _ignored_targets(statements, text)
     if faults.errors:
         raise_errors([*faults.errors, *never_written(statements, faults.errors)])
-    statements = [replace(s, words=(loaded_as,)) if _names_target(s) else s for s in statements]
+    statements = [replace(s, words=(machine.origin,)) if _names_target(s) else s for s in statements]
     slotted = tuple(with_slots(statements, machine.packing.nop.form))
     return Program(
         machine, slotted, serial, name, tuple(faults.warnings), tuple(dict.fromkeys(expander.includes))
     )
 
 
-def _machine(text: str, file: str, target: str | Machine | None) -> tuple[Machine, str]:
-    """The machine, and a name for it that holds in any folder. It decides how the rest is scanned."""
+def _machine(text: str, file: str, target: str | Machine | None) -> Machine:
+    """It decides how the rest is scanned, so it is found first."""
     if isinstance(target, Machine):
-        return target, target.name
-    at = None
+        return target
+    at, folder = None, Path()
     if target is None and (found := _TARGET.search(text)):
         row = text[found.start() :].partition("\n")[0]
         at = Span(
@@ -89,14 +89,11 @@ def _machine(text: str, file: str, target: str | Machine | None) -> tuple[Machin
             row,
             len(found[1]),
         )
-        target = found[1].strip('"')
-        target = str(Path(file).parent / target) if target.endswith(".isa") else target
-    target = target or DEFAULT
+        target, folder = found[1].strip('"'), Path(file).parent
     try:
-        machine = load_machine(target)
+        return load_machine(target or DEFAULT, folder)
     except Error as error:
         raise Error(*(replace(fault, at=fault.at or at) for fault in error.diagnostics)) from None
-    return machine, str(Path(target).resolve()) if target.endswith(".isa") else target.lower()
 
 
 def _names_target(statement: Statement) -> TypeGuard[Hint]:

@@ -12,6 +12,7 @@ from isa.description.meaning import Evaluator, Globals, Names
 from isa.description.registers import RegisterFile
 from isa.description.resolving import resolve_grammar
 from isa.description.tree import Declaration, Node, Rule, fault
+from isa.description.variants import Parameters
 from isa.forms import Op
 from isa.machine import Controller, Convention, Helper, Machine, System, Timing, units_of
 from isa.packets import Always, Demand, Encoder, Groups, Matrix, PacketRule, Packing, Settings
@@ -19,7 +20,9 @@ from isa.semantics import Read
 from isa.values import Register, Unit
 
 
-def build_machine(entries: Entries, origin: str, encoders: Callable[[str], Encoder | None]) -> Machine:
+def build_machine(
+    entries: Entries, origin: str, parameters: Parameters, encoders: Callable[[str], Encoder | None]
+) -> Machine:
     title = entries.last("machine")
     if not title.words:
         raise fault(entries.start, "a description starts with `machine NAME`")
@@ -37,6 +40,7 @@ def build_machine(entries: Entries, origin: str, encoders: Callable[[str], Encod
     return Machine(
         name=str(title.words[0]),
         origin=origin,
+        parameters=parameters,
         summary=" ".join(map(str, title.words[1:])),
         dialect=cast(Literal["ti", "gnu"], entries.choice("syntax", "ti", "gnu")),
         endian=cast(Literal["little", "big"], entries.choice("endian", "little", "big")),

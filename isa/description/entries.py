@@ -7,7 +7,7 @@ from isa.description.tree import Alternative, Declaration, Definition, Entry, Mo
 from isa.diagnostics import Span
 
 KEYWORDS = (
-    "machine", "syntax", "endian", "word", "timing", "encoder", "property",
+    "machine", "syntax", "endian", "word", "timing", "encoder", "property", "parameter",
     "registers", "compose", "alias", "variables", "pairs", "flags", "sticky", "conjoined",
     "stack", "link", "arguments", "results", "saved", "control", "helper", "system", "controller",
     "operand", "immediate", "class", "parallel", "apart", "group", "resource", "packet",
@@ -28,6 +28,10 @@ class Entries:
 
     def all(self, keyword: str) -> list[Declaration]:
         return [line for line in self.declarations if line.keyword == keyword]
+
+    def named(self, keyword: str) -> list[Declaration]:
+        """A later line overrules an earlier one of the same name."""
+        return list({line.name: line for line in self.all(keyword)}.values())
 
     def last(self, keyword: str, *default: Word) -> Declaration:
         """A keyword that is said once; a later line overrules an earlier one."""

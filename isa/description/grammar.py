@@ -22,6 +22,7 @@ from isa.description.tree import (
 from isa.diagnostics import Span
 
 KEYWORDS = ("mode", "def", "rule", "do", "where", "let", "if", "then", "jump", "trap", "and", "or", "not")
+QUOTING = ("extends", "helper")  # would look like instructions, as a string may follow them
 LONGEST_RANGE = 1024
 
 
@@ -74,6 +75,7 @@ class _Tokens:
         "END",
         "ELSE",
         "DOTS",
+        "QUOTING",
         "SHIFT",
         "COMPARE",
         *map(str.upper, KEYWORDS),
@@ -107,7 +109,7 @@ class _Tokens:
 
     def t_NAME(self, t: Any) -> Any:
         r"[A-Za-z_]\w*"
-        t.type = t.value.upper() if t.value in KEYWORDS else "NAME"
+        t.type = t.value.upper() if t.value in KEYWORDS else "QUOTING" if t.value in QUOTING else "NAME"
         return t
 
     def t_STRING(self, t: Any) -> Any:
@@ -155,6 +157,10 @@ class _Grammar:
         | NAME plain words attributes"""
         words = p[2] + p[3] if len(p) == 5 else ()
         p[0] = Declaration(p[1], "", words, p[len(p) - 1], _at(p))
+
+    def p_quoting_declaration(self, p: Any) -> None:
+        """entry : QUOTING words attributes"""
+        p[0] = Declaration(p[1], "", p[2], p[3], _at(p))
 
     def p_named_declaration(self, p: Any) -> None:
         """entry : NAME NAME '=' words attributes"""

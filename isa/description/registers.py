@@ -15,10 +15,11 @@ class RegisterFile:
         self.codes: dict[Register, int] = {}
         self.widths: dict[Unit, int] = {}
         self.classes: dict[str, RegisterClass] = {}
-        kinds = {str(name): line.name for line in entries.all("variables") for name in line.words}
+        variables = [_first_few(line) for line in entries.named("variables")]
+        kinds = {str(name): line.name for line in variables for name in line.words}
         for line in entries.all("registers"):
             self._declare(line, word, kinds)
-        for line in entries.all("variables"):
+        for line in variables:
             members = self.lookup(line.words, line.at)
             if len({register.width for register in members}) != 1 or any(
                 r.kind != line.name for r in members
@@ -86,6 +87,14 @@ class RegisterFile:
         if not members:
             raise fault(line.at, f"class `{halves.name}` has no aligned pair")
         self.classes[line.name] = RegisterClass(line.name, members, halves.name)
+
+
+def _first_few(line: Declaration) -> Declaration:
+    only_attributes(line, "count")
+    count = number(line, "count", len(line.words))
+    if not line.name or not 0 < count <= len(line.words):
+        raise fault(line.at, f"write `variables CLASS = REGISTERS`, with a count from 1 to {len(line.words)}")
+    return line._replace(words=line.words[:count])
 
 
 def _stem(register: Register) -> str:

@@ -1,5 +1,9 @@
-"""The built-in machines, and the loading of any description."""
+"""The built-in machines, and the loading of any description.
 
+A target is a built-in machine's name or a .isa file, and may set parameters: `mine.isa:units=2,registers=16`.
+"""
+
+import re
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -7,52 +11,78 @@ from typing import cast
 
 from isa.description.building import build_machine
 from isa.description.checks import check_machine
-from isa.description.entries import Entries
+from isa.description.entries import Entries, suggestion
 from isa.description.grammar import parse
-from isa.diagnostics import Diagnostic, Error, Span
+from isa.description.tree import Declaration, Entry, Word, fault
+from isa.description.variants import Parameters, declared_parameters, with_bases, with_values
+from isa.diagnostics import Span
 from isa.machine import Machine
 from isa.packets import Encoder
 
 DEFAULT = "c80"
 FOLDER = Path(__file__).parent
+_SETTINGS = re.compile(r":(\w+=-?\w+(?:,\w+=-?\w+)*)$")
 
 
 def builtin_names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.isa"))
 
 
-def load_machine(name: str) -> Machine:
-    """A built-in machine by its name, or the machine of a .isa file."""
+def load_machine(target: str, folder: Path = Path()) -> Machine:
+    """A file is looked for in `folder`."""
+    name, settings, *_ = [*_SETTINGS.split(target), ""]
+    path = _locate(name, folder, None)
+    return _load(_read(path, None), path, settings)
+
+
+def describe(text: str, file: str) -> Machine:
+    """The machine of a description that is not on disk."""
+    return _load(text, Path(file), "")
+
+
+def _locate(name: str, folder: Path, at: Span | None) -> Path:
     if name.lower() in builtin_names():
-        return _builtin(name.lower())
+        return FOLDER / f"{name.lower()}.isa"
     if not name.endswith(".isa"):
-        advice = f"name one of {', '.join(builtin_names())}, or a .isa file"
-        raise Error(Diagnostic(f"there is no target `{name}`", help=advice))
+        raise fault(
+            at, f"there is no target `{name}`", f"name one of {', '.join(builtin_names())}, or a .isa file"
+        )
+    return folder / name
+
+
+def _read(path: Path, at: Span | None) -> str:
     try:
-        text = Path(name).read_text("utf-8-sig", "replace")
+        return path.read_text("utf-8-sig", "replace")
     except OSError as error:
-        raise Error(Diagnostic(f"cannot read `{name}`: {error.strerror}")) from None
-    return describe(text, name)
+        raise fault(at, f"cannot read `{path}`: {error.strerror}") from None
+
+
+def _base(line: Declaration) -> tuple[list[Entry], str]:
+    path = _locate(str(line.words[0]), Path(line.at.file).parent, line.at)
+    return parse(_read(path, line.at), str(path)), str(path.resolve())
 
 
 @cache
-def describe(text: str, file: str) -> Machine:
-    machine = _build(text, file, str(Path(file).absolute()))
-    check_machine(machine)
+def _load(text: str, path: Path, settings: str) -> Machine:
+    entries = with_bases(parse(text, str(path)), str(path.resolve()), _base)
+    values = _parameters(declared_parameters(entries), settings)
+    built_in = path.parent == FOLDER
+    origin = (path.stem if built_in else str(path.resolve())) + (f":{settings}" if settings else "")
+    start = Span(str(path), 1, 1, text.partition("\n")[0])
+    machine = build_machine(Entries(with_values(entries, values), start), origin, values, _encoder)
+    if not built_in:  # the tests check those, so that users need not wait
+        check_machine(machine)
     return machine
 
 
-@cache
-def _builtin(name: str) -> Machine:
-    # The tests run the slow checks on these, so that users need not wait for them.
-    path = FOLDER / f"{name}.isa"
-    return _build(path.read_text("utf-8"), path.name, name)
-
-
-def _build(text: str, file: str, origin: str) -> Machine:
-    return build_machine(
-        Entries(parse(text, file), Span(file, 1, 1, text.partition("\n")[0])), origin, _encoder
-    )
+def _parameters(defaults: Parameters, settings: str) -> Parameters:
+    values: dict[str, Word] = dict(defaults)
+    for name, _, value in (setting.partition("=") for setting in settings.split(",") if setting):
+        if name not in defaults:
+            advice = suggestion(name, list(defaults)) or f"it has {', '.join(defaults) or 'none'}"
+            raise fault(None, f"the machine has no parameter `{name}`", advice)
+        values[name] = int(value) if value.removeprefix("-").isdecimal() else value
+    return values
 
 
 def _encoder(name: str) -> Encoder | None:

@@ -1,8 +1,9 @@
 """Write a command's files whole or not at all."""
 
 import os
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,12 @@ from isa.diagnostics import Diagnostic, Error
 def encode(text: str) -> bytes:
     """Bytes of a source that were not UTF-8 come back as they were."""
     return text.encode("utf-8", "surrogateescape")
+
+
+def make_rule(target: str, sources: Sequence[str]) -> str:
+    """Each source also gets an empty rule, so that Make survives its removal."""
+    first, *names = (re.sub(r"([ #:])", r"\\\1", name).replace("$", "$$") for name in (target, *sources))
+    return f"{first}: {' '.join(names)}\n" + "".join(f"{name}:\n" for name in names)
 
 
 def write_all(texts: Mapping[str, str]) -> None:

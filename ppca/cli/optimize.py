@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 from isa.assembly.program import Program
-from isa.assembly.reader import read_file
+from isa.assembly.reader import read_file, read_text
 from isa.diagnostics import Diagnostic, Error
 from ppca.build import Rejected, Result, build
-from ppca.cli.files import encode, write_all
+from ppca.cli.files import encode, make_rule, write_all
 from ppca.cli.terminal import progress_display, show
 from ppca.options import DEFAULT_EFFORT, LEVELS, Options
 from ppca.pipeline import PASSES, SHORTHANDS, plan
@@ -19,7 +19,11 @@ REJECTED = 3
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="serial assembly (.p), or assembly as the chip runs it (.s)")
+    add(
+        "file",
+        metavar="FILE",
+        help="serial assembly (.p), or assembly as the chip runs it (.s); - for standard input",
+    )
     add("second", metavar="OUT", nargs="?", help="the output, as TI's tool takes it")
     add("-o", dest="output", metavar="OUT", help="the output (default: standard output)")
     add("--target", metavar="NAME|FILE.isa", help="the machine (default: the file's .target)")
@@ -43,6 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--report", metavar="R.json", help="write the figures of the build")
     add("-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="look here for includes")
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
+    add("--depfile", metavar="F.d", help="write a Make rule that lists what the output depends on")
+    add("--plain-assembly", dest="assembled", action="store_true", help="read standard input as a .s file")
     add("-q", dest="quiet", action="store_true", help="print errors only")
     add("-p", dest="level", action="store_const", const="1", help="TI's spelling of -O1")
     add("-p2", dest="passes", action="store_const", const="compact", help="compact without allocating")
@@ -55,9 +61,11 @@ def run(args: argparse.Namespace) -> int:
     if args.output and args.second:
         args.refuse("the output is named twice")
     output = args.output or args.second
+    if args.depfile and not output:
+        args.refuse("--depfile needs an output file")
     options = _options(args)
     source = _read(args)
-    _protect_inputs([args.file, *source.includes], [output, args.report])
+    _protect_inputs([args.file, *source.includes], [output, args.report, args.depfile])
     try:
         with progress_display(quiet=args.quiet) as progress:
             result = build(source, options, progress)
@@ -71,6 +79,10 @@ def run(args: argparse.Namespace) -> int:
         )
         return REJECTED
     files = {args.report: json.dumps(result.report, indent=2) + "\n"} if args.report else {}
+    if args.depfile:
+        files[args.depfile] = make_rule(
+            output, [*([] if args.file == "-" else [args.file]), *source.includes]
+        )
     to_file = output and output != "-"
     write_all(files | {output: result.text} if to_file else files)
     if not to_file:
@@ -100,6 +112,11 @@ def _options(args: argparse.Namespace) -> Options:
 
 def _read(args: argparse.Namespace) -> Program:
     defines = {name: value or "1" for name, _, value in (each.partition("=") for each in args.defines)}
+    if args.file == "-":
+        text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+        return read_text(
+            text, "<stdin>.s" if args.assembled else "<stdin>.p", args.target, args.include_dirs, defines
+        )
     return read_file(args.file, args.target, args.include_dirs, defines)
 
 

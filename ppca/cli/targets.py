@@ -24,6 +24,8 @@ def run(args: argparse.Namespace) -> int:
     machine = load_machine(args.name)
     check_machine(machine)
     print(f"{machine.name}: {machine.summary}".removesuffix(": "))
+    for name, value in machine.parameters.items():
+        print(f"parameter {name} = {value}")
     for name, each in machine.classes.items():
         print(f"class {name}: {' '.join(map(str, each.registers))}")
     match machine.packing.model:

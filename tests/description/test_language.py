@@ -85,3 +85,19 @@ def test_a_built_in_machine_passes_the_checks_and_its_matrix_refuses_no_legal_pa
     for a, b in combinations_with_replacement(forms, 2):
         if not packing.matrix[packing.index[a.family]][packing.index[b.family]]:
             assert packing.refuses([Demand(form.family, form.slots, form.settings) for form in (a, b)])
+
+
+def test_a_variant_extends_its_base_and_takes_parameters(tmp_path):
+    (tmp_path / "toy.isa").write_text(TOY)
+    variant = 'extends "toy.isa"\nparameter wait = 5\nclass mul = right [latency=wait size=2]\n'
+    (tmp_path / "slow.isa").write_text(variant)
+    targets = [f"{tmp_path}/slow.isa", f"{tmp_path}/slow.isa:wait=1"]
+    outputs = [ppca.optimize(KERNEL, target, "1").text for target in targets]
+    assert [ppca.load(text).call("f", 5, 9).cycles for text in outputs] == [6, 2]
+
+
+def test_a_circle_of_extends_is_refused(tmp_path):
+    (tmp_path / "a.isa").write_text('extends "b.isa"\n')
+    (tmp_path / "b.isa").write_text('machine b\nextends "a.isa"\n')
+    with pytest.raises(ppca.Error, match=r"b\.isa:2:1: error: .*circle"):
+        load_machine(str(tmp_path / "a.isa"))
