@@ -52,9 +52,7 @@ def main():
         rounds = [(measure("-c", "import numba"), measure(*build)) for _ in range(ROUNDS)]
     baseline, ours = (median(run[0] for run in runs) for runs in zip(*rounds, strict=True))
     peak = max(run[1] for _, run in rounds)
-    print(
-        f"import numba {baseline:.2f} s; build {ours:.2f} s, {ours / baseline:.1f} times as long; {peak:.0f} MB"
-    )
+    print(f"import numba {baseline:.2f} s; build {ours:.2f} s, ratio {ours / baseline:.1f}; {peak:.0f} MB")
     return 0 if ours <= MOST_TIMES * baseline and peak <= MOST_MEGABYTES else 1
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from itertools import pairwise
 
 from isa.description.derivation import Derivation, Grammar, build_form
 from isa.description.explaining import nearest_form, wrong_operand
@@ -55,11 +56,9 @@ class InstructionSet:
         if len(text) > LONGEST_OPERATION:
             raise Error(Diagnostic(f"an operation may be at most {LONGEST_OPERATION} characters long", at))
         attempts = self._attempts(Matcher(self.grammar, self._mode_trie, text, scope))
-        ops = [
-            Op(form, tuple(map(_as_encoded, form.operands, arguments)), at) for form, arguments in attempts
-        ]
-        if accepted := [op for op in ops if op.form.accepts(op.args)]:
-            return sorted(accepted, key=_preference)
+        found = {Op(form, tuple(map(_as_encoded, form.operands, args)), at): args for form, args in attempts}
+        if accepted := [op for op in found if op.form.accepts(op.args)]:
+            return sorted(accepted, key=lambda op: _preference(op, found[op]))
         raise Error(self._explain(text, at, scope, attempts))
 
     def mentioning(self, effects: Sequence[Effect], scratch: Words = frozenset()) -> tuple[Form, ...]:
@@ -148,7 +147,8 @@ def _as_encoded(kind: OperandKind, argument: Argument) -> Value:
     return value
 
 
-def _preference(op: Op) -> tuple[object, ...]:
+def _preference(op: Op, arguments: Sequence[Argument]) -> tuple[object, ...]:
     """Description order; but among forms that differ in which operands are tied, one that needs no copy."""
     untied = sum(len({op.args[index] for index in tie.operands}) > 1 for tie in op.form.constraints)
-    return untied, op.form.rank
+    reordered = bool(op.form.constraints) and any(a.start > b.start for a, b in pairwise(arguments))
+    return untied, reordered, op.form.rank

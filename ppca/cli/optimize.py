@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+from isa.assembly.limits import FILE_BYTES
 from isa.assembly.program import Program
 from isa.assembly.reader import read_file, read_text
 from isa.diagnostics import Diagnostic, Error
@@ -113,7 +114,7 @@ def _options(args: argparse.Namespace) -> Options:
 def _read(args: argparse.Namespace) -> Program:
     defines = {name: value or "1" for name, _, value in (each.partition("=") for each in args.defines)}
     if args.file == "-":
-        text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+        text = sys.stdin.buffer.read(FILE_BYTES + 1).decode("utf-8", "surrogateescape")
         return read_text(
             text, "<stdin>.s" if args.assembled else "<stdin>.p", args.target, args.include_dirs, defines
         )

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import re
@@ -47,7 +48,7 @@ def test_a_fault_has_its_place_and_leaves_no_file(tmp_path, capsys, body, place,
     assert re.search(rf"^k\.p:{place}: error: ", errors, re.MULTILINE)
     assert says in errors
     assert "^" in errors
-    assert os.listdir() == ["k.p"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "k.p"]
 
 
 def test_all_of_a_files_faults_come_in_one_run(tmp_path, capsys):
@@ -110,10 +111,7 @@ def test_the_report_and_the_listing(tmp_path):
 
 
 def test_comments_survive_their_operations(tmp_path):
-    text = (
-        HEAD
-        + "        a = d1 ; deleted\n        ; above\n        d5 = a + 1 ; beside\n        br = iprs\n; last\n"
-    )
+    text = HEAD + " a = d1 ; deleted\n ; above\n d5 = a + 1 ; beside\n br = iprs\n; last\n"
     assert build(tmp_path, text) == 0
     assert all(
         f"; {word}" in (tmp_path / "k.s").read_text() for word in ("deleted", "above", "beside", "last")
@@ -145,3 +143,12 @@ def test_the_matrix_of_the_first_armor_processor_is_the_papers_table_1(capsys):
     listed = ["add", "sub", "move", "load", "store"]
     false = {(a, b) for a in listed for b in listed if table[a][b] == "false"}
     assert false == {("load", "store"), ("store", "load"), ("store", "store")}
+
+
+def test_standard_input_and_a_depfile(tmp_path, monkeypatch):
+    (tmp_path / "my body.inc").write_text("        d5 = d1 + 1\n        br = iprs\n")
+    source = HEAD + '        .include "my body.inc"\n'
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(source.encode())))
+    assert main(["-", "-o", "k.s", "--depfile", "k.d"]) == 0
+    assert "d5 = d1 + 1" in (tmp_path / "k.s").read_text()
+    assert (tmp_path / "k.d").read_text() == "k.s: my\\ body.inc\nmy\\ body.inc:\n"

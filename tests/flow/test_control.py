@@ -140,8 +140,8 @@ f:      kept = add(r1,#1)
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_locked_register_is_left_alone(level):
-    source = ".reg d a\n .lock d1, d2\n .linear\nf: .entry d3\n a = d3 * d3\n d5 = a + d3\n br = iprs\n .uexit d5\n"
-    run = ppca.load(ppca.optimize(" " + source, level=level)).run("f", {"d1": 11, "d2": 12, "d3": 3})
+    source = " .reg d a\n .lock d1, d2\nf: .entry d3\n a = d3 * d3\n d5 = a + d3\n .uexit d5\n"
+    run = ppca.load(ppca.optimize(source, level=level)).run("f", {"d1": 11, "d2": 12, "d3": 3})
     assert [run.registers[name] for name in ("d1", "d2", "d5")] == [11, 12, 12]
 
 

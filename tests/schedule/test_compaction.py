@@ -112,7 +112,8 @@ def test_two_jumps_share_a_packet():
 
 
 def test_a_far_jump_is_given_a_word_for_its_extender():
-    busy = "r2 = asl(r1,#1); r3 = asl(r1,#2); a = memub(r0+#0); same = cmp.eq(a,#3); r4 = add(r1,#9); r5 = sub(r1,r0)"
+    busy = "r2 = asl(r1,#1); r3 = asl(r1,#2); r4 = add(r1,#9); r5 = sub(r1,r0)"
+    busy += "; a = memub(r0+#0); same = cmp.eq(a,#3)"
     filler = "\n".join(["memw(r0+#4) += r2; memw(r0+#4) += r3; memw(r0+#4) += r4; memw(r0+#4) += r5"] * 70)
     result = ppca.optimize(HEXAGON.format(body=f"{busy}; if (same) jump .Ltwo\n{filler}"), level="1")
     assert max(size for _, _, size, _ in link([result.program]).packets()) <= 16

@@ -21,12 +21,13 @@ OPERATIONS = {
         "{d} = {s} + 1000", "{d} = 7", "{d} =h *{p}++", "{d} = *({p} + 400)", "*{p} = {s}", "{d} =ub1 {s}",
     ],
     "vliw3": [
-        "ADD {d},{s},{t}", "SUB {d},{s},4", "MUL {d},{s},{t}", "MVC {d},7", "LOAD {d},({p})", "STORE ({p}),{s}",
+        "ADD {d},{s},{t}", "SUB {d},{s},4", "MUL {d},{s},{t}", "MVC {d},7", "LOAD {d},({p})",
+        "STORE ({p}),{s}",
     ],
     "dsp2": ["LD {d},({p})", "MVC {d},7", "ST ({p}),{s}", "ADD total,total,{s}", "ST ({p}),total"],
     "hexagon": [
-        "{d} = add({s},{t})", "{d} = asl({s},#2)", "{d} = mpyi({s},{t})", "{d} = ##100000", "{d} = memw({p}+#4)",
-        "{d} = memh({p}++#2)", "memw({p}+#0) = {s}", "{d} = max({s},{t})",
+        "{d} = add({s},{t})", "{d} = asl({s},#2)", "{d} = mpyi({s},{t})", "{d} = ##100000",
+        "{d} = memw({p}+#4)", "{d} = memh({p}++#2)", "memw({p}+#0) = {s}", "{d} = max({s},{t})",
     ],
 }  # fmt: skip
 CLASSES = {
