@@ -10,15 +10,15 @@ that we call legal, if a size differs, or if we refuse 2% of what it takes.
 import argparse
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
 from bench import toolchain
 from bench.instances import Operands, all_forms
-from isa.assembly.reader import read_text
 from isa.assembly.program import Packet
+from isa.assembly.reader import read_text
 from isa.diagnostics import Error
 from isa.forms import Form, ImmediateOperand, Op
 from isa.targets import load_machine

@@ -15,6 +15,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -43,17 +44,19 @@ class Subject(NamedTuple):
 
 class Build(NamedTuple):
     text: str
-    routines: int
-    untouched: int
+    optimized: list[bool]  # for each routine
     checks: dict[str, str]
     seconds: float
     megabytes: float
 
 
 class Behaviour(NamedTuple):
+    """Packets and cycles are those of the rebuilt files alone."""
+
     output: bytes
     packets: int
     cycles: int
+    simulated: bool  # the simulator printed the same as QEMU, and counted the same packets
 
 
 def compile_c(source: Path | str, setting: str = "-O2") -> str:
@@ -94,46 +97,28 @@ def run_in_qemu(name: str, files: Files) -> tuple[bytes, int]:
 
 
 def observe(name: str, files: Files) -> Behaviour:
-    """Packets and cycles are those of `files` alone."""
     output, all_packets = run_in_qemu(name, files)
     run = linked(files | {"driver": SUBJECTS[name].driver()}).run()
     # QEMU's counter misses the packets that lead up to a system call.
     counted = sum(line.packets for line in run.profile if line.file != "start.s" or "jumpr" in line.text)
-    if not output.startswith(run.output) or counted != all_packets:
-        raise toolchain.ToolError(
-            f"the simulator and QEMU differ on {name}: {counted} and {all_packets} packets"
-        )
     own = [line for line in run.profile if Path(line.file).stem in files]
-    return Behaviour(output, sum(line.packets for line in own), sum(line.cycles for line in own))
+    packets, cycles = sum(line.packets for line in own), sum(line.cycles for line in own)
+    return Behaviour(output, packets, cycles, output.startswith(run.output) and counted == all_packets)
 
 
-def rebuild(assembly: str, level: str, source: Path) -> Build:
+def rebuild(assembly: str, flags: list[str], source: Path) -> Build:
     source.write_text(assembly)
     output, report = source.with_suffix(".out.s"), source.with_suffix(".json")
-    command = [
-        sys.executable,
-        "-m",
-        "ppca",
-        source,
-        "-o",
-        output,
-        "--target=hexagon",
-        f"-O{level}",
-        "--report",
-        report,
-    ]
+    command = [sys.executable, "-m", "ppca", source, output, "--target=hexagon", "--report", report, *flags]
     with source.with_suffix(".log").open("w+") as log:
         _, status, usage = os.wait4(subprocess.Popen(command, stderr=log).pid, 0)
         log.seek(0)
         if status:
-            raise toolchain.ToolError(f"ppca failed on {source}:\n{log.read(2000)}")
+            raise toolchain.ToolError(f"ppca failed on {source.name}:\n{log.read(2000)}")
     summary = json.loads(report.read_text())
-    routines = summary["routines"]
-    untouched = sum(not routine["optimized"] for routine in routines)
-    seconds = usage.ru_utime + usage.ru_stime
-    return Build(
-        output.read_text(), len(routines), untouched, summary["checks"], seconds, usage.ru_maxrss / 1024
-    )
+    optimized = [routine["optimized"] for routine in summary["routines"]]
+    seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return Build(output.read_text(), optimized, summary["checks"], seconds, megabytes)
 
 
 def wrong_sizes(files: Files) -> Iterator[str]:
@@ -143,41 +128,52 @@ def wrong_sizes(files: Files) -> Iterator[str]:
             yield f"{name} has {ours} bytes for us and {theirs} for llvm-size"
 
 
-def judge(name: str, setting: str, level: str, folder: Path) -> Iterator[str]:
-    """Print one row, and yield what is wrong with it."""
-    sources = compile_subject(name, setting)
-    tag = re.sub(r"\W+", "-", setting)
-    builds = {file: rebuild(text, level, folder / f"{file}{tag}.s") for file, text in sources.items()}
-    outputs = {file: build.text for file, build in builds.items()}
-    before, after = observe(name, sources), observe(name, outputs)
-    sizes = [sum(map(toolchain.text_bytes, files.values())) for files in (sources, outputs)]
-    routines, untouched, seconds = (
-        sum(getattr(b, what) for b in builds.values()) for what in ("routines", "untouched", "seconds")
-    )
-    megabytes = max(build.megabytes for build in builds.values())
+def judge_builds(builds: list[Build], is_timed: bool) -> Iterator[str]:
+    optimized = [flag for build in builds for flag in build.optimized]
+    seconds, megabytes = sum(build.seconds for build in builds), max(build.megabytes for build in builds)
     print(
-        f"{name} {setting}: packets {before.packets} -> {after.packets}, cycles {before.cycles} -> {after.cycles}, "
-        f"bytes {sizes[0]} -> {sizes[1]}; {routines - untouched} of {routines} routines; {seconds:.1f} s, {megabytes:.0f} MB"
+        f"    {sum(optimized)} of {len(optimized)} routines optimized, in {seconds:.1f} s and {megabytes:.0f} MB"
     )
-    for check, verdict in sorted({pair for build in builds.values() for pair in build.checks.items()}):
+    for check, verdict in sorted({pair for build in builds for pair in build.checks.items()}):
         print(f"    {check}: {verdict}")
+    if sum(optimized) < LEAST_OPTIMIZED * len(optimized):
+        yield "too many routines are passed through"
+    if is_timed and (seconds > MOST_SECONDS or megabytes > MOST_MEGABYTES):
+        yield f"the build takes more than {MOST_SECONDS} s or {MOST_MEGABYTES} MB"
+
+
+def judge_outputs(name: str, setting: str, sources: Files, outputs: Files, for_size: bool) -> Iterator[str]:
+    before, after = observe(name, sources), observe(name, outputs)
+    old, new = (sum(map(toolchain.text_bytes, files.values())) for files in (sources, outputs))
+    print(f"    packets {before.packets} -> {after.packets}, cycles {before.cycles} -> {after.cycles}")
+    print(f"    bytes {old} -> {new}")
     yield from wrong_sizes(sources)
     yield from wrong_sizes(outputs)
     if after.output != before.output:
         yield "the results differ"
-    if after.cycles > before.cycles and level != "s":
+    if not (before.simulated and after.simulated):
+        yield "the simulator differs from QEMU"
+    if after.cycles > before.cycles and not for_size:
         yield "it takes more cycles than before"
-    if routines - untouched < LEAST_OPTIMIZED * routines:
-        yield "too many routines are passed through"
-    if (name, setting, level) == ("stb_image", "-Oz", "1") and (
-        seconds > MOST_SECONDS or megabytes > MOST_MEGABYTES
-    ):
-        yield f"the build takes more than {MOST_SECONDS} s or {MOST_MEGABYTES} MB"
-    if setting == UNPACKED:
+    if setting == UNPACKED and not for_size:
         ratio = after.packets / observe(name, compile_subject(name, "-O2")).packets
         print(f"    {ratio:.3f} of the packets of clang's -O2")
         if ratio > MOST_UNPACKED:
             yield f"it has over {MOST_UNPACKED} of the packets of clang's -O2"
+
+
+def judge(name: str, setting: str, flags: list[str], folder: Path) -> Iterator[str]:
+    """Print the figures of one program at one setting, and yield what is wrong with them."""
+    print(name, setting, flush=True)
+    sources, tag = compile_subject(name, setting), re.sub(r"\W+", "-", setting)
+    try:
+        builds = {file: rebuild(text, flags, folder / f"{file}{tag}.s") for file, text in sources.items()}
+        is_timed = (name, setting, flags) == ("stb_image", "-Oz", ["-O1"])
+        yield from judge_builds(list(builds.values()), is_timed)
+        outputs = {file: build.text for file, build in builds.items()}
+        yield from judge_outputs(name, setting, sources, outputs, for_size="-Os" in flags)
+    except toolchain.ToolError as error:
+        yield str(error)
 
 
 def main() -> int:
@@ -185,24 +181,20 @@ def main() -> int:
     parser.add_argument("programs", nargs="*", metavar="PROGRAM", help=f"some of {', '.join(SUBJECTS)}")
     parser.add_argument("-O", dest="level", default="1", choices=[*"0123s"])
     parser.add_argument("--setting", action="append", help="clang's flags, in place of the usual three")
+    parser.add_argument("--no-check", action="store_true", help="leave out ppca's own checks")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave inputs, outputs and reports there")
     args = parser.parse_args()
     if unknown := set(args.programs) - set(SUBJECTS):
         parser.error(f"there is no program {min(unknown)}")
-    faults = []
+    flags, failed = [f"-O{args.level}", *["--no-check"] * args.no_check], False
     with TemporaryDirectory() as scratch:
         folder = args.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        for name in args.programs or SUBJECTS:
-            for setting in args.setting or SETTINGS:
-                try:
-                    faults += [
-                        f"{name} {setting}: {fault}" for fault in judge(name, setting, args.level, folder)
-                    ]
-                except toolchain.ToolError as error:
-                    faults.append(f"{name} {setting}: {error}")
-    print("\n".join(f"FAILED: {fault}" for fault in faults) or "passed")
-    return bool(faults)
+        for name, setting in product(args.programs or SUBJECTS, args.setting or SETTINGS):
+            for fault in judge(name, setting, flags, folder):
+                print(f"    FAILED: {fault}")
+                failed = True
+    return failed
 
 
 if __name__ == "__main__":

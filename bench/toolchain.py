@@ -11,7 +11,7 @@ import shutil
 import struct
 import subprocess
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -55,6 +55,7 @@ def compile_c(source: Path | str, *flags: str) -> str:
     return _tool(*COMPILER, *flags, "-x", "c", "-", "-o", "-", given=source.encode()).decode()
 
 
+@lru_cache(maxsize=64)
 def assemble(assembly: str) -> bytes:
     return _tool(*ASSEMBLER, "-o", "-", given=assembly.encode())
 
@@ -68,9 +69,9 @@ def text_bytes(assembly: str) -> int:
     return sum(size for name, size in section_sizes(assembly).items() if name.startswith(".text"))
 
 
-def symbols(binary: bytes) -> dict[str, int]:
+def symbols(binary: bytes, *flags: str) -> dict[str, int]:
     """The addresses that an object file or a program defines."""
-    listing = _tool("llvm-nm-22", "--defined-only", "-", given=binary).decode()
+    listing = _tool("llvm-nm-22", "--defined-only", *flags, "-", given=binary).decode()
     return {name: int(address, 16) for address, _, name in map(str.split, listing.splitlines())}
 
 
@@ -84,13 +85,13 @@ def runtime() -> dict[str, str]:
 def link(sources: Sequence[str], *flags: str) -> bytes:
     """A program of these assembly texts. Their symbols take the place of the runtime's."""
     with TemporaryDirectory() as folder:
-        objects = [*map(assemble, sources), *_runtime_objects()]
+        objects = [assemble(text) for text in (*sources, *runtime().values())]
         paths = [Path(folder, f"{number}.o") for number in range(len(objects))]
         for path, content in zip(paths, objects, strict=True):
             path.write_bytes(content)
-        names = list(map(str, paths))
-        own, library = names[: len(sources)], names[len(sources) :]
-        return _tool("ld.lld-22", "-static", *flags, *own, "--start-lib", *library, "--end-lib", "-o", "-")
+        return _tool(
+            "ld.lld-22", "-static", "--allow-multiple-definition", *flags, *map(str, paths), "-o", "-"
+        )
 
 
 def execute(program: bytes, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
@@ -155,11 +156,6 @@ __measure:
 def _meters(names: Sequence[str]) -> str:
     meters = (_METER.format(name=name, index=index, read=_READ_COUNTERS) for index, name in enumerate(names))
     return _START.format(size=8 * len(names)) + "".join(meters)
-
-
-@cache
-def _runtime_objects() -> tuple[bytes, ...]:
-    return tuple(map(assemble, runtime().values()))
 
 
 def _tool(*command: str, given: bytes = b"") -> bytes:

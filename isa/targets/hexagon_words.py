@@ -150,21 +150,29 @@ def _seated(wishes: tuple[tuple[str, ...], ...], branches: tuple[int, ...]) -> b
 
 
 def _pair(first: Op, second: Op, in_order: bool) -> bool:
-    if _frames(first) and second.form["store"]:
+    """The assembler has by now moved whatever must take slot 0 to the end of the packet."""
+    if _frames(first) or (_accesses(first) and not _accesses(second)):
         first, second = second, first
-    ordered = ("store", "load") if in_order else ("store",)
-    fixed = all(any(op.form[access] for access in ordered) for op in (first, second))
-    return _stacks(first, second) or (not fixed and _stacks(second, first))
+    if in_order or (first.form["store"] and second.form["store"]):
+        return _stacks(first, second)
+    return any(_stacks(*pair) and _sorted(*pair) for pair in ((first, second), (second, first)))
 
 
 def _stacks(upper: Op, lower: Op) -> bool:
     """Can `upper` be the half in slot 1, and `lower` the half in slot 0?"""
     above, below = _group(_text(upper)), _group(_text(lower))
     assert above is not None and below is not None
-    if above > below or lower.form["extended"] or _frames(upper) or "jumpr" in _text(upper):
-        return False
-    # Within a group the lower opcode takes slot 1. Only an extended half cannot then change places.
-    return below != Group.ALU or not upper.form["extended"] or _opcode(upper) <= _opcode(lower)
+    return not (above > below or lower.form["extended"] or _frames(upper) or "jumpr" in _text(upper))
+
+
+def _sorted(upper: Op, lower: Op) -> bool:
+    """Within a group the lower opcode takes slot 1. That only matters to a half that cannot take slot 0."""
+    rivals = upper.form["extended"] and _group(_text(lower)) == Group.ALU
+    return not rivals or _opcode(upper) <= _opcode(lower)
+
+
+def _accesses(op: Op) -> bool:
+    return bool(op.form["load"] or op.form["store"])
 
 
 def _opcode(op: Op) -> int:

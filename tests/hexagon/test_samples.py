@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from isa.assembly.reader import read_file, read_text
+from isa.assembly.reader import read_file
 from ppca.running import Program
 from tests.hexagon.references import KERNELS
 from tests.support.references import SAMPLES, Draw
