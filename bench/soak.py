@@ -11,54 +11,47 @@ import sys
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 from ppca.options import LEVELS, Options
-from tests.support.differential import failure, minimised
-from tests.support.generators import TARGETS, generate
+from tests.support.differential import failure, minimised, program_for
+from tests.support.generators import TARGETS
 
 
-class Case(NamedTuple):
-    length: int
-    seed: int
-    level: str
-
-
-def soak(targets: list[str], seeds: range, levels: list[str]) -> dict[tuple[str, str], list[Case]]:
-    failures = defaultdict(list)
-    for seed, target in product(seeds, targets):
-        generated = generate(target, seed)
-        for level in levels:
-            if found := failure(generated, Options(level=level)):
-                failures[target, found.kind].append(Case(len(generated.text), seed, level))
-    return failures
-
-
-def keep(target: str, case: Case, folder: Path) -> None:
-    generated, found = minimised(target, case.seed, Options(level=case.level))
-    path = folder / f"{target}_{case.seed}_O{case.level}.p"
-    folder.mkdir(parents=True, exist_ok=True)
-    path.write_text(generated.text)
-    path.with_suffix(".txt").write_text(found.detail)
-
-
-def main() -> int:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
     parser.add_argument("--levels", nargs="+", choices=LEVELS, default=LEVELS)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="programs for each target")
+    parser.add_argument("--builds", type=int, default=1, help="with 2, each output is built in its turn")
+    parser.add_argument("--spill", action="store_true", help="write programs that need the stack")
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
-    args = parser.parse_args()
+    return parser.parse_args()
 
-    failures = soak(args.targets, range(args.first, args.first + args.count), args.levels)
-    builds = args.count * len(args.targets) * len(args.levels)
-    print(f"{builds} builds, {sum(map(len, failures.values()))} failed")
-    for (target, kind), cases in sorted(failures.items()):
-        case = min(cases)
-        print(f"{len(cases):5}  {target}, as seed {case.seed} at -O{case.level}: {kind}", flush=True)
+
+def keep(target: str, seed: int, level: str, args: argparse.Namespace) -> None:
+    generated, found = minimised(target, seed, Options(level, spill=args.spill), args.builds)
+    path = args.keep / f"{target}_{seed}_O{level}.p"
+    args.keep.mkdir(parents=True, exist_ok=True)
+    path.write_text(generated.text)
+    path.with_suffix(".txt").write_text(found.detail)
+
+
+def main() -> int:
+    args = parse_arguments()
+    cases = list(product(range(args.first, args.first + args.count), args.targets, args.levels))
+    failures = defaultdict(list)
+    for seed, target, level in cases:
+        options = Options(level, spill=args.spill)
+        generated = program_for(target, seed, options)
+        if found := failure(generated, options, args.builds):
+            failures[target, found.kind].append((len(generated.text), seed, level))
+    print(f"{len(cases)} cases, {sum(map(len, failures.values()))} failed")
+    for (target, kind), failed in sorted(failures.items()):
+        _, seed, level = min(failed)
+        print(f"{len(failed):5}  {target}, as seed {seed} at -O{level}: {kind}", flush=True)
         if args.keep:
-            keep(target, case, args.keep)
+            keep(target, seed, level, args)
     return 1 if failures else 0
 
 

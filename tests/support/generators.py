@@ -29,8 +29,8 @@ class Generated(NamedTuple):
     parts: list
 
 
-def generate(target, seed, omitted=frozenset()):
-    machine, plan = load_machine(target), Plan(seed, omitted)
+def generate(target, seed, omitted=frozenset(), surplus=0):
+    machine, plan = load_machine(target), Plan(seed, omitted, surplus)
     main = ROUTINES[target](machine, plan, "main")
     lines = [f".target {target}", *main.write()]
     if mentions(lines, "sibling"):

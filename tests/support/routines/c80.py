@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from tests.support.routines.structure import Dice, Routine
+from tests.support.routines.structure import Dice, Routine, mentions
 
 TESTS = ("p", "ls", "hi", "lt", "le", "ge", "gt", "hs", "lo", "eq", "ne", "v", "nv", "n", "nn", "z", "c")
 SIGNED = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
@@ -55,7 +55,7 @@ class C80Routine(Routine):
         self.kept = dice.pick([], self.values[:2]) + list(self.pointers)[: dice.randint(0, 1)]
 
     def declarations(self, lines):
-        lines = super().declarations(lines)
+        lines = super().declarations(lines) + [".dummy unused"] * mentions(lines, "unused")
         return [".linear", *lines] if self.linear else lines
 
     def set_others(self, names):
@@ -161,7 +161,8 @@ class C80Routine(Routine):
         return [f"d0 = {label}", self.single(), operation + partner]
 
     def comparing(self):
-        return f"a15 = {self.value()} - {self.operand()}"
+        sink = self.dice.pick("a15", "a15", "unused")
+        return f"{sink} = {self.value()} - {self.operand()}"
 
     def multiplying(self):
         return f"{self.value()} ={self.dice.pick('', 's', 'u')} {self.value()} * {self.value()}"
@@ -261,7 +262,20 @@ class C80Routine(Routine):
         return self.add(counter, counter, -1) + self.branch(top, self.dice.pick("nz", "gt"))
 
     def call(self, label, local=False):
+        if local and self.dice.chance(0.2):
+            return self.delayed(f"call =[{self.dice.choice(TESTS)}] {label}", f".cjump {label}")
         return self.delayed(f"call = {label}", f".ujump {label}" * local, free=local)
+
+    def call_last(self, label):
+        return self.delayed(f"br = {label}", free=False)
+
+    def jump_through(self, table, targets):
+        place, target = self.temporary("la"), self.temporary("d")
+        lines = [*self.mask(target, self.value(), 12), f"{place} = {table}", f"{place} = {place} + {target}"]
+        return lines + self.delayed(f"br = *{place}", f".ujump {', '.join(targets)}")
+
+    def leave_at_random(self):
+        return self.delayed(f"br =[{self.dice.choice(TESTS)}] iprs")
 
     def leave_routine(self, free=False):
         return self.delayed("br = iprs", free=free)

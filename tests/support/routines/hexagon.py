@@ -25,6 +25,7 @@ class HexagonRoutine(Routine):
     }
     compounds: ClassVar = {"streaming": 3, "joined": 2, "forwarding": 1, "gathering": 1}
     controllers = 2
+    constants = ".section .rodata"
 
     def choose_variables(self):
         dice = self.dice
@@ -191,7 +192,18 @@ class HexagonRoutine(Routine):
         return [joined if self.may_issue(joined) else jump]
 
     def call(self, label, local=False):
-        return [f"call {label}"]
+        return [f"{self.guard()} call {label}" if local and self.dice.chance(0.2) else f"call {label}"]
+
+    def jump_through(self, table, targets):
+        target = self.temporary("r")
+        return [
+            *self.mask(target, self.value(), 3),
+            f"{target} = memw({target}<<#2+##{table})",
+            f"jumpr {target}",
+        ]
+
+    def leave_at_random(self):
+        return [f"{self.guard()} jumpr r31"]
 
     def leave_routine(self, free=False):
         return ["jumpr r31"]

@@ -81,6 +81,11 @@ class Vliw3Routine(PaperRoutine):
             lines, test, holds = [], a, not holds
         return [*lines, f"{'BTRUE' if holds else 'BFALSE'} {test},{label}"]
 
+    def jump_through(self, table, targets):
+        target = self.temporary("r")
+        lines = [*self.mask(target, self.value(), 12), f"ADD {target},{target},{table}"]
+        return [*lines, f"LOAD {target},({target})", f"JUMP {target}"]
+
     def computing(self):
         dice, to, a = self.dice, self.value(), self.value()
         operator = dice.pick("ADD", "ADD", "SUB", "MUL", "AND", "OR", "XOR", "XOR", "LESS", "LESSu", "EQUAL")

@@ -1,9 +1,9 @@
 """Write a random routine: its loops, branches, calls and frame. A subclass spells the operations.
 
 The routine is valid by construction. Every variable is written before it is read, every loop is counted,
-every access is aligned and near its pointer's start, and no address reaches a result. There are never more
-variables at once than registers, so a shortage is the optimizer's fault. Each routine favours a few kinds
-of statement, which finds more faults than an even mix does.
+every access is aligned and near its pointer's start, and no address reaches a result. Unless the plan has a
+surplus, there are never more variables at once than registers, so a shortage is the optimizer's fault. Each
+routine favours a few kinds of statement, which finds more faults than an even mix does.
 """
 
 import re
@@ -17,6 +17,7 @@ EDGES = (0, 1, -1, 2, 31, 32, 255, 256, 0x7FFF, -0x8000, 0xFFFF, 0x7FFFFFFF, -0x
 RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
 MOST_TRIPS = (8, 8, 2)  # by depth
 FRAME = 256
+FLOW = {"branch_loop": 1, "hardware_loop": 2, "choice": 1, "leave": 0.4, "switch": 0.1, "unpacked": 0.1}
 
 
 class Dice(Random):
@@ -46,6 +47,7 @@ class Plan:
 
     seed: int
     omitted: frozenset = frozenset()
+    surplus: int = 0  # values beyond what the registers hold
     parts: list = field(default_factory=list)
 
 
@@ -60,6 +62,7 @@ class Routine:
     singles: dict  # the weights of the methods that return the text of one operation
     compounds: dict  # and of those that return several lines with no label
     nop = "nop"
+    constants = ".data"  # the section for jump tables
     controllers = 0  # how many zero-overhead loops can nest
 
     def __init__(self, machine, plan, name, leaf=False):
@@ -74,10 +77,10 @@ class Routine:
         self.single_weights = dice.favouring(self.singles)
         self.compound_weights = dice.favouring(self.compounds)
         self.calls = {} if leaf or dice.chance(0.65) else dice.favouring({"call_away": 0.5, "call_local": 1})
-        self.flow = dice.favouring({"branch_loop": 1, "hardware_loop": 2, "choice": 1, "leave": 0.3})
+        self.flow = dice.favouring(FLOW)
         self.loops, self.counters, self.frozen = [], [], []  # of the loops that are open
         self.counting = 0  # how many of those are zero-overhead loops
-        self.return_points = []
+        self.return_points, self.tables = [], []
         self.values, self.pointers, self.others, self.kept = [], {}, [], []
         self.choose_variables()
         self.passed = list(self.pointers)[: 1 if leaf else 3]
@@ -91,6 +94,7 @@ class Routine:
     def declare_values(self, kind, room, physical):
         """Often all that there is room for. The last few may be registers called by name."""
         count = self.dice.pick(room, self.dice.randint(2, room), self.dice.randint(2, min(room, 5)))
+        count = room + self.plan.surplus if self.plan.surplus else count
         named = list(physical[: min(count - 2, self.dice.pick(0, 0, 1, 2))])
         return self.declare(kind, *(f"v{n}_{kind}" for n in range(count - len(named)))) + named
 
@@ -196,8 +200,28 @@ class Routine:
         """Break out of a loop, or return early."""
         if self.loops and self.dice.chance(0.7):
             return self.jump_at_random(self.dice.choice(self.loops))
+        if not (self.calls or self.by_convention) and (lines := self.leave_at_random()):
+            return [*lines, f".cexit {', '.join(self.outputs)}"]
         stay = self.label()
         return [*self.jump_at_random(stay), *self.epilogue(), f"{stay}:"]
+
+    def leave_at_random(self):
+        """A conditional return, if the machine has one."""
+        return []
+
+    def switch(self):
+        table, end, arms = self.label(), self.label(), [self.label(), self.label()]
+        self.tables += [f"{table}:", f".word {', '.join([*arms, end, arms[0]])}"]
+        lines = self.jump_through(table, [*arms, end])
+        lines += [f"{arms[0]}:", *self.block(3), *self.jump(end), f"{arms[1]}:", *self.block(3)]
+        return [*lines, f"{end}:"]
+
+    def jump_through(self, table, targets):
+        """To the word of `table` that the low two bits of a value pick. Without indirect jumps, nowhere."""
+        return self.jump_at_random(targets[1])
+
+    def unpacked(self):
+        return [".nopack", *self.block(3, flat=True), ".pack"]
 
     def trips(self, counter, least=1):
         most = MOST_TRIPS[len(self.loops)]
@@ -260,7 +284,11 @@ class Routine:
         """The body of a zero-overhead loop. Its last line is a packet, which an inner loop may end on too."""
         self.counting += 1
         lines = self.loop_body(after)
-        shared = lines and self.ends_loop(lines) and self.dice.chance(0.5)
+        self.loops.append(after)
+        if len(self.loops) < self.deepest and self.counting < self.controllers and self.dice.chance(0.5):
+            lines += self.part(self.hardware_loop)
+        self.loops.pop()
+        shared = lines and self.ends_loop(lines) and self.dice.chance(0.6)
         last = self.packet()
         self.counting -= 1
         return lines if shared else lines + last
@@ -270,19 +298,26 @@ class Routine:
 
     # ---- Calls. What no callee-saved register is left for waits in the frame.
 
+    def pass_arguments(self):
+        pointer, value, *rest = self.arguments()
+        lines = self.copy(value, self.value()) + self.copy(pointer, self.passed[0])
+        return lines + [
+            line for register in rest for line in self.constant(register, self.dice.randint(0, 9))
+        ]
+
     def call_away(self):
         variables = [*self.values, *self.pointers, *self.counters]
         slots = {name: 4 + 4 * n for n, name in enumerate(variables) if name not in self.kept}
-        pointer, value, *rest = map(str, self.machine.convention.arguments)
         lines = [line for name, offset in slots.items() for line in self.store("sp", offset, name)]
-        lines += self.copy(value, self.value()) + self.copy(pointer, self.passed[0])
-        lines += [line for register in rest for line in self.constant(register, self.dice.randint(0, 9))]
-        lines += self.call(self.dice.pick("external", "sibling"))
+        lines += self.pass_arguments() + self.call(self.dice.pick("external", "sibling"))
         result = self.value()
         lines += self.copy(result, str(self.machine.convention.results[0]))
         slots.pop(result, None)
         lines += [line for name, offset in slots.items() for line in self.load(name, "sp", offset)]
         return lines + self.set_others(self.others)
+
+    def call_last(self, label):
+        return self.jump(label)
 
     def call_local(self):
         self.return_points.append(self.label())
@@ -319,6 +354,8 @@ class Routine:
         lines += self.close_frame() if self.calls else []
         if not self.by_convention:
             return [*lines, *self.leave_routine(free=True), f".uexit {', '.join(self.outputs)}"]
+        if not self.leaf and self.dice.chance(0.1):
+            return lines + self.pass_arguments() + self.call_last(self.dice.pick("external", "sibling"))
         for register, value in zip(self.machine.convention.results, self.outputs, strict=False):
             lines += self.copy(str(register), value)
         return lines + self.leave_routine()
@@ -361,6 +398,7 @@ class Routine:
         body = self.block(3 if self.leaf else self.dice.pick(6, 12, 20)) + self.epilogue()
         body += self.subroutine() if self.return_points else []
         lines = self.prologue(body) + body
+        lines += [self.constants, ".align 4", *self.tables, ".text"] if self.tables else []
         return [line for line in self.declarations(lines) + lines if line]
 
     def write_external(self):
