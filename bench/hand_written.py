@@ -66,9 +66,8 @@ def main() -> int:
             if before.status or (after.status, after.output) != (before.status, before.output):
                 faults.append(f"{routine} gives other results, or crashes")
             else:
-                print(
-                    f"    {routine}: {before.counts[routine].packets} -> {after.counts[routine].packets} packets"
-                )
+                old, new = (outcome.counts[routine].packets for outcome in (before, after))
+                print(f"    {routine}: {old} -> {new} packets")
     print(f"{untouched.count(False)} of {len(untouched)} routines optimized")
     print("\n".join(f"FAILED: {fault}" for fault in faults) or "passed")
     return bool(faults)

@@ -99,7 +99,7 @@ def our_size(packet: str) -> int | str:
 
 
 def their_sizes(packets: Sequence[str]) -> list[int | None]:
-    """None for a packet that llvm-mc refuses. It reports all of those in one run, which then yields no sizes."""
+    """None for a packet that llvm-mc refuses. A run that reports any yields no sizes, so it is repeated."""
     refused: set[int] = set()
     while True:
         lines = [
@@ -135,9 +135,8 @@ def main() -> int:
     verdicts = judge(generate(args.packets, args.seed))
     stricter = sum(map(len, verdicts.stricter.values()))
     print("\n".join(verdicts.wrong))
-    print(
-        f"llvm-mc takes {verdicts.accepted} packets and refuses {verdicts.refused}; we are wrong on {len(verdicts.wrong)}"
-    )
+    print(f"llvm-mc takes {verdicts.accepted} packets and refuses {verdicts.refused}")
+    print(f"we are wrong on {len(verdicts.wrong)}")
     print(f"we refuse {stricter} that it takes ({stricter / verdicts.accepted:.2%}):")
     for reason, packets in verdicts.stricter.items():
         print(f"{len(packets):6}  {reason}, as in {min(packets, key=len)}")

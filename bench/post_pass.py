@@ -131,9 +131,7 @@ def wrong_sizes(files: Files) -> Iterator[str]:
 def judge_builds(builds: list[Build], is_timed: bool) -> Iterator[str]:
     optimized = [flag for build in builds for flag in build.optimized]
     seconds, megabytes = sum(build.seconds for build in builds), max(build.megabytes for build in builds)
-    print(
-        f"    {sum(optimized)} of {len(optimized)} routines optimized, in {seconds:.1f} s and {megabytes:.0f} MB"
-    )
+    print(f"    {sum(optimized)} of {len(optimized)} routines optimized; {seconds:.1f} s, {megabytes:.0f} MB")
     for check, verdict in sorted({pair for build in builds for pair in build.checks.items()}):
         print(f"    {check}: {verdict}")
     if sum(optimized) < LEAST_OPTIMIZED * len(optimized):

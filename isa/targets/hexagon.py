@@ -6,9 +6,10 @@ each check runs only if the packet has the setting that makes it necessary.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import permutations
 
-from isa.forms import Access, Op
+from isa.forms import Access, Form, Op
 from isa.semantics import Apply, Operand, walk
 from isa.targets.hexagon_words import has_duplex, instructions, seated
 from isa.values import Register, Unit, Value
@@ -119,11 +120,18 @@ def _same_condition(ops: Sequence[Op]) -> str | None:
 
 
 def _condition(op: Op) -> Condition | None:
-    if not op.form["conditional"]:
+    found = _predicate_operand(op.form)
+    return found and (op.args[found[0]], found[1])
+
+
+@cache
+def _predicate_operand(form: Form) -> tuple[int, bool] | None:
+    """Which operand a conditional form tests, and whether the test is negated."""
+    if not form["conditional"]:
         return None
-    guard = op.form.effects[0].guard
+    guard = form.effects[0].guard
     source = next((node for node in walk(guard) if isinstance(node, Operand)), None)
-    return source and (op.args[source.index], isinstance(guard, Apply) and guard.op == "not")
+    return source and (source.index, isinstance(guard, Apply) and guard.op == "not")
 
 
 def _bad_producer(ops: Sequence[Op]) -> str | None:

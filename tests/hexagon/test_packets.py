@@ -46,11 +46,11 @@ def test_sizes(packet, size):
         ("{ p0 = r2; if (p0) r0 = r1; if (p0.new) r0 = r2 }", "written twice"),
         ("{ r0 = memw(r0++#4) }", "written twice"),
         ("{ usr = r0; r1 = sath(r1) }", "the same register"),
-        ("{ lc0 = r0 }:endloop0", "lc0|loop's registers"),
+        ("{ lc0 = r0 }:endloop0", "loop's registers"),
     ],
 )
 def test_illegal_packets(packet, reason):
-    assert any(words in our_size(packet) for words in reason.split("|"))
+    assert reason in our_size(packet)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,28 @@
 """The twelve kernels, as written and as built, compute what NumPy does."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
+from bench.dsp_kernels import compile_kernels, measure
 from isa.assembly.reader import read_file
+from ppca.build import Options, build
 from ppca.running import Program
 from tests.hexagon.references import KERNELS
 from tests.support.references import SAMPLES, Draw
+from tests.support.toolchain import require_toolchain
 
 DRAWS = 16
+
+
+def source(name):
+    return read_file(SAMPLES / "hexagon" / f"{name}.p")
+
+
+@cache
+def built(name):
+    return build(source(name), Options(level="2"))
 
 
 def assert_matches_numpy(name, program):
@@ -24,4 +38,16 @@ def assert_matches_numpy(name, program):
 
 @pytest.mark.parametrize("name", KERNELS)
 def test_source(name):
-    assert_matches_numpy(name, read_file(SAMPLES / "hexagon" / f"{name}.p"))
+    assert_matches_numpy(name, source(name))
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_output(name):
+    assert_matches_numpy(name, built(name).program)
+
+
+def test_outputs_give_the_checksums_of_the_c_in_qemu():
+    require_toolchain()
+    ours = measure({name: built(name).text for name in KERNELS})
+    assert ours.disagreements == []
+    assert ours.checksums == measure(compile_kernels("-Oz")).checksums
