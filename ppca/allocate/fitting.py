@@ -5,6 +5,7 @@ Every later pass keeps it fitting, so that whatever builds at -O0 builds at ever
 
 from isa.diagnostics import Error
 from ppca.allocate.colouring import find_assignment, steps_for
+from ppca.allocate.saving import borrow_saved
 from ppca.allocate.shortage import explain_shortage
 from ppca.allocate.ties import loosen_constraints
 from ppca.flow.ranges import release_registers
@@ -17,10 +18,12 @@ def fit_registers(routine: Routine, context: Context) -> Routine:
     if not routine.symbolic:
         return routine
     released = release_registers(routine, context)
-    for attempt in (routine, released):
-        if find_assignment(attempt, machine, steps_for(context)) is not None:
-            return attempt
-    for attempt in (routine, released):
-        if loosened := loosen_constraints(attempt, machine):
-            return loosened
-    raise Error(explain_shortage(released, machine))
+    for attempts in ((routine, released), (borrow_saved(r, machine) for r in (routine, released))):
+        attempts = tuple(attempts)
+        for attempt in attempts:
+            if find_assignment(attempt, machine, steps_for(context)) is not None:
+                return attempt
+        for attempt in attempts:
+            if loosened := loosen_constraints(attempt, machine):
+                return loosened
+    raise Error(explain_shortage(attempt, machine))

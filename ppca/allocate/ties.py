@@ -12,9 +12,9 @@ from isa.forms import Op
 from isa.machine import Machine
 from isa.semantics import TRUE
 from isa.values import Register
-from ppca.allocate.colouring import find_colouring
+from ppca.allocate.colouring import allocation_graph, find_colouring
 from ppca.allocate.copies import make_copy
-from ppca.allocate.interference import Graph, build_graph
+from ppca.allocate.interference import Graph
 from ppca.flow.liveness import Liveness
 from ppca.flow.renaming import new_variable
 from ppca.flow.routine import Bundle, Routine
@@ -23,7 +23,7 @@ from ppca.flow.routine import Bundle, Routine
 def loosen_constraints(routine: Routine, machine: Machine) -> Routine | None:
     """The routine with the copies that make it fit, or None if copies are not what it lacks."""
     loosened: dict[Op, int] = {}
-    while find_colouring(graph := build_graph(routine, machine)) is None:
+    while find_colouring(graph := allocation_graph(routine, machine)) is None:
         op = _blame(routine, graph)
         if op is None or loosened.get(op, 0) == 2:
             return None
