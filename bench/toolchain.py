@@ -51,8 +51,8 @@ def missing_tools() -> list[str]:
 def compile_c(source: Path | str, *flags: str) -> str:
     """The assembly of a C file, or of C text."""
     if isinstance(source, Path):
-        return _tool(*COMPILER, *flags, str(source), "-o", "-").decode()
-    return _tool(*COMPILER, *flags, "-x", "c", "-", "-o", "-", given=source.encode()).decode()
+        return _tool(*COMPILER, *flags, str(source), "-o", "-").decode(errors="replace")
+    return _tool(*COMPILER, *flags, "-x", "c", "-", "-o", "-", given=source.encode()).decode(errors="replace")
 
 
 @lru_cache(maxsize=64)
@@ -79,7 +79,7 @@ def symbols(binary: bytes, *flags: str) -> dict[str, int]:
 def runtime() -> dict[str, str]:
     """The runtime as assembly, by file name. The simulator can run it too."""
     written = {path.name: path.read_text() for path in sorted(RUNTIME.glob("*.s"))}
-    return written | {"library.s": compile_c(RUNTIME / "library.c", "-O2")}
+    return written | {"library.s": compile_c(RUNTIME / "library.c", "-O2", "-fno-unroll-loops")}
 
 
 def link(sources: Sequence[str], *flags: str) -> bytes:

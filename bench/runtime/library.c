@@ -2,18 +2,19 @@
 typedef unsigned long size_t;
 typedef unsigned long long u64;
 
-void *memmove(void *to, const void *from, size_t n) {
-  char *t = to;
-  const char *f = from;
-  if (t < f) while (n--) *t++ = *f++;
-  else while (n--) t[n] = f[n];
+void *memcpy(void *to, const void *from, size_t n) {
+  for (size_t i = 0; i < n; i++) ((char *)to)[i] = ((const char *)from)[i];
   return to;
 }
 
-void *memcpy(void *to, const void *from, size_t n) { return memmove(to, from, n); }
-
 void *__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *to, const void *from, size_t n) {
-  return memmove(to, from, n);
+  return memcpy(to, from, n);
+}
+
+void *memmove(void *to, const void *from, size_t n) {
+  if (to < from) return memcpy(to, from, n);
+  while (n--) ((char *)to)[n] = ((const char *)from)[n];
+  return to;
 }
 
 void *memset(void *to, int value, size_t n) {

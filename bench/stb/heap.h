@@ -12,7 +12,7 @@ void *malloc(size_t size) {
 
 void *realloc(void *old, size_t size) {
   void *block = malloc(size);
-  return block && old ? memmove(block, old, size) : block;
+  return block && old ? memcpy(block, old, size) : block;
 }
 
 void free(void *block) {}
