@@ -36,7 +36,7 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
 
     A variable may have to meet a form's constraints; `op.form.constraints` tells.
     """
-    wanted = [effect for effect in effects if not _is_dead(effect, dead)]
+    wanted = [effect for effect in effects if not is_dead(effect, dead)]
     spoilable = dead - machine.flags
     scratch = frozenset(register_word(machine.by_units[unit,]) for unit in spoilable if not is_virtual(unit))
     found = {}
@@ -126,7 +126,7 @@ def _covers(op: Op, other: Op) -> bool:
     )
 
 
-def _is_dead(effect: Effect, dead: frozenset[Unit]) -> bool:
+def is_dead(effect: Effect, dead: frozenset[Unit]) -> bool:
     if not isinstance(effect, Write) or not isinstance(effect.target, Read):
         return False
     units = effect.target.register.units
@@ -141,7 +141,7 @@ class _Unifier:
 
     def effects(self, offered: list[Effect], wanted: list[Effect], binding: Binding) -> Iterator[Binding]:
         if not wanted:
-            if all(_is_dead(effect, self.dead) for effect in offered):
+            if all(is_dead(effect, self.dead) for effect in offered):
                 yield binding
             return
         for index, effect in enumerate(offered):

@@ -30,9 +30,15 @@ def builtin_names() -> list[str]:
 
 def load_machine(target: str, folder: Path = Path()) -> Machine:
     """A file is looked for in `folder`."""
-    name, settings, *_ = [*_SETTINGS.split(target), ""]
+    name, settings = split_target(target)
     path = _locate(name, folder, None)
     return _load(_read(path, None), path, settings)
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """Its name or file, and its parameters."""
+    name, settings, *_ = [*_SETTINGS.split(target), ""]
+    return name, settings
 
 
 def describe(text: str, file: str) -> Machine:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +19,14 @@ def make_rule(target: str, sources: Sequence[str]) -> str:
     """Each source also gets an empty rule, so that Make survives its removal."""
     first, *names = (re.sub(r"([ #:])", r"\\\1", name).replace("$", "$$") for name in (target, *sources))
     return f"{first}: {' '.join(names)}\n" + "".join(f"{name}:\n" for name in names)
+
+
+def protect_inputs(inputs: Sequence[str], outputs: Iterable[str | None]) -> None:
+    for output in filter(None, outputs):
+        if Path(output).exists() and any(
+            Path(each).exists() and Path(each).samefile(output) for each in inputs
+        ):
+            raise Error(Diagnostic(f"the output `{output}` is an input", help="choose another name"))
 
 
 def write_all(texts: Mapping[str, str]) -> None:

@@ -15,6 +15,8 @@ COMMANDS = {
     "run": "simulate a file, cycle by cycle",
     "compare": "do two files compute the same?",
     "test": "run regression cases on sources and their builds",
+    "explore": "compare machines, parameters and flows on the same kernels",
+    "suggest": "find the custom instructions that are worth adding",
     "colour": "colour a DIMACS graph exactly",
     "targets": "list the machines, or check one and show its parallelism matrix",
 }

@@ -3,17 +3,17 @@
 import argparse
 import json
 import sys
-from pathlib import Path
 
 from isa.assembly.limits import FILE_BYTES
 from isa.assembly.program import Program
 from isa.assembly.reader import read_file, read_text
-from isa.diagnostics import Diagnostic, Error
+from isa.diagnostics import Diagnostic
 from ppca.build import Rejected, Result, build
-from ppca.cli.files import encode, make_rule, write_all
+from ppca.cli.arguments import definitions, pass_list, positive
+from ppca.cli.files import encode, make_rule, protect_inputs, write_all
 from ppca.cli.terminal import progress_display, show
 from ppca.options import DEFAULT_EFFORT, LEVELS, Options
-from ppca.pipeline import PASSES, SHORTHANDS, plan
+from ppca.pipeline import PASSES, SHORTHANDS
 
 REJECTED = 3
 
@@ -35,16 +35,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="2",
         help="0 allocates; 1 also compacts; 2 (default), 3 and s do what 1 does",
     )
-    add("--passes", metavar="A,B,..", help="in place of the level's: " + ", ".join([*SHORTHANDS, *PASSES]))
+    add(
+        "--passes",
+        type=pass_list,
+        metavar="A,B,..",
+        help="in place of the level's: " + ", ".join([*SHORTHANDS, *PASSES]),
+    )
     add(
         "--effort",
-        type=_positive,
+        type=positive,
         default=DEFAULT_EFFORT,
         metavar="N",
         help="work for searches (default: %(default)s)",
     )
     add("--spill", action="store_true", help="use the stack if the registers run out")
-    add("--no-check", action="store_true", help="do not check the output against the source")
+    add("--no-check", dest="check", action="store_false", help="do not check the output against the source")
     add("--report", metavar="R.json", help="write the figures of the build")
     add("-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="look here for includes")
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
@@ -52,9 +57,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--plain-assembly", dest="assembled", action="store_true", help="read standard input as a .s file")
     add("-q", dest="quiet", action="store_true", help="print errors only")
     add("-p", dest="level", action="store_const", const="1", help="TI's spelling of -O1")
-    add("-p2", dest="passes", action="store_const", const="compact", help="compact without allocating")
+    add("-p2", dest="passes", action="store_const", const=("compact",), help="compact without allocating")
     add("-n", dest="active", action="store_true", help="leave ppca's directives active in the output")
-    add("-n2", dest="plain", action="store_true", help="leave ppca's comments out of the output")
+    add("-n2", dest="annotate", action="store_false", help="leave ppca's comments out of the output")
     parser.set_defaults(refuse=parser.error)
 
 
@@ -64,9 +69,11 @@ def run(args: argparse.Namespace) -> int:
     output = args.output or args.second
     if args.depfile and not output:
         args.refuse("--depfile needs an output file")
-    options = _options(args)
+    options = Options(
+        args.level, args.passes, args.effort, args.spill, args.check, args.annotate, args.active
+    )
     source = _read(args)
-    _protect_inputs([args.file, *source.includes], [output, args.report, args.depfile])
+    protect_inputs([args.file, *source.includes], [output, args.report, args.depfile])
     try:
         with progress_display(quiet=args.quiet) as progress:
             result = build(source, options, progress)
@@ -93,40 +100,14 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"`{text}` is not a positive number")
-    return int(text)
-
-
-def _options(args: argparse.Namespace) -> Options:
-    passes = None if args.passes is None else tuple(filter(None, map(str.strip, args.passes.split(","))))
-    options = Options(
-        args.level, passes, args.effort, args.spill, not args.no_check, not args.plain, args.active
-    )
-    try:
-        plan(options)
-    except Error as error:
-        args.refuse("; ".join(filter(None, (error.diagnostics[0].message, error.diagnostics[0].help))))
-    return options
-
-
 def _read(args: argparse.Namespace) -> Program:
-    defines = {name: value or "1" for name, _, value in (each.partition("=") for each in args.defines)}
+    defines = definitions(args.defines)
     if args.file == "-":
         text = sys.stdin.buffer.read(FILE_BYTES + 1).decode("utf-8", "surrogateescape")
         return read_text(
             text, "<stdin>.s" if args.assembled else "<stdin>.p", args.target, args.include_dirs, defines
         )
     return read_file(args.file, args.target, args.include_dirs, defines)
-
-
-def _protect_inputs(inputs: list[str], outputs: list[str | None]) -> None:
-    for output in filter(None, outputs):
-        if Path(output).exists() and any(
-            Path(each).exists() and Path(each).samefile(output) for each in inputs
-        ):
-            raise Error(Diagnostic(f"the output `{output}` is an input", help="choose another name"))
 
 
 def _unchecked(result: Result) -> list[Diagnostic]:

@@ -1,0 +1,29 @@
+"""Arguments that several commands take."""
+
+import argparse
+
+from isa.diagnostics import Error
+from ppca.options import Options
+
+
+def positive(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"`{text}` is not a positive number")
+    return int(text)
+
+
+def pass_list(text: str) -> tuple[str, ...]:
+    from ppca.pipeline import plan
+
+    names = tuple(filter(None, map(str.strip, text.split(","))))
+    try:
+        plan(Options(passes=names))
+    except Error as error:
+        fault = error.diagnostics[0]
+        raise argparse.ArgumentTypeError("; ".join(filter(None, (fault.message, fault.help)))) from None
+    return names
+
+
+def definitions(assignments: list[str]) -> dict[str, str]:
+    """Of `-D`."""
+    return {name: value or "1" for name, _, value in (each.partition("=") for each in assignments)}

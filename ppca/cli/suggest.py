@@ -1,0 +1,71 @@
+"""`ppca suggest`: the custom instructions that are worth adding."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from isa.assembly.reader import read_file
+from isa.diagnostics import Diagnostic, Error
+from ppca.cli.arguments import positive
+from ppca.cli.files import protect_inputs, write_all
+from ppca.design.cuts import Limits
+from ppca.design.suggesting import suggest
+from ppca.options import DEFAULT_EFFORT, LEVELS, Options
+from ppca.report.listing import counted
+from ppca.settings import FORMS, parse_settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE")
+    add("--target", metavar="T", help="a machine's name, or a description file")
+    add("--inputs", type=positive, default=4, metavar="N", help="registers that one may read (default: 4)")
+    add("--outputs", type=positive, default=2, metavar="N", help="and write (default: 2)")
+    add("--most", type=positive, default=3, metavar="N", help="instructions to elect (default: 3)")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help=f"in place of the file's cases; {FORMS}",
+    )
+    add("-O", dest="level", choices=LEVELS, default="2", help="of the builds that are simulated (default: 2)")
+    add("--effort", type=positive, default=DEFAULT_EFFORT, metavar="N")
+    add(
+        "--emit",
+        type=Path,
+        metavar="DIR",
+        help="write the extended description and the rewritten kernels here",
+    )
+    add("--json", action="store_true", help="print the result as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    sources = [read_file(file, args.target) for file in args.files]
+    limits, options = Limits(args.inputs, args.outputs), Options(args.level, effort=args.effort)
+    suggestion = suggest(sources, parse_settings(args.set), limits, args.most, options)
+    if args.emit:
+        files = {str(args.emit / name): text for name, text in suggestion.files.items()}
+        protect_inputs([*args.files, sources[0].machine.origin], files)
+        try:
+            args.emit.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Error(Diagnostic(f"cannot make `{args.emit}`: {error.strerror}")) from None
+        write_all(files)
+    print(json.dumps(suggestion.report) if args.json else "\n".join(_summary(suggestion.report)))
+    return 0
+
+
+def _summary(report: dict[str, Any]) -> Iterator[str]:
+    cut_short = "" if report["complete"] else " before the effort ran out"
+    yield f"{counted(report['candidates'], 'candidate')}{cut_short}, {len(report['elected'])} elected"
+    for each in report["elected"]:
+        yield (
+            f"{each['name']}: {counted(each['operations'], 'operation')} in {counted(each['latency'], 'cycle')}, "
+            f"{counted(each['uses'], 'use')}, saves about {counted(each['cycles_saved'], 'cycle')}"
+        )
+        yield from (f"    {statement}" for statement in each["semantics"].split("; "))
+    for run in report["simulated"]:
+        yield f"{run['file']}: {run['cycles_before']} cycles become {run['cycles_after']}, {run['speed_up']:.2f} times as fast"
