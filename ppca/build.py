@@ -9,6 +9,7 @@ from isa.assembly.printer import print_program
 from isa.assembly.program import Program
 from isa.assembly.reader import read_text
 from isa.diagnostics import Diagnostic, Error, raise_errors
+from ppca.allocate.saving import restored_units
 from ppca.check.contract import Contract
 from ppca.check.timing import timing_faults
 from ppca.check.verdict import not_checked
@@ -86,6 +87,9 @@ def _optimize(lifted: Lifted, names: Sequence[str], context: Context) -> tuple[l
             except Error as error:
                 faults += error.diagnostics
         for label in routines[index].position.keys() & summaries.keys():
-            changes[label] = summaries[label].writes | written_units(routines[index], context.machine)
+            written = written_units(routines[index], context.machine)
+            changes[label] = summaries[label].writes | (
+                written - restored_units(routines[index], context.machine)
+            )
     raise_errors(faults)
     return routines, [Contract(label, s.reads, s.results, changes[label]) for label, s in summaries.items()]

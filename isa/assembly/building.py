@@ -44,6 +44,7 @@ class Builder:
         self._directives = [*commands, *EQUATES, *HINT_KINDS, *self._sections.handlers]
         self._defined: dict[str, Label | Reserve | Define] = {}
         self._holding_code: set[str] = set()
+        self._loop_variants = {controller.start.units[0]: 0 for controller in machine.controllers}
 
     def build(self, units: Iterable[Unit]) -> None:
         for unit in units:
@@ -164,13 +165,26 @@ class Builder:
             self.statements += (Comment(text) for clause in members for text in clause.comments)
             self.statements.append(self._unmodelled(group, errors[0][0].diagnostics[0]))
         elif not errors and members:
-            ops = self.machine.packing.choose(candidates)
+            ops = self.machine.packing.choose([self._as_set_up(options) for options in candidates])
+            self._note_set_ups(ops)
             self.statements.append(Packet(ops, group.at))
             if fault := self.machine.packing.fault(ops):
                 errors.append((Error(Diagnostic(f"illegal packet: {fault}", group.at)), members[0].called_at))
             self._report(errors)
         else:
             self._report(errors)
+
+    def _as_set_up(self, options: list[Op]) -> list[Op]:
+        """Of closers that are spelled alike, the one whose `variant` is that of its loop's latest set-up."""
+        if not options[0].form["closer"]:
+            return options
+        variant = max(self._loop_variants.get(unit, 0) for unit in options[0].read_units)
+        return [op for op in options if op.form["variant"] == variant] or options
+
+    def _note_set_ups(self, ops: Iterable[Op]) -> None:
+        for op in ops:
+            for start in op.written_units & self._loop_variants.keys():
+                self._loop_variants[start] = op.form["variant"]
 
     def _report(self, errors: Iterable[tuple[Error, Span | None]]) -> None:
         for error, called_at in errors:

@@ -52,11 +52,12 @@ def load(path: Path, at: Span | None = None) -> str:
 def scan(text: str, file: str, dialect: str) -> list[Line]:
     _check_size(len(text), file)
     rows = _NEWLINE.split(text.removeprefix("\ufeff"))
-    if "\0" in text:
-        at = Span(file, next(number for number, row in enumerate(rows, 1) if "\0" in row))
+    lines = list(_scan_gnu(rows, file) if dialect == "gnu" else _scan_ti(rows, file))
+    if "\0" in text and (line := next((line for line in lines if "\0" in line.code), None)):
         advice = "ppca reads assembly saved as UTF-8 or in an 8-bit encoding, not UTF-16 or object code"
+        at = Span(file, line.at.line)
         raise limits.Fatal(Diagnostic("this is not a text file: it holds a zero byte", at, help=advice))
-    return list(_scan_gnu(rows, file) if dialect == "gnu" else _scan_ti(rows, file))
+    return lines
 
 
 def _check_size(size: int, file: str) -> None:

@@ -41,7 +41,7 @@ def _ambiguities(forms: list[Form]) -> Iterator[Diagnostic]:
     for form in forms:
         if not form.constraints and not form["hidden"]:
             text = "".join(piece.lower() if isinstance(piece, str) else " ? " for piece in form.syntax)
-            by_spelling[tuple(TOKEN.findall(text))].append(form)
+            by_spelling[form["closer"] and form["variant"], *TOKEN.findall(text)].append(form)
     for alike in by_spelling.values():
         for index, form in enumerate(alike):
             for earlier in alike[:index]:

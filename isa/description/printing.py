@@ -1,7 +1,7 @@
 """Write register-transfer trees in the description language."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from isa.semantics import Apply, Const, Expr, children, walk
 
@@ -16,8 +16,11 @@ def print_assignments(results: Mapping[str, Expr], leaves: Mapping[Expr, str]) -
     names: dict[int, str] = {}
     statements: list[str] = []
 
-    def typed(node: Expr) -> str:
-        return f"zext({_number(node.value)}, {node.width})" if isinstance(node, Const) else text(node)
+    def typed(node: Expr, otherwise: Callable[[Expr], str] | None = None) -> str:
+        """For where a plain number would have nothing to take its width from."""
+        if isinstance(node, Const):
+            return f"zext({_number(node.value)}, {node.width})"
+        return (otherwise or text)(node)
 
     def operand(node: Expr) -> str:
         written = text(node)
@@ -42,11 +45,13 @@ def print_assignments(results: Mapping[str, Expr], leaves: Mapping[Expr, str]) -
             case op, (left, right) if op in _INFIX:
                 return f"{operand(left)} {_INFIX[op]} {operand(right)}"
             case op, (left, right) if op in _SHIFTS:
-                return f"{typed(left) if isinstance(left, Const) else operand(left)} {_SHIFTS[op]} {operand(right)}"
+                return f"{typed(left, operand)} {_SHIFTS[op]} {operand(right)}"
+            case "asr" | "rotl", (left, right):
+                return f"{node.op}({typed(left)}, {text(right)})"
             case "not", (inner,):
                 return f"~{operand(inner)}"
             case "select", (test, then, otherwise):
-                return f"{operand(test)} ? {typed(then) if isinstance(then, Const) else operand(then)} : {operand(otherwise)}"
+                return f"{operand(test)} ? {typed(then, operand)} : {operand(otherwise)}"
             case "slice", (whole, Const(low)):
                 return f"{operand(whole)}[{low + node.width - 1}:{low}]"
             case "sext" | "zext", (inner,):

@@ -62,10 +62,11 @@ def _summary(report: dict[str, Any]) -> Iterator[str]:
     cut_short = "" if report["complete"] else " before the effort ran out"
     yield f"{counted(report['candidates'], 'candidate')}{cut_short}, {len(report['elected'])} elected"
     for each in report["elected"]:
-        yield (
-            f"{each['name']}: {counted(each['operations'], 'operation')} in {counted(each['latency'], 'cycle')}, "
-            f"{counted(each['uses'], 'use')}, saves about {counted(each['cycles_saved'], 'cycle')}"
-        )
+        work = f"{counted(each['operations'], 'operation')} in {counted(each['latency'], 'cycle')}"
+        gain = f"{counted(each['uses'], 'use')}, saves about {counted(each['cycles_saved'], 'cycle')}"
+        yield f"{each['name']}: {work}, {gain}"
         yield from (f"    {statement}" for statement in each["semantics"].split("; "))
     for run in report["simulated"]:
-        yield f"{run['file']}: {run['cycles_before']} cycles become {run['cycles_after']}, {run['speed_up']:.2f} times as fast"
+        yield "{file}: {cycles_before} cycles become {cycles_after}, {speed_up:.2f} times as fast".format(
+            **run
+        )

@@ -30,7 +30,7 @@ def result_name(name: str) -> str:
 
 
 def carry(source: Program, machine: Machine) -> Program:
-    """Inputs and results get new names, as the old ones may be registers here. Raises `Error` if it cannot."""
+    """Inputs and results get new names, as the old may be registers here. Raises `Error` if it cannot."""
     lifted = lift(source)
     if data := next((statement for statement in source.statements if isinstance(statement, Data)), None):
         refuse("data is not carried to another machine", data.at)

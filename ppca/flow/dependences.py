@@ -110,7 +110,7 @@ class Dependences:
                     readers[unit].append(index)
                     if unit in open_ranges:
                         open_ranges[unit].readers.append(index)
-                for unit in node.op.form.disturbs:
+                for unit in machine.flags.intersection(node.op.form.disturbs):
                     open_ranges[unit].tolerated.add(index)
                 for unit in sorted(node.op.written_units - node.dead_flags):
                     written[unit].append(index)

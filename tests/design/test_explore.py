@@ -1,0 +1,110 @@
+import csv
+import json
+import os
+
+import numpy as np
+import pytest
+
+from isa.assembly.reader import read_file
+from isa.targets import load_machine
+from ppca.build import build
+from ppca.cli.main import main
+from ppca.design import executors
+from ppca.design.carrying import carry
+from ppca.design.exploring import Point
+from ppca.options import Options
+from ppca.running import Program
+from tests.support.references import REFERENCES, SAMPLES, Draw
+
+CONVOLUTION = str(SAMPLES / "vliw3/convolution.p")
+FLEXIBLE = str(SAMPLES / "machines/flexible.isa")
+
+
+def explore(capsys, *arguments):
+    assert main(["explore", *arguments, "--json"]) == 0
+    return json.loads(capsys.readouterr().out)["results"]
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("vliw3/convolution", "dsp2"),
+        ("vliw3/convolution", "hexagon"),
+        ("dsp2/convolution", "vliw3"),
+        ("c80/dot", "dsp2"),
+        ("c80/fir", "hexagon"),
+        ("c80/threshold", "vliw3"),
+        ("c80/median3x3", "hexagon"),
+    ],
+)
+def test_a_carried_kernel_matches_numpy(name, target):
+    result = build(carry(read_file(SAMPLES / f"{name}.p"), load_machine(target)), Options("1"))
+    example = REFERENCES[name](Draw(1))
+    run = Program([result.program]).call(name.partition("/")[2], *example.arguments)
+    assert list(run.results.values()) == [int(value) % 2**32 for value in example.results]
+    for position, expected in example.written.items():
+        assert np.array_equal(example.arguments[position], expected)
+
+
+def test_what_cannot_be_carried_is_a_row_that_says_why(capsys):
+    rows = explore(capsys, CONVOLUTION, "--target", "vliw3", "--target", "c80", "-O1", "-j1")
+    assert rows[0]["cycles"] > 0
+    assert (rows[1]["cycles"], rows[1]["bytes"]) == (None, None)
+    assert "no instructions for `MULi product,a,b`" in rows[1]["error"].replace("MUL ", "MULi ")
+
+
+def test_a_sweep_with_its_front_its_csv_and_its_page(tmp_path, capsys):
+    source = tmp_path / "=<b>.p"
+    source.write_text((SAMPLES / "vliw3/convolution.p").read_text())
+    inputs = ["--set", "x=i32[16]", "--set", "h=i32[16]"]
+    files = ["--csv", str(tmp_path / "t.csv"), "--html", str(tmp_path / "t.html")]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path)
+        rows = explore(
+            capsys, source.name, "--target", FLEXIBLE, "--sweep", "units=1..3", "-O1", *inputs, *files
+        )
+    cycles = [row["cycles"] for row in rows]
+    assert cycles[0] > cycles[1] > cycles[2]
+    assert rows[2]["pareto"]
+    with (tmp_path / "t.csv").open(newline="") as table:
+        assert [(row["file"], int(row["cycles"])) for row in csv.DictReader(table)] == [
+            ("'=<b>.p", n) for n in cycles
+        ]
+    page = (tmp_path / "t.html").read_text()
+    assert page.count("<circle") == 3
+    assert "<b>" not in page
+
+
+def test_the_always_valid_model_and_the_order_of_passes(capsys):
+    flows = ["--passes", "allocate,compact", "--passes", "split,fit,coalesce,compact,colour"]
+    rows = explore(capsys, CONVOLUTION, "--target", FLEXIBLE, "--sweep", "model=matrix,always", *flows)
+    allocate_first, compact_first, _, unrestricted = (row["cycles"] for row in rows)
+    assert allocate_first >= compact_first > unrestricted
+
+
+def test_a_flow_in_an_impossible_order_is_refused(capsys):
+    with pytest.raises(SystemExit):
+        main(["explore", CONVOLUTION, "--target", "vliw3", "--passes", "colour,fit"])
+    assert "must come after `fit`" in capsys.readouterr().err
+
+
+def measure_or_die(point):
+    if point.target == "dsp2":
+        os._exit(1)
+    return point.row(cycles=1)
+
+
+def test_a_worker_that_dies_loses_only_its_own_point(monkeypatch):
+    monkeypatch.setattr(executors, "measure", measure_or_die)
+    points = [Point(CONVOLUTION, target, Options(), {}) for target in ("vliw3", "dsp2", "c80", "hexagon")]
+    rows = dict(executors.measure_all(points, 2, None))
+    assert [rows[index]["cycles"] for index in range(4)] == [1, None, 1, 1]
+
+
+def test_a_cluster_gives_the_same_rows(capsys):
+    from distributed import LocalCluster
+
+    arguments = [CONVOLUTION, "--target", "vliw3", "--target", "dsp2", "-O1"]
+    local = explore(capsys, *arguments)
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        assert explore(capsys, *arguments, "--scheduler", cluster.scheduler_address) == local
