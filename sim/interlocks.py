@@ -28,6 +28,11 @@ def write_stages(ops: Iterable[Op]) -> Stages:
     return dict(sorted(writes, key=lambda pair: pair[1]))
 
 
+def is_timed(machine: Machine, packet: LinkedPacket) -> bool:
+    """A serial program stalls like any other, but has no hazards."""
+    return not (packet.serial and machine.timing.exposed)
+
+
 def _may_jump(packet: LinkedPacket) -> bool:
     return any(op.form.transfers_control for op in packet.ops)
 
@@ -36,8 +41,8 @@ class Interlocks:
     def __init__(self, machine: Machine, packets: Sequence[LinkedPacket], closers: Sequence[Op]) -> None:
         """`packets` are in the order of the code, and the hardware tries `closers` by itself."""
         self._timing, self._packets = machine.timing, packets
-        self._reads = [{} if packet.serial else read_stages(packet.ops) for packet in packets]
-        self._writes = [{} if packet.serial else write_stages(packet.ops) for packet in packets]
+        self._reads = [read_stages(p.ops) if is_timed(machine, p) else {} for p in packets]
+        self._writes = [write_stages(p.ops) if is_timed(machine, p) else {} for p in packets]
         earliest = _merge([*self._reads, read_stages(closers)], latest=False)
         self._latest = _merge(self._writes, latest=True)
         distances = {

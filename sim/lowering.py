@@ -19,7 +19,7 @@ from isa.machine import Controller, Machine
 from isa.semantics import OPAQUE, Apply, Expr, Trap, Write, apply, const, rewrite
 from isa.values import Unit
 from sim.expressions import Emitter, MicroOp, Position
-from sim.interlocks import Interlocks, Stages, read_stages
+from sim.interlocks import Interlocks, Stages, is_timed, read_stages
 from sim.linked import Barrier, LinkedPacket, stretches
 from sim.microcode import FIELDS, MAX_DELAY, MICRO_OP, NOWHERE, Code, Indices, Records, Stop
 from sim.parallel import Action, ParallelStep, Transfer, in_turn, written
@@ -215,7 +215,7 @@ class _Lowering:
         }
         if not closers:
             return
-        for closer, site in closers.items() if not packet.serial else ():
+        for closer, site in closers.items() if is_timed(self.machine, packet) else ():
             acts = reduce(lambda a, b: apply("or", (a, b), 1), [effect.guard for effect in closer.effects])
             emitter = Emitter(self.machine, self.slots, self.positions[number], self.slots.unit)
             guard = emitter.value(acts)

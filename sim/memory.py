@@ -14,9 +14,10 @@ from isa.assembly.placement import round_up
 from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine
 from sim.microcode import ADDRESS, CONTENTS, LINE_BYTES, LINE_WORDS, SEED, TOUCHED, Words
+from sim.slots import mask
 
 NO_WORDS = np.zeros(0, np.uint64)
-NO_ROWS = np.zeros((0, 0), np.uint64)
+NO_ROWS = np.zeros((0, 3), np.uint64)
 NO_DIRECTORY = np.zeros(0, np.uint16)
 
 
@@ -86,6 +87,12 @@ class FlatMemory:
 
 def _region(segment: Segment) -> Region:
     return Region(f"the section `{segment.name}`", segment.address, len(segment.content), segment.writable)
+
+
+def patch(machine: Machine, address: int, size: int, value: int) -> list[int]:
+    """A row of `SparseMemory.patches` that puts `value` at an aligned address."""
+    low = 8 * (8 - size - address % 8 if machine.endian == "big" else address % 8)
+    return [address & -8, mask(8 * size) << low, (value & mask(8 * size)) << low]
 
 
 class Line(NamedTuple):

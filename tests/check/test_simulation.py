@@ -229,5 +229,14 @@ def test_a_run_goes_on_after_a_callee_leaves_through_a_restoring_helper():
     assert check(source, source.replace("r0 = r16", "r0 = #0")).failed
 
 
+@pytest.mark.parametrize("section", [".data", ".section .rodata"])
+def test_a_jump_table_is_constant_and_an_index_past_it_is_discarded(section):
+    cases = f"a: r0 = #1 / jumpr r31 / b: r0 = #2 / jumpr r31 / {section} / t: .word a, b"
+    source = f".globl f / f: r2 = memw(r0<<#2+##t) / jumpr r2 / {cases}"
+    output = f".globl f / f: nop / r0 = memw(r0<<#2+##t) / jumpr r0 / {cases}"
+    assert check(source, output).status == "passed"
+    assert check(source, output.replace("a, b", "b, a")).failed
+
+
 def test_a_missing_entry_is_a_failure():
     assert "`g`" in check(routine("nop") + " / .globl g / g: jumpr r31", routine("nop")).reason

@@ -85,7 +85,7 @@ def test_an_interlocked_machine_stalls_even_across_jumps(text, stalls):
     run = hexagon(f"{text}\njumpr r31", r0=words(3))
     assert run.cycles - run.packets == stalls == sum(line.stalls for line in run.profile)
     serial = hexagon(f"{text}\njumpr r31", "t.p", r0=words(3))
-    assert serial.cycles == serial.packets == run.packets
+    assert (serial.cycles, serial.packets) == (run.cycles, run.packets)
 
 
 def test_delay_slots_run_and_a_call_returns_after_them():

@@ -107,8 +107,10 @@ class Comparison(NamedTuple):
     def _line(self, epoch: int, address: int, ours: Line, theirs: Line) -> Iterator[Difference]:
         size = self.source.machine.word // 8
         for offset in range(0, LINE_BYTES, size) if ours.contents != theirs.contents else ():
-            if ours.contents[offset : offset + size] != theirs.contents[offset : offset + size]:
-                yield self._word(epoch, address, slice(offset, offset + size), ours, theirs)
+            word = slice(offset, offset + size)
+            changed = any(line.contents[word] != line.original[word] for line in (ours, theirs))
+            if changed and ours.contents[word] != theirs.contents[word]:
+                yield self._word(epoch, address, word, ours, theirs)
         extra = theirs.touched & ~ours.touched
         for memory in self.ours.memories if extra else ():
             extra &= ~memory[address].touched if address in memory else extra

@@ -17,7 +17,7 @@ from isa.machine import Machine
 from ppca.check.simulation.addresses import AddressMap
 from ppca.check.simulation.observing import Trial
 from ppca.check.simulation.palette import EDGES, Kind, Palette
-from sim.memory import NO_ROWS
+from sim.memory import NO_ROWS, patch
 from sim.microcode import Words
 from sim.slots import mask
 
@@ -225,8 +225,7 @@ class Generator:
             value = self.palette.draw(kind, trial.arguments)
             if constants and random.random() < 0.5:
                 value = random.choice(constants) + random.choice((0, 0, 0, 1, -1))
-            low = 8 * (8 - size - address % 8 if self._machine.endian == "big" else address % 8)
-            rows.append([address & -8, mask(8 * size) << low, (value & mask(8 * size)) << low])
+            rows.append(patch(self._machine, address, size, value))
         return replace(trial, patches=np.array(rows, np.uint64))
 
     def _draw_argument(self, number: int, others: Sequence[int], kind: Kind | None = None) -> int:

@@ -121,7 +121,7 @@ class _Observer:
         memory, status, stack = subject.memory, processor.status, subject.map.stack
         processor.reset()
         memory.clear()
-        memory.pool, memory.patches = trial.pool, trial.patches
+        memory.pool, memory.patches = trial.pool, np.concatenate((trial.patches, subject.table_patches))
         memory.limits = subject.limits_with_data if trial.keeps_data else subject.limits_without_data
         status["seed"], status["stack_noise"] = self.seed, self.junk.stack_noise
         status["stack_start"], status["stack_size"] = stack.start, stack.stop - stack.start
@@ -193,7 +193,8 @@ class _Observer:
         if packet.exit:
             self.seen.exit, self.seen.destination = packet.exit, target
             return False
-        if target in subject.image.undefined.values() or self._frame_is_popped():
+        through_pointer = subject.may_be_function(target) and self._frame_is_popped()
+        if through_pointer or target in subject.image.undefined.values():
             return_to = self._link()
             return self._call_out(target, self.convention.arguments) and self._return(return_to)
         return self._fail(Stop.LEFT)

@@ -1,5 +1,6 @@
 """One of the two programs, linked and lowered, with what a run needs to know about its symbols."""
 
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from isa.semantics import Symbolic
 from isa.values import Immediate, Register, Unit
 from ppca.check.simulation.addresses import AddressMap
 from sim.lowering import lower
-from sim.memory import FlatMemory, Region, SparseMemory
+from sim.memory import FlatMemory, Region, SparseMemory, patch
 from sim.microcode import Words
 from sim.processor import Processor
 from sim.slots import mask, parts
@@ -52,6 +53,7 @@ class Subject:
         self.constant_regions = [region for region in loaded if not region.writable]
         self.limits_with_data = flat.limits_of(loaded)
         self.limits_without_data = flat.limits_of(self.constant_regions)
+        self.table_patches = self._table_patches(flat)
         self._cells: dict[frozenset[Unit], Cells] = {}
 
     def _leaves_engine(self, op: Op) -> bool:
@@ -67,6 +69,35 @@ class Subject:
         with_data = {place.section for statement, place in places if isinstance(statement, Data)}
         pairs = zip(self.image.segments, flat.regions, strict=True)
         return [region for segment, region in pairs if not segment.executable or segment.name in with_data]
+
+    def _code_pointers(self) -> Iterator[tuple[int, int, str]]:
+        """The address and size of each item of data that holds a code label, with that label."""
+        placement = self.image.placements[0]
+        code = {
+            name for name, at in placement.labels.items() if placement.extents[at.section].section.executable
+        }
+        for statement, address in zip(self.program.statements, self.image.addresses[0], strict=True):
+            if isinstance(statement, Data):
+                for index, value in enumerate(statement.values):
+                    labels = (name for name, _ in value.symbols if name in code)
+                    yield from ((address + index * statement.size, statement.size, name) for name in labels)
+
+    def _table_patches(self, flat: FlatMemory) -> Words:
+        """A table of code labels keeps its contents even where the writable data around it is made up."""
+        rows = [
+            patch(self.machine, address, size, int.from_bytes(flat.read(address, size), self.machine.endian))
+            for address, size, _ in self._code_pointers()
+            if address % size == 0 and not self.is_constant(address)
+        ]
+        return np.array(rows, np.uint64).reshape(-1, 3)
+
+    def may_be_function(self, address: int) -> bool:
+        """Whether a jump to no packet may be a tail call, rather than an index that ran past its range."""
+        return not (self._has_jump_tables or self.executable.code_base <= address < self.image.end)
+
+    @cached_property
+    def _has_jump_tables(self) -> bool:
+        return any(label not in self.routines for *_, label in self._code_pointers())
 
     def cells(self, units: frozenset[Unit]) -> Cells:
         if units not in self._cells:
