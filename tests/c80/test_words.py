@@ -10,7 +10,7 @@ from isa.assembly.reader import read_text
 from isa.diagnostics import Error
 from ppca.build import build
 from ppca.options import LEVELS, Options
-from tests.support.c80_words import Misfit, encode
+from tests.support.c80_words import Misfit, encode, packets
 from tests.support.generators import generate
 from tests.support.references import REFERENCES
 from tests.support.samples import built
@@ -51,13 +51,6 @@ GLOBAL = [
 ]
 # The formats have room for these, but the chip may not do what they say.
 DOUBTFUL = r"\* d2 \|\| d1 =\["
-
-
-def packets(text):
-    """The operations of each packet of an output."""
-    code = (line.partition(";")[0].strip() for line in text.splitlines() if line[:1].isspace())
-    joined = "\n".join(line for line in code if line and not line.startswith(".")).replace("\n||", " ||")
-    return [packet.split(" || ") for packet in joined.splitlines()]
 
 
 def fits(operations):

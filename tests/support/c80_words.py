@@ -118,6 +118,13 @@ class Operation(NamedTuple):
         return re.search(r"(d\d)\[n\](d\d)", self.right)
 
 
+def packets(text):
+    """The operations of each packet of an output."""
+    code = (line.partition(";")[0].strip() for line in text.splitlines() if line[:1].isspace())
+    joined = "\n".join(line for line in code if line and not line.startswith(".")).replace("\n||", " ||")
+    return [packet.split(" || ") for packet in joined.splitlines()]
+
+
 def is_data(value):
     return value in CODES and CODES[value][0] == DATA_BANK
 
