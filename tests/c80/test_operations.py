@@ -92,6 +92,7 @@ MEANINGS = {
     "a15 = d1; d1 = d2 + d3 || d1 =[n]g d2": lambda a, b, c: b if signed(a) < 0 else b + c,
     "d1 = &*(a15 + 1000)": lambda a, b, c: 1000,
     "d1 = &*(pba + 16)": lambda a, b, c: 0x01000010,
+    "x8 = d2; d1 =h &*(pba + [x8])": lambda a, b, c: 0x01000000 + 2 * b,
     "sr = 0x24; d1 =m d2 + d3": lambda a, b, c: packed(lanewise(int.__add__, 8, b, c), 8),
     "sr = 0x2D; d1 =m d2 - d3": lambda a, b, c: packed(lanewise(int.__sub__, 16, b, c), 16),
     "sr = 0x24; d4 =mc d2 + d3; d1 = mf":
@@ -192,6 +193,7 @@ def test_extended_operation_needs_its_word_in_d0():
         ("d1 = d1 | d2 & d3", "cannot take|unknown instruction"),
         ("d1 = (d1 & d3) | (d2 & ~d4)", "unknown instruction"),
         ("d1 = d4[n]d3", "cannot take `d4` and `d3`"),
+        ("d1 = d2 >>u d3", "negated amount"),
         ("d1 =[lt] d2 * d3", "cannot be conditional"),
         ("d1 =um d2 * d3", "needs an EALU"),
         ("d1 =[lt] *a0", "`a0`.* cannot stand here"),
