@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import permutations
+from typing import NamedTuple
 
 from isa.forms import Access, Form, Op
 from isa.semantics import Apply, Operand, walk
@@ -20,11 +21,15 @@ COMPOUND_REACH = 0x400
 LOOP_END_WORDS = {"lc0": 2, "lc1": 3}  # the mark of a loop's end lies in the words before the last
 FLOAT_FLAGS = frozenset({"usr_raised"})
 
-Condition = tuple[Value, bool]  # a predicate, and whether it is negated
+
+class Condition(NamedTuple):
+    predicate: Value
+    negated: bool
+    new: bool
 
 
 def size(ops: Sequence[Op], far: frozenset[Op]) -> int:
-    """More than four words if a far branch finds no room for its extender; llvm-mc cannot assemble that."""
+    """Over four words if a far branch finds no room for its extender. A `rigid` branch never gets one."""
     padded = (LOOP_END_WORDS.get(unit, 1) for op in ops if op.form["closer"] for unit in op.written_units)
     return WORD * (max(1, _words(ops), *padded) + sum(op in far and not op.form["rigid"] for op in ops))
 
@@ -106,32 +111,35 @@ def _shared_with_exclusive(ops: Sequence[Op]) -> str | None:
 
 
 def _same_condition(ops: Sequence[Op]) -> str | None:
+    """The assembler does not tell a predicate from its new value, and allows no third write beside a pair."""
     writers: dict[Unit, list[Condition]] = defaultdict(list)
     for op in ops:
         if condition := _condition(op):
             for unit in op.written_units:
-                writers[unit].append(condition)
+                writers[unit].append(condition._replace(new=False))
     for unit, conditions in writers.items():
-        if len(conditions) > 1:
-            predicates = {predicate for predicate, _ in conditions}
-            if len(set(conditions)) < len(conditions) or len(predicates) < len(conditions) > 2:
+        if len({condition.predicate for condition in conditions}) < len(conditions):
+            opposite = len(conditions) == len(set(conditions)) == 2
+            if not opposite:
                 return f"`{unit.lstrip('%')}` is written twice"
     return None
 
 
 def _condition(op: Op) -> Condition | None:
-    found = _predicate_operand(op.form)
-    return found and (op.args[found[0]], found[1])
+    if not (tested := _tested(op.form)):
+        return None
+    operand, negated = tested
+    return Condition(op.args[operand.index], negated, operand.new)
 
 
 @cache
-def _predicate_operand(form: Form) -> tuple[int, bool] | None:
-    """Which operand a conditional form tests, and whether the test is negated."""
+def _tested(form: Form) -> tuple[Operand, bool] | None:
+    """The operand that a conditional form tests, and whether the test is negated."""
     if not form["conditional"]:
         return None
     guard = form.effects[0].guard
-    source = next((node for node in walk(guard) if isinstance(node, Operand)), None)
-    return source and (source.index, isinstance(guard, Apply) and guard.op == "not")
+    operand = next((node for node in walk(guard) if isinstance(node, Operand)), None)
+    return (operand, isinstance(guard, Apply) and guard.op == "not") if operand else None
 
 
 def _bad_producer(ops: Sequence[Op]) -> str | None:
@@ -144,7 +152,7 @@ def _bad_producer(ops: Sequence[Op]) -> str | None:
 
 def _has_producer(consumer: Op, register: Register, ops: Sequence[Op]) -> bool:
     (unit,) = register.units
-    if register.width == 8:
+    if register.kind == "p":
         return not any(op.form["exclusive"] and unit in op.written_units for op in ops)
     writes = [(op, write) for op in ops for write in op.writes if unit in write.register.units]
     return any(_produces(op, write, consumer) for op, write in writes)

@@ -43,10 +43,11 @@ def test_sizes(packet, size):
         ("{ r1:0 = r3:2; memw(r4) = r0.new }", "new value of `r0`"),
         ("{ r0 = memw(r1++#4); memw(r4) = r1.new }", "new value of `r1`"),
         ("{ if (p0) r0 = r1; if (p1) memw(r4) = r0.new }", "new value of `r0`"),
+        ("{ p0 = r2; if (p0) r0 = r1; if (p0.new) memw(r4) = r0.new }", "new value of `r0`"),
         ("{ p0 = r2; if (p0) r0 = r1; if (p0.new) r0 = r2 }", "written twice"),
         ("{ r0 = memw(r0++#4) }", "written twice"),
         ("{ usr = r0; r1 = sath(r1) }", "the same register"),
-        ("{ lc0 = r0 }:endloop0", "loop's registers"),
+        ("{ sa0 = r0 }:endloop0", "loop's registers"),
     ],
 )
 def test_illegal_packets(packet, reason):
@@ -82,6 +83,8 @@ def test_far_branches(packet, gap):
         ("{ p0 = cmp.eq(r1,#2); p0 = cmp.eq(r2,#2) }\n r0 = p0", 0),
         ("p0 = cmp.eq(r0,r0)\n { r0 = #1; if (p0) jump 1f; jump 2f }\n 2: r0 = #2\n 1:", 1),
         ("r0 = #0\n loop1(1f,#3)\n 1: loop0(2f,#4)\n 2: { r0 = add(r0,#1) }:endloop01", 12),
+        ("r0 = #0\n p3 = sp2loop0(1f,#5)\n 1: { if (p3) r0 = add(r0,#1) }:endloop0", 3),
+        ("p3 = sp3loop0(1f,#1)\n 1: { nop }:endloop0\n loop0(2f,#5)\n 2: { nop }:endloop0\n r0 = p3", 0),
         ("r0 = #0\n loop0(1f,r0)\n 1: { r0 = add(r0,#1) }:endloop0", 1),
     ],
 )
