@@ -13,8 +13,10 @@ from isa.values import Unit
 from ppca.allocate import exact
 from ppca.allocate.copies import drop_idle_copies
 from ppca.allocate.interference import Graph, build_graph
+from ppca.allocate.ports import barred_registers
 from ppca.allocate.problem import Problem
-from ppca.allocate.saving import barred_registers, borrowed, save_borrowed
+from ppca.allocate.saving import borrowed, save_borrowed
+from ppca.allocate.sharing import Preferences
 from ppca.flow.renaming import rename_routine
 from ppca.flow.routine import Routine
 from ppca.options import Context
@@ -33,17 +35,16 @@ def allocation_graph(routine: Routine, machine: Machine) -> Graph:
     return replace(graph, problem=replace(graph.problem, domains=tuple(domains.values())))
 
 
-def search(graph: Graph, problem: Problem | None = None, steps: int = SEARCH_STEPS) -> exact.Outcome:
-    problem = problem or graph.problem
+def search(problem: Problem, steps: int, preferences: Preferences = ()) -> exact.Outcome:
     if not all(problem.domains):
         return exact.Outcome(None, impossible=True)
-    return exact.solve(problem, steps, graph.preferences)
+    return exact.solve(problem, steps, preferences)
 
 
 def find_colouring(
     graph: Graph, problem: Problem | None = None, steps: int = SEARCH_STEPS
 ) -> list[int] | None:
-    return search(graph, problem, steps).colouring
+    return search(problem or graph.problem, steps, graph.preferences).colouring
 
 
 def find_assignment(routine: Routine, machine: Machine, steps: int = SEARCH_STEPS) -> dict[Unit, Unit] | None:

@@ -3,10 +3,15 @@
 Every later pass keeps it fitting, so that whatever builds at -O0 builds at every level.
 """
 
+from collections.abc import Iterator
+
 from isa.diagnostics import Error
 from ppca.allocate.colouring import find_assignment, steps_for
+from ppca.allocate.dummies import hide_dummies
+from ppca.allocate.ports import detach_ports
 from ppca.allocate.saving import borrow_saved
 from ppca.allocate.shortage import explain_shortage
+from ppca.allocate.spilling import spill_values
 from ppca.allocate.ties import loosen_constraints
 from ppca.flow.ranges import release_registers
 from ppca.flow.routine import Routine
@@ -14,16 +19,34 @@ from ppca.options import Context
 
 
 def fit_registers(routine: Routine, context: Context) -> Routine:
-    machine = context.machine
     if not routine.symbolic:
         return routine
-    released = release_registers(routine, context)
-    for attempts in ((routine, released), (borrow_saved(r, machine) for r in (routine, released))):
-        attempts = tuple(attempts)
-        for attempt in attempts:
-            if find_assignment(attempt, machine, steps_for(context)) is not None:
-                return attempt
-        for attempt in attempts:
-            if loosened := loosen_constraints(attempt, machine):
-                return loosened
-    raise Error(explain_shortage(attempt, machine))
+    machine = context.machine
+    # Hiding a dummy saves a register, but binds two operations to one packet.
+    hidden = hide_dummies(routine, machine)
+    plain = list(dict.fromkeys((hidden, routine) if context.options.level == "0" else (routine, hidden)))
+    if fitted := _fit_any(plain, context):
+        return fitted
+    lent = [borrow_saved(each, machine) for each in plain]
+    detached = detach_ports(lent[plain.index(hidden)], machine)
+    if lent != plain and (fitted := _fit_any(list(dict.fromkeys([*lent, detached])), context)):
+        return fitted
+    freest = release_registers(detached, context)
+    if context.options.spill:
+        return spill_values(freest, context)
+    raise Error(*explain_shortage(freest, context))
+
+
+def _fit_any(routines: list[Routine], context: Context) -> Routine | None:
+    tried = []
+    for attempt in _variants(routines, context):
+        if find_assignment(attempt, context.machine, steps_for(context)) is not None:
+            return attempt
+        tried.append(attempt)
+    return next(filter(None, (loosen_constraints(attempt, context.machine) for attempt in tried)), None)
+
+
+def _variants(routines: list[Routine], context: Context) -> Iterator[Routine]:
+    """The registers that the source names are renamed only if nothing fits around them."""
+    yield from routines
+    yield from (release_registers(routine, context) for routine in routines)

@@ -75,16 +75,17 @@ def _slot_access(machine: Machine, effect: Effect, live: Units) -> Op | None:
     return op and replace(op, region=SLOTS)
 
 
+def has_one_slot(pair: Register, machine: Machine) -> bool:
+    """Can both halves be stored, and loaded, in one access?"""
+    accesses = (make(machine, pair, 0, machine.flags) for make in (store_slot, load_slot))
+    return pair.width // 8 <= machine.convention.stack_alignment and all(accesses)
+
+
 def _fewest_covering(units: Units, machine: Machine) -> list[Register]:
-    """Pairs first, where the stack is aligned for them and the machine can store one."""
     registers = (register for each in machine.classes.values() for register in each.registers)
     found = []
     for register in sorted(registers, key=lambda register: -register.width):
-        if units.issuperset(register.units) and (
-            len(register.units) == 1
-            or (register.width // 8 <= machine.convention.stack_alignment)
-            and store_slot(machine, register, 0, machine.flags)
-        ):
+        if units.issuperset(register.units) and (len(register.units) == 1 or has_one_slot(register, machine)):
             found.append(register)
             units -= set(register.units)
     return found

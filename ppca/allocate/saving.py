@@ -4,15 +4,13 @@ A callee-saved register is live from entry to exit, so no variable can have it. 
 of what the exits need. The routine then owes it, until `save_borrowed` has run on the coloured code.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine, units_of
-from isa.values import Unit, is_virtual
+from isa.values import Unit
 from ppca.allocate.frames import add_frame
 from ppca.allocate.stack import NoFrame
-from ppca.allocate.wrapping import leaving_jumps
 from ppca.flow.liveness import NOTHING, Units
 from ppca.flow.routine import Routine
 
@@ -56,17 +54,6 @@ def restored_units(routine: Routine, machine: Machine) -> Units:
     """What a caller finds unchanged, unless the source itself writes it."""
     saved = machine.convention.saved if _keeps_saved(routine, machine) else ()
     return units_of([machine.convention.stack, *saved])
-
-
-def barred_registers(routine: Routine, machine: Machine) -> Iterator[tuple[Unit, Units]]:
-    """Variables that are live while the saves or the restores run, with the registers that they may not have."""
-    owed = borrowed(routine, machine)
-    for block in routine.blocks if owed else ():
-        for port in filter(None, (block.entry, block.exit)):
-            yield from ((unit, owed) for unit in port.units if is_virtual(unit))
-        for op in leaving_jumps(routine, block):
-            assert block.exit
-            yield from ((unit, owed | block.exit.implied) for unit in op.read_units if is_virtual(unit))
 
 
 def _keeps_saved(routine: Routine, machine: Machine) -> bool:

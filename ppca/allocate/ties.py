@@ -1,91 +1,128 @@
-"""Insert the copies without which an instruction's companion, pair or tie cannot be met.
+"""Insert the copies without which an instruction cannot have the registers that it insists on.
 
-The constraint to blame is the first that makes the graph uncolourable. Its operation gets a private copy
-of each constrained source; if that is not enough, it also writes a private destination.
+It may want companions, a pair, a tie, or only some registers of a class. The operation to blame is the first
+whose wishes make the graph uncolourable. It gets a private copy of one such source, or of all; if that is not
+enough, it also writes a private destination.
 """
 
 from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from isa.diagnostics import Diagnostic
-from isa.forms import Op
+from isa.forms import Op, OperandKind, RegisterOperand
 from isa.machine import Machine
-from isa.semantics import TRUE
-from isa.values import Register
-from ppca.allocate.colouring import allocation_graph, find_colouring
+from isa.values import Register, Value
+from ppca.allocate.colouring import fits
 from ppca.allocate.copies import make_copy
-from ppca.allocate.interference import Graph
-from ppca.flow.liveness import Liveness
-from ppca.flow.renaming import new_variable
+from ppca.flow.liveness import Liveness, packet_step
+from ppca.flow.renaming import new_variable, rename_op
 from ppca.flow.routine import Bundle, Routine
+
+Operand = tuple[int, Register]
 
 
 def loosen_constraints(routine: Routine, machine: Machine) -> Routine | None:
     """The routine with the copies that make it fit, or None if copies are not what it lacks."""
-    loosened: dict[Op, int] = {}
-    while find_colouring(graph := allocation_graph(routine, machine)) is None:
-        op = _blame(routine, graph)
-        if op is None or loosened.get(op, 0) == 2:
+    settled = 0  # so many of the constrained operations have what they want
+    if not _fits_with(routine, machine, settled):
+        return None
+    while not fits(routine, machine):
+        count = len(_constrained_ops(routine, machine))
+        failing = bisect_left(
+            range(count), True, settled + 1, key=lambda n: not _fits_with(routine, machine, n)
+        )
+        if failing > count:
             return None
-        isolated = _isolate(routine, machine, op, results=op in loosened)
-        if isolated is None:
+        remedies = _remedies(routine, machine, _constrained_ops(routine, machine)[failing - 1])
+        mended = next((each for each in remedies if _fits_with(each, machine, failing)), None)
+        if mended is None:
             return None
-        routine, rewritten = isolated
-        loosened[rewritten] = loosened.get(op, 0) + 1
+        routine, settled = mended, failing
     return routine
 
 
-def _blame(routine: Routine, graph: Graph) -> Op | None:
-    problem = graph.problem
-    if starved := {unit for unit, domain in zip(graph.units, problem.domains, strict=True) if not domain}:
-        return next(
-            (op for op in routine.ops if any(starved & set(r.units) for _, r in _constrained(op))), None
+def constrained_operands(op: Op, machine: Machine) -> list[Operand]:
+    related = {index for constraint in op.form.constraints for index in constraint.operands}
+    return [
+        (index, arg)
+        for index, (kind, arg) in enumerate(zip(op.form.operands, op.args, strict=True))
+        if isinstance(arg, Register) and arg.kind and (index in related or _choices(kind, arg, machine))
+    ]
+
+
+def requirement(op: Op, machine: Machine) -> str:
+    needs = [constraint.text for constraint in op.form.constraints]
+    for kind, arg in zip(op.form.operands, op.args, strict=True):
+        if choices := _choices(kind, arg, machine):
+            needs.append(f"`{arg}` in {' or '.join(map(str, choices))}")
+    return "; ".join(needs)
+
+
+def _choices(kind: OperandKind, arg: Value, machine: Machine) -> list[Register]:
+    """The registers that a variable may have as this operand, if those are not all of its class."""
+    if not (isinstance(kind, RegisterOperand) and isinstance(arg, Register) and arg.virtual):
+        return []
+    registers = machine.classes[arg.kind].registers
+    return [] if kind.registers.issuperset(registers) else [r for r in registers if r in kind.registers]
+
+
+def _constrained_ops(routine: Routine, machine: Machine) -> list[Op]:
+    return [op for op in routine.ops if constrained_operands(op, machine)]
+
+
+def _fits_with(routine: Routine, machine: Machine, count: int) -> bool:
+    """Would it fit, if only the first `count` constrained operations had their way?"""
+    everything = frozenset(register for each in machine.classes.values() for register in each.registers)
+
+    def relaxed(op: Op) -> Op:
+        operands = tuple(
+            replace(kind, registers=everything) if isinstance(kind, RegisterOperand) else kind
+            for kind in op.form.operands
         )
-    paired = [r for r, op in zip(problem.relations, graph.sources, strict=True) if op is None]
-    asked = [(r, op) for r, op in zip(problem.relations, graph.sources, strict=True) if op]
+        return op.rewritten(replace(op.form, operands=operands, constraints=()), op.args)
 
-    def fails(count: int) -> bool:
-        relations = (*paired, *(relation for relation, _ in asked[:count]))
-        return find_colouring(graph, replace(problem, relations=relations)) is None
-
-    count = bisect_left(range(len(asked)), True, key=fails)
-    return asked[count - 1][1] if count else None
+    excused = set(_constrained_ops(routine, machine)[count:])
+    return fits(routine.map_ops(lambda op: relaxed(op) if op in excused else op), machine)
 
 
-def _constrained(op: Op) -> list[tuple[int, Register]]:
-    indices = dict.fromkeys(index for constraint in op.form.constraints for index in constraint.operands)
-    return [(index, arg) for index in indices if isinstance(arg := op.args[index], Register) and arg.kind]
+def _remedies(routine: Routine, machine: Machine, op: Op) -> Iterator[Routine]:
+    """Fewest copies first. A value that is read in its own packet is not there to be copied before it."""
+    written, new = {a.operand for a in op.writes}, {a.operand for a in op.reads if a.new}
+    operands = [each for each in constrained_operands(op, machine) if each[0] not in new]
+    sources = tuple(each for each in operands if each[0] not in written)
+    choices = [*((each,) for each in (*sources, *operands)), sources, tuple(operands)]
+    for chosen in filter(None, dict.fromkeys(choices)):
+        if isolated := _isolate(routine, machine, op, chosen):
+            yield isolated
 
 
-def _isolate(routine: Routine, machine: Machine, op: Op, results: bool) -> tuple[Routine, Op] | None:
+def _isolate(routine: Routine, machine: Machine, op: Op, operands: Sequence[Operand]) -> Routine | None:
     index, block = next((i, block) for i, block in enumerate(routine.blocks) if op in block.ops)
     number = next(number for number, packet in enumerate(block.packets) if op in packet)
     step, live_after = Liveness(routine).forwards(index)[number]
-    writes = {access.operand: access for access in op.writes}
-    args, notes = list(op.args), []
-    before: list[Op | None] = []
-    after: list[Op | None] = []
-    for operand, register in _constrained(op):
-        if (operand in writes) != results:
-            continue
-        args[operand] = private = new_variable(routine, machine, f"{register}_copy{operand}", register.kind)
-        reads = any(access.operand == operand for access in op.reads)
-        if reads or (writes[operand].guard != TRUE and not op.fresh):
-            before.append(make_copy(machine, private, register, step.live_before(live_after)))
-        if results:
-            after.append(make_copy(machine, register, private, live_after))
-        needs = "; ".join(constraint.text for constraint in op.form.constraints)
-        notes.append(
-            Diagnostic(f"inserted a copy of `{register}`: `{op}` needs {needs}", op.at, severity="note")
-        )
+    live_before, written = step.live_before(live_after), {access.operand for access in op.writes}
+    privates = [
+        (operand, register, new_variable(routine, machine, f"{register}_copy{operand}", register.kind))
+        for operand, register in operands
+    ]
+    sources = {operand: private for operand, _, private in privates if operand not in written}
+    results = [(register, private) for operand, register, private in privates if operand in written]
+    # Whatever else in the packet writes a result, or reads its new value, goes along.
+    renaming = {old: new for r, private in results for old, new in zip(r.units, private.units, strict=True)}
+    rewritten = op.with_args(sources.get(operand, arg) for operand, arg in enumerate(op.args))
+    packet = tuple(rename_op(machine, rewritten if o is op else o, {}, renaming) for o in step.ops)
+    needed = packet_step(packet).live_before(frozenset(renaming.values()))
+    before = [make_copy(machine, p, r, live_before) for _, r, p in privates if needed.intersection(p.units)]
+    after = [make_copy(machine, register, private, live_after) for register, private in results]
     if None in before + after:
         return None
 
     def alone(copies: list[Op | None]) -> list[Bundle]:
         return [(replace(copy, at=op.at),) for copy in copies if copy]
 
-    rewritten = op.with_args(args)
-    packet = tuple(rewritten if other is op else other for other in block.packets[number])
     packets = (*block.packets[:number], *alone(before), packet, *alone(after), *block.packets[number + 1 :])
     blocks = (*routine.blocks[:index], block.with_packets(packets), *routine.blocks[index + 1 :])
-    return routine.with_blocks(blocks).noting(*notes), rewritten
+    why = f"`{op}` needs {requirement(op, machine)}"
+    notes = (Diagnostic(f"inserted a copy of `{r}`: {why}", op.at, severity="note") for _, r in operands)
+    return routine.with_blocks(blocks).noting(*notes)

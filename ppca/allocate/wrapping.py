@@ -26,10 +26,16 @@ def leaving_jumps(routine: Routine, block: Block) -> list[Op]:
     return [op for op in jumps if _label_of(op) not in inside] if block.exit else []
 
 
-def with_prologue(routine: Routine, machine: Machine, code: Code) -> Routine:
+def separate_entries(routine: Routine, machine: Machine) -> Routine:
+    """Afterwards an entry's block runs only when the routine is entered."""
     for label in [block.label for block in routine.blocks if block.entry]:
         if routine.predecessors[routine.position[label]]:
             routine = _separate_entry(routine, routine.position[label], machine)
+    return routine
+
+
+def with_prologue(routine: Routine, machine: Machine, code: Code) -> Routine:
+    routine = separate_entries(routine, machine)
     return routine.with_blocks(
         block.with_packets((*code(live), *block.packets)) if block.entry else block
         for block, live in zip(routine.blocks, Liveness(routine).live_in, strict=True)
@@ -95,10 +101,9 @@ class _Exits:
             return [block], []  # the call does not return
         if block.targets and len(block.terminators) == len(jumps):
             raise NoFrame("ppca cannot tell whether this jump leaves it", jumps[0].at)
-        if block.terminators == jumps and all(op.jump and op.jump.guard == TRUE for op in jumps[:1]):
-            if len(jumps) <= 1:
-                kept = (tuple(op for op in packet if op not in jumps) for packet in block.packets)
-                return [block.with_packets((*kept, *self._way_out(index, *jumps)))], []
+        if block.terminators == jumps and [op.jump.guard for op in jumps if op.jump] in ([], [TRUE]):
+            kept = (tuple(op for op in packet if op not in jumps) for packet in block.packets)
+            return [block.with_packets((*kept, *self._way_out(index, *jumps)))], []
         rest = replace(block, exit=None, falls=block.falls or _runs_off(block))
         stubs = [self._stub(index, str(number), op) for number, op in enumerate(jumps)]
         for op, stub in zip(jumps, stubs, strict=True):
