@@ -35,7 +35,7 @@ class Entry:
 def entries(program: Program) -> list[Entry]:
     """Each `.entry`, global label, and function whose address is taken; failing all, the first packet."""
     public = _declared(program, "global") | (_declared(program, "function") & taken_addresses(program))
-    starts = []
+    starts: list[Entry] = []
     labels: list[str] = []
     hint = None
     for position, statement in enumerate(program.statements):

@@ -29,9 +29,9 @@ class Checks:
 def verify(
     source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS
 ) -> Checks:
-    return Checks(
-        prove(source, output, contracts, trips), simulate_both(source, output), timing_faults(output)
-    )
+    claims = {claim.label: claim for claim in contracts}
+    proof = prove(source, output, claims.values(), trips)
+    return Checks(proof, simulate_both(source, output, claims), timing_faults(output))
 
 
 def _with_example(verdict: Verdict) -> Diagnostic | None:

@@ -18,6 +18,7 @@ class Facts:
     def __init__(self, memory: Memory, sets: Mapping[Term, Ranges] | None = None) -> None:
         self.memory = memory
         self.sets = sets or {}
+        memory.pool.steps += len(self.sets) // 4
 
     def assuming(self, condition: Term) -> "Facts":
         sets = dict(self.sets)
@@ -70,7 +71,9 @@ class Facts:
 
     def decide(self, condition: Term) -> bool | None:
         truth = self.look_up(condition)
-        return truth if truth is not None else self.look_up(self.pin(condition))
+        if truth is not None:
+            return truth
+        return self.look_up(self.pin(condition))
 
     def choose_arms(self, oldest: int = 0) -> Callable[[Term], Term]:
         """A rewriter that resolves the selections and guards decided here, in terms newer than `oldest`.
@@ -99,8 +102,9 @@ class Facts:
     def pin(self) -> Callable[[Term], Term]:
         """A rewriter that puts in the values which these facts fix, as a finished count does."""
         fixed: dict[Term, Term] = {}
+        self.memory.pool.steps += len(self.sets)
         for base, members in self.sets.items():
-            value = ranges.only_member(members, base.width)
+            value = ranges.only_member(members, base.width) if len(members) <= 2 else None
             if value is not None:
                 fixed.setdefault(*_solve(base, value))
         return self.memory.substitution(fixed)

@@ -145,6 +145,7 @@ class Memory:
         return lambda term: done.get(term) or bottom_up(term, done, compute, children)
 
     def _independent(self, link: Term, address: Term, size: int, guard: Term) -> bool:
+        self.pool.steps += 1
         _, other, value, other_guard = link.args
         if self.provenance.disjoint(address, size, other, size_of(value)):
             return True

@@ -16,6 +16,7 @@ from ppca.check.symbolic.terms import Term, subterms
 Answer = Sample | Literal["impossible", "unknown"]
 GUESSES = 12
 EFFORT = 3_000_000  # of z3, on one question: about a second
+STEPS_PER_QUESTION = 4000
 MOST_UNANSWERED = 3  # after so many, z3 is asked no more
 
 
@@ -114,6 +115,7 @@ class Oracle:
         if self.unanswered >= MOST_UNANSWERED:
             return "unknown"
         answer = Query(self.memory, self._context, opaque).solve(conditions, EFFORT)
+        self.memory.pool.steps += STEPS_PER_QUESTION
         self.unanswered += answer == "unknown"
         return answer
 

@@ -68,6 +68,7 @@ class Pool:
     def __init__(self) -> None:
         self.terms: dict[tuple[Any, ...], Term] = {}
         self.computed: dict[tuple[Any, ...], Term] = {}  # results of `algebra`, by operator and arguments
+        self.steps = 0  # work done on them, for the proof's budget
         self.false, self.true = self.const(0, 1), self.const(1, 1)
 
     def make(self, op: str, args: tuple[Term, ...], width: int, data: Any = None) -> Term:
@@ -75,6 +76,7 @@ class Pool:
         term = self.terms.get(key)
         if term is None:
             term = self.terms[key] = Term(self, op, args, width, data)
+            self.steps += 1 + len(args)
         return term
 
     def const(self, value: int, width: int) -> Term:
@@ -102,7 +104,7 @@ def bottom_up(
     children: Callable[[Term], Sequence[Term]] = arguments,
 ) -> Result:
     """Fill in `done` for `root`, after its children. Terms grow too deep for recursion."""
-    pending = [root]
+    pending, before = [root], len(done)
     while pending:
         term = pending[-1]
         if term in done:
@@ -111,6 +113,7 @@ def bottom_up(
             pending += waiting
         else:
             done[pending.pop()] = compute(term)
+    root.pool.steps += len(done) - before
     return done[root]
 
 

@@ -1,25 +1,29 @@
 """Take one program along a path until it meets a decision, a call or an exit."""
 
 from isa.assembly.program import Hint, Unmodelled
-from ppca.check.issue import Issue, Side
-from ppca.check.state import Branch, Call, Decision, Exit, State, Stop, Undecided, is_slot
+from ppca.check.proof.issue import Issue, Side
+from ppca.check.proof.routine import header_of
+from ppca.check.proof.state import Branch, Call, Decision, Exit, State, Stop, Undecided, is_slot
 from ppca.check.symbolic.algebra import both, equal, invert
 from ppca.check.symbolic.facts import Facts
-from ppca.check.symbolic.terms import Term
+from ppca.check.symbolic.terms import Pool, Term
 
 MERGED_PACKETS = 80  # the most that the arms of one decision may run before they meet
 PREVIEWED_PACKETS = 200
+STEPS_PER_PACKET = 25  # about what it costs to run one
 
 
 class Budget:
-    """Work, counted in packets so that a verdict does not depend on the computer."""
+    """Work, counted in packets and in steps on terms, so that a verdict does not depend on the computer."""
 
-    def __init__(self, packets: int) -> None:
-        self.left = packets
+    def __init__(self, pool: Pool, packets: int) -> None:
+        self.pool, self.packets = pool, 0
+        self.limit = pool.steps + packets * STEPS_PER_PACKET
 
-    def spend(self, packets: int = 1) -> None:
-        self.left -= packets
-        if self.left < 0:
+    def spend(self) -> None:
+        self.packets += 1
+        self.pool.steps += STEPS_PER_PACKET
+        if self.pool.steps > self.limit:
             raise Undecided("it has too many paths, or too long a one")
 
 
@@ -108,9 +112,9 @@ class Walker:
 
     def merge(self, state: State, facts: Facts) -> State | None:
         """Run both arms of a decision as conditional operations, if they meet again soon."""
-        return self._merge(state, facts, self.pool.true, self.budget.left - MERGED_PACKETS)
+        return self._merge(state, facts, self.pool.true, self.budget.packets + MERGED_PACKETS)
 
-    def _merge(self, state: State, facts: Facts, path: Term, floor: int) -> State | None:
+    def _merge(self, state: State, facts: Facts, path: Term, limit: int) -> State | None:
         if state.branches[0].kind not in ("jump", "return") or self._describe(state, None).depth:
             return None
         condition, memory = state.branches[0].condition, state.memory
@@ -118,7 +122,7 @@ class Walker:
         self.resolve(arms[0], True)
         self.resolve(arms[1], False)
         while not (arms[0].settled and arms[1].settled and arms[0].position == arms[1].position):
-            if any(arm.stop for arm in arms) or self.budget.left < floor:
+            if any(arm.stop for arm in arms) or self.budget.packets > limit:
                 return None
             index = min(
                 (0, 1), key=lambda n: (arms[n].settled, self.routine.rank.get(arms[n].position or 0, 0))
@@ -131,7 +135,7 @@ class Walker:
                 self._issue(arm, facts, paths[index])
             elif (truth := facts.decide(arm.branches[0].condition)) is not None:
                 self.resolve(arm, truth)
-            elif merged := self._merge(arm, facts, paths[index], floor):
+            elif merged := self._merge(arm, facts, paths[index], limit):
                 arms[index] = merged
             else:
                 return None
@@ -156,11 +160,7 @@ class Walker:
         self.budget.spend()
         if isinstance(self.listing.packets[position], Unmodelled):
             raise Undecided("it reaches an instruction that is not modelled")
-        loops = self.routine.loops.get(position)
-        again = position in self.routine.loops.get(state.last, ())
-        if loops and loops[-1] == position:
-            state.trips[position] = state.trips.get(position, 0) * again + 1
-            state.entered |= frozenset(() if again else (position,))
+        again = self._count_trips(state, position)
         for hint, labelled in self.listing.promises.get(position, ()) if self.side.is_source else ():
             if labelled or not again:
                 self._heed(hint, state)
@@ -168,6 +168,18 @@ class Walker:
         state.last, state.position = position, self.listing.following.get(position)
         if not state.branches:
             self._fall(state)
+
+    def _count_trips(self, state: State, position: int) -> bool:
+        """Note the loops that start at a packet, and say whether one has come round to it."""
+        for loop in reversed(self.routine.loops.get(position, ())):
+            if header_of(loop) != position:
+                break
+            if loop in self.routine.loops.get(state.last, ()):
+                state.trips[loop] = state.trips.get(loop, 0) + 1
+                return True
+            state.trips[loop] = 1
+            state.entered |= {loop}
+        return False
 
     def _heed(self, hint: Hint, state: State) -> None:
         for name, register, _ in hint.items:
@@ -199,7 +211,7 @@ class Walker:
         if taken == passed:
             return Decision(first.condition, truth, 0)
         loop = loops[max(taken, passed) - 1]
-        closes = loop in (self.locate(first.target), *onward)
+        closes = header_of(loop) in (self.locate(first.target), *onward)
         return Decision(first.condition, truth, max(taken, passed), loop, taken > passed, closes)
 
     def _transfer(self, state: State, branch: Branch) -> None:

@@ -8,8 +8,8 @@ from isa.machine import Machine, units_of
 from isa.values import Register, Unit
 from ppca.check.contract import Contract
 from ppca.check.interface import Entry, Pair, live_in, live_out, preserved
-from ppca.check.issue import Side
-from ppca.check.obligations import (
+from ppca.check.proof.issue import Side
+from ppca.check.proof.obligations import (
     Obligation,
     breach,
     describe,
@@ -18,7 +18,7 @@ from ppca.check.obligations import (
     of_accesses,
     of_memory,
 )
-from ppca.check.state import Call, Exit, State, Undecided
+from ppca.check.proof.state import Call, Exit, State, Undecided
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.oracle import Oracle
@@ -162,7 +162,8 @@ class Boundary:
         def in_frame(address: Term) -> bool:
             return (provenance.stack_offset(address) or 0) < 0
 
-        yield from self._memories(*(self.memory.without(s.memory, in_frame) for s in (ours, theirs)), place)
+        source, output = (self.memory.without(state.memory, in_frame) for state in (ours, theirs))
+        yield from self._memories(source, output, place)
         if goal.contract:
             self._check_unchanged(goal.contract, ours, theirs)
 

@@ -9,25 +9,25 @@ from collections.abc import Iterable, Iterator
 
 from isa.assembly.program import Program, Unmodelled
 from isa.diagnostics import Diagnostic
-from ppca.check.addresses import Addresses
-from ppca.check.boundary import Boundary, Goal, Mismatch
-from ppca.check.calls import Calls
 from ppca.check.contract import Contract
 from ppca.check.interface import Entry, locked, pair_entries
-from ppca.check.issue import Side
 from ppca.check.listing import Listing
-from ppca.check.product import Joining, Product
-from ppca.check.routine import Routine
-from ppca.check.state import StackEscapes, Undecided
+from ppca.check.proof.addresses import Addresses
+from ppca.check.proof.boundary import Boundary, Goal, Mismatch
+from ppca.check.proof.calls import Calls
+from ppca.check.proof.issue import Side
+from ppca.check.proof.product import Joining, Product
+from ppca.check.proof.routine import Routine
+from ppca.check.proof.state import StackEscapes, Undecided
+from ppca.check.proof.walker import Budget, Walker
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.verdict import PASSED, Verdict, combine, failed, not_checked, partial
-from ppca.check.walker import Budget, Walker
 
 DEFAULT_TRIPS = 12
 FEW_TRIPS = 3  # enough to show most faults, and quick even where loops nest
-LEAST_BUDGET = 60_000  # packets run, in one attempt on one entry
-BUDGET_PER_PACKET = 100
+LEAST_BUDGET = 20_000  # packets run, in one attempt on one entry
+BUDGET_PER_PACKET = 60
 
 
 def prove(
@@ -128,7 +128,7 @@ class _Proof:
                 raise
 
     def _explore(self, joining: Joining, trips: int) -> Verdict:
-        budget = Budget(LEAST_BUDGET + BUDGET_PER_PACKET * len(self.source.flows))
+        budget = Budget(self.memory.pool, LEAST_BUDGET + BUDGET_PER_PACKET * len(self.source.flows))
         product = Product(self._boundary(budget), budget, joining, trips)
         product.explore()
         if product.doubt:

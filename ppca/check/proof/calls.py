@@ -17,7 +17,7 @@ class Calls:
         results = units_of(convention.results) | self.control
         reads = units_of(convention.arguments) | self.control
         self.usual = Contract("", reads, results, machine.caller_saved | results)
-        number = units_of([convention.system and convention.system.number])
+        number = units_of([convention.system.number if convention.system else None])
         self.trap = Contract(
             "the system", reads | number, units_of(convention.results), results - self.control
         )

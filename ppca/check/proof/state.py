@@ -46,7 +46,7 @@ class Decision(NamedTuple):
     condition: Term
     truth: bool | None
     depth: int  # of the loop that it may leave, or 0
-    loop: int = -1  # that loop's header
+    loop: int = -1  # which one
     stays: bool = False  # the truth that keeps control in it
     closes: bool = False  # staying starts the next trip at once
 
@@ -64,7 +64,7 @@ class State:
     delayed: tuple[tuple[int, tuple[Branch, ...]], ...] = ()  # each with the packets it still waits for
     stop: Call | Exit | Literal["nowhere"] | None = None
     accesses: dict[Access, None] = field(default_factory=dict)  # since the last join
-    trips: dict[int, int] = field(default_factory=dict)  # by header, since the loop's entry or the last join
+    trips: dict[int, int] = field(default_factory=dict)  # by loop, since its entry or the last join
     entered: frozenset[int] = frozenset()  # the loops whose `trips` count from their entry
 
     @property

@@ -5,8 +5,8 @@ from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
 
-from ppca.check.join import refines
-from ppca.check.state import Access
+from ppca.check.proof.join import refines
+from ppca.check.proof.state import Access
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import both, either, equal, extract, invert, within
 from ppca.check.symbolic.facts import Facts

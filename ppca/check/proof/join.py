@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from isa.semantics import signed
-from ppca.check.state import Location, State
+from ppca.check.proof.state import Location, State
+from ppca.check.proof.walker import Walker
 from ppca.check.symbolic.facts import Facts, given
 from ppca.check.symbolic.linear import parts, subtract, total
 from ppca.check.symbolic.memory import Memory, Overlay
 from ppca.check.symbolic.terms import Term
-from ppca.check.walker import Walker
 
 Vector = tuple[Term, ...]  # the values of one location, one for each arrival
 Row = dict[tuple[int, Term | None], int]  # how a vector differs from its first value, by arrival and atom
@@ -92,11 +92,12 @@ class Invariant:
         return side == 0 and refines(self.state.facts.memory, actual, expected)
 
 
-def generalise(arrivals: Sequence[Arrival], walker: Walker) -> Invariant:
-    """Guess an invariant. `walker` is the source's."""
+def generalise(arrivals: Sequence[Arrival], walker: Walker) -> Invariant | None:
+    """An invariant that covers the arrivals. `walker` is the source's."""
     if len(arrivals) == 1:
         return Invariant(arrivals[0])
-    return _Guess(arrivals, walker).invariant()
+    guesses = (_Guess(arrivals, walker).invariant(look_ahead) for look_ahead in (True, False))
+    return next((guess for guess in guesses if all(map(guess.covers, arrivals))), None)
 
 
 class _Pivot(NamedTuple):
@@ -116,14 +117,15 @@ class _Guess:
         self.values: dict[Term, Vector] = {}  # of each parameter
         self.pivots: list[_Pivot] = []
 
-    def invariant(self) -> Invariant:
+    def invariant(self, look_ahead: bool) -> Invariant:
         first = self.arrivals[0]
         undefined = self._fill_undefined()
         places: dict[Vector, Place] = {vector: (0, at) for at, vector in self.source.items()}
         alone = [vector for vector in dict.fromkeys(self.output.values()) if vector not in places]
         places |= {vector: (1, at) for at, vector in self.output.items()}
         self.terms = {vector: vector[0] for vector in places if len(set(vector)) == 1}
-        early = self._computed_early([vector for vector in alone if vector not in self.terms])
+        computed = [v for v in alone if v not in self.terms and any(term.op != "var" for term in v)]
+        early = self._computed_early(computed) if look_ahead else {}
         rows = {vector: _row(vector) for vector in places if vector not in self.terms and vector not in early}
         later = [vector for vector in alone if any(atom for _, atom in rows.get(vector, ()))]
         for vector in sorted((v for v in rows if v not in later), key=lambda v: _twos(*rows[v].values())):

@@ -13,8 +13,8 @@ from isa.forms import Op
 from isa.machine import units_of
 from isa.semantics import TRUE, Symbolic, Trap
 from isa.values import Unit
-from ppca.check.calls import Calls
 from ppca.check.listing import Listing
+from ppca.check.proof.calls import Calls
 
 Graph = Mapping[int, Sequence[int]]
 
@@ -28,6 +28,11 @@ class _Flow:
     returns: bool = False
     needs: int = 0  # read by a call or an exit
     clobbers: int = 0
+
+
+def header_of(loop: int) -> int:
+    """A loop goes by its first packet, or by the complement of that if an inner loop starts there too."""
+    return max(loop, ~loop)
 
 
 class Trips(NamedTuple):
@@ -51,13 +56,13 @@ class Routine:
         self.bits: dict[Unit, int] = {}
         self.flows: dict[int, _Flow] = {}
         self._discover()
-        self.graph = {position: flow.successors for position, flow in self.flows.items()}
+        self.graph = self._nested_graph()
         self.rank: dict[int, int] = {}  # a loop's packets come together, and before those that follow it
         self.loops: dict[
             int, tuple[int, ...]
         ] = {}  # the headers of the loops round a packet, outermost first
         callees = [callee for flow in self.flows.values() for callee in flow.callees]
-        self._order([start, *callees], set(self.flows), ())
+        self._order([~at if ~at in self.graph else at for at in (start, *callees)], set(self.graph), ())
         self.outer_loops = {header for loops in self.loops.values() for header in loops[:-1]}
         self.promises = {
             self.loops[position][-1]: Trips(*hint.numbers)
@@ -75,13 +80,14 @@ class Routine:
             mask |= self.bits.get(unit) or self.bits.setdefault(unit, 1 << len(self.bits))
         return mask
 
-    def name_of(self, header: int) -> str:
+    def name_of(self, loop: int) -> str:
+        header = header_of(loop)
         label, at = self.listing.names.get(header), self.listing.packets[header].at
         return f"the loop at `{label}`" if label else f"the loop at line {at.line}" if at else "a loop"
 
     def shared_depth(self, a: int | None, b: int | None) -> int:
         """How many loops hold both packets."""
-        ours, theirs = (self.loops.get(-1 if at is None else at, ()) for at in (a, b))
+        ours, theirs = (() if at is None else self.loops.get(at, ()) for at in (a, b))
         return sum(x == y for x, y in zip(ours, theirs, strict=False))
 
     def _discover(self) -> None:
@@ -148,6 +154,17 @@ class Routine:
         listed = [item.register for item in hint.items] if hint else []
         flow.needs |= self.mask(self.kept | units_of([*listed, *self.listing.machine.convention.results]))
 
+    def _nested_graph(self) -> Graph:
+        """The successors, with a node before each hardware loop, to be the head of a loop round it."""
+        latches: dict[int, int] = {}
+        for position in sorted(self.flows):
+            for controller, _ in self.listing.closers(position):
+                latches = dict.fromkeys(self.listing.loop_starts(controller, position), position) | latches
+        return {~start: [start] for start in latches} | {
+            position: [~at if latches.get(at, position) != position else at for at in flow.successors]
+            for position, flow in self.flows.items()
+        }
+
     def _order(self, roots: Sequence[int], members: set[int], loops: tuple[int, ...]) -> None:
         """Bourdoncle's weak topological order: take each component's head away, and split it again."""
         for component in reversed(_components(self.graph, roots, members)):
@@ -167,7 +184,7 @@ class Routine:
             for callee in flow.callees:
                 for last in self._returns_of(callee):
                     onward[last] += flow.successors
-        steps = [(at, *self._uses(at), self.flows[at], onward[at]) for at in reversed(self.rank)]
+        steps = [(at, *self._uses(at), self.flows[at], onward[at]) for at in reversed(self.rank) if at >= 0]
         live_in = self.live_in = dict.fromkeys(self.flows, 0)
         changed = True
         while changed:
@@ -198,8 +215,8 @@ class Routine:
             position = pending.pop()
             if self.flows[position].returns:
                 yield position
-            pending += [at for at in self.graph[position] if at not in seen]
-            seen.update(self.graph[position])
+            pending += [at for at in self.flows[position].successors if at not in seen]
+            seen.update(self.flows[position].successors)
 
 
 def _components(graph: Graph, roots: Sequence[int], members: set[int]) -> list[list[int]]:

@@ -12,19 +12,19 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal
 
-from ppca.check.boundary import Boundary, Mismatch
-from ppca.check.join import Arrival, Invariant, generalise
-from ppca.check.obligations import evidently_met, of_accesses, of_memory
-from ppca.check.state import Call, Decision, State, Undecided
+from ppca.check.proof.boundary import Boundary, Mismatch
+from ppca.check.proof.join import Arrival, Invariant, generalise
+from ppca.check.proof.obligations import evidently_met, of_accesses, of_memory
+from ppca.check.proof.state import Call, Decision, State, Undecided
+from ppca.check.proof.walker import Budget, Walker
 from ppca.check.symbolic.algebra import as_test, invert
 from ppca.check.symbolic.facts import Facts, given
 from ppca.check.symbolic.terms import Term
-from ppca.check.walker import Budget, Walker
 
 Joining = Literal["everywhere", "outside inner loops", "nowhere"]
 MOST_GUESSES = 24  # at one join
 CHOICES = 200  # how many of the paths that wait are looked at, to choose one
-LONGEST_LAG = 30_000  # packets that the output may run while the source waits
+LONGEST_LAG = 8_000  # packets that the output may run while the source waits
 
 
 @dataclass
@@ -90,7 +90,7 @@ class Product:
         join.guesses += 1
         arrivals = [arrival for _, arrival in join.arrivals]
         join.invariant = invariant = generalise(arrivals, self.source)
-        if join.guesses > MOST_GUESSES or not (len(arrivals) == 1 or all(map(invariant.covers, arrivals))):
+        if not invariant or join.guesses > MOST_GUESSES:
             raise Undecided("no invariant was found")
         join.run = Run()
         source, output, facts = invariant.state
@@ -129,8 +129,10 @@ class Product:
         if key not in self.joins:
             self.joins[key] = Join(self.source.routine.rank.get(source.position or 0, 0))
         join = self.joins[key]
-        fresh = (State(state.position, state.values, source.memory, state.last) for state in (source, output))
-        arrival = Arrival(*fresh, path.facts)
+        ours, theirs = (
+            State(state.position, state.values, source.memory, state.last) for state in (source, output)
+        )
+        arrival = Arrival(ours, theirs, path.facts)
         join.arrivals.append((run, arrival))
         if not (join.invariant and (join.queued or join.invariant.covers(arrival))):
             self._enqueue(join)
@@ -194,7 +196,7 @@ class Product:
 
     def _advance(self, path: Path, run: Run) -> list[Path]:
         """Take a path to its next fork or its end, and return what goes on from there."""
-        floor = self.budget.left - LONGEST_LAG
+        limit = self.budget.packets + LONGEST_LAG
         while True:
             ours = self.source.run(path.source, path.facts, stop_at_loops=True)
             if ours is None:
@@ -213,7 +215,7 @@ class Product:
                 return self._output_decides(path, theirs)
             else:
                 self.output.resolve(path.output, theirs.truth)
-            if self.budget.left < floor:
+            if self.budget.packets > limit:
                 extra = of_accesses(path.facts, path.source.accesses, list(path.output.accesses)[:1000])
                 self.boundary.discharge(
                     extra if not isinstance(ours, Decision) else (), path.source, path.output, path.facts
@@ -265,7 +267,8 @@ class Product:
         for truth, fork in self._fork_source(path, ours):
             self.output.resolve(fork.output, truth == sense)
             self._assume(fork, theirs.condition, truth == sense)
-            onward += [] if self._arrive(fork, run) else [fork]
+            if not self._arrive(fork, run) and self._within_bound(path.source, ours, truth):
+                onward.append(fork)
         return onward
 
     def _sense(self, ours: Term, theirs: Term, facts: Facts) -> bool | None:
@@ -305,32 +308,37 @@ class Product:
         elif merged := self.source.merge(path.source, path.facts):
             path.source = merged
         else:
-            return [fork for _, fork in self._fork_source(path, decision)]
+            forks = self._fork_source(path, decision)
+            return [fork for truth, fork in forks if self._within_bound(path.source, decision, truth)]
         return [path]
 
     def _fork_source(self, path: Path, decision: Decision) -> list[tuple[bool, Path]]:
         forks = []
         for truth in (not decision.stays, decision.stays):
-            if not decision.depth or self._may_go(path.source, decision, truth == decision.stays):
+            if self._keeps_promise(path.source, decision, truth):
                 fork = path.copy()
                 self.source.resolve(fork.source, truth)
                 self._assume(fork, decision.condition, truth)
                 forks.append((truth, fork))
         return forks
 
-    def _may_go(self, state: State, decision: Decision, staying: bool) -> bool:
-        """Whether `.trip` allows the source's loop to go on, or to end, and the bound allows it too."""
-        done = state.trips.get(decision.loop, 0)
+    def _keeps_promise(self, state: State, decision: Decision, truth: bool) -> bool:
+        """Whether `.trip` allows the source's loop to go on, or to end."""
         promise = self.source.routine.promises.get(decision.loop)
-        if promise and decision.loop in state.entered:
-            # Where the test is not the loop's last act, this pass may not count as a run of its body.
-            counts = (done,) if decision.closes else (done, done - 1)
-            if not any(promise.may_pass(n) if staying else promise.allows(n) for n in counts):
-                return False
+        if not promise or decision.loop not in state.entered:
+            return True
+        # Where the test is not the loop's last act, this pass may not count as a run of its body.
+        done = state.trips[decision.loop]
+        counts = (done,) if decision.closes else (done, done - 1)
+        return any(map(promise.may_pass if truth == decision.stays else promise.allows, counts))
+
+    def _within_bound(self, state: State, decision: Decision, truth: bool) -> bool:
+        promise = self.source.routine.promises.get(decision.loop)
         bound = self.trips + (max(promise.least, promise.multiple) - 1 if promise else 0)
-        if staying and done >= bound:
-            self.bounded[self.source.routine.name_of(decision.loop)] = bound
-        return not staying or done < bound
+        if not decision.depth or truth != decision.stays or state.trips.get(decision.loop, 0) < bound:
+            return True
+        self.bounded[self.source.routine.name_of(decision.loop)] = bound
+        return False
 
     def _output_decides(self, path: Path, decision: Decision) -> list[Path]:
         condition = decision.condition
@@ -354,7 +362,6 @@ class Product:
         return forks
 
     def _is_possible(self, condition: Term, facts: Facts) -> bool:
-        self.budget.spend(50)
         return self.oracle.example(facts.about(condition), [condition]) != "impossible"
 
     def _assume(self, path: Path, condition: Term, truth: bool) -> None:

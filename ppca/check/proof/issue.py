@@ -25,9 +25,9 @@ from isa.semantics import (
     Write,
 )
 from isa.values import Register, Unit
-from ppca.check.addresses import Addresses
-from ppca.check.routine import Routine
-from ppca.check.state import Access, Branch, StackEscapes, State, Undecided
+from ppca.check.proof.addresses import Addresses
+from ppca.check.proof.routine import Routine
+from ppca.check.proof.state import Access, Branch, StackEscapes, State, Undecided
 from ppca.check.symbolic.algebra import bitwise, both, concat, extract, invert, operate, select
 from ppca.check.symbolic.facts import Facts, given
 from ppca.check.symbolic.linear import displace

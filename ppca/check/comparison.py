@@ -1,0 +1,34 @@
+"""Whether two files that nothing else relates compute the same."""
+
+from dataclasses import dataclass
+
+from isa.assembly.program import Program
+from isa.diagnostics import raise_errors
+from ppca.check.proof import DEFAULT_TRIPS, prove
+from ppca.check.simulation import THOROUGH, simulate_both
+from ppca.check.timing import timing_faults
+from ppca.check.verdict import PASSED, Verdict, not_checked
+
+
+@dataclass(frozen=True)
+class Comparison:
+    proof: Verdict
+    simulation: Verdict
+
+    @property
+    def difference(self) -> Verdict | None:
+        return next((verdict for verdict in (self.proof, self.simulation) if verdict.failed), None)
+
+    @property
+    def same(self) -> bool | None:
+        """None if no difference was found, and yet none was ruled out."""
+        return False if self.difference else True if self.proof == PASSED else None
+
+
+def compare(first: Program, second: Program, trips: int = DEFAULT_TRIPS) -> Comparison:
+    """`first` sets the terms: its entries are compared, under its promises."""
+    raise_errors(fault for file in (first, second) if not file.serial for fault in timing_faults(file))
+    proof = prove(first, second, trips=trips)
+    if proof.failed:
+        return Comparison(proof, not_checked("the proof has found a difference"))
+    return Comparison(proof, simulate_both(first, second, effort=1 if proof == PASSED else THOROUGH))

@@ -1,0 +1,71 @@
+"""Say whether two files compute the same, and if not, on which inputs they differ."""
+
+import argparse
+import json
+from pathlib import Path
+
+from isa.assembly.reader import read_file
+from isa.diagnostics import Error
+from ppca.check.comparison import Comparison, compare
+from ppca.check.proof import DEFAULT_TRIPS
+
+HEADLINES = {
+    True: "{} and {} compute the same",
+    None: "no difference was found between {} and {}, but they are not proved to be the same",
+    False: "{} (the source) and {} (the output) differ",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("first", type=Path, metavar="A", help="the reference: its entries are compared, under its promises")
+    add("second", type=Path, metavar="B", help="the file that should compute the same")
+    add("--target", metavar="T", help="a machine's name, or a description file (default: A's)")
+    add(
+        "--trips",
+        type=_trip_count,
+        default=DEFAULT_TRIPS,
+        metavar="N",
+        help="how far to follow a loop that cannot be proved for every count (default: %(default)s)",
+    )
+    add("--json", action="store_true", help="print the result as JSON")
+    add("-I", dest="include_dirs", action="append", default=[], type=Path, metavar="DIR", help="for includes")
+    add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
+
+
+def run(args: argparse.Namespace) -> int:
+    defines = {name: value or "1" for name, _, value in (text.partition("=") for text in args.defines)}
+    first = read_file(args.first, args.target, args.include_dirs, defines)
+    second = read_file(args.second, args.target or first.machine, args.include_dirs, defines)
+    result = compare(first, second, args.trips)
+    print(json.dumps(_as_json(result)) if args.json else _describe(result, args.first, args.second))
+    if result.difference and result.difference.diagnostic:
+        raise Error(result.difference.diagnostic)
+    return 0
+
+
+def _as_json(result: Comparison) -> dict[str, object]:
+    difference = result.difference
+    return {
+        "same": result.same,
+        "checks": {"proof": str(result.proof), "simulation": str(result.simulation)},
+        "difference": difference and difference.reason,
+        "counter_example": difference and dict(difference.counter_example),
+    }
+
+
+def _describe(result: Comparison, first: Path, second: Path) -> str:
+    lines = [HEADLINES[result.same].format(first, second)]
+    if not result.difference:
+        lines += [f"  proof: {result.proof}", f"  simulation: {result.simulation}"]
+    elif values := result.difference.counter_example:
+        lines += ["counter-example:", *(f"  {name} = {value}" for name, value in values)]
+    else:
+        lines.append("counter-example: any input")
+    return "\n".join(lines)
+
+
+def _trip_count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a number of trips, 1 or more, found {text!r}")
+    return int(text)
