@@ -11,11 +11,13 @@ import argparse
 import sys
 import time
 from collections import Counter
+from functools import cache, lru_cache
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
 from bench import toolchain
+from isa.assembly import program as assembly
 from isa.assembly.reader import read_file, read_text
 from ppca.build import Options, build
 from ppca.running import Program
@@ -41,18 +43,29 @@ class Measurement(NamedTuple):
     disagreements: list[str]  # of the simulator with QEMU
 
 
+@cache
+def driver() -> str:
+    return toolchain.compile_c(C_FOLDER / "driver.c", "-O2")
+
+
+@cache
 def compile_kernels(setting: str) -> dict[str, str]:
     return {name: toolchain.compile_c(C_FOLDER / f"{name}.c", *setting.split()) for name in KERNELS}
+
+
+@lru_cache(maxsize=32)
+def read(name: str, text: str) -> assembly.Program:
+    return read_text(text, name, "hexagon")
 
 
 def linked(sources: dict[str, str]) -> Program:
     """The sources, by the names of their files without `.s`, and the runtime, ready for the simulator."""
     files = {f"{name}.s": text for name, text in sources.items()} | toolchain.runtime()
-    return Program([read_text(text, name, "hexagon") for name, text in files.items()])
+    return Program([read(name, text) for name, text in files.items()])
 
 
 def measure(kernels: dict[str, str]) -> Measurement:
-    sources = kernels | {"driver": toolchain.compile_c(C_FOLDER / "driver.c", "-O2")}
+    sources = kernels | {"driver": driver()}
     outcome = toolchain.run(list(sources.values()), measure=KERNELS)
     if outcome.status:
         raise toolchain.ToolError(f"the driver ended with {outcome.status} after {outcome.output!r}")

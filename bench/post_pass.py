@@ -21,9 +21,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from bench import toolchain
-from bench.dsp_kernels import C_FOLDER, KERNELS, linked
+from bench.dsp_kernels import C_FOLDER, KERNELS, driver, linked, read
 from isa.assembly.placement import place
-from isa.assembly.reader import read_text
 
 STB = Path(__file__).parent / "stb"
 HEADERS = (Path("/usr/include/stb/stb_image.h"), Path("/usr/include/newlib/stdlib.h"))
@@ -70,9 +69,7 @@ def image_driver() -> str:
 
 
 SUBJECTS = {
-    "kernels": Subject(
-        [C_FOLDER / f"{name}.c" for name in KERNELS], lambda: compile_c(C_FOLDER / "driver.c")
-    ),
+    "kernels": Subject([C_FOLDER / f"{name}.c" for name in KERNELS], driver),
     "stb_sprintf": Subject(
         [STB / "sprintf.c"],
         lambda: compile_c(STB / "sprintf_driver.c"),
@@ -90,7 +87,7 @@ def run_in_qemu(name: str, files: Files) -> tuple[bytes, int]:
     """What the drivers print, and the packets of the one that the simulator runs too."""
     subject = SUBJECTS[name]
     drivers = filter(None, (subject.driver, subject.float_driver))
-    outcomes = [toolchain.run([*files.values(), driver()]) for driver in drivers]
+    outcomes = [toolchain.run([*files.values(), each()]) for each in drivers]
     if status := next((outcome.status for outcome in outcomes if outcome.status), None):
         raise toolchain.ToolError(f"a driver of {name} ended with {status} in QEMU")
     return b"".join(outcome.output for outcome in outcomes), outcomes[0].counts["main"].packets
@@ -123,7 +120,7 @@ def rebuild(assembly: str, flags: list[str], source: Path) -> Build:
 
 def wrong_sizes(files: Files) -> Iterator[str]:
     for name, text in files.items():
-        ours, theirs = place(read_text(text, f"{name}.s", "hexagon")).text_bytes, toolchain.text_bytes(text)
+        ours, theirs = place(read(f"{name}.s", text)).text_bytes, toolchain.text_bytes(text)
         if ours != theirs:
             yield f"{name} has {ours} bytes for us and {theirs} for llvm-size"
 

@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from bench.dsp_kernels import compile_kernels, measure
+from bench import toolchain
+from bench.dsp_kernels import compile_kernels, driver, measure
 from isa.assembly.reader import read_file
 from ppca.build import Options, build
 from ppca.running import Program
@@ -50,4 +51,4 @@ def test_outputs_give_the_checksums_of_the_c_in_qemu():
     require_toolchain()
     ours = measure({name: built(name).text for name in KERNELS})
     assert ours.disagreements == []
-    assert ours.checksums == measure(compile_kernels("-Oz")).checksums
+    assert ours.checksums == toolchain.run([*compile_kernels("-Oz").values(), driver()]).output
