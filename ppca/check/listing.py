@@ -146,15 +146,15 @@ class Listing:
 
     # ---- Hardware loops and computed jumps
 
-    def _settings(self, register: Register) -> list[int]:
-        """The packets whose addresses are written to a register."""
+    def _settings(self, register: Register) -> list[tuple[int, int]]:
+        """Each packet whose address is written to a register, with the packet that writes it."""
         found = (
-            self.destination(effect.value, position)
+            (self.destination(effect.value, position), position)
             for position, op in self._controller_writes
             for effect in op.effects
             if isinstance(effect, Write) and effect.target == Read(register)
         )
-        return sorted({position for position in found if position is not None})
+        return [(named, position) for named, position in found if named is not None]
 
     @cached_property
     def _controller_writes(self) -> list[tuple[int, Op]]:
@@ -162,12 +162,12 @@ class Listing:
         return [(at, op) for at in self.packets for op in self.ops(at) if units & op.written_units]
 
     @cached_property
-    def _starts(self) -> dict[Register, list[int]]:
+    def _starts(self) -> dict[Register, list[tuple[int, int]]]:
         return {c.start: self._settings(c.start) for c in self.machine.controllers}
 
     @cached_property
-    def _ends(self) -> dict[Register, list[int]]:
-        return {c.end: self._settings(c.end) for c in self.machine.controllers if c.end}
+    def _ends(self) -> dict[Register, set[int]]:
+        return {c.end: {end for end, _ in self._settings(c.end)} for c in self.machine.controllers if c.end}
 
     def closers(self, position: int) -> Iterator[tuple[Controller, Op]]:
         """The loops that may end at a packet, in the order that they are tried."""
@@ -181,10 +181,15 @@ class Listing:
                         yield controller, op
 
     def loop_starts(self, controller: Controller, position: int) -> list[int]:
-        """Where a loop that ends at `position` starts: the nearest start above, if there is one."""
-        starts = self._starts[controller.start]
-        index = bisect_right(starts, position)
-        return starts[index - 1 : index] or starts
+        """Where a loop that ends at `position` starts. A compiler may lay the start out below the end."""
+        routine = bisect_right(self._routine_starts, position)
+        settings = self._starts[controller.start]
+        own = [
+            each for each in settings if bisect_right(self._routine_starts, each[0]) == routine
+        ] or settings
+        above = max((start for start, _ in own if start <= position), default=-1)
+        between = [start for start, set_up in own if above < set_up < position]
+        return between[-1:] or ([above] if above >= 0 else sorted({start for start, _ in own}))
 
     @cached_property
     def _routine_starts(self) -> list[int]:
@@ -192,7 +197,7 @@ class Listing:
 
     @cached_property
     def _computed_targets(self) -> dict[int, list[str]]:
-        loops = {at for found in (*self._starts.values(), *self._ends.values()) for at in found}
+        loops = {start for found in self._starts.values() for start, _ in found}.union(*self._ends.values())
         in_data = {name for label in self.jump_tables for name in self._mentions(label)}
         targets: dict[int, list[str]] = {}
         for name in sorted(taken_addresses(self.program) - self.functions - self.exported):

@@ -8,6 +8,7 @@ from isa.assembly.reader import read_file
 from isa.diagnostics import Error
 from ppca.check.comparison import Comparison, compare
 from ppca.check.proof import DEFAULT_TRIPS
+from ppca.cli.arguments import definitions, positive
 
 HEADLINES = {
     True: "{} and {} compute the same",
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="T", help="a machine's name, or a description file (default: A's)")
     add(
         "--trips",
-        type=_trip_count,
+        type=positive,
         default=DEFAULT_TRIPS,
         metavar="N",
         help="how far to follow a loop that cannot be proved for every count (default: %(default)s)",
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    defines = {name: value or "1" for name, _, value in (text.partition("=") for text in args.defines)}
+    defines = definitions(args.defines)
     first = read_file(args.first, args.target, args.include_dirs, defines)
     second = read_file(args.second, args.target or first.machine, args.include_dirs, defines)
     result = compare(first, second, args.trips)
@@ -63,9 +64,3 @@ def _describe(result: Comparison, first: Path, second: Path) -> str:
     else:
         lines.append("counter-example: any input")
     return "\n".join(lines)
-
-
-def _trip_count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"expected a number of trips, 1 or more, found {text!r}")
-    return int(text)
