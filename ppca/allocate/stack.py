@@ -101,9 +101,10 @@ class StackMap:
             self._check_passed(block, last)
 
     def _check_passed(self, block: Block, places: Places) -> None:
-        passed = (block.call.reads if block.call else frozenset()) - set(self.pointer.units)
+        leaving = block.exit.units if block.exit and not block.call else frozenset()
+        passed = (block.call.reads if block.call else leaving) - set(self.pointer.units)
         if any(places[unit].offset >= 0 for unit in passed & places.keys()):
-            raise NoFrame("it passes on the address of its arguments on the stack", block.terminators[0].at)
+            raise NoFrame("it passes on the address of its arguments on the stack", block.at)
 
 
 def place_of(node: Expr, places: Places) -> Place | None:

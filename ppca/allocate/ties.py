@@ -1,8 +1,8 @@
 """Insert the copies without which an instruction cannot have the registers that it insists on.
 
 It may want companions, a pair, a tie, or only some registers of a class. The operation to blame is the first
-whose wishes make the graph uncolourable. It gets a private copy of one such source, or of all; if that is not
-enough, it also writes a private destination.
+whose wishes make the graph uncolourable. It gets a private copy of one such operand, or of several. If that is
+not enough, an earlier operation's value has the register that it needs, and that one gets copies too.
 """
 
 from bisect import bisect_left
@@ -11,11 +11,11 @@ from dataclasses import replace
 
 from isa.diagnostics import Diagnostic
 from isa.forms import Op, OperandKind, RegisterOperand
-from isa.machine import Machine
+from isa.machine import Machine, units_of
 from isa.values import Register, Value
 from ppca.allocate.colouring import fits
 from ppca.allocate.copies import make_copy
-from ppca.flow.liveness import Liveness, packet_step
+from ppca.flow.liveness import Liveness, Step, Units, packet_step
 from ppca.flow.renaming import new_variable, rename_op
 from ppca.flow.routine import Bundle, Routine
 
@@ -34,7 +34,7 @@ def loosen_constraints(routine: Routine, machine: Machine) -> Routine | None:
         )
         if failing > count:
             return None
-        remedies = _remedies(routine, machine, _constrained_ops(routine, machine)[failing - 1])
+        remedies = _remedies(routine, machine, failing - 1)
         mended = next((each for each in remedies if _fits_with(each, machine, failing)), None)
         if mended is None:
             return None
@@ -86,7 +86,28 @@ def _fits_with(routine: Routine, machine: Machine, count: int) -> bool:
     return fits(routine.map_ops(lambda op: relaxed(op) if op in excused else op), machine)
 
 
-def _remedies(routine: Routine, machine: Machine, op: Op) -> Iterator[Routine]:
+def _remedies(routine: Routine, machine: Machine, position: int) -> Iterator[Routine]:
+    """Copies at the constrained operation `position`; then also at an earlier one whose value is in its way."""
+    ops = _constrained_ops(routine, machine)
+    own = []
+    for isolated in _isolations(routine, machine, ops[position]):
+        own.append(isolated)
+        yield isolated
+    _, _, step, live = _locate(routine, ops[position])
+    for earlier in reversed(range(position)):
+        if (live | step.reads) & units_of([r for _, r in constrained_operands(ops[earlier], machine)]):
+            for base in (routine, *own):
+                yield from _isolations(base, machine, _constrained_ops(base, machine)[earlier])
+
+
+def _locate(routine: Routine, op: Op) -> tuple[int, int, Step, Units]:
+    """Its block, and its packet's number and step, with what is live after that."""
+    index, block = next((i, block) for i, block in enumerate(routine.blocks) if op in block.ops)
+    number = next(number for number, packet in enumerate(block.packets) if op in packet)
+    return index, number, *Liveness(routine).forwards(index)[number]
+
+
+def _isolations(routine: Routine, machine: Machine, op: Op) -> Iterator[Routine]:
     """Fewest copies first. A value that is read in its own packet is not there to be copied before it."""
     written, new = {a.operand for a in op.writes}, {a.operand for a in op.reads if a.new}
     operands = [each for each in constrained_operands(op, machine) if each[0] not in new]
@@ -98,9 +119,8 @@ def _remedies(routine: Routine, machine: Machine, op: Op) -> Iterator[Routine]:
 
 
 def _isolate(routine: Routine, machine: Machine, op: Op, operands: Sequence[Operand]) -> Routine | None:
-    index, block = next((i, block) for i, block in enumerate(routine.blocks) if op in block.ops)
-    number = next(number for number, packet in enumerate(block.packets) if op in packet)
-    step, live_after = Liveness(routine).forwards(index)[number]
+    index, number, step, live_after = _locate(routine, op)
+    block = routine.blocks[index]
     live_before, written = step.live_before(live_after), {access.operand for access in op.writes}
     privates = [
         (operand, register, new_variable(routine, machine, f"{register}_copy{operand}", register.kind))
