@@ -104,7 +104,7 @@ class Emitter:
             self.add(min(filter(None, ways), key=len, default=None))
 
     def add(self, code: Code | None) -> None:
-        if code is None:
+        if code is None or not all(self.dead.issuperset(op.form.disturbs) for op in code):
             raise Inexpressible
         self._code += code
 

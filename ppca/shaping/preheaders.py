@@ -7,8 +7,9 @@ from isa.assembly.program import Hint, Label
 from isa.forms import Op
 from isa.semantics import Symbolic
 from isa.values import Immediate
+from ppca.flow.liveness import packet_step
 from ppca.flow.loops import Loop
-from ppca.flow.routine import Block, Routine
+from ppca.flow.routine import Block, Bundle, Routine
 from ppca.shaping.values import has_one_entry
 
 
@@ -36,6 +37,40 @@ def with_preheader(routine: Routine, loop: Loop) -> tuple[Routine, Loop] | None:
     blocks[index : index + 1] = _split(blocks[index], label)
     moved = frozenset(each + (each >= index) for each in loop.blocks)
     return routine.with_blocks(blocks), Loop(index + 1, moved)
+
+
+def before_loop(routine: Routine, loop: Loop, packets: Sequence[Bundle]) -> Routine | None:
+    """Run `packets` once, just before `loop`. They must leave alone whatever is live there."""
+    opened = with_preheader(routine, loop)
+    routine, loop = opened or (routine, loop)
+    index = loop.header - 1
+    outside = [before for before in routine.predecessors[loop.header] if before not in loop.blocks]
+    if outside != [index] or routine.blocks[loop.header].entry or not has_one_entry(routine, loop):
+        return None
+    block = routine.blocks[index]
+    grown = block.with_packets((*block.packets, *packets)) if opened else _before_set_up(block, packets)
+    return (
+        routine.with_blocks((*routine.blocks[:index], grown, *routine.blocks[index + 1 :])) if grown else None
+    )
+
+
+def _before_set_up(block: Block, packets: Sequence[Bundle]) -> Block | None:
+    """A set-up that ends its block moves down, unless that changes what it reads or what reads it."""
+    if len(block.terminators) != 1 or block.terminators[0].form.transfers_control or block.frozen:
+        return None
+    (set_up,) = block.terminators
+    number = next(number for number, packet in enumerate(block.packets) if set_up in packet)
+    passed = packet_step(
+        tuple(op for p in (*block.packets[number:], *packets) for op in p if op is not set_up)
+    )
+    if (
+        set_up.memory
+        or passed.writes & (set_up.read_units | set_up.written_units)
+        or passed.reads & set_up.written_units
+    ):
+        return None
+    rest = (tuple(op for op in packet if op is not set_up) for packet in block.packets)
+    return block.with_packets((*rest, *packets, (set_up,)))
 
 
 def _is_plain(block: Block) -> bool:

@@ -62,7 +62,7 @@ class Tracker(Addresses):
             words = {
                 a.register.units[0] for a in op.writes if a.register.width == self.word and a.register.units
             }
-            known = self._results(op) if words else {}
+            known = self.results(op) if words else {}
             for unit in op.written_units:
                 value = known.get(unit) if unit in words and unit not in changes else None
                 changes[unit] = wrapped(value, self.word) if value else _defined(block, number, unit)
