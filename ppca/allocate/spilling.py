@@ -52,7 +52,7 @@ def spill_values(routine: Routine, context: Context) -> Routine:
         if not victims:
             raise Error(*explain_shortage(original, context))
         homes, slot_bytes = _find_homes(routine, machine, victims, slot_bytes)
-        routine = evict(routine, machine, homes).noting(*_notes(routine, homes))
+        routine = evict(routine, machine, homes).noting(*dict.fromkeys(_notes(routine, homes)))
         gone |= units_of(list(homes))
     if not slot_bytes:
         return fitted
@@ -189,7 +189,6 @@ def _find_homes(
 
 
 def _notes(routine: Routine, homes: Mapping[Register, Home]) -> Iterator[Diagnostic]:
-    said = {}
     for register, home in homes.items():
         at = next(
             (op.at for op in routine.ops if register.units[0] in op.written_units), routine.blocks[0].at
@@ -200,5 +199,4 @@ def _notes(routine: Routine, homes: Mapping[Register, Home]) -> Iterator[Diagnos
             fate = "is spilled to the stack"
         else:
             fate = f"is spilled to a register of class {home.variable.kind}"
-        said[Diagnostic(f"`{register}` {fate}", at, severity="note")] = None
-    yield from said
+        yield Diagnostic(f"`{register}` {fate}", at, severity="note")

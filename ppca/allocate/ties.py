@@ -1,7 +1,7 @@
 """Insert the copies without which an instruction cannot have the registers that it insists on.
 
 It may want companions, a pair, a tie, or only some registers of a class. The operation to blame is the first
-whose wishes make the graph uncolourable. It gets a private copy of one such operand, or of several. If that is
+whose wishes make the graph uncolourable. It gets a private copy of one or more such operands. If that is
 not enough, an earlier operation's value has the register that it needs, and that one gets copies too.
 """
 
@@ -87,7 +87,7 @@ def _fits_with(routine: Routine, machine: Machine, count: int) -> bool:
 
 
 def _remedies(routine: Routine, machine: Machine, position: int) -> Iterator[Routine]:
-    """Copies at the constrained operation `position`; then also at an earlier one whose value is in its way."""
+    """Copies at the constrained operation `position`; then also at an earlier one that is in its way."""
     ops = _constrained_ops(routine, machine)
     own = []
     for isolated in _isolations(routine, machine, ops[position]):

@@ -18,7 +18,7 @@ stack sp
 link lr
 arguments r0
 results r0
-operand R = r
+operand R = r sp
 operand Product = r1
 operand Factor = r2
 immediate Word [any]
@@ -38,13 +38,13 @@ def copies(result):
     return [d.message for d in result.diagnostics if d.message.startswith("inserted a copy")]
 
 
-@pytest.mark.parametrize("second", ["MUL y,b,r0", "MULIF y,b,r0"])
-def test_operands_narrower_than_their_class(tmp_path, second):
+@pytest.mark.parametrize(("second", "count"), [("MUL y,b,r0", 2), ("MULIF y,b,r0", 3)])
+def test_operands_narrower_than_their_class(tmp_path, second, count):
     (tmp_path / "narrow.isa").write_text(NARROW)
     body = ["ADD a,r0,1", "ADD b,r0,2", "ADD y,r0,9", "MUL x,a,r0", second, "SUB x,x,y", "SUB x,x,b"]
     text = source(f'"{tmp_path}/narrow.isa"', ".reg r a, b, x, y", "f:", *body, "MOVE r0,x", "RET")
     result = built(text)
-    assert len(copies(result)) == 2
+    assert len(copies(result)) == count
     run_both(text, result, r0=0)
     assert run_both(text, result, r0=5).value == (30 - 35 - 7) % 2**32
 

@@ -99,7 +99,8 @@ def test_a_stack_that_cannot_be_followed_is_an_error(opening, reason):
 
 @LEVELS
 def test_a_listed_variable_outlives_a_call(level):
-    body = ".entry x\nallocframe(#0)\nr0 = x\ncall doubled\nx = add(x,r0)\ncall doubled\ndealloc_return\n.uexit x"
+    calls = "allocframe(#0)\nr0 = x\ncall doubled\nx = add(x,r0)\ncall doubled\ndealloc_return"
+    body = f".entry x\n{calls}\n.uexit x"
     result = built(source("hexagon", ".reg r x", "f:", body, DOUBLED), level)
     assert Program([result.program]).call("f", 5).value == 15
 
