@@ -176,6 +176,7 @@ def _measured_set_ups(machine: Machine, controller: Controller) -> dict[bool, li
     """Set-ups that find the body by its distance, by whether they also end it there."""
     words = {register_word(machine.by_units[unit,]) for unit in controller.closer.read_units}
     words |= {register_word(each.registers[0]) for each in machine.classes.values()}
+    words |= {"and", "or", "not", "shl", "mul"}  # for the fields of a register that enables loops
     wanted = [Write(Read(controller.count), const(0, controller.count.width))]
     found: dict[bool, list[Form]] = {}
     for form in machine.instructions.mentioning(wanted, frozenset(words)):
