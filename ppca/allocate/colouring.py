@@ -72,18 +72,18 @@ def assign_registers(routine: Routine, context: Context) -> Routine:
     owed = borrowed(routine, context.machine)
     dear = {colour for colour, unit in enumerate(graph.colours) if unit in owed}
     if not dear.isdisjoint(colouring):
-        colouring = _fewer(graph, colouring, dear, context)
+        colouring = _fewer(graph, colouring, dear, steps_for(context) // 20)
     if context.options.level == "0":
-        everything = range(len(graph.colours))
-        colouring = _fewer(_without(graph, dear - set(colouring)), colouring, everything, context)
+        everything, steps = range(len(graph.colours)), minimising_steps(graph, context)
+        colouring = _fewer(_without(graph, dear - set(colouring)), colouring, everything, steps)
     return drop_idle_copies(rename_routine(context.machine, routine, graph.assignment(colouring)))
 
 
-def _fewer(graph: Graph, colouring: list[int], counted: Collection[int], context: Context) -> list[int]:
+def _fewer(graph: Graph, colouring: list[int], counted: Collection[int], steps: int) -> list[int]:
     """`colouring`, or one with fewer of the `counted` colours."""
     if len(graph.units) > LARGE_GRAPH:
         return colouring
-    found = exact.minimise(graph.problem, minimising_steps(graph, context), counted, graph.preferences)
+    found = exact.minimise(graph.problem, steps, counted, graph.preferences)
     better = found.colours < len(set(colouring).intersection(counted))
     return found.colouring if found.colouring and better else colouring
 
@@ -98,4 +98,4 @@ def steps_for(context: Context) -> int:
 
 
 def minimising_steps(graph: Graph, context: Context) -> int:
-    return steps_for(context) // (2 if len(graph.units) <= SMALL_GRAPH else 10)
+    return steps_for(context) // (4 if len(graph.units) <= SMALL_GRAPH else 10)

@@ -149,7 +149,7 @@ def _taken_apart(op: Op, machine: Machine) -> tuple[Bundle, Bundle]:
     if link and (rest or op.memory):
         rest = list(dict.fromkeys([*rest, Write(Read(link), target)]))
         target = Read(link)
-    elif op.jump.guard == TRUE:
+    elif op.jump.guard == TRUE and not op.form["fused"]:
         return (), (op,)
     leaving = plainest(o for o in select(machine, [Jump(target)]) if not o.form["fused"])
     popping = plainest(select(machine, rest, machine.flags)) if rest else None
