@@ -70,8 +70,14 @@ def _slot(machine: Machine, offset: int) -> Expr:
     return plus(Read(machine.convention.stack), offset)
 
 
+def operation_for(machine: Machine, effect: Effect, live: Units) -> Op | None:
+    """One that can issue alone, and spares the flags among `live`."""
+    ops = select(machine, [effect], machine.flags - live)
+    return plainest(op for op in ops if not machine.packing.fault([op]))
+
+
 def _slot_access(machine: Machine, effect: Effect, live: Units) -> Op | None:
-    op = plainest(select(machine, [effect], machine.flags - live))
+    op = operation_for(machine, effect, live)
     return op and replace(op, region=SLOTS)
 
 
@@ -123,6 +129,8 @@ def _displaced(op: Op, addresses: Sequence[Expr], size: int, machine: Machine) -
 
 
 def _move_stack(machine: Machine, pointer: Register, amount: int, live: Units) -> list[Bundle]:
+    if direct := operation_for(machine, Write(Read(pointer), plus(Read(pointer), amount)), live):
+        return [(direct,)]
     emitter = Emitter(Routine("", ()), machine, live)
     try:
         emitter.assign(pointer, plus(Read(pointer), amount))

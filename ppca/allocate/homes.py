@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 from isa.forms import Op
 from isa.machine import Machine
-from isa.selection import assign
-from isa.semantics import Expr, Read, apply, const
+from isa.semantics import Expr, Read, Write, apply, const
 from isa.values import Register
-from ppca.allocate.frames import load_slot, store_slot
+from ppca.allocate.frames import load_slot, operation_for, store_slot
 from ppca.flow.liveness import Units
 
 
@@ -20,7 +19,7 @@ class Constant:
     value: Expr
 
     def fetch(self, machine: Machine, register: Register, depth: int, live: Units) -> Op | None:
-        return assign(machine, register, self.value, machine.flags - live)
+        return operation_for(machine, Write(Read(register), self.value), live)
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,11 @@ class Carrier:
 
     def fetch(self, machine: Machine, register: Register, depth: int, live: Units) -> Op | None:
         low_bits = apply("slice", (Read(self.variable), const(0, machine.word)), register.width)
-        return assign(machine, register, low_bits, machine.flags - live)
+        return operation_for(machine, Write(Read(register), low_bits), live)
 
     def keep(self, machine: Machine, register: Register, depth: int, live: Units) -> Op | None:
         widened = (apply(extension, (Read(register),), self.variable.width) for extension in ("zext", "sext"))
-        ops = (assign(machine, self.variable, value, machine.flags - live) for value in widened)
+        ops = (operation_for(machine, Write(Read(self.variable), value), live) for value in widened)
         return next(filter(None, ops), None)
 
 

@@ -84,3 +84,12 @@ def test_slots_lie_apart_from_the_sources_frame_and_its_callees(level):
 def test_generated_programs_with_too_many_values(target, seed):
     options = Options(str(seed % 2), spill=True, check=False)
     assert failure(program_for(target, seed, options), options) is None
+
+
+def test_a_constant_that_is_used_while_flags_are_live():
+    declare, make, use = crowd("c80", 7)
+    choice = "a15 = d5 - 3\nd5 =g[z] k"
+    text = source("c80", declare, ".reg d k", "f:", "k = -70000", make, choice, use, "br = iprs")
+    result = built(text, "0", spill=True)
+    for argument in (2, 3):
+        run_both(text, result, d5=argument)
