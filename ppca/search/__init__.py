@@ -1,0 +1,1 @@
+"""Exact search with CP-SAT, where a heuristic schedule is above its bound."""
