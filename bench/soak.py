@@ -23,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--levels", nargs="+", choices=LEVELS, default=LEVELS)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="programs for each target")
+    parser.add_argument("--effort", type=int, default=5)
     parser.add_argument("--builds", type=int, default=1, help="with 2, each output is built in its turn")
     parser.add_argument("--spill", action="store_true", help="write programs that need the stack")
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
@@ -30,7 +31,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def keep(target: str, seed: int, level: str, args: argparse.Namespace) -> None:
-    generated, found = minimised(target, seed, Options(level, spill=args.spill), args.builds)
+    generated, found = minimised(
+        target, seed, Options(level, effort=args.effort, spill=args.spill), args.builds
+    )
     path = args.keep / f"{target}_{seed}_O{level}.p"
     args.keep.mkdir(parents=True, exist_ok=True)
     path.write_text(generated.text)
@@ -42,7 +45,7 @@ def main() -> int:
     cases = list(product(range(args.first, args.first + args.count), args.targets, args.levels))
     failures = defaultdict(list)
     for seed, target, level in cases:
-        options = Options(level, spill=args.spill)
+        options = Options(level, effort=args.effort, spill=args.spill)
         generated = program_for(target, seed, options)
         if found := failure(generated, options, args.builds):
             failures[target, found.kind].append((len(generated.text), seed, level))

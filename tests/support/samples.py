@@ -8,7 +8,7 @@ from ppca.options import Options
 from tests.support.references import SAMPLES
 
 CHECKED_LEVEL = "1"
-EFFORT = 5
+EFFORT = 2
 
 
 @cache
