@@ -33,13 +33,11 @@ ROUTINE_SHARE = 2
 def search_blocks(routine: Routine, context: Context) -> Routine:
     machine, depths, effort = context.machine, loop_depths(routine), context.options.effort
     order = sorted((i for i, b in enumerate(routine.blocks) if _is_open(b)), key=lambda i: -depths[i])
-    best, left, liveness = routine, float(ROUTINE_SHARE * effort), Liveness(routine)
+    best, whole, liveness = routine, Budget(ROUTINE_SHARE * effort), Liveness(routine)
     for done, index in enumerate(order):
         context.progress(f"searching {routine.name}", done, len(order))
-        share = min(left, effort * (1 if depths[index] else STRAIGHT_SHARE))
-        budget = Budget(share)
-        best = _search_block(best, liveness, index, budget, context)
-        left -= share - budget.effort
+        with whole.part(effort * (1 if depths[index] else STRAIGHT_SHARE)) as budget:
+            best = _search_block(best, liveness, index, budget, context)
     context.progress(f"searching {routine.name}", len(order), len(order))
     if routine.symbolic and best is not routine:
         before, after = (compact_blocks(colour_registers(each, context), context) for each in (routine, best))
@@ -123,7 +121,7 @@ def _problem(graph: BlockGraph, length: int, border: Border, lifetimes: Sequence
             Window(
                 span.flag,
                 None if span.writer == ENTRY else span.writer,
-                tuple((reader, 0) for reader in span.readers),
+                tuple(span.readers),
                 span.live_out,
                 frozenset(span.tolerated),
             )

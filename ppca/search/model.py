@@ -27,14 +27,16 @@ class Model:
         self.rows: list[dict[Option, IntVar]] = [{} for _ in range(problem.rows)]
         self.cycles = [self._place(index, span) for index, span in enumerate(_spans(problem, machine))]
         self.kinds = [self._fill(row) for row in self.rows]
+        self.waits: list[IntVar] = []  # how long each value that is counted stays in its register
         for link in problem.links:
             self._link(link)
         for window in problem.windows:
             self._protect(window)
         for kind, registers in problem.registers.items():
             self._count_registers([each for each in problem.lifetimes if each.kind == kind], registers)
+        turns = -(min([0, *problem.hint]) // problem.rows) * problem.rows  # that make it start at 0 or later
         for cycle, hinted in zip(self.cycles, problem.hint, strict=False):
-            self.sat.add_hint(cycle, min(hinted, problem.horizon - 1))
+            self.sat.add_hint(cycle, min(hinted + turns, problem.horizon - 1))
 
     def read(self, solver: CpSolver) -> list[Placed]:
         taken = (option for option, takes in self.takes.items() if solver.value(takes))
@@ -55,6 +57,15 @@ class Model:
 
     def forbid_schedule(self, placement: Sequence[Placed]) -> None:
         self.sat.add_forbidden_assignments(self.cycles, [[placed.cycle for placed in placement]])
+
+    def economise(self, known: Sequence[Placed]) -> None:
+        """From now on, seek the schedule with the shortest iteration and the briefest values."""
+        last = self.sat.new_int_var(0, max(placed.cycle for placed in known), "")
+        self.sat.add_max_equality(last, self.cycles)
+        self.sat.minimize(LinearExpr.sum([last, *self.waits]))
+        self.sat.clear_hints()
+        for cycle, placed in zip(self.cycles, known, strict=True):
+            self.sat.add_hint(cycle, placed.cycle)
 
     def _place(self, index: int, span: range) -> IntVar:
         problem, sat, terms = self.problem, self.sat, []
@@ -124,31 +135,17 @@ class Model:
                 self.sat.add(gap >= needed if needed else gap == 0).only_enforce_if(chosen)
 
     def _protect(self, window: Window) -> None:
-        """A spoiler comes before the window opens or after it closes; in a loop, between two of its turns."""
-        problem, sat = self.problem, self.sat
+        """A form that spoils the flag comes before the window opens, or after it closes."""
+        sat, opens = self.sat, -1 if window.writer is None else self.cycles[window.writer]
         for (index, form), op in self.ops.items():
             writes = window.flag in op.written_units
             excused = index == window.writer or (index in window.tolerated and not writes)
-            if window.flag not in problem.choices[index][form].spoils or excused:
-                continue
-            before, after = sat.new_bool_var(""), sat.new_bool_var("")
-            if problem.stages:
-                turn = sat.new_int_var(-problem.stages - 1, problem.stages + 1, "")
-                sat.add_bool_and([before, after]).only_enforce_if(self.takes[index, form])
-            else:
-                turn = sat.new_constant(0)
+            if window.flag in self.problem.choices[index][form].spoils and not excused:
+                before, after = sat.new_bool_var(""), sat.new_int_var(0, not window.live_out, "")
                 sat.add_bool_or([before, after]).only_enforce_if(self.takes[index, form])
-            cycle = self.cycles[index] + turn * problem.rows
-            opens = (
-                -1
-                if window.writer is None
-                else self.cycles[window.writer] + problem.rows * bool(problem.stages)
-            )
-            sat.add(cycle + writes <= opens).only_enforce_if(before)
-            for reader, iterations in window.readers:
-                sat.add(cycle >= self.cycles[reader] + iterations * problem.rows).only_enforce_if(after)
-            if window.live_out:
-                sat.add(after == 0)
+                sat.add(self.cycles[index] + writes <= opens).only_enforce_if(before)
+                for reader in window.readers:
+                    sat.add(self.cycles[index] >= self.cycles[reader]).only_enforce_if(after)
 
     def _count_registers(self, lifetimes: Sequence[Lifetime], registers: int) -> None:
         problem, sat = self.problem, self.sat
@@ -168,6 +165,7 @@ class Model:
                 sat.add(dies >= problem.rows)
             intervals.append(sat.new_interval_var(born, length, dies, ""))
             lengths.append(length)
+        self.waits += lengths
         if problem.stages:
             sat.add(LinearExpr.sum(lengths) <= registers * problem.rows)
         else:

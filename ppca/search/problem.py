@@ -22,11 +22,11 @@ class Link(NamedTuple):
 
 
 class Window(NamedTuple):
-    """A flag's value, which no form that spoils the flag may interrupt."""
+    """A flag's value in a block, which no form that spoils the flag may interrupt."""
 
     flag: Unit
     writer: int | None  # None if the block starts with it
-    readers: tuple[Use, ...]
+    readers: tuple[int, ...]
     live_out: bool = False
     tolerated: frozenset[int] = frozenset()  # may disturb the flag here, though not write it
 

@@ -4,8 +4,9 @@ The solver has one worker and counts its own work, so the answer does not depend
 thread only so that an interrupt reaches Python.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +24,7 @@ Fault = Callable[[Sequence[Op]], str | None]
 WORK_PER_EFFORT = 0.01  # of the solver's deterministic seconds
 WORK_PER_VARIABLE = 2e-5  # for building and loading a model, which the solver does not count
 MOST_REFUSALS = 4
+ECONOMY_EFFORT = 15
 
 
 @dataclass
@@ -33,6 +35,14 @@ class Budget:
 
     def spend(self, work: float) -> None:
         self.effort -= work / WORK_PER_EFFORT
+
+    @contextmanager
+    def part(self, most: float) -> Iterator["Budget"]:
+        """A smaller budget, which is paid from this one."""
+        lent = min(most, self.effort)
+        part = Budget(lent)
+        yield part
+        self.effort -= lent - part.effort
 
 
 class Outcome(NamedTuple):
@@ -50,27 +60,39 @@ def solve(
     accepts: Callable[[list[Placed]], bool] = lambda _: True,
 ) -> Outcome:
     """`fault` tests a row's packet. `accepts` tests a whole schedule, as by colouring its registers."""
-    from ortools.sat.python import cp_model
-
-    from ppca.search.model import Model
-
     if budget.effort <= 0:
         return Outcome()
-    model, refusals = Model(problem, machine), 0
-    while budget.effort > 0 and refusals < MOST_REFUSALS:
+    from ppca.search.model import Model
+
+    model, fault = Model(problem, machine), fault or machine.packing.fault
+    for refusals in range(MOST_REFUSALS):
+        placement, impossible = _legal_schedule(model, budget, fault)
+        if placement is None:
+            # A refusal cuts off all forms at those cycles, which is too much for a proof.
+            return Outcome(impossible=impossible and not refusals)
+        if problem.stages:
+            model.economise(placement)
+            with budget.part(ECONOMY_EFFORT) as part:
+                placement = _legal_schedule(model, part, fault).placement or placement
+        if accepts(placement):
+            return Outcome(placement)
+        model.forbid_schedule(placement)
+    return Outcome()
+
+
+def _legal_schedule(model: "Model", budget: Budget, fault: Fault) -> Outcome:
+    from ortools.sat.python import cp_model
+
+    while budget.effort > 0:
         solver = cp_model.CpSolver()
         status = _run(solver, model, budget)
         assert status != cp_model.MODEL_INVALID, model.sat.validate()
         if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-            # A refusal cuts off all forms at those cycles, which is too much for a proof.
-            return Outcome(impossible=status == cp_model.INFEASIBLE and not refusals)
+            return Outcome(impossible=status == cp_model.INFEASIBLE)
         placement = model.read(solver)
-        faulty = [_cut(model, row, fault or machine.packing.fault) for row in _rows(problem, placement)]
+        faulty = [_cut(model, row, fault) for row in _rows(model.problem, placement)]
         if not any(faulty):
-            if accepts(placement):
-                return Outcome(placement)
-            model.forbid_schedule(placement)
-            refusals += 1
+            return Outcome(placement)
     return Outcome()
 
 
