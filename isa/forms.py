@@ -161,6 +161,7 @@ class Op:
     region: str = ""  # accesses to two different named regions of memory never overlap
     fresh: bool = False  # though its writes are conditional, nothing needs the values that they replace
     far: bool = False  # its label is known to lie beyond its operand's reach
+    iteration: int | None = None  # of a pipelined loop, counted from the first that its prologue starts
 
     def __str__(self) -> str:
         return "".join(p if isinstance(p, str) else str(self.args[p]) for p in self.form.syntax).strip()
@@ -172,7 +173,9 @@ class Op:
 
     def rewritten(self, form: Form, args: Iterable[Value]) -> "Op":
         """Another instruction in this one's place, keeping what is known about it."""
-        return Op(form, tuple(args), self.at, self.comments, self.region, self.fresh, self.far)
+        return Op(
+            form, tuple(args), self.at, self.comments, self.region, self.fresh, self.far, self.iteration
+        )
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:

@@ -44,8 +44,8 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
         for binding in _Unifier(form, dead).effects(list(form.effects), wanted, {}):
             if len(binding) == len(form.operands):
                 args = tuple(binding[index] for index in range(len(binding)))
-                if form.accepts(args):
-                    found[form, args] = Op(form, args)
+                if form.accepts(args) and not machine.packing.form_fault([op := Op(form, args)]):
+                    found[form, args] = op
     return sorted(
         found.values(), key=lambda op: (machine.packing.size([op]), len(op.form.constraints), op.form.rank)
     )

@@ -25,6 +25,8 @@ from ppca.pipeline import plan, run_passes
 from ppca.report.summary import Json, summarise
 from ppca.schedule.reach import make_room
 
+FEWEST_TRIPS = 8
+
 
 class Rejected(Error):
     """ppca's own check refused ppca's output: a fault in ppca or in the description, not in the input."""
@@ -65,12 +67,22 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
     except Error as error:
         raise Rejected(*error.diagnostics) from None
     skipped = not_checked("--no-check")
-    checks = verify(source, program, contracts) if options.check else Checks(skipped, skipped, [])
+    checks = (
+        verify(source, program, contracts, _trips_to_prove(routines))
+        if options.check
+        else Checks(skipped, skipped, [])
+    )
     if checks.faults:
         raise Rejected(*checks.faults)
     notes = (*source.warnings, *lifted.diagnostics, *(note for routine in routines for note in routine.notes))
     untouched = tuple(index in lifted.untouched for index in range(len(routines)))
     return Result(text, source, program, tuple(routines), untouched, checks, context, notes)
+
+
+def _trips_to_prove(routines: Sequence[Routine]) -> int:
+    """Enough to fill every pipeline and run its kernel twice."""
+    facts = (block.facts for routine in routines for block in routine.blocks if block.facts)
+    return max([FEWEST_TRIPS, *(each.filling + 2 * each.iterations + 1 for each in facts)])
 
 
 def _optimize(lifted: Lifted, names: Sequence[str], context: Context) -> tuple[list[Routine], list[Contract]]:

@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from isa.machine import Machine
 from isa.selection import Equivalents
+
+if TYPE_CHECKING:
+    from ppca.algebra.rules import Rule
 
 LEVELS = ("0", "1", "2", "3", "s")
 DEFAULT_EFFORT = 100
@@ -25,6 +29,8 @@ class Options:
     check: bool = True
     annotate: bool = True  # the output explains itself in comments
     active_directives: bool = False  # the output is itself a source: ppca's directives are not comments
+    rules: "tuple[Rule, ...]" = ()  # for algebra, beside the standard ones
+    tolerance: int | None = None  # by how much a result may differ; without it, inexact rules do not apply
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ from ppca.flow.splitting import symbols_of
 from ppca.options import Context
 from ppca.report.blocks import measure_blocks
 from ppca.report.listing import allocation_lines, block_remark, variable_table
+from ppca.report.loops import inner_loops, loop_lines
+from ppca.report.opcodes import opcode_table
 
 
 def write_output(source: Program, lifted: Lifted, routines: Sequence[Routine], context: Context) -> Program:
@@ -44,7 +46,10 @@ def _statements(
         remarks = []
         if context.options.annotate:
             preamble += variable_table(routine)
+            preamble += opcode_table(routine, machine)
             remarks = list(map(block_remark, measure_blocks(routine, context)))
+            for loop, description in inner_loops(routine, context):
+                remarks[loop.header][:0] = map(Comment, loop_lines(description))
         yield from emit_routine(_introduced(routine, preamble), machine, remarks)
     yield from lifted.trailer
 

@@ -3,44 +3,83 @@
 from collections.abc import Callable, Sequence
 
 from isa.diagnostics import Diagnostic, Error
+from ppca.algebra.rewriting import balance_programs, rewrite_expressions, search_programs
 from ppca.allocate.coalescing import coalesce_copies
 from ppca.allocate.colouring import colour_registers
 from ppca.allocate.fitting import fit_registers
 from ppca.flow.ranges import split_live_ranges
 from ppca.flow.routine import Routine
+from ppca.modulo.pipelining import pipeline_loops
 from ppca.options import Context, Options
+from ppca.report.loops import describe_loops
 from ppca.schedule.branches import shorten_branches
 from ppca.schedule.compaction import compact_blocks
 from ppca.schedule.padding import pad_hazards
 from ppca.schedule.reallocation import reallocate
+from ppca.schedule.timing import block_cycles
+from ppca.search.blocks import search_blocks
+from ppca.shaping.invariants import hoist_constants, hoist_invariants
+from ppca.shaping.offsets import rewrite_offsets
+from ppca.shaping.predication import convert_branches
+from ppca.shaping.zero_overhead import use_hardware_loops
 
 Pass = Callable[[Routine, Context], Routine]
 
+
+def _algebra(routine: Routine, context: Context) -> Routine:
+    return rewrite_expressions(routine, context, search_programs, _heuristic_cost)
+
+
+def _balance(routine: Routine, context: Context) -> Routine:
+    return rewrite_expressions(routine, context, balance_programs, _heuristic_cost)
+
+
+def _heuristic_cost(routine: Routine, context: Context) -> tuple[float, ...]:
+    """Cycles after -O2: a trip of each inner loop, then all the code once."""
+    finished = run_passes(routine, LEVELS["2"], context)
+    trips = sum(loop["cycles_per_iteration"] for loop in describe_loops(finished, context))
+    return trips, sum(block_cycles(finished, context.machine))
+
+
 PASSES: dict[str, Pass] = {
     "split": split_live_ranges,
+    "algebra": _algebra,
+    "balance": _balance,
     "fit": fit_registers,
     "coalesce": coalesce_copies,
+    "predicate": convert_branches,
+    "loops": use_hardware_loops,
+    "invariants": hoist_invariants,
+    "constants": hoist_constants,
+    "offsets": rewrite_offsets,
+    "pipeline": pipeline_loops,
     "compact": compact_blocks,
+    "search": search_blocks,
     "colour": colour_registers,
     "reallocate": reallocate,
     "branches": shorten_branches,
 }
 SHORTHANDS = {"allocate": ("split", "fit", "coalesce", "colour")}
 
-_PREPARE = ("split", "fit", "coalesce")
-_COMPACT = ("compact", "colour", "compact", "reallocate", "branches")
+_PREPARE = ("fit", "coalesce")
+_SHAPE = ("predicate", "invariants", "loops", "constants", "offsets")
+_PIPELINE = ("pipeline", "coalesce", "invariants")  # its copies and its tests of the trip count go again
+_REPACK = ("colour", "compact", "reallocate", "branches")
 LEVELS: dict[str, tuple[str, ...]] = {
-    "0": (*_PREPARE, "colour"),
-    "1": (*_PREPARE, *_COMPACT),
-    "2": (*_PREPARE, *_COMPACT),
-    "3": (*_PREPARE, *_COMPACT),
-    "s": (*_PREPARE, *_COMPACT),
+    "0": ("split", *_PREPARE, "colour"),
+    "1": ("split", *_PREPARE, "compact", *_REPACK),
+    "2": ("split", *_PREPARE, *_SHAPE, *_PIPELINE, "compact", *_REPACK),
+    "3": ("split", "algebra", *_PREPARE, *_SHAPE, *_PIPELINE, "compact", "search", *_REPACK, "search"),
+    "s": ("split", *_PREPARE, "compact", *_REPACK),
 }
 
 # The second needs the first to have run before it.
 NEEDS = {
     ("fit", "colour"): "colouring needs a routine that is known to fit the registers",
-    ("fit", "coalesce"): "a copy is removed only if the routine still fits the registers",
+    **{
+        ("fit", name): "it keeps a change only if the routine still fits"
+        for name in ("coalesce", *_SHAPE, "pipeline")
+    },
 }
 
 

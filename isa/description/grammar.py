@@ -182,8 +182,8 @@ class _Grammar:
         p[0] = Definition(p[2], Alternative(_at(p), value=p[4], action=p[5], parameters=p[3]), _at(p, 2))
 
     def p_rule(self, p: Any) -> None:
-        """entry : RULE STRING ':' expr"""
-        p[0] = Rule(p[2], p[4], _at(p))
+        """entry : RULE STRING attributes ':' expr where"""
+        p[0] = Rule(p[2], p[5], _at(p), p[3], p[6])
 
     def p_alternative(self, p: Any) -> None:
         """alternative : spellings attributes value action where"""

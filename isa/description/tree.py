@@ -63,6 +63,8 @@ class Rule(NamedTuple):
     message: str
     condition: Node
     at: Span
+    attributes: Attributes  # these two are for rewrite rules
+    where: Node | None
 
 
 class Declaration(NamedTuple):

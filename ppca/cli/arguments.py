@@ -6,8 +6,14 @@ from isa.diagnostics import Error
 from ppca.options import Options
 
 
+def natural(text: str) -> int:
+    if not (text.isascii() and text.isdecimal()):
+        raise argparse.ArgumentTypeError(f"`{text}` is not a whole number")
+    return int(text)
+
+
 def positive(text: str) -> int:
-    if not (text.isascii() and text.isdecimal() and int(text)):
+    if not natural(text):
         raise argparse.ArgumentTypeError(f"`{text}` is not a positive number")
     return int(text)
 

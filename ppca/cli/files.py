@@ -29,6 +29,13 @@ def protect_inputs(inputs: Sequence[str], outputs: Iterable[str | None]) -> None
             raise Error(Diagnostic(f"the output `{output}` is an input", help="choose another name"))
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(Diagnostic(f"cannot make `{folder}`: {error.strerror}")) from None
+
+
 def write_all(texts: Mapping[str, str]) -> None:
     """No file is replaced until all have been written beside their places."""
     staged: dict[Path, Path] = {}

@@ -3,17 +3,23 @@
 import argparse
 import json
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 from isa.assembly.limits import FILE_BYTES
 from isa.assembly.program import Program
 from isa.assembly.reader import read_file, read_text
 from isa.diagnostics import Diagnostic
+from ppca.algebra.rules import Rule, read_rules
 from ppca.build import Rejected, Result, build
-from ppca.cli.arguments import definitions, pass_list, positive
-from ppca.cli.files import encode, make_rule, protect_inputs, write_all
+from ppca.cli.arguments import definitions, natural, pass_list, positive
+from ppca.cli.files import encode, make_folder, make_rule, protect_inputs, write_all
 from ppca.cli.terminal import progress_display, show
-from ppca.options import DEFAULT_EFFORT, LEVELS, Options
+from ppca.flow.lifting import lift
+from ppca.options import DEFAULT_EFFORT, LEVELS, Context, Options
 from ppca.pipeline import PASSES, SHORTHANDS
+from ppca.report.loops import describe_loops, loop_lines
+from ppca.report.registers import dimacs_graphs
 
 REJECTED = 3
 
@@ -33,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="level",
         choices=LEVELS,
         default="2",
-        help="0 allocates; 1 also compacts; 2 (default), 3 and s do what 1 does",
+        help="0 allocates; 1 also compacts; 2 (default) also pipelines; 3 also searches; s does what 1 does",
     )
     add(
         "--passes",
@@ -55,6 +61,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
     add("--depfile", metavar="F.d", help="write a Make rule that lists what the output depends on")
     add("--plain-assembly", dest="assembled", action="store_true", help="read standard input as a .s file")
+    add("--rules", action="append", default=[], type=Path, metavar="FILE", help="more rules for algebra")
+    add("--tolerance", type=natural, metavar="E", help="allow inexact rules, and results that differ by E")
+    add("--dump-graphs", type=Path, metavar="DIR", help="write the interference graphs here, as DIMACS files")
     add("-q", dest="quiet", action="store_true", help="print errors only")
     add("-p", dest="level", action="store_const", const="1", help="TI's spelling of -O1")
     add("-p2", dest="passes", action="store_const", const=("compact",), help="compact without allocating")
@@ -72,7 +81,10 @@ def run(args: argparse.Namespace) -> int:
     options = Options(
         args.level, args.passes, args.effort, args.spill, args.check, args.annotate, args.active
     )
+    options = replace(options, rules=_proved_rules(args.rules), tolerance=args.tolerance)
     source = _read(args)
+    if args.dump_graphs:
+        _dump_graphs(source, options, args.dump_graphs)
     protect_inputs([args.file, *source.includes], [output, args.report, args.depfile])
     try:
         with progress_display(quiet=args.quiet) as progress:
@@ -97,6 +109,9 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.buffer.write(encode(result.text))
     if not args.quiet:
         show([*result.diagnostics, *_unchecked(result)])
+        if sys.stderr.isatty() and to_file:
+            loops = (loop for routine in result.routines for loop in describe_loops(routine, result.context))
+            sys.stderr.writelines(f"{line}\n" for loop in loops for line in loop_lines(loop))
     return 0
 
 
@@ -108,6 +123,24 @@ def _read(args: argparse.Namespace) -> Program:
             text, "<stdin>.s" if args.assembled else "<stdin>.p", args.target, args.include_dirs, defines
         )
     return read_file(args.file, args.target, args.include_dirs, defines)
+
+
+def _proved_rules(paths: list[Path]) -> tuple[Rule, ...]:
+    rules = tuple(rule for path in paths for rule in read_rules(path))
+    if rules:
+        from ppca.algebra.proving import prove_rule
+
+        for rule in (rule for rule in rules if not rule.inexact):
+            prove_rule(rule)
+    return rules
+
+
+def _dump_graphs(source: Program, options: Options, folder: Path) -> None:
+    """Before the build, so that there are graphs of a routine that does not fit."""
+    context = Context(source.machine, options)
+    graphs = ((r.name, *each) for r in lift(source).routines for each in dimacs_graphs(r, context).items())
+    make_folder(folder)
+    write_all({str(folder / f"{name}.{kind}.col"): text for name, kind, text in graphs})
 
 
 def _unchecked(result: Result) -> list[Diagnostic]:

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from isa.assembly.reader import read_file
-from isa.diagnostics import Diagnostic, Error
 from ppca.cli.arguments import positive
-from ppca.cli.files import protect_inputs, write_all
+from ppca.cli.files import make_folder, protect_inputs, write_all
 from ppca.design.cuts import Limits
 from ppca.design.suggesting import suggest
 from ppca.options import DEFAULT_EFFORT, LEVELS, Options
@@ -49,10 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if args.emit:
         files = {str(args.emit / name): text for name, text in suggestion.files.items()}
         protect_inputs([*args.files, sources[0].machine.origin], files)
-        try:
-            args.emit.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise Error(Diagnostic(f"cannot make `{args.emit}`: {error.strerror}")) from None
+        make_folder(args.emit)
         write_all(files)
     print(json.dumps(suggestion.report) if args.json else "\n".join(_summary(suggestion.report)))
     return 0

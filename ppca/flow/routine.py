@@ -8,6 +8,7 @@ hardware loop ends in its controller's closer, an operation like any other jump.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
@@ -50,6 +51,24 @@ class Bound(NamedTuple):
     reason: str
 
 
+@dataclass(frozen=True)
+class LoopFacts:
+    """The bounds on a loop's cycles per iteration of the source, and what became of it."""
+
+    label: str
+    resource: Fraction
+    busiest: str
+    recurrence: Fraction
+    variables: tuple[str, ...]  # on the slowest recurrence
+    lines: tuple[int, ...]
+    advice: str
+    failures: tuple[tuple[Fraction, str], ...] = ()  # the intervals that were tried in vain, and why
+    stages: int = 1
+    filling: int = 0  # iterations that the prologue starts
+    iterations: int = 1  # in one pass of the kernel
+    proved: Fraction = Fraction(0)  # a search found that nothing quicker exists
+
+
 class Trip(NamedTuple):
     least: int = 1
     most: int | None = None
@@ -72,6 +91,7 @@ class Block:
     locked: frozenset[Unit] = frozenset()
     frozen: bool = False  # under `.nopack`
     cold: bool = False  # a fallback for rare inputs, which no pass need make fast
+    facts: LoopFacts | None = None  # of the loop that it is, if the pipeliner has looked at it
     measured: tuple[tuple[Form, ...], Bound] | None = None  # a bound, with the code that it was found for
 
     @property
@@ -109,6 +129,7 @@ class Routine:
     allocation: tuple[tuple[str, Register], ...] = ()  # the registers that variables have been given so far
     fewest: Mapping[str, int] = field(default_factory=dict)  # registers of each class, where that is proved
     notes: tuple[Diagnostic, ...] = ()
+    deviation: int = 0  # the most by which inexact rewrites changed a value, on test vectors
 
     @cached_property
     def position(self) -> Mapping[str, int]:

@@ -38,5 +38,5 @@ def block_remark(figures: BlockFigures) -> list[Statement]:
     return [Comment(f"{cost}, {verdict} lower bound of {figures.bound} ({figures.reason})")]
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: float, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,10 +1,96 @@
 """Each inner loop of a finished routine against its bounds."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache
 from typing import Any
 
-from ppca.flow.routine import Routine
+from ppca.flow.dataflow import post_order
+from ppca.flow.liveness import Liveness
+from ppca.flow.loops import Loop, find_loops
+from ppca.flow.routine import LoopFacts, Routine
+from ppca.modulo.feedback import facts_of, number
+from ppca.modulo.graph import LoopGraph, Style
 from ppca.options import Context
+from ppca.report.listing import counted
+from ppca.schedule.timing import block_cycles
+
+Description = dict[str, Any]
 
 
-def describe_loops(routine: Routine, context: Context) -> list[dict[str, Any]]:
-    return []
+def describe_loops(routine: Routine, context: Context) -> list[Description]:
+    return [description for _, description in inner_loops(routine, context)]
+
+
+def inner_loops(routine: Routine, context: Context) -> Iterator[tuple[Loop, Description]]:
+    """A loop of several blocks is given the cycles of its longest way round."""
+    loops = find_loops(routine)
+    inner = [
+        loop
+        for loop in loops
+        if not routine.blocks[loop.header].cold and not any(other.blocks < loop.blocks for other in loops)
+    ]
+    cycles = block_cycles(routine, context.machine) if inner else []
+    liveness = cache(lambda: Liveness(routine))
+    for loop in inner:
+        facts = routine.blocks[loop.header].facts or _facts(liveness(), loop, context)
+        per_iteration = Fraction(_longest_way(routine, loop, cycles), facts.iterations)
+        yield loop, _describe(facts, per_iteration)
+
+
+def _longest_way(routine: Routine, loop: Loop, cycles: list[int]) -> int:
+    onward = [[s for s in each if s in loop.blocks and s != loop.header] for each in routine.successors]
+    longest: dict[int, int] = {}
+    for index in post_order(onward, [loop.header]):
+        longest[index] = cycles[index] + max((longest.get(s, 0) for s in onward[index]), default=0)
+    return longest[loop.header]
+
+
+def _facts(liveness: Liveness, loop: Loop, context: Context) -> LoopFacts:
+    """Of a loop of several blocks, only the first surely runs, and what it carries is not known."""
+    block, nop = liveness.routine.blocks[loop.header], context.machine.packing.nop.form
+    packets = [
+        tuple(op for op in packet if op.form is not nop and not op.form["closer"]) for packet in block.packets
+    ]
+    facts = facts_of(
+        LoopGraph(context, packets, liveness.live_out[loop.header], Style(keep_copies=True)), block.label
+    )
+    if len(loop.blocks) == 1 and not block.call:
+        return facts
+    advice = "only a loop of one block, without calls, is pipelined"
+    return replace(facts, recurrence=Fraction(0), variables=(), lines=(), advice=advice)
+
+
+def _describe(facts: LoopFacts, cycles: Fraction) -> Description:
+    bound = max(facts.resource, facts.recurrence, Fraction(1))
+    return {
+        "label": facts.label,
+        "cycles_per_iteration": number(cycles),
+        "resource_bound": number(facts.resource),
+        "recurrence_bound": number(facts.recurrence),
+        "optimal": cycles <= max(bound, facts.proved),
+        "busiest": facts.busiest,
+        "recurrence": {"variables": list(facts.variables), "lines": list(facts.lines)},
+        "stages": facts.stages,
+        "unrolling": facts.iterations,
+        "failed": [{"cycles": number(each), "why": why} for each, why in facts.failures if each < cycles],
+        "advice": facts.advice,
+    }
+
+
+def loop_lines(loop: Description) -> Iterator[str]:
+    """The same in words, for the listing and the terminal."""
+    verdict = "optimal under the model" if loop["optimal"] else "not proved optimal"
+    shape = (
+        f", {loop['stages']} stages, unrolled {loop['unrolling']} times"
+        if loop["stages"] * loop["unrolling"] > 1
+        else ""
+    )
+    yield f"loop {loop['label']}: {counted(loop['cycles_per_iteration'], 'cycle')} per iteration{shape}; {verdict}"
+    yield f"  resource bound {loop['resource_bound']} ({loop['busiest']})"
+    if variables := loop["recurrence"]["variables"]:
+        lines = ", ".join(map(str, loop["recurrence"]["lines"]))
+        yield f"  recurrence bound {loop['recurrence_bound']} ({', '.join(variables)}; at line {lines})"
+    yield from (f"  not in {counted(each['cycles'], 'cycle')}: {each['why']}" for each in loop["failed"])
+    yield f"  {loop['advice']}"

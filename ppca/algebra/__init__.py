@@ -1,0 +1,1 @@
+"""Algebraic optimization for the machine at hand, by genetic search (Landwehr)."""

@@ -1,0 +1,79 @@
+"""The algebra pass. The search proposes programs for each block, and the real passes judge them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from isa.diagnostics import Error
+from ppca.algebra.alleles import Library
+from ppca.algebra.balancing import balanced_chromosome
+from ppca.algebra.deviation import Guard
+from ppca.algebra.fitness import Fitness, Program, express
+from ppca.algebra.genetic import Search
+from ppca.algebra.regions import Region
+from ppca.algebra.rules import standard_rules
+from ppca.algebra.synthesis import synthesise
+from ppca.algebra.terms import WORD
+from ppca.flow.liveness import Liveness
+from ppca.flow.loops import loop_depths
+from ppca.flow.ranges import split_live_ranges
+from ppca.flow.routine import Routine
+from ppca.options import Context
+
+Judge = Callable[[Routine, Context], tuple[float, ...]]  # what a routine costs once the other passes have run
+Proposer = Callable[[Region, Context], list[Program]]
+
+WORK_PER_EFFORT = 2_500
+LARGEST_ROUTINE = 600  # operations; judging builds the whole routine
+MOST_BLOCKS = 6
+PENALTY = 1_000
+
+
+def search_programs(region: Region, context: Context) -> list[Program]:
+    options, fitness, guard = context.options, Fitness(region), Guard(region)
+    rules = [r for r in (*standard_rules(), *options.rules) if not r.inexact or options.tolerance is not None]
+
+    def cost(program: Program) -> float:
+        return fitness.cost(program) + PENALTY * (guard.deviation(program) > (options.tolerance or 0))
+
+    balanced = balanced_chromosome(region)
+    found = Search(region, rules, cost, seed=0).evolve([{}, balanced], WORK_PER_EFFORT * options.effort)
+    return [program for program in (*found[:2], express(region, balanced)) if cost(program) < PENALTY]
+
+
+def balance_programs(region: Region, context: Context) -> list[Program]:
+    return [express(region, balanced_chromosome(region))]
+
+
+def rewrite_expressions(routine: Routine, context: Context, propose: Proposer, judge: Judge) -> Routine:
+    machine = context.machine
+    kind = next((name for name, each in machine.classes.items() if each.width == WORD), None)
+    if kind is None or not routine.symbolic or sum(1 for _ in routine.ops) > LARGEST_ROUTINE:
+        return routine
+    best, cost = routine, None
+    for done, (index, region) in enumerate(islice(_regions(routine, Library(machine, kind)), MOST_BLOCKS)):
+        context.progress(f"Algebra in {routine.name}", done, MOST_BLOCKS)
+        base, tried = best, [express(region, {})]
+        for program in propose(region, context):
+            if program in tried:
+                continue
+            tried.append(program)
+            block = synthesise(region, program, routine.blocks[index])
+            trial = base.with_blocks((*base.blocks[:index], block, *base.blocks[index + 1 :]))
+            trial = replace(trial, deviation=max(base.deviation, Guard(region).deviation(program)))
+            cost = cost or judge(routine, context)
+            with suppress(Error):  # it no longer fits the registers
+                if (found := judge(split_live_ranges(trial, context), context)) < cost:
+                    best, cost = trial, found
+    return routine if best is routine else split_live_ranges(best, context)
+
+
+def _regions(routine: Routine, library: Library) -> Iterator[tuple[int, Region]]:
+    """The blocks with something to rewrite, those in the deepest loops and then the longest first."""
+    liveness, depths = Liveness(routine), loop_depths(routine)
+    for index in sorted(range(len(depths)), key=lambda i: (-depths[i], -len(routine.blocks[i].packets))):
+        if not (routine.blocks[index].frozen or routine.blocks[index].cold):
+            region = Region(library, liveness, index)
+            if any(allele.args for allele in express(region, {}).values()):
+                yield index, region

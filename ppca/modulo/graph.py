@@ -1,0 +1,189 @@
+"""The dependence graph of a loop body, with edges that reach into later iterations.
+
+An edge asks that `time[target] + distance * interval >= time[source] + latency`. The edges that keep one
+iteration's value from being overwritten by a later one depend on how many registers take turns, so they are
+made for a given unrolling.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import combinations_with_replacement, pairwise
+from typing import Literal, NamedTuple
+
+from isa.forms import Op
+from isa.values import Register, Unit
+from ppca.flow.addresses import Addresses, Reach, Sum
+from ppca.flow.liveness import NOTHING, Units
+from ppca.flow.renaming import rename_op
+from ppca.flow.routine import Bundle
+from ppca.modulo.pointers import Pointers
+from ppca.modulo.values import BodyValues, Family, Use
+from ppca.options import Context
+from ppca.schedule.graph import Choice
+
+FURTHEST_DISTANCE = 32  # accesses that meet later than this are taken to meet then
+
+
+class Edge(NamedTuple):
+    source: int
+    target: int
+    latency: int
+    distance: int
+    kind: Literal["value", "memory", "reuse"]
+    unit: Unit = ""
+
+
+class Style(NamedTuple):
+    keep_copies: bool = False
+    move_offsets: bool = False  # an access may cross its pointer's increments
+
+
+class LoopGraph:
+    def __init__(
+        self,
+        context: Context,
+        packets: Sequence[Bundle],
+        live_out: Units,
+        style: Style,
+        locked: Units = NOTHING,
+    ) -> None:
+        """`live_out` is what the next iteration, or the code after the loop, reads."""
+        self.context, self.machine, self.style = context, context.machine, style
+        machine, ops = self.machine, [op for packet in packets for op in packet]
+        read = NOTHING.union(*(op.read_units for op in ops))
+        self.idle_flags = NOTHING if machine.flags & (read | live_out) else machine.flags
+        replaced = NOTHING.union(*(op.killed_units for op in ops))
+        ignored = self.idle_flags | (machine.sticky - read - replaced)
+        self.pointers = Pointers(machine, packets if style.move_offsets else ())
+        self.values = BodyValues(packets, live_out, ignored, locked | self.pointers.units, style.keep_copies)
+        self.ops = self.values.ops
+        self.forms = [self._forms(op) for op in self.ops]
+        self.choices = [
+            Choice.of((forms or [op])[0], NOTHING) for op, forms in zip(self.ops, self.forms, strict=True)
+        ]
+        self.packable: dict[tuple[tuple[str, ...], ...], bool] = {}  # by the signatures of a row's forms
+        self._addresses = Addresses(packets)
+
+    def _forms(self, op: Op) -> list[Op]:
+        """Those with the timing of the first that reads no new value. They differ only in what they occupy."""
+        plain = [each for each in self.context.equivalents.of(op, self.idle_flags) if not each.form["new"]]
+        choices = [Choice.of(each, NOTHING) for each in plain]
+
+        def timing(choice: Choice) -> tuple[object, ...]:
+            writes = {u: stage for u, stage in choice.write_stage.items() if u not in self.idle_flags}
+            return choice.read_stage, writes, choice.op.form.disturbs if not self.idle_flags else ()
+
+        return [choice.op for choice in choices if timing(choice) == timing(choices[0])]
+
+    @cached_property
+    def probes(self) -> list[list[Op]]:
+        """The forms on registers of their own, as those of different iterations are."""
+        found = []
+        for node, forms in enumerate(self.forms):
+            named = (arg for arg in self.ops[node].args if isinstance(arg, Register) and arg.kind)
+            private = {unit: f"%{node}:{unit}" for register in named for unit in register.units}
+            found.append([rename_op(self.machine, op, private, private) for op in forms])
+        return found
+
+    @cached_property
+    def lasting_edges(self) -> list[Edge]:
+        """Those that hold however many registers there are."""
+        found = [edge for family in self.values.families for edge in self._within(family)]
+        return [*found, *self._memory_edges(), *self._disturbances()]
+
+    def edges(self, unrolling: int) -> list[Edge]:
+        found = list(self.lasting_edges)
+        for family in self.values.families:
+            first = family.writes[0]
+            found += self._overwriting(
+                family, -1, Use(first.node, first.lag + (1 if family.fixed else unrolling))
+            )
+        return found
+
+    def _reads(self, family: Family, version: int) -> Iterator[Use]:
+        return (
+            use for use in family.reads[version] if not self.pointers.floats(self.ops[use.node], family.unit)
+        )
+
+    def _within(self, family: Family) -> Iterator[Edge]:
+        for version, write in enumerate(family.writes):
+            for use in self._reads(family, version):
+                yield Edge(
+                    write.node,
+                    use.node,
+                    self._latency(family, write, use),
+                    use.lag - write.lag,
+                    "value",
+                    family.unit,
+                )
+        for version, (_, following) in enumerate(pairwise(family.writes)):
+            yield from self._overwriting(family, version, following)
+
+    def _latency(self, family: Family, write: Use, use: Use) -> int:
+        producer, consumer = self.choices[write.node], self.choices[use.node]
+        stage = producer.write_stage[family.unit]
+        names = (u for u, value in self.values.read[use.node].items() if value.family is family)
+        return self.machine.timing.distance(
+            stage, min(consumer.read_stage.get(name, stage) for name in names)
+        )
+
+    def _overwriting(self, family: Family, version: int, writer: Use) -> Iterator[Edge]:
+        """`writer` follows one of a family's writes, and every read of that."""
+        earlier, overwriter = family.writes[version], self.choices[writer.node]
+        yield Edge(earlier.node, writer.node, 1, writer.lag - earlier.lag, "reuse", family.unit)
+        for use in self._reads(family, version):
+            reader = self.choices[use.node]
+            lands_early = overwriter.write_stage[family.unit] <= reader.read_stage.get(family.unit, 0)
+            wait = self.machine.timing.exposed and lands_early and use.node != writer.node
+            yield Edge(use.node, writer.node, int(wait), writer.lag - use.lag, "reuse", family.unit)
+
+    def _disturbances(self) -> Iterator[Edge]:
+        """What may disturb flags that are in use keeps its place among the operations that touch them."""
+        flags = self.machine.flags - self.idle_flags
+        touching = [n for n, op in enumerate(self.ops) if flags & (op.read_units | op.written_units)]
+        for node in (node for node, op in enumerate(self.ops) if flags.intersection(op.form.disturbs)):
+            for other in (other for other in touching if other != node):
+                first, second = sorted((node, other))
+                yield Edge(first, second, 0, 0, "reuse")
+                yield Edge(second, first, 0, 1, "reuse")
+
+    def _memory_edges(self) -> Iterator[Edge]:
+        reaches = self._addresses.reaches
+        accesses = [node for node, op in enumerate(self.ops) if op.memory]
+        for first, second in combinations_with_replacement(accesses, 2):
+            pairs = [
+                (a, b)
+                for a in reaches[self.ops[first]]
+                for b in reaches[self.ops[second]]
+                if a.stores or b.stores
+            ]
+            onward = [self._first_meeting(a, b, int(first == second)) for a, b in pairs]
+            back = [self._first_meeting(b, a, 1) for a, b in pairs if first != second]
+            for source, target, distances in ((first, second, onward), (second, first, back)):
+                if known := [distance for distance in distances if distance is not None]:
+                    yield Edge(source, target, 1, min(known), "memory")
+
+    def _first_meeting(self, a: Reach, b: Reach, soonest: int) -> int | None:
+        """The fewest iterations after which `b` may touch what `a` did; None if it never does."""
+        if a.region and b.region and a.region != b.region:
+            return None
+        stride = self._stride(a.address) if a.address.terms == b.address.terms else None
+        if stride is None:
+            return 1 if soonest == 0 and not a.may_overlap(b) else soonest
+        for distance in range(soonest, FURTHEST_DISTANCE if stride else soonest + 1):
+            if a.may_overlap(b._replace(address=b.address.plus(Sum(constant=stride), distance))):
+                return distance
+        return FURTHEST_DISTANCE if stride else None
+
+    def _stride(self, address: Sum) -> int | None:
+        """By how much an address moves in each iteration, if that is always the same."""
+        stride = 0
+        for name, times in address.terms:
+            if isinstance(name, str) and name in self.values.final:
+                after = self._addresses.values.get(name)
+                if after is None or after.terms != Sum.unknown(name).terms:
+                    return None
+                stride += times * after.constant
+            elif not (isinstance(name, str) or (isinstance(name, tuple) and name[0] == "symbol")):
+                return None
+        return stride

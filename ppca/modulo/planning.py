@@ -1,0 +1,147 @@
+"""Search for the ways to pipeline a loop, and say which promises the fewest cycles.
+
+The body may be replicated to reach a fractional interval, and the kernel unrolled so that values can live longer
+than an interval. Both are powers of two, since the trip count is divided by their product.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import ceil
+
+from ppca.flow.liveness import Units
+from ppca.flow.routine import Bundle
+from ppca.modulo.bounds import resource_bound, slowest_recurrence
+from ppca.modulo.graph import Edge, LoopGraph, Style
+from ppca.modulo.scheduling import ModuloSchedule, modulo_schedule
+from ppca.options import Context
+
+MOST_COPIES = 8  # of the body, in a kernel
+LARGEST_KERNEL = 260  # operations, unless the body alone has more
+MOST_INTERVALS = 6  # tried above the bound
+WORK = 700  # operations scheduled, for one interval and unrolling
+CYCLES_PER_OPERATION = 0.04  # what code size is worth
+
+
+@dataclass(frozen=True)
+class Plan:
+    graph: LoopGraph
+    schedule: ModuloSchedule
+    replicas: int
+    unrolling: int
+
+    @property
+    def period(self) -> int:
+        """Iterations of the source in one pass of the kernel."""
+        return self.replicas * self.unrolling
+
+    @property
+    def filling(self) -> int:
+        """Iterations of the source that the prologue starts."""
+        return self.replicas * (self.schedule.stages - 1)
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What is known of a loop as it stands."""
+
+    packets: Sequence[Bundle]  # without what closes it
+    live_out: Units
+    locked: Units
+    serial_cycles: int
+    closing_cycles: int  # that a pass of the kernel pays for its branch
+    trips: Sequence[int]  # typical counts
+
+
+class Planner:
+    def __init__(self, demand: Demand, context: Context, thorough: bool) -> None:
+        self.demand, self.context, self.thorough = demand, context, thorough
+        self.failures: dict[
+            Fraction, str
+        ] = {}  # why an interval, per iteration of the source, was not reached
+
+    def cycles(self, plan: Plan) -> Fraction:
+        """Per iteration of the source, in the kernel."""
+        return Fraction(plan.schedule.interval * plan.unrolling + self.demand.closing_cycles, plan.period)
+
+    def cost(self, plan: Plan) -> float:
+        """Of a typical run, with the iterations that are left over for the serial loop."""
+        schedule, total = plan.schedule, 0.0
+        ramps = (schedule.stages - 2) * schedule.interval + max(schedule.times) + 1 if plan.filling else 0
+        for trips in self.demand.trips:
+            passes, left = divmod(trips - plan.filling, plan.period)
+            piped = (
+                ramps
+                + passes * plan.period * self.cycles(plan)
+                + left * self.demand.serial_cycles
+                + bool(left)
+            )
+            total += float(piped) if passes > 0 else trips * self.demand.serial_cycles + 1
+        size = len(plan.graph.ops) * (plan.unrolling + schedule.stages - 1)
+        return total / len(self.demand.trips) + CYCLES_PER_OPERATION * size
+
+    def plans(self) -> list[Plan]:
+        """Those that beat the serial loop, best first."""
+        found: list[Plan] = []
+        for replicas in (1, 2, 4):
+            for graph in self._graphs(replicas):
+                best = min(map(self.cycles, found), default=Fraction(self.demand.serial_cycles))
+                found += self._plans(
+                    graph, replicas, best if replicas > 1 else Fraction(self.demand.serial_cycles)
+                )
+        return sorted(found, key=self.cost)
+
+    def _graphs(self, replicas: int) -> Iterator[LoopGraph]:
+        demand = self.demand
+        if replicas > 1 and replicas * sum(map(len, demand.packets)) > LARGEST_KERNEL // 2:
+            return
+        packets = [
+            tuple(op if not n else replace(op, comments=()) for op in p)
+            for n in range(replicas)
+            for p in demand.packets
+        ]
+        for move_offsets in (False, True):
+            for keep_copies in (False, True):
+                graph = LoopGraph(
+                    self.context, packets, demand.live_out, Style(keep_copies, move_offsets), demand.locked
+                )
+                if move_offsets and not graph.pointers.units:
+                    return
+                if graph.ops and all(graph.forms):
+                    yield graph
+                if not graph.values.copies:
+                    break
+
+    def _plans(self, graph: LoopGraph, replicas: int, to_beat: Fraction) -> Iterator[Plan]:
+        """For each unrolling, its shortest interval, if that is shorter than with less unrolling."""
+        size = len(graph.ops)
+        floor = max(
+            1, resource_bound(graph).packets, ceil(slowest_recurrence(size, graph.lasting_edges).cycles)
+        )
+        for unrolling in (1, 2, 4):
+            if unrolling > 1 and (replicas * unrolling > MOST_COPIES or unrolling * size > LARGEST_KERNEL):
+                return
+            longest = ceil((to_beat * replicas * unrolling - self.demand.closing_cycles) / unrolling) - 1
+            if floor > longest or any(
+                value.lag >= unrolling for value in graph.values.final.values() if not value.family.fixed
+            ):
+                continue
+            edges = graph.edges(unrolling)
+            least = max(floor, ceil(slowest_recurrence(size, edges).cycles))
+            for interval in range(floor, min(least, longest + 1)):
+                self.failures.setdefault(Fraction(interval, replicas), "values would outlive their registers")
+            step = 1 + least // 24
+            for interval in range(least, longest + 1, step)[:MOST_INTERVALS]:
+                plans = [
+                    Plan(graph, each, replicas, unrolling) for each in self._schedules(graph, edges, interval)
+                ]
+                if plans:
+                    yield from sorted(plans, key=self.cost)[:3]
+                    to_beat = self.cycles(plans[0])
+                    break
+                self.failures[Fraction(interval, replicas)] = "no schedule was found"
+
+    def _schedules(self, graph: LoopGraph, edges: list[Edge], interval: int) -> list[ModuloSchedule]:
+        tries = min(12, max(2, WORK // len(graph.ops) // 4)) * (4 if self.thorough else 1)
+        found = (modulo_schedule(graph, edges, interval, seed) for seed in range(tries))
+        return list({each.times: each for each in found if each}.values())
