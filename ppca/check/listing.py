@@ -87,7 +87,6 @@ class Listing:
                     self.jump_hints[last[section.name]] = statement.words
                 case Verbatim() if statement.text.split()[:1] == [".size"]:
                     last.pop(section.name, None)
-                    waiting = []
 
     def ops(self, position: int) -> tuple[Op, ...]:
         packet = self.packets[position]
@@ -122,8 +121,9 @@ class Listing:
 
     @cached_property
     def names(self) -> Mapping[int, str]:
-        """A label for each packet that has one."""
-        return {position: name for name, position in reversed(self.labels.items())}
+        """A label for each packet that has one: a function's, or else the nearest."""
+        ranked = sorted(self.labels, key=lambda name: name in self.functions)
+        return {self.labels[name]: name for name in ranked}
 
     def destination(self, target: Expr, position: int) -> int | None:
         """The packet that an expression names outright, in the packet at `position`."""

@@ -19,13 +19,14 @@ from ppca.check.proof.issue import Side
 from ppca.check.proof.product import Joining, Product
 from ppca.check.proof.routine import Routine
 from ppca.check.proof.state import StackEscapes, Undecided
-from ppca.check.proof.walker import Budget, Walker
+from ppca.check.proof.walker import STEPS_PER_PACKET, Budget, Walker
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.verdict import PASSED, Verdict, combine, failed, not_checked, partial
 
 DEFAULT_TRIPS = 12
 FEW_TRIPS = 3  # enough to show most faults, and quick even where loops nest
+FILE_BUDGET = 100_000
 LEAST_BUDGET = 20_000  # packets run, in one attempt on one entry
 BUDGET_PER_PACKET = 60
 
@@ -40,8 +41,10 @@ def prove(
 def _verdicts(
     source: Listing, output: Listing, contracts: Iterable[Contract], trips: int
 ) -> Iterator[Verdict]:
-    claims = [claim for claim in contracts if claim.label in source.labels and claim.label in output.labels]
-    calls, locks = Calls(source.machine, claims), locked(source.program)
+    claims = (claim for claim in contracts if claim.label in source.labels and claim.label in output.labels)
+    by_position = {source.labels[claim.label]: claim for claim in claims}
+    named = {label: by_position[at] for label, at in source.labels.items() if at in by_position}
+    calls, locks = Calls(source.machine, named), locked(source.program)
     goals = []
     for entry, twin in pair_entries(source.program, output.program):
         if twin is None:
@@ -50,13 +53,18 @@ def _verdicts(
             )
         else:
             goals.append(Goal(entry, twin, locks))
-    for claim in claims:
-        ours, theirs = (
-            Entry(listing.labels[claim.label], (claim.label,), None) for listing in (source, output)
-        )
+    for position, claim in by_position.items():
+        name = source.names[position]
+        ours, theirs = (Entry(listing.labels[claim.label], (name,), None) for listing in (source, output))
         goals.append(Goal(ours, theirs, locks, claim))
+    allowance = FILE_BUDGET + BUDGET_PER_PACKET * len(source.packets)
     for goal in goals:
-        yield _Proof(goal, source, output, calls).verdict(trips)
+        if allowance <= 0:
+            yield not_checked("the file has too many paths to follow them all")
+            break
+        proof = _Proof(goal, source, output, calls)
+        yield proof.verdict(trips)
+        allowance -= proof.memory.pool.steps // STEPS_PER_PACKET
     for label in _changed_variables(source, output):
         yield partial(f"the data at `{label}` differs")
 
@@ -128,7 +136,8 @@ class _Proof:
                 raise
 
     def _explore(self, joining: Joining, trips: int) -> Verdict:
-        budget = Budget(self.memory.pool, LEAST_BUDGET + BUDGET_PER_PACKET * len(self.source.flows))
+        extra = BUDGET_PER_PACKET * len(self.source.flows) if joining == "everywhere" else 0
+        budget = Budget(self.memory.pool, LEAST_BUDGET + extra)
         product = Product(self._boundary(budget), budget, joining, trips)
         product.explore()
         if product.doubt:

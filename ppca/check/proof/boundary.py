@@ -18,7 +18,7 @@ from ppca.check.proof.obligations import (
     of_accesses,
     of_memory,
 )
-from ppca.check.proof.state import Call, Exit, State, Undecided
+from ppca.check.proof.state import Call, Exit, State, Undecided, is_slot
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.oracle import Oracle
@@ -116,6 +116,8 @@ class Boundary:
             for unit in effects.reads - self.calls.stack:
                 if unit in ours.values:
                     self.source.note_escape(ours.values[unit])
+        elif effects.results & self.calls.link and any(map(is_slot, ours.values)):
+            raise Undecided(f"{callee} returns from a routine that was followed")
         ours.memory = theirs.memory = self.pool.fresh("result", f"memory after {callee}", 0)
         for unit in sorted(effects.writes | self.calls.control):
             is_result = unit in effects.results

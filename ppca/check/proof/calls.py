@@ -1,6 +1,6 @@
 """Which transfers are events, with the registers that each reads and changes, and which are followed."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from isa.machine import Machine, units_of
@@ -9,9 +9,9 @@ from ppca.check.listing import Listing
 
 
 class Calls:
-    def __init__(self, machine: Machine, contracts: Iterable[Contract]) -> None:
+    def __init__(self, machine: Machine, contracts: Mapping[str, Contract]) -> None:
         self.convention = convention = machine.convention
-        self.contracts = {contract.label: contract for contract in contracts}
+        self.contracts = contracts  # by every label of their routines
         self.control, self.stack = units_of(convention.control), units_of([convention.stack])
         self.link = units_of([convention.link])
         results = units_of(convention.results) | self.control

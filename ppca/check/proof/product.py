@@ -23,6 +23,7 @@ from ppca.check.symbolic.terms import Term
 
 Joining = Literal["everywhere", "outside inner loops", "nowhere"]
 MOST_GUESSES = 24  # at one join
+HURRY_AFTER = 3000  # packets
 CHOICES = 200  # how many of the paths that wait are looked at, to choose one
 LONGEST_LAG = 8_000  # packets that the output may run while the source waits
 
@@ -80,13 +81,14 @@ class Product:
 
     def _visit(self, join: Join) -> None:
         join.arrivals = [(run, arrival) for run, arrival in join.arrivals if not (run and run.void)]
-        if not join.arrivals:
+        if not any(run for run, _ in join.arrivals):
             return
         if join.run:
             self._void(join.run)
             join.arrivals = [(None if run and run.void else run, arrival) for run, arrival in join.arrivals]
-        elif founder := join.arrivals[0][0]:
-            founder.founded.append(join)
+        else:
+            join.arrivals.sort(key=lambda each: each[0] is None)
+            next(run for run, _ in join.arrivals if run).founded.append(join)
         join.guesses += 1
         arrivals = [arrival for _, arrival in join.arrivals]
         join.invariant = invariant = generalise(arrivals, self.source)
@@ -97,14 +99,16 @@ class Product:
         self._follow(Path(source.copy(), output.copy(), facts), join.run)
 
     def _void(self, run: Run) -> None:
-        pending = [run]
+        """Each join that a run led to starts afresh, which is exact but takes time exponential in the depth
+        of loops. So once much work is done, joins remember what came round their loops before."""
+        pending, hurried = [run], self.budget.packets > HURRY_AFTER
         while pending:
             run = pending.pop()
             run.void = True
             for join in run.founded:
                 pending += [join.run] if join.run else []
                 join.invariant, join.run, join.guesses = None, None, 0
-                join.arrivals = [(by, arrival) for by, arrival in join.arrivals if by]
+                join.arrivals = [(by, arrival) for by, arrival in join.arrivals if by or hurried]
                 self._enqueue(join)
 
     def _enqueue(self, join: Join) -> None:
@@ -115,6 +119,8 @@ class Product:
     def _arrive(self, path: Path, run: Run) -> bool:
         """End a path at a join, unless the two programs are out of step there."""
         source, output = path.source, path.output
+        self.source.settle(source)
+        self.output.settle(output)
         if not (source.settled and output.settled and self._level(path)):
             return False
         self.source.prune(source)

@@ -56,6 +56,11 @@ class Walker:
         elif not state.branches:
             self._fall(state)
 
+    def settle(self, state: State) -> None:
+        """Take a jump that shared its packet with a decision."""
+        if state.branches and not state.branches[0].conditional:
+            self.resolve(state, True)
+
     def come_back(self, state: State, call: Call) -> None:
         state.stop = None
         if call.resume:
