@@ -221,12 +221,18 @@ class Product:
                 return self._output_decides(path, theirs)
             else:
                 self.output.resolve(path.output, theirs.truth)
-            if self.budget.packets > limit:
-                extra = of_accesses(path.facts, path.source.accesses, list(path.output.accesses)[:1000])
-                self.boundary.discharge(
-                    extra if not isinstance(ours, Decision) else (), path.source, path.output, path.facts
-                )
-                raise Mismatch("the output goes on far longer than the source")
+            self._check_overrun(path, limit)
+
+    def _check_overrun(self, path: Path, limit: int) -> None:
+        """An output that runs on past the source's end soon shows it by what it touches."""
+        source, output = path.source, path.output
+        if self.budget.packets > limit or (
+            source.stop and len(output.accesses) > 2 * len(source.accesses) + 32
+        ):
+            if source.stop:
+                extra = of_accesses(path.facts, source.accesses, output.accesses)
+                self.boundary.discharge(extra, source, output, path.facts)
+            raise Mismatch("the output goes on far longer than the source")
 
     def _goes_alone(self, path: Path) -> bool:
         routine = self.source.routine

@@ -57,7 +57,9 @@ class Memory:
                 passed.append(memory)
                 depth = len(passed) if _rank(earlier, old_guard) > rank else depth
                 memory = memory.args[0]
-            elif earlier is address and old.width == value.width:
+            elif (
+                earlier is address and old.width == value.width and self._all_disjoint(passed, address, size)
+            ):
                 merged = select(guard, value, old)
                 either = invert(both(invert(guard), invert(old_guard)))
                 return self.store(self._stack(memory.args[0], passed), address, merged, either)
@@ -150,6 +152,9 @@ class Memory:
         if self.provenance.disjoint(address, size, other, size_of(value)):
             return True
         return other is not address and both(guard, other_guard) is self.pool.false
+
+    def _all_disjoint(self, stores: list[Term], address: Term, size: int) -> bool:
+        return all(self._independent(link, address, size, self.pool.true) for link in stores)
 
     def _forward(self, link: Term, address: Term, width: int) -> Term | None:
         """What a load gets from a store that holds all of its bytes."""

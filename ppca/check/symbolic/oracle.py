@@ -16,7 +16,7 @@ from ppca.check.symbolic.terms import Term, subterms
 Answer = Sample | Literal["impossible", "unknown"]
 GUESSES = 12
 EFFORT = 3_000_000  # of z3, on one question: about a second
-STEPS_PER_QUESTION = 4000
+STEPS_PER_QUESTION = 1000
 MOST_UNANSWERED = 3  # after so many, z3 is asked no more
 
 

@@ -18,6 +18,8 @@ from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.terms import Term, bottom_up
 
 Vector = Any  # z3 has no annotations
+STEPS_PER_NODE = 20  # what z3's work counts for in the proof's budget
+RESOURCES_PER_STEP = 15
 LARGEST_TABLE = 1024  # bytes; a larger one is taken to hold anything
 
 
@@ -34,7 +36,9 @@ class Query:
         solver = z3.SolverFor("QF_UFBV", ctx=self.context)
         solver.set("rlimit", effort)
         solver.add([self._vector(condition) == 1 for condition in conditions])
+        before = _resources(solver)
         answer = solver.check()
+        self.memory.pool.steps += (_resources(solver) - before) // RESOURCES_PER_STEP
         if answer != z3.sat:
             return "impossible" if answer == z3.unsat else "unknown"
         model = solver.model()
@@ -52,6 +56,7 @@ class Query:
         return bottom_up(term, self.vectors, self._translate, lambda t: () if t in self.opaque else t.args)
 
     def _number(self, value: int, width: int) -> Vector:
+        self.memory.pool.steps += STEPS_PER_NODE
         return z3.BitVecVal(value, width, self.context)
 
     def _bit(self, truth: Any) -> Vector:
@@ -61,6 +66,7 @@ class Query:
         return z3.Function(name, *args, z3.BitVecSort(width, self.context))
 
     def _translate(self, term: Term) -> Vector:
+        self.memory.pool.steps += STEPS_PER_NODE
         width = term.width
         if not width:
             return self._function(f"m{term.serial}", [self.address], 8) if term.op == "var" else None
@@ -121,6 +127,7 @@ class Query:
         for link in reversed(stores):
             at, value, guard = (self.vectors[arg] for arg in link.args[1:])
             size = value.size() // 8
+            self.memory.pool.steps += 3 * size * STEPS_PER_NODE
             for index in range(size):
                 low = 8 * (index if self.memory.endian == "little" else size - 1 - index)
                 result = z3.If(
@@ -138,6 +145,11 @@ class Query:
 
 def new_context() -> Any:
     return z3.Context()
+
+
+def _resources(solver: Any) -> int:
+    statistics = solver.statistics()
+    return int(statistics.get_key_value("rlimit count")) if "rlimit count" in statistics.keys() else 0  # noqa: SIM118
 
 
 def _shift(op: str, value: Vector, amount: Vector) -> Vector:

@@ -1,0 +1,90 @@
+"""The normal form, and z3's reading of it, mean what `isa.semantics` says."""
+
+from random import Random
+
+import pytest
+
+from isa.semantics import OPERATORS
+from isa.targets import load_machine
+from ppca.check.symbolic.algebra import equal, invert, operate
+from ppca.check.symbolic.linear import displace
+from ppca.check.symbolic.memory import Memory
+from ppca.check.symbolic.samples import Sample
+from ppca.check.symbolic.solver import Query, new_context
+
+WIDTHS = (1, 4, 8)
+BINARY = ("add", "sub", "mul", "and", "or", "xor", "shl", "lsr", "asr", "rotl")
+
+
+def expression(random, pool, values, width, depth):
+    """A term, with its value worked out apart from it."""
+
+    def operand(size):
+        return expression(random, pool, values, size, depth - random.choice((1, 1, 3)))
+
+    def number(value, size):
+        return pool.const(value, size), value % (1 << size)
+
+    if depth <= 0:
+        if random.random() < 0.4:
+            return number(random.choice((0, 1, -1, 1 << width - 1, random.getrandbits(width))), width)
+        variable = pool.named("input", random.choice("xy"), width)
+        return variable, values.setdefault(variable, random.choice((0, 1, random.getrandbits(width))))
+    other = random.choice(WIDTHS)
+    shapes = [
+        lambda: (random.choice(BINARY), operand(width), operand(width)),
+        lambda: (random.choice(BINARY), operand(width), operand(width)),
+        lambda: ("not", operand(width)),
+        lambda: ("select", operand(1), operand(width), operand(width)),
+    ]
+    if width == 1:
+        shapes += [lambda: (random.choice(("eq", "ult", "slt")), operand(other), operand(other))] * 3
+    if width == 8:
+        shapes.append(lambda: ("cat", operand(4), operand(4)))
+    if other < width:
+        shapes.append(lambda: (random.choice(("zext", "sext")), operand(other)))
+    if other > width:
+        shapes += [lambda: ("slice", operand(other), number(random.randint(0, other - width), 8))] * 2
+    op, *operands = random.choice(shapes)()
+    terms, numbers = zip(*operands, strict=True)
+    return operate(op, terms, width), OPERATORS[op](terms[0].width, *numbers) % (1 << width)
+
+
+def test_normal_forms_keep_their_values():
+    random, memory = Random(0), Memory(load_machine("c80"))
+    for _ in range(4000):
+        values = {}
+        term, value = expression(random, memory.pool, values, random.choice(WIDTHS), 5)
+        assert Sample(memory, values.__getitem__, None)[term] == value, term
+
+
+def test_z3_agrees():
+    random, memory, context = Random(1), Memory(load_machine("c80")), new_context()
+    pool = memory.pool
+    for _ in range(150):
+        values = {}
+        term, value = expression(random, pool, values, random.choice(WIDTHS), 4)
+        given = [equal(variable, pool.const(number, variable.width)) for variable, number in values.items()]
+        wrong = invert(equal(term, pool.const(value, term.width)))
+        assert Query(memory, context).solve([*given, wrong], 10**6) == "impossible", term
+
+
+@pytest.mark.parametrize("target", ["c80", "hexagon"])
+def test_memory_behaves_as_bytes_do(target):
+    random, memory = Random(2), Memory(load_machine(target))
+    pool = memory.pool
+    pointers, flag = [pool.named("input", name, 32) for name in "pq"], pool.named("input", "c", 1)
+    for _ in range(300):
+        values = {term: random.randrange(4) for term in pointers} | {flag: random.getrandbits(1)}
+        sample = Sample(memory, values.__getitem__, lambda _, address: address)
+        chain, content = memory.initial, bytearray(range(16))
+        for _ in range(8):
+            address, size = displace(random.choice(pointers), random.choice((0, 1, 4))), random.choice((1, 4))
+            place = slice(sample[address], sample[address] + size)
+            assert sample[memory.load(chain, address, 8 * size)] == int.from_bytes(
+                content[place], memory.endian
+            )
+            value, guard = random.getrandbits(8 * size), random.choice((pool.true, flag, invert(flag)))
+            chain = memory.store(chain, address, pool.const(value, 8 * size), guard)
+            if sample[guard]:
+                content[place] = value.to_bytes(size, memory.endian)
