@@ -26,7 +26,7 @@ class Finding(NamedTuple):
 def search_interval(
     graph: LoopGraph, edges: Sequence[Edge], interval: int, budget: Budget, hint: ModuloSchedule | None = None
 ) -> Finding:
-    """`hint` is a schedule at a longer interval. What is found keeps values in registers as briefly as it can."""
+    """`hint` is a schedule at a longer interval. What is found keeps its values briefly."""
     if len(graph.ops) > LARGEST_LOOP:
         return Finding()
     packing, (lifetimes, registers) = graph.machine.packing, _register_use(graph)

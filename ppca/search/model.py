@@ -63,7 +63,7 @@ class Model:
         last = self.sat.new_int_var(0, max(placed.cycle for placed in known), "")
         self.sat.add_max_equality(last, self.cycles)
         self.sat.minimize(LinearExpr.sum([last, *self.waits]))
-        self.sat.clear_hints()
+        self.sat.proto.clear_solution_hint()
         for cycle, placed in zip(self.cycles, known, strict=True):
             self.sat.add_hint(cycle, placed.cycle)
 

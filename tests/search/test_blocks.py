@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import pytest
+
+from isa.assembly.reader import read_file
+from ppca.build import build
+from ppca.options import Options
+from ppca.schedule.timing import block_cycles
+from tests.support.differential import failure
+from tests.support.generators import TARGETS, generate
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+HEURISTIC = ("split", "fit", "coalesce", "compact", "colour", "compact")
+SEARCHING = ("split", "fit", "coalesce", "compact", "search", "colour", "compact", "search")
+
+
+def built(name, passes, effort=100):
+    result = build(read_file(SAMPLES / name), Options(passes=passes, effort=effort, check=False))
+    (routine,) = result.routines
+    return result, routine.blocks, block_cycles(routine, result.context.machine)
+
+
+@pytest.mark.parametrize("name", ["c80/sobel.p", "hexagon/dct8.p", "dsp2/convolution.p"])
+def test_search_closes_the_gap_that_the_heuristic_leaves(name):
+    _, _, before = built(name, HEURISTIC)
+    result, blocks, after = built(name, SEARCHING)
+    assert all(map(int.__le__, after, before))
+    longest = after.index(max(after))
+    assert blocks[longest].bound.packets == after[longest]
+    assert built(name, SEARCHING)[0].text == result.text
+
+
+def test_no_effort_claims_no_proof():
+    assert any(block.bound.reason == "exact search" for block in built("dsp2/convolution.p", SEARCHING)[1])
+    assert all(block.bound.reason != "exact search" for block in built("dsp2/convolution.p", SEARCHING, 0)[1])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_generated_programs_keep_their_results(target):
+    assert failure(generate(target, 1), Options(passes=SEARCHING, effort=10, check=False)) is None
