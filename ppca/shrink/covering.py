@@ -1,0 +1,163 @@
+"""Instructions for effects in which a constant has become a computed value.
+
+Parts of the trees go into variables, as few as possible, until one instruction does the rest.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations, count, islice, product
+
+from isa.description.matching import Scope
+from isa.diagnostics import Error, Span
+from isa.forms import Op
+from isa.machine import Machine
+from isa.selection import assign, plainest, select
+from isa.semantics import (
+    Apply,
+    Const,
+    Effect,
+    Expr,
+    Load,
+    Read,
+    Write,
+    children,
+    const,
+    inputs,
+    rewrite,
+    walk,
+)
+from isa.values import Immediate, Register
+from ppca.flow.liveness import Units
+from ppca.shaping.conditions import substitute
+from ppca.shaping.emitter import Inexpressible
+
+SHIFTS = ("shl", "lsr", "asr")
+MOST_PARTS = 3
+MOST_TRIES = 150
+
+
+class Coverer:
+    """Makes variables that are distinct from each other, for code that has none of its own."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.kinds = [name for name, each in machine.classes.items() if each.width == machine.word]
+        self._numbers = count()
+
+    def variable(self, kind: str | None = None) -> Register:
+        return self.machine.variable("shared", kind or self.kinds[0], f"shared{next(self._numbers)}")
+
+    def pointer(self) -> Register:
+        """A variable that a load can take its address from."""
+        target = Read(self.variable())
+        variables = [self.variable(kind) for kind in self.kinds]
+        loads = ((v, (Write(target, Load(Read(v), v.width)),)) for v in variables)
+        return next(
+            (v for v, load in loads if _instruction(load, self.machine.flags, self.machine)), variables[0]
+        )
+
+    def assign(self, target: Register, value: Expr, live: Units) -> list[Op]:
+        return self.cover([Write(Read(target), value)], live, live)
+
+    def cover(self, effects: Sequence[Effect], before: Units, after: Units) -> list[Op]:
+        """`before` and `after` are live around the code, which spares the flags among them."""
+        flags = self.machine.flags
+        if code := self._cover(tuple(effects), flags - before, flags - after):
+            return code
+        raise Inexpressible
+
+    def _cover(self, effects: tuple[Effect, ...], early: Units, late: Units) -> list[Op] | None:
+        if op := _instruction(effects, late, self.machine):
+            return [replace(op)]
+        for held in islice(self._holdings(effects), MOST_TRIES):
+            stand_ins = {
+                part: Read(self.machine.variable("part", kind, f"part{n}"))
+                for n, (part, kind) in enumerate(held)
+            }
+            if not (op := _instruction(_with(effects, stand_ins), late, self.machine)):
+                continue
+            variables = {stand_ins[part].register: self.variable(kind) for part, kind in held}
+            parts = [
+                self._cover((Write(Read(variable), part),), early, early)
+                for variable, (part, _) in zip(variables.values(), held, strict=True)
+            ]
+            if all(parts):
+                last = op.with_args(variables.get(a, a) if isinstance(a, Register) else a for a in op.args)
+                return [*(each for part in parts for each in part or ()), last]
+        return None
+
+    def _holdings(self, effects: Sequence[Effect]) -> Iterator[list[tuple[Expr, str]]]:
+        """Parts to compute first, each with a class of register. Small parts leave most to the instruction."""
+        roots = [root for effect in effects for root in inputs(effect)]
+        whole = roots[0] if len(effects) == 1 and isinstance(effects[0], Write) else None
+        nodes = dict.fromkeys(
+            node for node in walk(*roots) if node.width == self.machine.word and node != whole
+        )
+        computed = [
+            node for node in nodes if any(isinstance(n, Read) and n.register.virtual for n in walk(node))
+        ]
+        parts = [
+            *reversed(computed),
+            *(node for node in nodes if node not in computed and not isinstance(node, Read)),
+        ]
+        if len(self.kinds) == 1:
+            parts = [part for part in parts if not isinstance(part, Read)]
+        for number in range(1, MOST_PARTS + 1):
+            for chosen in combinations(parts, number):
+                if not any(a is not b and a in walk(*children(b)) for a, b in product(chosen, chosen)):
+                    for kinds in product(self.kinds, repeat=number):
+                        yield list(zip(chosen, kinds, strict=True))
+
+
+def _with(effects: Sequence[Effect], replacements: dict[Expr, Read]) -> tuple[Effect, ...]:
+    def changed(effect: Effect) -> Effect:
+        parts = (substitute(part, replacements) for part in inputs(effect))
+        return Write(effect.target, *parts) if isinstance(effect, Write) else type(effect)(*parts)
+
+    return tuple(map(changed, effects))
+
+
+@lru_cache(maxsize=1 << 14)
+def _instruction(effects: tuple[Effect, ...], dead: Units, machine: Machine) -> Op | None:
+    if op := plainest(select(machine, effects, dead)):
+        return op
+    match effects:
+        case [Write(Read(target), Apply(name, (Read() as value, Read(amount))), Const(1))] if name in SHIFTS:
+            return _shift(target, name, value, amount, dead, machine) if amount.virtual else None
+    return None
+
+
+def _shift(
+    target: Register, name: str, value: Read, amount: Register, dead: Units, machine: Machine
+) -> Op | None:
+    """A shift by a register that holds what was an immediate amount.
+
+    Machines differ in what large amounts do, so no one tree finds the instruction. It is looked up by the
+    spelling of the shift by a constant, and taken if it folds to that shift for every amount within a word.
+    """
+
+    def by(number: int) -> Apply:
+        return Apply(name, (value, const(number, machine.word)), machine.word)
+
+    if not (model := assign(machine, target, by(1), dead)):
+        return None
+    registers = [amount if isinstance(arg, Immediate) else arg for arg in model.args]
+    text = "".join(p.rstrip("#") if isinstance(p, str) else f"v{p}" for p in model.form.syntax)
+    names = {f"v{number}": register for number, register in enumerate(registers)}
+    try:
+        found = machine.instructions.read(text, Span("", 1, text=text), Scope(names.get, lambda _: None))
+    except Error:
+        return None
+
+    def agrees(op: Op, number: int) -> bool:
+        known = rewrite(op.effects, lambda leaf: const(number, leaf.width) if leaf == Read(amount) else leaf)
+        match [
+            effect.value for effect in known if isinstance(effect, Write) and effect.target == Read(target)
+        ]:
+            case [Apply(actual, (shifted, Const(places)))]:
+                return (actual, shifted, places) == (name, value, number)
+        return False
+
+    spared = (op for op in found if op.written_units.union(op.form.disturbs) <= dead.union(target.units))
+    return plainest(Op(op.form, op.args) for op in spared if all(agrees(op, n) for n in range(machine.word)))

@@ -1,0 +1,191 @@
+"""Procedural abstraction: a run that occurs in several places of a section becomes a subroutine.
+
+Nothing is pushed, so stack offsets hold. The call overwrites the link register; where that is live, the site
+keeps it in a free register meanwhile. A run that ends in a call needs neither that nor a return: the
+subroutine jumps to the callee, which returns to the site.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+
+from isa.assembly.program import Label
+from isa.machine import units_of
+from isa.semantics import RETURN_ADDRESS, Apply, Effect, Jump, Read, Write
+from isa.values import Register
+from ppca.allocate.colouring import find_assignment
+from ppca.flow.liveness import NOTHING, Units
+from ppca.flow.renaming import rename_op
+from ppca.flow.routine import Block, Call, Port, Routine
+from ppca.shaping.emitter import Inexpressible, address
+from ppca.shrink.estimates import Estimator, cycles_lost
+from ppca.shrink.pairs import as_move
+from ppca.shrink.regions import Region, differences
+from ppca.shrink.repeats import LIKENESSES, Family, Site, best_first, grow
+from ppca.shrink.sharing import Sharing, cheapest, live_before, sharings
+from ppca.shrink.sizes import DISTANT
+from ppca.shrink.splicing import finish
+from ppca.shrink.steps import Step, as_steps
+from ppca.shrink.survey import Survey
+from ppca.shrink.workshop import Edit, Replacements, Workshop
+
+MOST_ROUNDS = 3
+
+
+def outline_repeats(shop: Workshop) -> None:
+    if link := shop.machine.convention.link:
+        outliner = _Outliner(shop, link)
+        for _ in range(MOST_ROUNDS):
+            if not outliner.run():
+                break
+
+
+class _Outliner:
+    def __init__(self, shop: Workshop, link: Register) -> None:
+        self.shop, self.link, self.machine = shop, link, shop.machine
+        self.numbers = [number for number in shop.open if shop.sections[number]]
+        self.estimator = Estimator(shop)
+        self.link_units, self.stack_units = units_of([link]), units_of([self.machine.convention.stack])
+        self.refused: set[Hashable] = set()
+
+    def run(self) -> bool:
+        shop, before = self.shop, len(self.shop.changes)
+        for family in best_first(self._runs(), self._estimate, lambda site: shop.is_current(site.line.block)):
+            key = tuple((site.line, site.members) for site in family)
+            regions = [site.region for site in family]
+            makers = (partial(self._edit, family, share) for share in sharings(regions, shop))
+            if key not in self.refused and (proposal := cheapest(makers, shop)):
+                cycles = cycles_lost(regions[0], proposal.edit.path, shop)
+                shop.accept(
+                    proposal, "procedural abstraction", len(family), len(differences(regions)), cycles
+                )
+            self.refused.add(key)
+        return len(shop.changes) > before
+
+    def _runs(self) -> Iterator[Family]:
+        ends = [
+            Site(survey, line, index + 1, (index,))
+            for survey in map(self.shop.survey, self.numbers)
+            for line in filter(None, survey.lines)
+            for index, step in enumerate(line.steps)
+            if index and (self._may_move(step) or self._may_end(step))
+        ]
+        for likeness in LIKENESSES:
+            seeds = defaultdict(list)
+            for site in ends:
+                section, step = self.shop.sections[site.survey.number], site.line.steps[site.end - 1]
+                seeds[section and section.name, likeness(step), self._needs_keeping(step)].append(site)
+            for sites in seeds.values():
+                if len(sites) > 1:
+                    yield from (
+                        run for run in grow(sites, likeness, self._may_move) if len(run[0].members) > 1
+                    )
+
+    def _may_move(self, step: Step) -> bool:
+        spares = self.link_units.isdisjoint(step.reads | step.writes) and self.stack_units.isdisjoint(
+            step.writes
+        )
+        return step.is_plain and spares
+
+    def _may_end(self, step: Step) -> bool:
+        simple = len(step.ops) == 1 and step.ops[0].written_units == self.link_units
+        return bool(step.call and step.call.certain and simple and self.link_units.isdisjoint(step.reads))
+
+    def _needs_keeping(self, last: Step) -> bool:
+        return not last.call and not self.link_units.isdisjoint(last.live)
+
+    def _estimate(self, regions: Sequence[Region]) -> int:
+        last, word = regions[0].steps[-1], self.estimator.word
+        return self.estimator.saving(
+            regions, word * (3 if self._needs_keeping(last) else 1), 0 if last.call else word // 2
+        )
+
+    def _edit(self, family: Family, share: Callable[[], Sharing]) -> Edit:
+        shop, sharing, label = self.shop, share(), self.shop.label("shared")
+        live = live_before([site.region for site in family], -1) | self.link_units
+        body, last = self._with_return(sharing.body), sharing.body[-1]
+        *set_ups, body = self._coloured([*sharing.set_ups, body], live)
+        packets = tuple(step.ops for step in body)
+        block = Block(
+            label,
+            packets,
+            (Label(label),),
+            falls=False,
+            entry=Port(),
+            exit=Port(implied=live, tail=bool(last.call)),
+        )
+        (block,) = finish([block], {label}, lambda _: NOTHING, lambda _: DISTANT, shop.context)
+        call = _effects_of(body, last.call, label)
+        calls = {
+            site: self._calling(site, set_up, call) for site, set_up in zip(family, set_ups, strict=True)
+        }
+        blocks: dict[Survey, Replacements] = defaultdict(dict)
+        for _, sites in groupby(family, key=lambda site: site.line):
+            first, *_ = together = list(sites)
+            steps = [*_replaced(together, calls), *shop.jump(first.survey.onward(first.line))]
+            blocks[first.survey] |= shop.rebuilt(first.line.block, steps)
+        return Edit(blocks, [*calls[family[0]], *body], sharing.table, subroutine=Routine(label, (block,)))
+
+    def _with_return(self, body: list[Step]) -> list[Step]:
+        *rest, last = body
+        jump = last.ops[0].jump if last.call else Jump(Read(self.link))
+        assert jump
+        return [
+            *(rest if last.call else body),
+            *self._steps([jump], Step(exit=Port(), falls=False), last.live),
+        ]
+
+    def _steps(self, effects: Sequence[Effect], last: Step, live: Units) -> list[Step]:
+        return as_steps(self.shop.coverer.cover(effects, live, live), last)
+
+    def _coloured(self, parts: list[list[Step]], live: Units) -> list[list[Step]]:
+        """The set-ups and the body must agree on registers, so they are coloured as one block."""
+        packets = tuple(step.ops for part in parts for step in part)
+        routine = Routine("", (Block("", packets, falls=False, exit=Port(implied=live)),))
+        if not routine.symbolic:
+            return parts
+        if (given := find_assignment(routine, self.machine)) is None:
+            raise Inexpressible
+
+        def renamed(step: Step) -> Step:
+            return replace(step, ops=tuple(rename_op(self.machine, op, given, given) for op in step.ops))
+
+        return [[step for step in map(renamed, part) if not _is_idle(step)] for part in parts]
+
+    def _calling(self, site: Site, set_up: list[Step], call: Call) -> list[Step]:
+        word, link, last = self.machine.word, Read(self.link), site.region.steps[-1]
+        effects: list[Effect] = [
+            Write(link, Apply(RETURN_ADDRESS, (), word)),
+            Jump(address(call.callee or "", self.machine)),
+        ]
+        steps = [*set_up, *self._steps(effects, Step(call=call), site.region.lives[0])]
+        if not self._needs_keeping(last):
+            return steps
+        keeper = self.shop.coverer.variable()
+        saving = self._steps([Write(Read(keeper), link)], Step(), site.region.lives[0])
+        return [*saving, *steps, *self._steps([Write(link, Read(keeper))], Step(), last.live)]
+
+
+def _is_idle(step: Step) -> bool:
+    move = len(step.ops) == 1 and as_move(step.ops[0])
+    return bool(move and move[1] == Read(move[0]))
+
+
+def _effects_of(body: Sequence[Step], onward: Call | None, label: str) -> Call:
+    """Whatever a call may leave as it was counts as read, so that the rest is surely overwritten."""
+    written = NOTHING.union(*(step.writes for step in body))
+    reads = written | (onward.reads if onward else NOTHING)
+    for step in reversed(body):
+        reads = step.live_before(reads)
+    return Call(reads, written | (onward.clobbers if onward else NOTHING), callee=label)
+
+
+def _replaced(sites: Sequence[Site], calls: dict[Site, list[Step]]) -> Iterator[Step]:
+    """A line with calls in place of its `sites`, which are in order."""
+    steps, done = sites[0].line.steps, 0
+    for site in sites:
+        yield from (*steps[done : site.start], *site.passed, *calls[site])
+        done = site.end
+    yield from steps[done:]

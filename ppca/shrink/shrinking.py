@@ -1,0 +1,173 @@
+"""-Os: the whole file in the fewest bytes, text plus tables.
+
+Each routine starts from its source with registers allocated and nothing moved, where similar code still
+looks similar. It is packed for size and its regions are merged. If the -O1 build of a routine is smaller
+after the same treatment, that is taken. Subroutines are then abstracted from all routines together.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from isa.assembly.placement import place
+from isa.assembly.program import Align, Comment, Program, Section, Statement
+from isa.diagnostics import Error
+from isa.machine import Machine, units_of
+from isa.semantics import TRUE
+from ppca.allocate.copies import without
+from ppca.check.contract import Contract
+from ppca.flow.calls import with_clobbers
+from ppca.flow.lifting import Lifted
+from ppca.flow.liveness import NOTHING, Units
+from ppca.flow.routine import Block, Routine
+from ppca.flow.splitting import symbols_of
+from ppca.options import Context
+from ppca.output import write_output
+from ppca.pipeline import PASSES, SHORTHANDS
+from ppca.schedule.padding import pad_hazards
+from ppca.shrink.cascades import roll_cascades
+from ppca.shrink.inventory import Inventory
+from ppca.shrink.outlining import outline_repeats
+from ppca.shrink.repacking import repack
+from ppca.shrink.switches import merge_cases
+from ppca.shrink.tails import merge_tails
+from ppca.shrink.workshop import Change, Workshop
+
+READ_ONLY = {
+    "gnu": Section(".rodata", False, False, '.section .rodata,"a",@progbits'),
+    "ti": Section(".const", False, False, '.sect ".const"'),
+}
+
+
+class Shrunk(NamedTuple):
+    lifted: Lifted  # with the new tables in its trailer
+    routines: list[Routine]  # new subroutines last
+    changes: tuple[Change, ...]
+
+
+def shrink(
+    source: Program, lifted: Lifted, fast: Sequence[Routine], contracts: Iterable[Contract], context: Context
+) -> Shrunk:
+    """`fast` are the routines at -O1, and the result is never larger. It keeps the same `contracts`."""
+    writes = {contract.label: contract.writes for contract in contracts}
+    unchanged = Shrunk(lifted, list(fast), ())
+    if any(routine.symbolic for routine in fast):
+        return unchanged
+    shop = Workshop(fast, lifted.untouched, lifted.summaries, Inventory(source), context)
+    for number in shop.open:
+        _shrink_routine(number, with_clobbers(lifted.routines[number], writes), writes, shop)
+    outline_repeats(shop)
+    for number in shop.open:
+        _polish(number, shop)
+    return min(unchanged, _finished(lifted, shop), key=lambda shrunk: _bytes(source, shrunk, context))
+
+
+def _shrink_routine(number: int, source: Routine, writes: Mapping[str, Units], shop: Workshop) -> None:
+    fast = _prepared(shop.routines[number], writes, shop.machine)
+    try:
+        plain = _prepared(
+            _allocated(_guarded(source, writes, shop.machine), shop.context), writes, shop.machine
+        )
+    except Error:
+        plain = fast
+    marks = shop.mark()
+    size = _merged(number, plain, shop)
+    if size > shop.measure(repack(fast, shop)).size:
+        shop.undo(marks)
+        _merged(number, fast, shop)
+
+
+def _allocated(routine: Routine, context: Context) -> Routine:
+    for name in SHORTHANDS["allocate"]:
+        routine = PASSES[name](routine, context)
+    return pad_hazards(routine, context)
+
+
+def _merged(number: int, routine: Routine, shop: Workshop) -> int:
+    """Returns the bytes of the routine and of the tables that it gained."""
+    first = len(shop.changes)
+    shop.install(number, routine)
+    shop.improve(number, "packing", repack)
+    for merge in (merge_cases, roll_cascades, merge_tails):
+        merge(number, shop)
+    return shop.layout(number).size + sum(change.table_bytes for change in shop.changes[first:])
+
+
+def _polish(number: int, shop: Workshop) -> None:
+    shop.improve(number, "packing", repack)
+
+
+def _guarded(routine: Routine, writes: Mapping[str, Units], machine: Machine) -> Routine:
+    """What a subroutine's contract does not let it change is live at its exits."""
+    kept = NOTHING.union(
+        *(machine.widths.keys() - writes[label] for label in routine.position.keys() & writes)
+    )
+    return routine.with_blocks(
+        replace(block, exit=replace(block.exit, implied=block.exit.implied | kept)) if block.exit else block
+        for block in routine.blocks
+    )
+
+
+def _prepared(routine: Routine, writes: Mapping[str, Units], machine: Machine) -> Routine:
+    def prepared(block: Block) -> Block:
+        nops = [op for op in block.ops if op.form is machine.packing.nop.form and not block.frozen]
+        return _knowing_helpers(without(block, nops) if nops else block, machine)
+
+    return _guarded(routine, writes, machine).with_blocks(
+        map(prepared, _guarded(routine, writes, machine).blocks)
+    )
+
+
+def _knowing_helpers(block: Block, machine: Machine) -> Block:
+    """What a library routine surely restores is free before it."""
+    if len(block.terminators) != 1 or not (jump := block.terminators[0].jump) or jump.guard != TRUE:
+        return block
+    names = list(symbols_of(block.terminators[0]))
+    for helper in machine.convention.helpers:
+        if any(fnmatchcase(name, helper.pattern) for name in names):
+            restored = units_of(helper.writes) - units_of([*helper.reads, machine.convention.stack])
+            if block.call:
+                return replace(block, call=replace(block.call, certain=True))
+            if block.exit:
+                return replace(block, exit=replace(block.exit, implied=block.exit.implied - restored))
+    return block
+
+
+def _finished(lifted: Lifted, shop: Workshop) -> Shrunk:
+    dropped = set(map(id, shop.dropped))
+
+    def kept(statements: Iterable[Statement]) -> tuple[Statement, ...]:
+        return tuple(statement for statement in statements if id(statement) not in dropped)
+
+    routines, trailer = [], kept(lifted.trailer)
+    for number, routine in enumerate(shop.routines):
+        blocks = [
+            replace(block, header=kept(block.header), footer=kept(block.footer)) for block in routine.blocks
+        ]
+        if number >= len(lifted.routines):
+            opening = [*trailer, Comment(None), *_entering(number, lifted, shop)]
+            blocks[0], trailer = replace(blocks[0], header=(*opening, *blocks[0].header)), ()
+        routine = routine.with_blocks(blocks)
+        routines.append(routine if number in lifted.untouched else pad_hazards(routine, shop.context))
+    if shop.tables:
+        widest_first = sorted(shop.tables, key=lambda table: -table.alignment)
+        tables = (statement for table in widest_first for statement in table.statements())
+        trailer += (Comment(None), READ_ONLY[shop.machine.dialect], *tables)
+    untouched = {number: kept(statements) for number, statements in lifted.untouched.items()}
+    return Shrunk(replace(lifted, trailer=trailer, untouched=untouched), routines, tuple(shop.changes))
+
+
+def _entering(number: int, lifted: Lifted, shop: Workshop) -> list[Statement]:
+    """The directives that take a new subroutine to its callers' section."""
+    section, packing = shop.sections[number], shop.machine.packing
+    if section is None or (number > len(lifted.routines) and section == shop.sections[number - 1]):
+        return []
+    word = packing.size([packing.nop])
+    return [section, Align(word, f".align {word}")]
+
+
+def _bytes(source: Program, shrunk: Shrunk, context: Context) -> int:
+    quiet = replace(context, options=replace(context.options, annotate=False))
+    extents = place(write_output(source, shrunk.lifted, shrunk.routines, quiet)).extents
+    return sum(extent.size for extent in extents.values())

@@ -1,0 +1,147 @@
+"""Put new blocks into a routine: drop what they make unreachable, give them registers, and pack them."""
+
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from isa.assembly.program import Comment, Hint, Label, Statement, Verbatim
+from isa.forms import Op
+from isa.semantics import Symbolic
+from isa.values import Immediate
+from ppca.allocate.colouring import find_assignment
+from ppca.allocate.copies import drop_idle_copies, without
+from ppca.flow.dataflow import reachable
+from ppca.flow.liveness import Liveness, Units
+from ppca.flow.renaming import rename_routine
+from ppca.flow.routine import Block, Port, Routine
+from ppca.options import Context
+from ppca.shaping.emitter import Inexpressible
+from ppca.shrink.rewriting import pack_smallest
+from ppca.shrink.steps import Step, direct_jump
+
+
+def assemble(original: Block, steps: Sequence[Step], fresh_label: Callable[[], str]) -> list[Block]:
+    """The blocks that take the place of `original`. The last of `steps` does not fall through."""
+    start = Block(original.label, (), original.header, entry=original.entry, trip=original.trip)
+    blocks = [start]
+    is_open = True
+    for step in steps:
+        if step.label:
+            blocks.append(Block(step.label, (), (Label(step.label),)))
+        elif not is_open:
+            blocks.append(Block(fresh_label(), ()))
+        is_open = step.is_plain or step.label is not None
+        blocks[-1] = replace(
+            blocks[-1].with_packets((*blocks[-1].packets, step.ops)),
+            targets=step.targets,
+            falls=step.falls,
+            call=step.call,
+            exit=step.exit,
+            footer=step.hints,
+        )
+    remarks = tuple(statement for statement in original.footer if not isinstance(statement, Hint))
+    blocks[-1] = replace(blocks[-1], footer=blocks[-1].footer + remarks)
+    return [replace(block, locked=original.locked, cold=original.cold) for block in blocks]
+
+
+def aimed(op: Op, labels: Mapping[str, str]) -> Op:
+    """With other labels, where it names those."""
+    return op.with_args(
+        Immediate(arg.constant, ((labels[arg.symbol], 1),))
+        if isinstance(arg, Immediate) and arg.symbol and arg.symbol in labels
+        else arg
+        for arg in op.args
+    )
+
+
+def redirected(block: Block, old: Block, names: Iterable[str], label: str) -> Block | None:
+    """`block` with its jumps to `old`, which has `names`, going to `label`. None if some cannot."""
+    jumps = block.terminators
+    direct = all(op.jump and isinstance(op.jump.target, Symbolic) and not op.writes for op in jumps)
+    if block.frozen or not direct or old.label not in block.targets or label in block.targets:
+        return None
+    labels = dict.fromkeys(names, label)
+    packets = (tuple(aimed(op, labels) if op in jumps else op for op in packet) for packet in block.packets)
+    return replace(block.with_packets(packets), targets=tuple(labels.get(t, t) for t in block.targets))
+
+
+def pruned(blocks: Sequence[Block], mentioned: Container[str]) -> list[Block]:
+    """Without unreachable code. Its directives stay, and the labels that are `mentioned` elsewhere."""
+    position = {block.label: index for index, block in enumerate(blocks)}
+    if any(target not in position for block in blocks for target in block.targets):
+        raise Inexpressible
+    edges = [[*map(position.__getitem__, b.targets), *[i + 1] * b.falls] for i, b in enumerate(blocks)]
+    alive = reachable(edges, [0, *(i for i, b in enumerate(blocks) if b.entry or b.frozen or is_fenced(b))])
+    kept: list[Block] = []
+    for index, block in enumerate(blocks):
+        if index in alive:
+            kept.append(block)
+        elif remains := tuple(s for s in block.header + block.footer if _outlives_code(s, mentioned)):
+            kept[-1] = replace(kept[-1], footer=kept[-1].footer + remains)
+    return kept
+
+
+def is_fenced(block: Block) -> bool:
+    """Does it start with a directive that governs the code after it?"""
+    return any(isinstance(s, Hint) and s.kind != "trip" for s in block.header)
+
+
+def _outlives_code(statement: Statement, mentioned: Container[str]) -> bool:
+    if isinstance(statement, Label):
+        return statement.name in mentioned
+    return not isinstance(statement, Hint | Comment)
+
+
+def falling_through(block: Block, following: Block) -> Block:
+    """Without its jump, if that only goes to the next block."""
+    if block.falls or block.targets[-1:] != (following.label,) or block.frozen:
+        return block
+    jump = direct_jump(block)
+    between = (*block.footer, *following.header)
+    if not jump or len(block.targets) != len(block.terminators) or not all(map(_is_passable, between)):
+        return block
+    return replace(without(block, [jump]), targets=block.targets[:-1], falls=True)
+
+
+def _is_passable(statement: Statement) -> bool:
+    return isinstance(statement, Label | Comment | Hint | Verbatim)
+
+
+def finish(
+    blocks: Sequence[Block],
+    new: Container[str],
+    live_at: Callable[[str], Units],
+    distance: Callable[[str], int],
+    context: Context,
+) -> list[Block]:
+    """Colour and pack the blocks whose labels are `new`. The others only stand in by what is live there."""
+    part = _fragment(blocks, new, live_at)
+    if part.symbolic:
+        if (assignment := find_assignment(part, context.machine)) is None:
+            raise OutOfRegisters
+        part = drop_idle_copies(rename_routine(context.machine, part, assignment))
+    liveness, done = Liveness(part), {}
+    for index, block in enumerate(part.blocks):
+        if block.label in new:
+            packed = pack_smallest(block.packets, liveness.after_packets(index), distance, context)
+            if packed is None:
+                raise Inexpressible
+            done[block.label] = block.with_packets(packed.packets)
+    return [done.get(block.label, block) for block in blocks]
+
+
+class OutOfRegisters(Inexpressible):
+    pass
+
+
+def _fragment(blocks: Sequence[Block], new: Container[str], live_at: Callable[[str], Units]) -> Routine:
+    def stub(label: str) -> Block:
+        return Block(label, (), falls=False, exit=Port(implied=live_at(label)))
+
+    found: dict[str, Block] = {}
+    for index, block in enumerate(blocks):
+        if block.label in new:
+            found[block.label] = block
+            if block.falls and (following := blocks[index + 1].label) not in new:
+                found[following] = stub(following)
+    outside = [target for block in found.values() for target in block.targets if target not in found]
+    return Routine("", (*found.values(), *map(stub, dict.fromkeys(outside))))

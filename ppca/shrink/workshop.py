@@ -1,0 +1,193 @@
+"""The file that is being shrunk. Transformations propose edits, and only those that save bytes are made.
+
+Routines here have their registers, and no nops: those are counted, and written at the end. Edits keep what
+is live at every old label, so one survey serves for many, as long as they touch different blocks.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count, pairwise
+from typing import NamedTuple
+
+from isa.assembly.program import Statement
+from isa.diagnostics import Error, Span
+from isa.semantics import Jump
+from ppca.flow.routine import Block, Routine
+from ppca.options import Context
+from ppca.schedule.padding import pad_hazards
+from ppca.schedule.timing import block_cycles
+from ppca.shaping.emitter import Inexpressible, address
+from ppca.shrink.covering import Coverer
+from ppca.shrink.inventory import Inventory, JumpTable, sections_of
+from ppca.shrink.sizes import DISTANT, Layout, Ruler
+from ppca.shrink.splicing import assemble, falling_through, finish, pruned
+from ppca.shrink.steps import Step, as_steps
+from ppca.shrink.survey import KnownLines, Survey
+from ppca.shrink.tables import Table
+
+Replacements = dict[str, list[Block]]  # by the label of the block that they replace
+
+
+class Change(NamedTuple):
+    kind: str
+    routine: str
+    at: Span | None
+    regions: int
+    differences: int
+    bytes_saved: int  # text plus tables
+    table_bytes: int  # added
+    cycles_lost: int  # in one pass through one region; for packing, through every block once
+
+
+@dataclass
+class Edit:
+    blocks: dict[Survey, Replacements]
+    path: Sequence[Step] = ()  # what runs in place of the first region
+    table: Table | None = None
+    dropped: JumpTable | None = None
+    subroutine: Routine | None = None  # finished
+
+
+class Proposal(NamedTuple):
+    saved: int
+    edit: Edit
+    routines: Mapping[int, Routine]
+
+
+class Workshop:
+    def __init__(
+        self,
+        routines: Sequence[Routine],
+        closed: Container[int],
+        local: Container[str],
+        inventory: Inventory,
+        context: Context,
+    ) -> None:
+        """`closed` routines stay as they are. `local` are the labels of the source's own subroutines."""
+        self.routines, self.closed, self.local = list(routines), closed, local
+        self.inventory, self.context, self.machine = inventory, context, context.machine
+        self.sections = sections_of(routines)
+        self.tables: list[Table] = []
+        self.dropped: list[Statement] = []
+        self.changes: list[Change] = []
+        self.coverer = Coverer(self.machine)
+        self.ruler = Ruler(self.machine.packing)
+        self._numbers = count(1)
+        self._lines: KnownLines = {}
+        self._surveys: dict[int, Survey] = {}
+        self._current = {block for routine in routines for block in routine.blocks}
+        self._layouts: dict[int, Layout] = {}
+
+    @property
+    def open(self) -> list[int]:
+        return [number for number in range(len(self.routines)) if number not in self.closed]
+
+    def survey(self, number: int) -> Survey:
+        routine = self.routines[number]
+        if number not in self._surveys or self._surveys[number].routine is not routine:
+            self._surveys[number] = Survey(number, routine, self.context, self.local, self._lines)
+        return self._surveys[number]
+
+    def is_current(self, block: Block) -> bool:
+        return block in self._current
+
+    def label(self, stem: str = "part") -> str:
+        prefix = ".L" if self.machine.dialect == "gnu" else ""
+        names = (f"{prefix}{stem}_{number}" for number in self._numbers)
+        return next(n for n in names if n not in self.inventory.names and n not in self.inventory.mentioned)
+
+    def jump(self, label: str | None) -> list[Step]:
+        """Nothing, where there is nowhere to go."""
+        if label is None:
+            return []
+        flags = self.machine.flags
+        code = self.coverer.cover([Jump(address(label, self.machine))], flags, flags)
+        return as_steps(code, Step(targets=(label,), falls=False))
+
+    def rebuilt(self, block: Block, steps: Iterable[Step]) -> Replacements:
+        return {block.label: assemble(block, list(steps), self.label)}
+
+    def layout(self, number: int) -> Layout:
+        if number not in self._layouts:
+            self._layouts[number] = self.measure(self.routines[number])
+        return self._layouts[number]
+
+    def measure(self, routine: Routine) -> Layout:
+        waits = self.machine.timing.exposed or any(op.form["delay"] for op in routine.ops)
+        return self.ruler.layout((pad_hazards(routine, self.context) if waits else routine).blocks)
+
+    def price(self, edit: Edit) -> Proposal:
+        """Raises `Inexpressible` if the edit cannot be made."""
+        routines = {survey.number: self._spliced(survey, each, edit) for survey, each in edit.blocks.items()}
+        added = [*routines.values(), *filter(None, [edit.subroutine])]
+        try:
+            saved = sum(self.layout(number).size for number in routines) - sum(
+                self.measure(r).size for r in added
+            )
+        except Error:
+            raise Inexpressible from None
+        return Proposal(
+            saved - self._table_bytes(edit) - (edit.table.alignment - 1 if edit.table else 0), edit, routines
+        )
+
+    def _table_bytes(self, edit: Edit) -> int:
+        freed = len(edit.dropped.labels) * self.inventory.word if edit.dropped else 0
+        return (edit.table.size if edit.table else 0) - freed
+
+    def _spliced(self, survey: Survey, replacements: Replacements, edit: Edit) -> Routine:
+        routine, offsets = self.routines[survey.number], self.layout(survey.number).offsets
+        blocks = [each for block in routine.blocks for each in replacements.get(block.label, [block])]
+        mentioned = self.inventory.mentioned
+        blocks = pruned(blocks, mentioned - Counter(edit.dropped.labels) if edit.dropped else mentioned)
+        blocks = [*(falling_through(*pair) for pair in pairwise(blocks)), blocks[-1]]
+        new = {block.label for run in replacements.values() for block in run}
+        places = [offsets.get(label, 0) for label in replacements]
+
+        def distance(label: str) -> int:
+            return 0 if label in new else min(abs(offsets.get(label, DISTANT) - place) for place in places)
+
+        return routine.with_blocks(finish(blocks, new, survey.live_at, distance, self.context))
+
+    def accept(
+        self, proposal: Proposal, kind: str, regions: int, differences: int = 0, cycles: int = 0
+    ) -> None:
+        edit = proposal.edit
+        survey, replacements = next(iter(edit.blocks.items()))
+        at = survey.routine.blocks[survey.routine.position[next(iter(replacements))]].at
+        saved = proposal.saved + (edit.table.alignment - 1 if edit.table else 0)
+        self.changes.append(
+            Change(
+                kind, survey.routine.name, at, regions, differences, saved, self._table_bytes(edit), cycles
+            )
+        )
+        for number, routine in proposal.routines.items():
+            self.install(number, routine)
+        self.tables += filter(None, [edit.table])
+        self.dropped += edit.dropped.statements if edit.dropped else ()
+        if edit.subroutine:
+            self.routines.append(edit.subroutine)
+            self.sections.append(self.sections[survey.number])
+
+    def install(self, number: int, routine: Routine) -> None:
+        self._current -= set(self.routines[number].blocks)
+        self._current |= set(routine.blocks)
+        self.routines[number] = routine
+        self._layouts.pop(number, None)
+
+    def improve(self, number: int, kind: str, change: Callable[[Routine, "Workshop"], Routine]) -> None:
+        """Change a whole routine, if that makes it smaller."""
+        old = self.routines[number]
+        new = change(old, self)
+        if new is not old and (saved := self.layout(number).size - self.measure(new).size) > 0:
+            cycles = sum(block_cycles(new, self.machine)) - sum(block_cycles(old, self.machine))
+            blocks = len(set(new.blocks) - set(old.blocks))
+            self.changes.append(Change(kind, old.name, old.blocks[0].at, blocks, 0, saved, 0, cycles))
+            self.install(number, new)
+
+    def mark(self) -> tuple[int, int, int]:
+        return len(self.tables), len(self.dropped), len(self.changes)
+
+    def undo(self, mark: tuple[int, int, int]) -> None:
+        """Forget the tables and changes since `mark`. The caller installs the routine that they belonged to anew."""
+        del self.tables[mark[0] :], self.dropped[mark[1] :], self.changes[mark[2] :]
