@@ -1,7 +1,10 @@
 """Hazards and illegal packets are found on every path."""
 
+from dataclasses import replace
+
 import pytest
 
+from isa.assembly.program import Packet
 from isa.assembly.reader import read_text
 from ppca.check.timing import timing_faults
 
@@ -42,5 +45,7 @@ def test_a_count_written_too_near_the_end(padding, faults):
 
 
 def test_an_illegal_packet():
-    program = read_text("  nop\n  d1 = d2 + d3 || d4 = d5 - d6\n", "k.p", "c80")
-    assert [fault.at.line for fault in timing_faults(program)] == [2]
+    program = read_text("  d1 = d2 + d3\n  d4 = d5 - d6\n", "k.s", "c80")
+    first, second = (statement for statement in program.statements if isinstance(statement, Packet))
+    joined = replace(program, statements=(replace(second, ops=first.ops + second.ops),))
+    assert [fault.at.line for fault in timing_faults(joined)] == [2]
