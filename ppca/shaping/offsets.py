@@ -16,9 +16,13 @@ from isa.machine import Machine
 from isa.selection import plainest, select
 from isa.semantics import TRUE, Apply, Const, Effect, Expr, Load, Read, Store, Write, inputs, signed, walk
 from isa.values import Register
+from ppca.allocate.coalescing import _merge as merge_units
+from ppca.allocate.coalescing import _rename as rename_if_possible
 from ppca.allocate.colouring import fits
 from ppca.allocate.copies import without
+from ppca.allocate.interference import find_conflicts, unit_classes
 from ppca.flow.liveness import Liveness, Units
+from ppca.flow.ranges import split_live_ranges
 from ppca.flow.routine import Block, Routine
 from ppca.options import Context
 from ppca.shaping.conditions import substitute
@@ -42,17 +46,47 @@ Style = Callable[[Block, Register, Run, Machine], Changes | None]
 
 
 def rewrite_offsets(routine: Routine, context: Context) -> Routine:
-    liveness = Liveness(routine)
+    """The blocks are rewritten with each pointer in one variable, which is split again afterwards."""
+    tied = best = _tie_steps(routine, context.machine)
+    before, liveness = Liveness(routine), Liveness(tied)
     for index, block in enumerate(routine.blocks):
-        if not (block.frozen or block.cold) and len(block.packets) <= LARGEST_BLOCK:
-            best = _best_form(liveness, index, context)
-            trial = routine.with_blocks((*routine.blocks[:index], best, *routine.blocks[index + 1 :]))
-            routine = trial if best is not block and fits(trial, context.machine) else routine
-    return routine
+        if block.frozen or block.cold or len(block.packets) > LARGEST_BLOCK:
+            continue
+        forms = _forms(liveness, index, context.machine)
+        costs = [_cost(form, liveness.after_packets(index), context) for form in forms]
+        if forms and min(costs) < _cost(block, before.after_packets(index), context):
+            form = forms[costs.index(min(costs))]
+            best = best.with_blocks((*best.blocks[:index], form, *best.blocks[index + 1 :]))
+    if best is tied:
+        return routine
+    best = split_live_ranges(best, context)
+    return best if fits(best, context.machine) else routine
 
 
-def _best_form(liveness: Liveness, index: int, context: Context) -> Block:
-    block, machine = liveness.routine.blocks[index], context.machine
+def _cost(block: Block, live_out: Units, context: Context) -> tuple[int, int]:
+    return estimate(block.packets, live_out, context), sum(map(len, block.packets))
+
+
+def _tie_steps(routine: Routine, machine: Machine) -> Routine:
+    """Give `q` and `p` one name in `q = p + 4`, where one of them is a base and they do not conflict."""
+    addresses = walk(*(access.address for op in routine.ops for access in op.memory))
+    bases = {node.register.units for node in addresses if isinstance(node, Read)}
+    steps = []
+    for op in routine.ops if routine.symbolic else ():
+        for effect in op.effects:
+            match effect:
+                case Write(Read(to), Apply("add" | "sub", (Read(source), Const()))):
+                    alike = to.virtual and source.virtual and to.kind == source.kind and to != source
+                    if alike and len(to.units) == 1 and bases & {to.units, source.units}:
+                        steps.append((to.units[0], source.units[0]))
+    if not steps:
+        return routine
+    conflicts, _ = find_conflicts(Liveness(routine), unit_classes(routine, machine))
+    return rename_if_possible(machine, routine, merge_units(steps, conflicts)) or routine
+
+
+def _forms(liveness: Liveness, index: int, machine: Machine) -> list[Block]:
+    block = liveness.routine.blocks[index]
     steps = (effect for op in block.ops for effect in op.effects if isinstance(effect, Write))
     pointers = dict.fromkeys(s.target.register for s in steps if isinstance(s.target, Read) and _step_of(s))
     runs = [
@@ -61,7 +95,7 @@ def _best_form(liveness: Liveness, index: int, context: Context) -> Block:
         if pointer.kind and len(pointer.units) == 1
         for run in _runs(liveness, index, pointer, machine)
     ]
-    forms = [block]
+    forms = []
     for style in (_folded, _stepped_last, _stepped_first):
         changes: Changes = {}
         for pointer, run in runs:
@@ -69,11 +103,7 @@ def _best_form(liveness: Liveness, index: int, context: Context) -> Block:
                 changes |= style(block, pointer, run, machine) or {}
         if changes:
             forms.append(_changed(block, changes))
-
-    def cost(form: Block) -> tuple[int, int]:
-        return estimate(form.packets, liveness.after_packets(index), context), sum(map(len, form.packets))
-
-    return min(forms, key=cost) if len(forms) > 1 else block
+    return forms
 
 
 def _changed(block: Block, changes: Changes) -> Block:

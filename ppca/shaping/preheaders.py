@@ -89,17 +89,19 @@ def _split(header: Block, label: str) -> Sequence[Block]:
 
 
 def retargeted(block: Block, old: Block, label: str) -> Block | None:
-    """Send a block's jumps to `label` instead of `old`. None unless they all name where they go."""
+    """Send a block's jumps to `label` instead of `old`. None unless all are plain and name where they go."""
     names = {old.label, *(each.name for each in old.header if isinstance(each, Label))}
 
     def turned(op: Op) -> Op:
-        if op.jump is None or op.form["call"]:
+        if op.jump is None:
             return op
         aims = (arg for arg in op.args if isinstance(arg, Immediate) and arg.symbol in names)
         aim = next(aims, None)
         return op.with_args(Immediate.address_of(label) if arg == aim else arg for arg in op.args)
 
-    if not all(isinstance(op.jump.target, Symbolic) for op in block.terminators if op.jump):
+    if any(
+        op.form["call"] or not isinstance(op.jump.target, Symbolic) for op in block.terminators if op.jump
+    ):
         return None
     changed = block.with_packets(tuple(map(turned, packet)) for packet in block.packets)
     return replace(

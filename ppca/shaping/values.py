@@ -161,7 +161,6 @@ class Values:
             left, right = map(tracker.sum_of, comparison.args)
             if left and right:
                 yield Comparison(comparison.op, wrapped(left, self.word), wrapped(right, self.word), holds)
-                return
 
 
 def setter_of(guard: Expr, block: Block, packet: int) -> tuple[Op, int] | None:

@@ -116,6 +116,21 @@ skip:   { sum = add(sum,#1) }:endloop0""",
     assert built.agrees(x=0, n=4).results == {"sum": 4}
 
 
+def test_a_subroutine_that_is_called_twice_is_no_loop_to_hoist_from(shaped):
+    body = """
+        c = r31
+        a = x
+        call twice
+        call twice
+        sum = a
+        r31 = c
+        jumpr r31
+        .uexit sum
+twice:  a = add(x,#5)"""
+    text = hexagon(body, "x").rpartition(".uexit")[0]
+    assert shaped(text).agrees(x=2).results == {"sum": 7}
+
+
 def test_a_loop_that_polls_keeps_its_load(shaped):
     built = shaped(hexagon("next: a = memw(x+#0)\n test = cmp.eq(a,#0)\n if (test) jump next", "x"))
     assert any(op.memory for op in built.ops("next"))
