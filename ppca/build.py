@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from isa.assembly.printer import print_program
 from isa.assembly.program import Program
@@ -25,6 +26,9 @@ from ppca.pipeline import plan, run_passes
 from ppca.report.summary import Json, summarise
 from ppca.schedule.reach import make_room
 
+if TYPE_CHECKING:
+    from ppca.shrink.workshop import Change
+
 FEWEST_TRIPS = 8
 
 
@@ -44,10 +48,14 @@ class Result:
     checks: Checks = field(repr=False)
     context: Context = field(repr=False)
     diagnostics: tuple[Diagnostic, ...] = ()  # warnings and notes
+    changes: "tuple[Change, ...]" = field(default=(), repr=False)  # of -Os
 
     @cached_property
     def report(self) -> Json:
-        return summarise(self.program, self.routines, self.untouched, self.checks, self.context)
+        changes = [change._asdict() | {"at": change.at and change.at.line} for change in self.changes]
+        return summarise(self.program, self.routines, self.untouched, self.checks, self.context) | {
+            "changes": changes
+        }
 
 
 def build(source: Program, options: Options, progress: Progress = no_progress) -> Result:
@@ -57,6 +65,11 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
         raise_errors(timing_faults(source))
     lifted = lift(source)
     routines, contracts = _optimize(lifted, names, context)
+    changes: tuple[Change, ...] = ()
+    if options.level == "s" and options.passes is None:
+        from ppca.shrink.shrinking import shrink
+
+        lifted, routines, changes = shrink(source, lifted, routines, contracts, context)
     while roomier := make_room(routines, output := write_output(source, lifted, routines, context), context):
         routines = roomier
     symbolic = output.serial
@@ -76,7 +89,7 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
         raise Rejected(*checks.faults)
     notes = (*source.warnings, *lifted.diagnostics, *(note for routine in routines for note in routine.notes))
     untouched = tuple(index in lifted.untouched for index in range(len(routines)))
-    return Result(text, source, program, tuple(routines), untouched, checks, context, notes)
+    return Result(text, source, program, tuple(routines), untouched, checks, context, notes, changes)
 
 
 def _trips_to_prove(routines: Sequence[Routine]) -> int:

@@ -1,8 +1,8 @@
 """What the user asked of a build, and what every pass is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from isa.machine import Machine
@@ -39,6 +39,14 @@ class Context:
     options: Options = field(default_factory=Options)
     progress: Progress = no_progress
 
-    @cached_property
+    @property
     def equivalents(self) -> Equivalents:
-        return Equivalents(self.machine)
+        return _equivalents(self.machine)
+
+    def at_level(self, level: str) -> "Context":
+        return replace(self, options=replace(self.options, level=level))
+
+
+@lru_cache(maxsize=8)
+def _equivalents(machine: Machine) -> Equivalents:
+    return Equivalents(machine)

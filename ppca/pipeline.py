@@ -36,6 +36,7 @@ def _balance(routine: Routine, context: Context) -> Routine:
 
 def _heuristic_cost(routine: Routine, context: Context) -> tuple[float, ...]:
     """Cycles after -O2: a trip of each inner loop, then all the code once."""
+    context = context.at_level("2")
     finished = run_passes(routine, LEVELS["2"], context)
     trips = sum(loop["cycles_per_iteration"] for loop in describe_loops(finished, context))
     return trips, sum(block_cycles(finished, context.machine))

@@ -27,6 +27,7 @@ Proposer = Callable[[Region, Context], list[Program]]
 WORK_PER_EFFORT = 2_500
 LARGEST_ROUTINE = 600  # operations; judging builds the whole routine
 MOST_BLOCKS = 6
+JUDGED_PER_EFFORT = 2  # the routine's operations, times the blocks that are searched
 PENALTY = 1_000
 
 
@@ -49,11 +50,13 @@ def balance_programs(region: Region, context: Context) -> list[Program]:
 def rewrite_expressions(routine: Routine, context: Context, propose: Proposer, judge: Judge) -> Routine:
     machine = context.machine
     kind = next((name for name, each in machine.classes.items() if each.width == WORD), None)
-    if kind is None or not routine.symbolic or sum(1 for _ in routine.ops) > LARGEST_ROUTINE:
+    size = sum(1 for _ in routine.ops) + 1
+    if kind is None or not routine.symbolic or size > LARGEST_ROUTINE:
         return routine
+    most = max(1, min(MOST_BLOCKS, JUDGED_PER_EFFORT * context.options.effort // size))
     best, cost = routine, None
-    for done, (index, region) in enumerate(islice(_regions(routine, Library(machine, kind)), MOST_BLOCKS)):
-        context.progress(f"Algebra in {routine.name}", done, MOST_BLOCKS)
+    for done, (index, region) in enumerate(islice(_regions(routine, Library(machine, kind)), most)):
+        context.progress(f"Algebra in {routine.name}", done, most)
         base, tried = best, [express(region, {})]
         for program in propose(region, context):
             if program in tried:

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="level",
         choices=LEVELS,
         default="2",
-        help="0 allocates; 1 also compacts; 2 (default) also pipelines; 3 also searches; s does what 1 does",
+        help="0 allocates; 1 also compacts; 2 (default) also pipelines; 3 also searches; s makes it small",
     )
     add(
         "--passes",
@@ -112,6 +112,9 @@ def run(args: argparse.Namespace) -> int:
         if sys.stderr.isatty() and to_file:
             loops = (loop for routine in result.routines for loop in describe_loops(routine, result.context))
             sys.stderr.writelines(f"{line}\n" for loop in loops for line in loop_lines(loop))
+            for change in result.changes:
+                cost = f"{change.bytes_saved} bytes saved, {change.cycles_lost} cycles lost"
+                sys.stderr.write(f"{change.routine}: {change.kind}: {cost}\n")
     return 0
 
 

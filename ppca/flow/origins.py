@@ -16,9 +16,11 @@ from isa.semantics import TRUE, Apply, Expr, Load, Read, Symbolic, Write, childr
 from isa.values import Register, Unit
 from ppca.flow.dataflow import propagate
 from ppca.flow.definitions import Promises
+from ppca.flow.loops import find_loops
 from ppca.flow.routine import Routine
 
 ELSEWHERE = "elsewhere"
+ONE_TRIP = "*"  # ends the name of a region whose promise stands in an inner loop, and speaks of one trip
 _UNKNOWN = "?"
 
 
@@ -65,6 +67,10 @@ def _join(a: State, b: State) -> State:
 class _Tracer:
     def __init__(self, routine: Routine, promises: Promises) -> None:
         self.routine, self.promises = routine, promises
+        loops = [loop.blocks for loop in find_loops(routine)]
+        self.repeated = {
+            index for loop in loops if not any(other < loop for other in loops) for index in loop
+        }
         self.addresses: dict[Op, Origin] = {}
         self.pointers: dict[str, tuple[Item, Origin]] = {}  # each with what it was when it was restricted
 
@@ -74,7 +80,8 @@ class _Tracer:
             for before, hint in self.promises[index]:
                 if before == number and hint.kind == "restrict":
                     for item in hint.items:
-                        self._restrict(f"{item.name}@{index}.{number}", item, state)
+                        name = f"{item.name}@{index}.{number}" + ONE_TRIP * (index in self.repeated)
+                        self._restrict(name, item, state)
             changes: dict[Unit, Origin] = {}
             for op in packet:
                 if op.memory:

@@ -13,6 +13,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from isa.assembly.program import Comment, Hint
+from isa.forms import Op
 from isa.machine import Controller, Machine
 from isa.semantics import FALSE, TRUE, Const, Expr, Read, apply, const, negate
 from ppca.allocate.colouring import fits
@@ -20,6 +21,7 @@ from ppca.allocate.copies import without
 from ppca.allocate.saving import borrow_saved
 from ppca.flow.liveness import Liveness, packet_step
 from ppca.flow.loops import Loop, loop_depths
+from ppca.flow.origins import ONE_TRIP
 from ppca.flow.routine import Block, Bundle, LoopFacts, Port, Routine, Trip
 from ppca.modulo.expansion import Expansion
 from ppca.modulo.feedback import facts_of
@@ -51,6 +53,12 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     machine, block = context.machine, routine.blocks[loop.header]
     if len(loop.blocks) > 1 or block.cold or block.facts or not _is_plain(block, machine):
         return None
+    # Iterations are about to share a block, where a promise for one trip would be taken for more.
+    block = block.with_packets(tuple(map(_without_passing_promise, packet)) for packet in block.packets)
+    trusting, routine = (
+        routine,
+        routine.with_blocks((*routine.blocks[: loop.header], block, *routine.blocks[loop.header + 1 :])),
+    )
     counted = count_loop(routine, loop, machine)
     opened = counted and open_loop(routine, counted, machine)
     if not opened or not any(
@@ -70,9 +78,13 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
             if fits(attempt, machine):
                 return attempt
         planner.failures[planner.cycles(plan)] = "the registers run out"
-    blocks = list(routine.blocks)
-    blocks[loop.header] = replace(block, facts=rebuilder.facts(planner))
+    blocks = list(trusting.blocks)
+    blocks[loop.header] = replace(blocks[loop.header], facts=rebuilder.facts(planner))
     return routine.with_blocks(blocks)
+
+
+def _without_passing_promise(op: Op) -> Op:
+    return replace(op, region="") if op.region.endswith(ONE_TRIP) else op
 
 
 def _is_plain(block: Block, machine: Machine) -> bool:
