@@ -10,6 +10,7 @@ So no operation ever runs that the source would not run. What constants or `.tri
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from itertools import combinations
 
 from isa.assembly.program import Comment, Hint
@@ -31,6 +32,8 @@ from ppca.options import Context
 from ppca.schedule.compaction import compact_blocks
 from ppca.schedule.padding import pad_hazards
 from ppca.schedule.timing import block_cycles
+from ppca.search.loops import Registers
+from ppca.search.pipelines import REFUTED, prove_intervals, search_plans, spare_registers
 from ppca.shaping.conditions import equal
 from ppca.shaping.counting import CountedLoop, count_loop, open_loop
 from ppca.shaping.emitter import Emitter, Inexpressible, appended, plus
@@ -50,41 +53,74 @@ def pipeline_loops(routine: Routine, context: Context) -> Routine:
 
 
 def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
-    machine, block = context.machine, routine.blocks[loop.header]
-    if len(loop.blocks) > 1 or block.cold or block.facts or not _is_plain(block, machine):
+    machine, block, thorough = context.machine, routine.blocks[loop.header], context.options.level == "3"
+    work = any(op.form is not machine.packing.nop.form and not op.ends_block for op in block.ops)
+    if len(loop.blocks) > 1 or block.facts or not work or not _is_plain(block, machine):
         return None
     # Iterations are about to share a block, where a promise for one trip would be taken for more.
-    block = block.with_packets(tuple(map(_without_passing_promise, packet)) for packet in block.packets)
-    trusting, routine = (
-        routine,
-        routine.with_blocks((*routine.blocks[: loop.header], block, *routine.blocks[loop.header + 1 :])),
-    )
-    counted = count_loop(routine, loop, machine)
-    opened = counted and open_loop(routine, counted, machine)
-    if not opened or not any(
-        op.form is not machine.packing.nop.form and not op.ends_block for op in block.ops
-    ):
+    wary = block.with_packets(tuple(map(_without_passing_promise, packet)) for packet in block.packets)
+    doubting = routine.with_blocks(wary if each is block else each for each in routine.blocks)
+    counted = count_loop(doubting, loop, machine)
+    opened = counted and open_loop(doubting, counted, machine)
+    if not opened:
         return None
     rebuilder = _Rebuilder(*opened, context)
-    planner = Planner(rebuilder.demand(), context, thorough=context.options.level == "3")
-    serial_cost = planner.demand.serial_cycles * sum(planner.demand.trips) / len(planner.demand.trips)
-    for plan in [plan for plan in planner.plans() if planner.cost(plan) < serial_cost][:MOST_ATTEMPTS]:
-        try:
-            rebuilt = rebuilder.build(plan, rebuilder.facts(planner))
-        except Inexpressible:
-            planner.failures[planner.cycles(plan)] = "an offset or a test has no instruction"
-            continue
-        for attempt in (rebuilt, borrow_saved(rebuilt, machine)):
-            if fits(attempt, machine):
-                return attempt
-        planner.failures[planner.cycles(plan)] = "the registers run out"
-    blocks = list(trusting.blocks)
-    blocks[loop.header] = replace(blocks[loop.header], facts=rebuilder.facts(planner))
-    return routine.with_blocks(blocks)
+    contest = _Contest(rebuilder, Planner(rebuilder.demand(), context))
+    for plan in contest.planner.plans()[:MOST_ATTEMPTS]:
+        if contest.enter(plan):
+            break
+    proved = _search(contest, spare_registers(routine, loop.header, machine)) if thorough else Fraction(0)
+    facts = replace(rebuilder.facts(contest.planner), proved=proved)
+    if contest.winner:
+        return contest.built(contest.winner, facts)
+    return routine.with_blocks(
+        replace(each, facts=facts) if each is block else each for each in routine.blocks
+    )
 
 
 def _without_passing_promise(op: Op) -> Op:
     return replace(op, region="") if op.region.endswith(ONE_TRIP) else op
+
+
+class _Contest:
+    """The cheapest plan so far that can be built. At first there is only the serial loop."""
+
+    def __init__(self, rebuilder: "_Rebuilder", planner: Planner) -> None:
+        self.rebuilder, self.planner, self.facts = rebuilder, planner, rebuilder.facts(planner)
+        self.winner: Plan | None = None
+        self.cycles = Fraction(planner.demand.serial_cycles)
+        self.cost = planner.demand.serial_cycles * sum(planner.demand.trips) / len(planner.demand.trips)
+
+    def enter(self, plan: Plan) -> bool:
+        if self.planner.cost(plan) >= self.cost or self.built(plan, self.facts) is None:
+            return False
+        self.winner, self.cycles, self.cost = plan, self.planner.cycles(plan), self.planner.cost(plan)
+        return True
+
+    def built(self, plan: Plan, facts: LoopFacts) -> Routine | None:
+        machine, failures, cycles = self.rebuilder.machine, self.planner.failures, self.planner.cycles(plan)
+        try:
+            rebuilt = self.rebuilder.build(plan, facts)
+        except Inexpressible:
+            failures[cycles] = "an offset or a test has no instruction"
+            return None
+        for attempt in (rebuilt, borrow_saved(rebuilt, machine)):
+            if fits(attempt, machine):
+                return attempt
+        failures[cycles] = "the registers run out"
+        return None
+
+
+def _search(contest: _Contest, registers: Registers) -> Fraction:
+    """Let the solver enter its plans. Returns the least whole interval that it could not refute, or 0."""
+    planner = contest.planner
+    search_plans(planner, contest.cycles, registers, contest.enter)
+    graph = LoopGraph(
+        planner.context, planner.demand.packets, planner.demand.live_out, Style(move_offsets=True)
+    )
+    refuted = list(prove_intervals(graph, contest.cycles, registers))
+    planner.failures |= {Fraction(interval): REFUTED for interval in refuted}
+    return Fraction(refuted[-1] + 1 if refuted else 0)
 
 
 def _is_plain(block: Block, machine: Machine) -> bool:

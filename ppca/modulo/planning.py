@@ -1,7 +1,7 @@
 """Search for the ways to pipeline a loop, and say which promises the fewest cycles.
 
-The body may be replicated to reach a fractional interval, and the kernel unrolled so that values can live longer
-than an interval. Both are powers of two, since the trip count is divided by their product.
+The body may be replicated to reach a fractional interval, and the kernel unrolled so that values can live
+longer than an interval. Both are powers of two, since the trip count is divided by their product.
 """
 
 from collections.abc import Iterator, Sequence
@@ -53,12 +53,16 @@ class Demand:
     trips: Sequence[int]  # typical counts
 
 
+def may_unroll(graph: LoopGraph, unrolling: int) -> bool:
+    """Do that many registers, taking turns, hold every value that an iteration hands on?"""
+    return all(value.lag < unrolling for value in graph.values.final.values() if not value.family.fixed)
+
+
 class Planner:
-    def __init__(self, demand: Demand, context: Context, thorough: bool) -> None:
-        self.demand, self.context, self.thorough = demand, context, thorough
-        self.failures: dict[
-            Fraction, str
-        ] = {}  # why an interval, per iteration of the source, was not reached
+    def __init__(self, demand: Demand, context: Context) -> None:
+        self.demand, self.context = demand, context
+        # Why an interval, per iteration of the source, was not reached.
+        self.failures: dict[Fraction, str] = {}
 
     def cycles(self, plan: Plan) -> Fraction:
         """Per iteration of the source, in the kernel."""
@@ -84,14 +88,14 @@ class Planner:
         """Those that beat the serial loop, best first."""
         found: list[Plan] = []
         for replicas in (1, 2, 4):
-            for graph in self._graphs(replicas):
+            for graph in self.graphs(replicas):
                 best = min(map(self.cycles, found), default=Fraction(self.demand.serial_cycles))
                 found += self._plans(
                     graph, replicas, best if replicas > 1 else Fraction(self.demand.serial_cycles)
                 )
         return sorted(found, key=self.cost)
 
-    def _graphs(self, replicas: int) -> Iterator[LoopGraph]:
+    def graphs(self, replicas: int) -> Iterator[LoopGraph]:
         demand = self.demand
         if replicas > 1 and replicas * sum(map(len, demand.packets)) > LARGEST_KERNEL // 2:
             return
@@ -122,9 +126,7 @@ class Planner:
             if unrolling > 1 and (replicas * unrolling > MOST_COPIES or unrolling * size > LARGEST_KERNEL):
                 return
             longest = ceil((to_beat * replicas * unrolling - self.demand.closing_cycles) / unrolling) - 1
-            if floor > longest or any(
-                value.lag >= unrolling for value in graph.values.final.values() if not value.family.fixed
-            ):
+            if floor > longest or not may_unroll(graph, unrolling):
                 continue
             edges = graph.edges(unrolling)
             least = max(floor, ceil(slowest_recurrence(size, edges).cycles))
@@ -142,6 +144,6 @@ class Planner:
                 self.failures[Fraction(interval, replicas)] = "no schedule was found"
 
     def _schedules(self, graph: LoopGraph, edges: list[Edge], interval: int) -> list[ModuloSchedule]:
-        tries = min(12, max(2, WORK // len(graph.ops) // 4)) * (4 if self.thorough else 1)
+        tries = min(12, max(2, WORK // len(graph.ops) // 4))
         found = (modulo_schedule(graph, edges, interval, seed) for seed in range(tries))
         return list({each.times: each for each in found if each}.values())

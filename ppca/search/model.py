@@ -17,6 +17,7 @@ from isa.packets import Matrix
 from ppca.search.problem import Lifetime, Link, Placed, Problem, Window, delay
 
 Option = tuple[int, int]  # an operation and one of its forms
+TURNS = 3  # of a loop, whose values are counted row by row
 
 
 class Model:
@@ -25,6 +26,7 @@ class Model:
         self.ops = {(i, f): c.op for i, each in enumerate(problem.choices) for f, c in enumerate(each)}
         self.takes = {option: self.sat.new_bool_var("") for option in self.ops}
         self.rows: list[dict[Option, IntVar]] = [{} for _ in range(problem.rows)]
+        self.row_of = [self.sat.new_int_var(0, problem.rows - 1, "") for _ in problem.choices]
         self.cycles = [self._place(index, span) for index, span in enumerate(_spans(problem, machine))]
         self.kinds = [self._fill(row) for row in self.rows]
         self.waits: list[IntVar] = []  # how long each value that is counted stays in its register
@@ -80,7 +82,8 @@ class Model:
         sat.add_exactly_one(self.takes[option] for option in options)
         cycle = sat.new_int_var(span.start, max(span.start, span.stop - 1), "")
         stage = sat.new_int_var(0, max(0, problem.stages - 1), "")
-        sat.add(cycle == LinearExpr.sum(terms) + problem.rows * stage)
+        sat.add(self.row_of[index] == LinearExpr.sum(terms))
+        sat.add(cycle == self.row_of[index] + problem.rows * stage)
         return cycle
 
     def _fill(self, row: dict[Option, IntVar]) -> dict[str, IntVar]:
@@ -149,27 +152,27 @@ class Model:
 
     def _count_registers(self, lifetimes: Sequence[Lifetime], registers: int) -> None:
         problem, sat = self.problem, self.sat
-        if len(lifetimes) <= registers and not problem.stages:
+        if not lifetimes or (len(lifetimes) <= registers and not problem.stages):
             return
+        longest = problem.rows * max(1, registers) if problem.stages else problem.rows + 1
         intervals, lengths = [], []
         for _, writer, readers, live_out in lifetimes:
             born = -1 if writer is None else self.cycles[writer]
-            furthest = problem.horizon + problem.rows * max((later for _, later in readers), default=0)
-            dies, length = (
-                sat.new_int_var(-1, furthest, ""),
-                sat.new_int_var(writer is not None, furthest + 1, ""),
-            )
+            length = sat.new_int_var(writer is not None, longest, "")
             for reader, iterations in readers:
-                sat.add(dies >= self.cycles[reader] + iterations * problem.rows)
+                sat.add(born + length >= self.cycles[reader] + iterations * problem.rows)
             if live_out:
-                sat.add(dies >= problem.rows)
-            intervals.append(sat.new_interval_var(born, length, dies, ""))
+                sat.add(born + length >= problem.rows)
+            # In a loop, the values of the last few iterations may be alive as well.
+            start = -1 if writer is None else self.row_of[writer]
+            end = sat.new_int_var(-1, problem.rows + longest, "")
+            for shift in range(0, problem.rows * (TURNS if problem.stages else 1), problem.rows):
+                intervals.append(sat.new_interval_var(start - shift, length, end - shift, ""))
             lengths.append(length)
         self.waits += lengths
+        sat.add_cumulative(intervals, [1] * len(intervals), max(0, registers))
         if problem.stages:
             sat.add(LinearExpr.sum(lengths) <= registers * problem.rows)
-        else:
-            sat.add_cumulative(intervals, [1] * len(intervals), registers)
 
 
 def _slot_sets(ops: Iterable[Op]) -> list[tuple[str, ...]]:

@@ -58,8 +58,12 @@ def solve(
     budget: Budget,
     fault: Fault | None = None,
     accepts: Callable[[list[Placed]], bool] = lambda _: True,
+    economical: bool = False,
 ) -> Outcome:
-    """`fault` tests a row's packet. `accepts` tests a whole schedule, as by colouring its registers."""
+    """`fault` tests a row's packet. `accepts` tests a whole schedule, as by colouring its registers.
+
+    An `economical` schedule keeps its values as briefly as a little more search allows.
+    """
     if budget.effort <= 0:
         return Outcome()
     from ppca.search.model import Model
@@ -70,7 +74,7 @@ def solve(
         if placement is None:
             # A refusal cuts off all forms at those cycles, which is too much for a proof.
             return Outcome(impossible=impossible and not refusals)
-        if problem.stages:
+        if economical:
             model.economise(placement)
             with budget.part(ECONOMY_EFFORT) as part:
                 placement = _legal_schedule(model, part, fault).placement or placement

@@ -1,0 +1,83 @@
+"""Narrow the gap between a loop's cycles and its bound from both ends.
+
+From above, bisect on the interval for a schedule that can really be built. From below, refute one whole
+interval after another, with the dependences that no renaming removes and the registers that the loop has.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from math import ceil
+
+from isa.machine import Machine, units_of
+from ppca.allocate.interference import unit_classes
+from ppca.flow.liveness import NOTHING, Liveness
+from ppca.flow.routine import Routine
+from ppca.modulo.bounds import resource_bound, slowest_recurrence
+from ppca.modulo.feedback import _at_its_quickest as at_its_quickest
+from ppca.modulo.graph import Edge, LoopGraph
+from ppca.modulo.planning import Plan, Planner, may_unroll
+from ppca.search.loops import LARGEST_LOOP, Registers, is_impossible, search_interval
+from ppca.search.solving import Budget
+
+SEARCH_SHARE = 3  # of the effort, for one loop
+PROOF_SHARE = 1.5
+TRY_SHARE = 0.6  # for one interval, graph and unrolling
+REFUTED = "a search proved that no schedule fits the units and the registers"
+
+
+def spare_registers(routine: Routine, index: int, machine: Machine) -> Registers:
+    """All but those that only pass through the loop, and cannot be saved elsewhere."""
+    classes, block = unit_classes(routine, machine), routine.blocks[index]
+    touched = NOTHING.union(*(op.read_units | op.written_units for op in block.ops))
+    passing = Liveness(routine).live_in[index] - touched - units_of(machine.convention.saved)
+    taken = Counter(classes[unit] for unit in passing if unit in classes)
+    return {
+        name: len(each.registers) - taken[name] for name, each in machine.classes.items() if not each.halves
+    }
+
+
+def search_plans(
+    planner: Planner, to_beat: Fraction, registers: Registers, builds: Callable[[Plan], bool]
+) -> None:
+    """Offer `builds` ever quicker plans."""
+    graphs = [graph for graph in planner.graphs(1) if len(graph.ops) <= LARGEST_LOOP][::-1]
+    if not graphs:
+        return
+    context = planner.context
+    budget, step = Budget(SEARCH_SHARE * context.options.effort), TRY_SHARE * context.options.effort
+    low = min(_least(graph, graph.lasting_edges) for graph in graphs)
+    high = ceil(to_beat - planner.demand.closing_cycles)
+
+    def plans(interval: int) -> Iterator[Plan]:
+        for unrolling in (1, 2):
+            for graph in (graph for graph in graphs if may_unroll(graph, unrolling)):
+                if budget.effort > 0 and _least(graph, edges := graph.edges(unrolling)) <= interval:
+                    with budget.part(step) as part:
+                        schedule = search_interval(graph, edges, interval, registers, part)
+                    yield from [Plan(graph, schedule, 1, unrolling)] if schedule else ()
+
+    gap = high - low
+    while low < high:
+        context.progress("searching a loop", gap - (high - low), gap)
+        interval = (low + high) // 2
+        if any(map(builds, plans(interval))):
+            high = interval
+        else:
+            low = interval + 1
+
+
+def prove_intervals(graph: LoopGraph, cycles: Fraction, registers: Registers) -> Iterator[int]:
+    """The whole intervals that are refuted, from the bound up to `cycles` or the first that is not."""
+    edges, budget = (
+        [at_its_quickest(graph, edge) for edge in graph.lasting_edges if edge.kind != "reuse"],
+        Budget(PROOF_SHARE * graph.context.options.effort),
+    )
+    for interval in range(_least(graph, edges), ceil(cycles)) if len(graph.ops) <= LARGEST_LOOP else ():
+        if not is_impossible(graph, edges, interval, registers, budget):
+            return
+        yield interval
+
+
+def _least(graph: LoopGraph, edges: list[Edge]) -> int:
+    return max(1, resource_bound(graph).packets, ceil(slowest_recurrence(len(graph.ops), edges).cycles))
