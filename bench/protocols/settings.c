@@ -1,16 +1,19 @@
-/* A modem's configuration command: each parameter is a bit field of one control register. */
+/* A modem's configuration commands: each sets or reads one bit field of a control register. */
 #include "protocol.h"
 
-#define FIELD(id, word, shift, width)                                                        \
-    case id:                                                                                 \
-        link->control[word] = (link->control[word] & ~(((1u << width) - 1) << shift)) |      \
-                              (value & ((1u << width) - 1)) << shift;                        \
-        link->changed |= 1u << word;                                                         \
-        trace(link, id + 0x140, link->control[word]);                                        \
-        return 0
+#define MASK(width) ((1u << width) - 1)
+#define FIELD(id, word, shift, width)                                                                   \
+    case 2 * id:                                                                                        \
+        link->control[word] = (link->control[word] & ~(MASK(width) << shift)) | (value & MASK(width)) << shift; \
+        link->changed |= 1u << id;                                                                      \
+        trace(link, id + 0x140, link->control[word]);                                                   \
+        return 0;                                                                                       \
+    case 2 * id + 1:                                                                                    \
+        put(link, id + 0x180, link->control[word] >> shift & MASK(width), width);                       \
+        return 1
 
-int settings(struct link *link, unsigned id, int value) {
-    switch (id) {
+int settings(struct link *link, unsigned command, int value) {
+    switch (command) {
         FIELD(0, 0, 1, 3);
         FIELD(1, 0, 4, 5);
         FIELD(2, 0, 9, 7);
@@ -26,9 +29,7 @@ int settings(struct link *link, unsigned id, int value) {
         FIELD(12, 5, 2, 6);
         FIELD(13, 5, 8, 2);
         FIELD(14, 6, 6, 7);
-        FIELD(15, 6, 13, 4);
-        FIELD(16, 7, 1, 9);
-        FIELD(17, 7, 10, 13);
+        FIELD(15, 7, 10, 13);
     }
     return -1;
 }

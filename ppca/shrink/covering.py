@@ -3,9 +3,9 @@
 Parts of the trees go into variables, as few as possible, until one instruction does the rest.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import combinations, count, islice, product
 
 from isa.description.matching import Scope
@@ -20,6 +20,7 @@ from isa.semantics import (
     Expr,
     Load,
     Read,
+    Symbolic,
     Write,
     children,
     const,
@@ -75,7 +76,7 @@ class Coverer:
                 part: Read(self.machine.variable("part", kind, f"part{n}"))
                 for n, (part, kind) in enumerate(held)
             }
-            if not (op := _instruction(_with(effects, stand_ins), late, self.machine)):
+            if not (op := _instruction(_changed(effects, partial(substitute, replacements=stand_ins)), late, self.machine)):
                 continue
             variables = {stand_ins[part].register: self.variable(kind) for part, kind in held}
             parts = [
@@ -110,17 +111,51 @@ class Coverer:
                         yield list(zip(chosen, kinds, strict=True))
 
 
-def _with(effects: Sequence[Effect], replacements: dict[Expr, Read]) -> tuple[Effect, ...]:
+def _changed(effects: Sequence[Effect], change: Callable[[Expr], Expr]) -> tuple[Effect, ...]:
     def changed(effect: Effect) -> Effect:
-        parts = (substitute(part, replacements) for part in inputs(effect))
+        parts = map(change, inputs(effect))
         return Write(effect.target, *parts) if isinstance(effect, Write) else type(effect)(*parts)
 
     return tuple(map(changed, effects))
 
 
+def _respelled(effects: Sequence[Effect], rule: Callable[[Apply], Expr]) -> tuple[Effect, ...]:
+    """An instruction with an immediate may hold a simpler operation, which folding would hide again."""
+
+    def visit(node: Expr) -> Expr:
+        if isinstance(node, Apply):
+            return rule(Apply(node.op, tuple(map(visit, node.args)), node.width))
+        return Load(visit(node.address), node.width) if isinstance(node, Load) else node
+
+    return _changed(effects, visit)
+
+
+def _unscaled(node: Apply) -> Expr:
+    match node:
+        case Apply("add", (Read() | Symbolic() as base, Read() as index), width) | Apply("add", (Read() as index, Symbolic() as base), width):
+            return Apply("add", (base, Apply("shl", (index, const(0, width)), width)), width)
+    return node
+
+
+def _mask(node: Apply) -> Expr:
+    match node:
+        case Apply("and", (value, Const(ones)), width) if ones & (ones + 1) == 0:
+            above = Apply("shl", (const(-1, width), const(ones.bit_length(), width)), width)
+            return Apply("and", (value, Apply("not", (above,), width)), width)
+    return node
+
+
+def _product(node: Apply) -> Expr:
+    match node:
+        case Apply("shl", (value, Const(places)), width) if places < width:
+            return Apply("mul", (value, const(1 << places, width)), width)
+    return node
+
+
 @lru_cache(maxsize=1 << 14)
 def _instruction(effects: tuple[Effect, ...], dead: Units, machine: Machine) -> Op | None:
-    if op := plainest(select(machine, effects, dead)):
+    spellings = dict.fromkeys([effects, *(_respelled(effects, rule) for rule in (_unscaled, _mask, _product))])
+    if op := next(filter(None, (plainest(select(machine, each, dead)) for each in spellings)), None):
         return op
     match effects:
         case [Write(Read(target), Apply(name, (Read() as value, Read(amount))), Const(1))] if name in SHIFTS:

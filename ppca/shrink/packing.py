@@ -49,7 +49,7 @@ def pack_tightly(packets: Packets, live_out: Units, distance: Distance, context:
     found = [] if None in sizes else [Packed(sum(filter(None, sizes)), packets)]
     if not found or sum(map(len, packets)) > 1:
         found += _Matcher(BlockGraph(context, packets, live_out), distance, context).packings()
-    return min(found, key=lambda packed: packed.size, default=None)
+    return min(found, key=lambda packed: (packed.size, len(packed.packets)), default=None)
 
 
 def _shortest(packets: Packets, live_out: Units, context: Context) -> Packed | None:

@@ -22,6 +22,7 @@ from isa.semantics import (
     Symbolic,
     Write,
     inputs,
+    negate,
     rewrite,
 )
 from isa.values import Register, Value
@@ -82,7 +83,7 @@ def _shape(form: Form, args: tuple[Value, ...], dead_flags: Units) -> Shape:
 
 
 def _mapped(effect: Effect, change: Callable[[Expr], Expr]) -> Effect:
-    """Change each occurrence of a leaf. A bare address gets the offset 0, to be like its neighbours."""
+    """Change each occurrence of a leaf. A bare address gets the offset 0, and a tested bit becomes a mask."""
 
     def address(node: Expr) -> Expr:
         bare = isinstance(node, Read)
@@ -92,6 +93,11 @@ def _mapped(effect: Effect, change: Callable[[Expr], Expr]) -> Effect:
         match node:
             case Load():
                 return Load(address(node.address), node.width)
+            case Apply("slice", (Apply("lsr", (whole, Const(bit))), Const(0)), 1) if bit < whole.width:
+                masked = Apply("and", (whole, Const(1 << bit, whole.width)), whole.width)
+                return negate(visit(Apply("eq", (masked, Const(0, whole.width)), 1)))
+            case Apply("not", (inner,), 1):
+                return negate(visit(inner))
             case Apply("slice", (whole, low)):
                 return Apply("slice", (visit(whole), low), node.width)
             case Apply():

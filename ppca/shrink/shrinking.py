@@ -31,6 +31,7 @@ from ppca.shrink.inventory import Inventory
 from ppca.shrink.outlining import outline_repeats
 from ppca.shrink.repacking import repack
 from ppca.shrink.switches import merge_cases
+from ppca.shrink.tables import alignment
 from ppca.shrink.tails import merge_tails
 from ppca.shrink.workshop import Change, Workshop
 
@@ -152,7 +153,7 @@ def _finished(lifted: Lifted, shop: Workshop) -> Shrunk:
         routines.append(routine if number in lifted.untouched else pad_hazards(routine, shop.context))
     if shop.tables:
         widest_first = sorted(shop.tables, key=lambda table: -table.alignment)
-        tables = (statement for table in widest_first for statement in table.statements())
+        tables = (statement for table in widest_first for statement in table.statements(shop.machine))
         trailer += (Comment(None), READ_ONLY[shop.machine.dialect], *tables)
     untouched = {number: kept(statements) for number, statements in lifted.untouched.items()}
     return Shrunk(replace(lifted, trailer=trailer, untouched=untouched), routines, tuple(shop.changes))
@@ -163,8 +164,7 @@ def _entering(number: int, lifted: Lifted, shop: Workshop) -> list[Statement]:
     section, packing = shop.sections[number], shop.machine.packing
     if section is None or (number > len(lifted.routines) and section == shop.sections[number - 1]):
         return []
-    word = packing.size([packing.nop])
-    return [section, Align(word, f".align {word}")]
+    return [section, alignment(packing.size([packing.nop]), shop.machine)]
 
 
 def _bytes(source: Program, shrunk: Shrunk, context: Context) -> int:

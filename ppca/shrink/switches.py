@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 from isa.semantics import TRUE, Apply, Const, Expr, Jump, Load, Read, Symbolic, Write, apply, const, negate
 from isa.values import Immediate
-from ppca.flow.liveness import NOTHING, Units
+from ppca.flow.liveness import NOTHING, Liveness, Units
+from ppca.flow.routine import Block
+from isa.machine import units_of
 from ppca.flow.splitting import symbols_of
 from ppca.shaping.conditions import below, equal
 from ppca.shaping.emitter import Emitter, Inexpressible, plus
@@ -41,7 +43,7 @@ class Dispatch(NamedTuple):
     line: Line
     table: str
     load: int  # the step that reads the table
-    entry: Expr  # the address that it reads
+    
     heads: list[str]  # the block of each row
 
 
@@ -77,17 +79,31 @@ def _dispatch(survey: Survey, line: Line, shop: Workshop) -> Dispatch | None:
         for name in symbols_of(op)
         if name in tables
     ]
-    if len(named) != 1 or steps[-1].falls or steps[-1].exit or not (found := _table_load(steps, named[0][0])):
+    if len(named) != 1 or steps[-1].falls or steps[-1].exit or not (found := _table_load(steps, named[0][0], _used_after(line, survey))):
         return None
     blocks = (survey.routine.blocks[survey.routine.position[target]] for target in steps[-1].targets)
     block_of = {name: block.label for block in blocks for name in labels_of(block)}
     heads = [block_of.get(label, "") for label in tables[named[0][1]].labels]
     if set(heads) != set(steps[-1].targets) or found[1].width != shop.machine.word:
         return None
-    return Dispatch(survey, line, named[0][1], found[0], found[1].address, heads)
+    return Dispatch(survey, line, named[0][1], found[0], heads)
 
 
-def _table_load(steps: Sequence[Step], first: int) -> tuple[int, Load] | None:
+def _used_after(line: Line, survey: Survey) -> Units:
+    """What is live after a dispatch, other than merely because the calling convention might pass it on."""
+
+    def told(block: Block) -> Block:
+        call = block.call and (block.call if block.call.callee else replace(block.call, reads=NOTHING))
+        leaving = block.exit and replace(block.exit, implied=block.exit.implied - passed)
+        return replace(block, call=call, exit=leaving)
+
+    convention = survey.context.machine.convention
+    passed = units_of([*convention.arguments, *convention.results])
+    routine = survey.routine.with_blocks(map(told, survey.routine.blocks))
+    return Liveness(routine).live_out[routine.position[line.block.label]]
+
+
+def _table_load(steps: Sequence[Step], first: int, used: Units) -> tuple[int, Load] | None:
     """The one load from the table that step `first` names, if only the jump uses that table or its entry."""
     derived: Units = NOTHING
     found: tuple[int, Load] | None = None
@@ -106,7 +122,7 @@ def _table_load(steps: Sequence[Step], first: int) -> tuple[int, Load] | None:
             return None
         derived |= op.written_units
         if isinstance(effect, Jump):
-            return found if derived.isdisjoint(step.live) else None
+            return found if derived.isdisjoint(used) else None
     return None
 
 
@@ -206,8 +222,8 @@ class _Merger:
         steps = [replace(s, ops=tuple(aimed(op, labels) for op in s.ops)) for s in dispatch.line.steps]
         load = steps[dispatch.load]
         entry, live = load.ops[0].memory[0].address, load.live_before(load.live)
-        ways = (self.shop.coverer.assign(self.pointer, each, live) for each in _spellings(entry))
-        return [*steps[: dispatch.load], *as_steps(min(ways, key=len)), *steps[dispatch.load + 1 : -1]]
+        code = self.shop.coverer.assign(self.pointer, entry, live)
+        return [*steps[: dispatch.load], *as_steps(code), *steps[dispatch.load + 1 : -1]]
 
     def by_address(self, destinations: list[str]) -> list[Step]:
         for row, label in enumerate(destinations):
@@ -227,13 +243,16 @@ class _Merger:
         return [*as_steps(loading), *self._branches(tests, labels)]
 
     def by_position(self, destinations: list[str]) -> list[Step]:
-        labels, tests, end = [], [], 0
+        word, left = self.machine.word, self.stride * len(destinations)
+        last = Symbolic(Immediate(left - self.stride, ((self.label, 1),)), word)
+        distance = self.shop.coverer.variable()  # from the row to the last one
+        code = self.shop.coverer.assign(distance, Apply("sub", (last, Read(self.pointer)), word), self.live)
+        labels, tests = [], []
         for label, run in groupby(destinations):
-            end += self.stride * len(list(run))
-            last = Symbolic(Immediate(end - self.stride, ((self.label, 1),)), self.machine.word)
+            left -= self.stride * len(list(run))
             labels.append(label)
-            tests.append(negate(below(last, Read(self.pointer))))
-        return self._branches(tests, labels)
+            tests.append(below(const(left - 1, word), Read(distance)))
+        return [*as_steps(code if len(labels) > 1 else []), *self._branches(tests, labels)]
 
     def _branches(self, tests: Sequence[Expr], labels: Sequence[str]) -> list[Step]:
         """To the first label whose test holds. The last test is not made."""
@@ -249,9 +268,3 @@ class _Merger:
 CHOICES = (Choice(0, _Merger.by_position), Choice(1, _Merger.by_number), Choice(4, _Merger.by_address))
 
 
-def _spellings(entry: Expr) -> Iterator[Expr]:
-    """A machine may add to a product in one instruction, and not to a shift."""
-    yield entry
-    match entry:
-        case Apply("add", (Apply("shl", (index, Const(places))), Symbolic() as table), width):
-            yield Apply("add", (table, Apply("mul", (index, const(1 << places, width)), width)), width)

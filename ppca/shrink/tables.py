@@ -45,9 +45,9 @@ class Table:
     def alignment(self) -> int:
         return max(size for _, size, _ in self.entries)
 
-    def statements(self) -> Iterator[Statement]:
+    def statements(self, machine: Machine) -> Iterator[Statement]:
         if self.alignment > 1:
-            yield Align(self.alignment, f".align {self.alignment}")
+            yield alignment(self.alignment, machine)
         yield Label(self.label)
         filled: list[tuple[int, Immediate]] = []
         end = 0
@@ -59,6 +59,10 @@ class Table:
             for start in range(0, len(values), 8):
                 line = tuple(values[start : start + 8])
                 yield Data(f"{DIRECTIVES[size]} {', '.join(map(str, line))}", size, line)
+
+
+def alignment(boundary: int, machine: Machine) -> Align:
+    return Align(boundary, f"{'.balign' if machine.dialect == 'gnu' else '.align'} {boundary}")
 
 
 def field_of(column: Column, word: int) -> Field:
@@ -127,12 +131,13 @@ class Row:
 
     def _extracted(self, held: Expr, field: Field, low: int) -> Expr:
         def step(name: str, value: Expr, number: int) -> Expr:
-            return Apply(name, (value, const(number, self.word)), self.word)
+            return Apply(name, (value, const(number, self.word)), self.word) if number else value
 
-        spare = self.word - field.bits
+        above = self.word - field.bits - low
         if field.signed:
-            return step("asr", step("shl", step("lsr", held, low), spare), spare)
-        return step("and", step("lsr", held, low), (1 << field.bits) - 1)
+            return step("asr", step("shl", held, above), above + low)
+        lowered = step("lsr", held, low)
+        return step("and", lowered, (1 << field.bits) - 1) if above else lowered
 
 
 def layouts(columns: Sequence[Column], machine: Machine, taken: int = 0) -> list[Row]:
