@@ -13,7 +13,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations
 
-from isa.assembly.program import Comment, Hint
+from isa.assembly.program import Comment, Hint, Item
 from isa.forms import Op
 from isa.machine import Controller, Machine
 from isa.semantics import FALSE, TRUE, Const, Expr, Read, apply, const, negate
@@ -156,7 +156,9 @@ class _Rebuilder:
         return without(body, unread)
 
     def demand(self) -> Demand:
-        alone = replace(self.block, entry=Port(implied=self.live_in), exit=None, header=())
+        held = (r for r in self.routine.registers if r.virtual and self.live_in.issuperset(r.units))
+        entry = Port(tuple(Item(register.name, register) for register in held), self.live_in)
+        alone = replace(self.block, entry=entry, exit=None, header=())
         after = Block("", (), falls=False, exit=Port(implied=self.live_after))
         serial = pad_hazards(compact_blocks(Routine("", (alone, after)), self.context), self.context)
         usual = NESTED_TRIPS if loop_depths(self.routine)[self.index] > 1 else OUTERMOST_TRIPS

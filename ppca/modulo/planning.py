@@ -19,6 +19,8 @@ from ppca.options import Context
 MOST_COPIES = 8  # of the body, in a kernel
 LARGEST_KERNEL = 260  # operations, unless the body alone has more
 MOST_INTERVALS = 6  # tried above the bound
+MOST_TRIES = 6
+ENOUGH = 2  # schedules at one interval
 WORK = 700  # operations scheduled, for one interval and unrolling
 CYCLES_PER_OPERATION = 0.04  # what code size is worth
 
@@ -144,6 +146,9 @@ class Planner:
                 self.failures[Fraction(interval, replicas)] = "no schedule was found"
 
     def _schedules(self, graph: LoopGraph, edges: list[Edge], interval: int) -> list[ModuloSchedule]:
-        tries = min(12, max(2, WORK // len(graph.ops) // 4))
-        found = (modulo_schedule(graph, edges, interval, seed) for seed in range(tries))
-        return list({each.times: each for each in found if each}.values())
+        """The first few that differ."""
+        found: dict[tuple[int, ...], ModuloSchedule] = {}
+        for seed in range(min(MOST_TRIES, max(2, WORK // len(graph.ops) // 4))):
+            if len(found) < ENOUGH and (schedule := modulo_schedule(graph, edges, interval, seed)):
+                found[schedule.times] = schedule
+        return list(found.values())

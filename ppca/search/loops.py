@@ -14,6 +14,7 @@ from ppca.search.problem import Lifetime, Link, Problem
 from ppca.search.solving import Budget, solve
 
 LARGEST_LOOP = 130  # operations
+MOST_STAGES = 8  # of a schedule worth having; a proof allows any number
 Registers = Mapping[str, int]  # of each class, that the code around the loop leaves to it
 
 
@@ -22,6 +23,7 @@ def search_interval(
 ) -> ModuloSchedule | None:
     """The hint is the heuristic's schedule, which does not count registers."""
     problem = _problem(graph, graph.probes, edges, interval, registers)
+    problem = replace(problem, stages=min(problem.stages, MOST_STAGES))
     if hint := modulo_schedule(graph, edges, interval, 0):
         problem = replace(problem, hint=[time - hint.times[0] for time in hint.times])
     placement = solve(problem, graph.machine, budget, economical=True).placement

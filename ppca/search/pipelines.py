@@ -7,6 +7,7 @@ interval after another, with the dependences that no renaming removes and the re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from itertools import product
 from math import ceil
 
 from isa.machine import Machine, units_of
@@ -23,6 +24,7 @@ from ppca.search.solving import Budget
 SEARCH_SHARE = 3  # of the effort, for one loop
 PROOF_SHARE = 1.5
 TRY_SHARE = 0.6  # for one interval, graph and unrolling
+FEWEST = 5  # registers in a class that can give one up
 REFUTED = "a search proved that no schedule fits the units and the registers"
 
 
@@ -49,19 +51,27 @@ def search_plans(
     low = min(_least(graph, graph.lasting_edges) for graph in graphs)
     high = ceil(to_beat - planner.demand.closing_cycles)
 
-    def plans(interval: int) -> Iterator[Plan]:
-        for unrolling in (1, 2):
-            for graph in (graph for graph in graphs if may_unroll(graph, unrolling)):
-                if budget.effort > 0 and _least(graph, edges := graph.edges(unrolling)) <= interval:
+    def succeeds(interval: int) -> bool:
+        """Counting misses a little, as the set-up's own register, so a refusal is tried again with fewer."""
+        for unrolling, graph in product((1, 2), graphs):
+            if may_unroll(graph, unrolling) and _least(graph, edges := graph.edges(unrolling)) <= interval:
+                for spare in (0, 1):
+                    fewer = {kind: count - spare * (count > FEWEST) for kind, count in registers.items()}
                     with budget.part(step) as part:
-                        schedule = search_interval(graph, edges, interval, registers, part)
-                    yield from [Plan(graph, schedule, 1, unrolling)] if schedule else ()
+                        schedule = search_interval(graph, edges, interval, fewer, part)
+                    if schedule is None:
+                        break
+                    if builds(Plan(graph, schedule, 1, unrolling)):
+                        return True
+                if part.effort <= 0:
+                    break  # the other graphs are no easier
+        return False
 
     gap = high - low
-    while low < high:
+    while low < high and budget.effort > 0:
         context.progress("searching a loop", gap - (high - low), gap)
         interval = (low + high) // 2
-        if any(map(builds, plans(interval))):
+        if succeeds(interval):
             high = interval
         else:
             low = interval + 1

@@ -7,12 +7,12 @@ the machine has a set-up for that.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from isa.description.vocabulary import register_word
-from isa.forms import Form, Op
+from isa.forms import Op
 from isa.machine import Controller, Machine, units_of
-from isa.semantics import HERE, TRUE, Apply, Const, Expr, Read, Write, const, signed, walk
-from isa.values import Immediate, Value
+from isa.semantics import TRUE, Effect, Expr, Read, Write, rewrite
 from ppca.flow.liveness import NOTHING, Liveness, Units
 from ppca.flow.loops import Loop
 from ppca.flow.routine import Block, Routine
@@ -141,13 +141,13 @@ def install(emitter: Emitter, controller: Controller, passes: Expr, body: Sequen
     count = plus(passes, -controller.extra_passes)
     measured = _measured_set_ups(emitter.machine, controller)
     if len(body) == len(last.packets) == 1 and True in measured:
-        _measure(emitter, measured[True], controller, count)
+        emitter.perform(partial(_counting, measured[True]), count)
         return [last]
     if controller.end:
         last = replace(last, end_labels=(*last.end_labels, f"{first.label}_ppca_end"))
         emitter.assign(controller.end, address(last.end_labels[-1], emitter.machine))
     if False in measured:
-        _measure(emitter, measured[False], controller, count)
+        emitter.perform(partial(_counting, measured[False]), count)
     else:
         _name_start(emitter, controller, address(first.label, emitter.machine), count)
     return [*body[:-1], last]
@@ -172,40 +172,27 @@ def _name_start(emitter: Emitter, controller: Controller, start: Expr, count: Ex
         emitter.assign(controller.count, count)
 
 
-def _measured_set_ups(machine: Machine, controller: Controller) -> dict[bool, list[Form]]:
-    """Set-ups that find the body by its distance, by whether they also end it there."""
-    words = {register_word(machine.by_units[unit,]) for unit in controller.closer.read_units}
-    words |= {register_word(each.registers[0]) for each in machine.classes.values()}
-    words |= {"and", "or", "not", "shl", "mul"}  # for the fields of a register that enables loops
-    wanted = [Write(Read(controller.count), const(0, controller.count.width))]
-    found: dict[bool, list[Form]] = {}
-    for form in machine.instructions.mentioning(wanted, frozenset(words)):
-        writes = {e.target: e.value for e in form.effects if isinstance(e, Write) and e.guard == TRUE}
-        start = writes.get(Read(controller.start), TRUE)
-        if form["delay"] and any(isinstance(node, Apply) and node.op == HERE for node in walk(start)):
-            found.setdefault(bool(controller.end and Read(controller.end) in writes), []).append(form)
+def _measured_set_ups(machine: Machine, controller: Controller) -> dict[bool, Op]:
+    """Set-ups that find the body by its distance, by whether they also end it there. Each reads its count."""
+    kind = next(name for name, each in machine.classes.items() if each.width == machine.word)
+    count = machine.variable("count", kind)
+    involved = {register_word(machine.by_units[unit,]) for unit in controller.closer.read_units}
+    wanted = [Write(Read(register), Read(count)) for register in (controller.count, controller.start)]
+    found: dict[bool, Op] = {}
+    # The operators are for the distance, and for the fields of a register that enables loops.
+    for form in machine.instructions.mentioning(wanted, frozenset({*involved, "add", "and", "or"})):
+        if form["delay"] and len(form.operands) == 1 and form.accepts((count,)):
+            op = Op(form, (count,))
+            if wanted[0] in op.effects:
+                found.setdefault(own_units(controller) <= op.written_units, op)
     return found
 
 
-def _measure(emitter: Emitter, forms: Sequence[Form], controller: Controller, count: Expr) -> None:
-    op = _loading(forms, controller, count) or _loading(forms, controller, Read(emitter.hold(count)))
-    emitter.add([op] if op else None)
-
-
-def _loading(forms: Sequence[Form], controller: Controller, count: Expr) -> Op | None:
-    """The first of `forms` that computes `count` itself."""
-    operands: list[tuple[Value, ...]] = []
-    match count:
-        case Const(value):
-            operands = [(Immediate(value),)]
-        case Read(register):
-            operands = [(register,)]
-        case Apply("add", (Read(register), Const(value, width))):
-            operands = [(register, Immediate(abs(signed(value, width))))]
-    fitting = (
-        Op(f, args) for f in forms for args in operands if len(f.operands) == len(args) and f.accepts(args)
+def _counting(set_up: Op, count: Expr) -> Sequence[Effect]:
+    """The effects of such a set-up with another count."""
+    return rewrite(
+        set_up.effects, lambda n: count if isinstance(n, Read) and n.register in set_up.args else n
     )
-    return next((op for op in fitting if plus(count_loaded(op, controller), 0) == count), None)
 
 
 def count_loaded(set_up: Op, controller: Controller) -> Expr:

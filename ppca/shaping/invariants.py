@@ -16,6 +16,7 @@ from isa.semantics import bind, expression
 from isa.values import Immediate, Register
 from ppca.allocate.colouring import fits
 from ppca.allocate.copies import without
+from ppca.allocate.interference import unit_classes
 from ppca.flow.addresses import Reach, Sum
 from ppca.flow.dataflow import reachable
 from ppca.flow.liveness import Liveness, Units
@@ -29,6 +30,7 @@ from ppca.shaping.nests import rewrite_loops
 from ppca.shaping.preheaders import before_loop
 from ppca.shaping.values import Values
 
+ROOM = 2  # registers of a class
 Attempt = Callable[[int], Routine | None]  # with so many of the candidates
 
 
@@ -40,17 +42,39 @@ def hoist_constants(routine: Routine, context: Context) -> Routine:
     return rewrite_loops(routine, lambda routine, loop: _hoist_constants(routine, loop, context.machine))
 
 
-def _as_many_as_fit(attempt: Attempt, candidates: int, machine: Machine) -> Routine | None:
+def _as_many_as_fit(attempt: Attempt, candidates: int, routine: Routine, machine: Machine) -> Routine | None:
     """All of them, or else the most that bisection finds."""
     best, low, high, size = None, 0, candidates, candidates
     while low < high:
         trial = attempt(size)
-        if trial and fits(trial, machine):
+        if trial and _leaves_room(routine, trial, machine) and fits(trial, machine):
             best, low = trial, size
         else:
             high = size - 1
         size = (low + high + 1) // 2
     return best
+
+
+def _leaves_room(routine: Routine, trial: Routine, machine: Machine) -> bool:
+    """A loop that has yet to be pipelined gains more from its last few registers than from any hoisting."""
+    before, after = _pressures(routine, machine), _pressures(trial, machine)
+    sizes = {name: len(each.registers) for name, each in machine.classes.items()}
+    return all(
+        count <= max(before[label, kind], sizes[kind] - min(ROOM, sizes[kind] // 4))
+        for (label, kind), count in after.items()
+    )
+
+
+def _pressures(routine: Routine, machine: Machine) -> Counter[tuple[str, str]]:
+    """The most values of each class that are alive at once, in each such loop."""
+    liveness, classes = Liveness(routine), unit_classes(routine, machine)
+    counted = classes.keys() - units_of(machine.convention.saved)
+    most: Counter[tuple[str, str]] = Counter()
+    for index, block in enumerate(routine.blocks):
+        if index in routine.successors[index] and not (block.facts or block.cold):
+            for _, live in liveness.backwards(index):
+                most |= Counter((block.label, classes[unit]) for unit in counted & live)
+    return most
 
 
 def _on_every_trip(routine: Routine, loop: Loop) -> list[int]:
@@ -75,7 +99,7 @@ def _hoist_operations(routine: Routine, loop: Loop, machine: Machine) -> Routine
         rest = (without(b, moved) if index in loop.blocks else b for index, b in enumerate(routine.blocks))
         return before_loop(routine.with_blocks(rest), loop, [(op,) for op in moved])
 
-    return _as_many_as_fit(attempt, len(found), machine)
+    return _as_many_as_fit(attempt, len(found), routine, machine)
 
 
 def _invariant_operations(routine: Routine, loop: Loop, machine: Machine) -> Iterator[Op]:
@@ -156,7 +180,7 @@ def _hoist_constants(routine: Routine, loop: Loop, machine: Machine) -> Routine 
             return None
         return before_loop(routine.map_ops(lambda op: changes.get(op, op)), loop, emitter.take())
 
-    return _as_many_as_fit(attempt, len(ranked), machine)
+    return _as_many_as_fit(attempt, len(ranked), routine, machine)
 
 
 def _with_a_register(
