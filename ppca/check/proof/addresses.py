@@ -70,6 +70,14 @@ class Addresses:
         fixed = len(names) == 1 and (names[0] in listing.constants or names[0] in listing.jump_tables)
         return names[0] if fixed else None
 
+    def is_dispatch(self, value: Term) -> bool:
+        """Whether it is an entry of a jump table, or the address of one: left over from a computed jump."""
+        tables = self.listing.jump_tables
+        contents = [self.tables[label] for label in tables if label in self.tables]
+        return self.table_at(value) in tables or any(
+            atom.op == "table" and atom.data in contents for atom, _ in parts(value)[1]
+        )
+
     def read_table(self, label: str, address: Term, width: int) -> Term:
         if label not in self.tables:
             self.tables[label] = self._content(label)

@@ -99,6 +99,12 @@ class Boundary:
         for obligation in obligations:
             if evidently_met(obligation, facts, self.oracle):
                 continue
+            if (
+                obligation.source
+                and not obligation.address
+                and self.source.addresses.is_dispatch(obligation.source)
+            ):
+                continue
             answer = breach(obligation, facts, list(ours.accesses), self.oracle)
             if answer == "impossible":
                 continue

@@ -23,7 +23,7 @@ from ppca.check.symbolic.terms import Term
 
 Joining = Literal["everywhere", "outside inner loops", "nowhere"]
 MOST_GUESSES = 24  # at one join
-HURRY_AFTER = 3000  # packets
+PATIENCE = 6000  # packets
 CHOICES = 200  # how many of the paths that wait are looked at, to choose one
 LONGEST_LAG = 8_000  # packets that the output may run while the source waits
 
@@ -43,13 +43,14 @@ class Path:
 class Run:
     """The paths from one invariant. When that is guessed again, what they led to is void."""
 
+    start: int | None = None  # in the source
     void: bool = False
     founded: list["Join"] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Join:
-    rank: int
+    position: int | None  # in the source
     arrivals: list[tuple[Run | None, Arrival]] = field(default_factory=list)  # None: kept though void
     invariant: Invariant | None = None
     run: Run | None = None
@@ -63,7 +64,7 @@ class Product:
         self.source, self.output = Walker(boundary.source, budget), Walker(boundary.output, budget)
         self.oracle, self.memory = boundary.oracle, boundary.memory
         self.joins: dict[object, Join] = {}
-        self.queue: list[tuple[int, int, Join]] = []
+        self.queue: list[tuple[float, int, Join]] = []
         self.tickets = count()
         self.visits: Counter[tuple[int, int | None]] = Counter()  # of the source's edges, without joins
         self.bounded: dict[str, int] = {}  # the loops that were cut short, and after how many trips
@@ -81,40 +82,47 @@ class Product:
 
     def _visit(self, join: Join) -> None:
         join.arrivals = [(run, arrival) for run, arrival in join.arrivals if not (run and run.void)]
-        if not any(run for run, _ in join.arrivals):
+        if not join.arrivals:
             return
-        if join.run:
+        if join.invariant and self._hurried:
+            news = [(run, arrival) for run, arrival in join.arrivals if not join.invariant.covers(arrival)]
+            join.arrivals = [(None, join.invariant.state._replace(facts=Facts(self.memory))), *news]
+        elif join.run:
             self._void(join.run)
             join.arrivals = [(None if run and run.void else run, arrival) for run, arrival in join.arrivals]
-        else:
-            join.arrivals.sort(key=lambda each: each[0] is None)
-            next(run for run, _ in join.arrivals if run).founded.append(join)
+        elif founder := join.arrivals[0][0]:
+            founder.founded.append(join)
         join.guesses += 1
         arrivals = [arrival for _, arrival in join.arrivals]
         join.invariant = invariant = generalise(arrivals, self.source)
         if not invariant or join.guesses > MOST_GUESSES:
             raise Undecided("no invariant was found")
-        join.run = Run()
+        join.run = Run(join.position)
         source, output, facts = invariant.state
         self._follow(Path(source.copy(), output.copy(), facts), join.run)
 
+    @property
+    def _hurried(self) -> bool:
+        """Starting joins afresh takes time exponential in the depth of loops. In the end they only widen."""
+        return self.budget.packets > PATIENCE + 4 * len(self.source.routine.flows)
+
     def _void(self, run: Run) -> None:
-        """Each join that a run led to starts afresh, which is exact but takes time exponential in the depth
-        of loops. So once much work is done, joins remember what came round their loops before."""
-        pending, hurried = [run], self.budget.packets > HURRY_AFTER
+        """Let each join that a run led to start afresh, so that it keeps what an outer loop holds fixed."""
+        pending = [run]
         while pending:
             run = pending.pop()
             run.void = True
             for join in run.founded:
                 pending += [join.run] if join.run else []
                 join.invariant, join.run, join.guesses = None, None, 0
-                join.arrivals = [(by, arrival) for by, arrival in join.arrivals if by or hurried]
-                self._enqueue(join)
+                join.arrivals = [(by, arrival) for by, arrival in join.arrivals if by]
+                self._enqueue(join, None)
 
-    def _enqueue(self, join: Join) -> None:
+    def _enqueue(self, join: Join, start: int | None) -> None:
         if not join.queued:
             join.queued = True
-            heapq.heappush(self.queue, (join.rank, next(self.tickets), join))
+            turn = self.source.routine.turn(start, join.position)
+            heapq.heappush(self.queue, (turn, next(self.tickets), join))
 
     def _arrive(self, path: Path, run: Run) -> bool:
         """End a path at a join, unless the two programs are out of step there."""
@@ -133,15 +141,15 @@ class Product:
             self.output.code_pointers(output),
         )
         if key not in self.joins:
-            self.joins[key] = Join(self.source.routine.rank.get(source.position or 0, 0))
+            self.joins[key] = Join(source.position)
         join = self.joins[key]
         ours, theirs = (
             State(state.position, state.values, source.memory, state.last) for state in (source, output)
         )
-        arrival = Arrival(ours, theirs, path.facts)
+        arrival = Arrival(ours, theirs, Facts(self.memory) if self._hurried else path.facts)
         join.arrivals.append((run, arrival))
         if not (join.invariant and (join.queued or join.invariant.covers(arrival))):
-            self._enqueue(join)
+            self._enqueue(join, run.start)
         return True
 
     def _level(self, path: Path) -> bool:

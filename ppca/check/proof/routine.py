@@ -64,6 +64,7 @@ class Routine:
         callees = [callee for flow in self.flows.values() for callee in flow.callees]
         self._order([~at if ~at in self.graph else at for at in (start, *callees)], set(self.graph), ())
         self.outer_loops = {header for loops in self.loops.values() for header in loops[:-1]}
+        self.last_rank = {loop: self.rank[at] for at in self.rank for loop in self.loops[at]}
         self.promises = {
             self.loops[position][-1]: Trips(*hint.numbers)
             for position in self.flows
@@ -84,6 +85,15 @@ class Routine:
         header = header_of(loop)
         label, at = self.listing.names.get(header), self.listing.packets[header].at
         return f"the loop at `{label}`" if label else f"the loop at line {at.line}" if at else "a loop"
+
+    def turn(self, start: int | None, end: int | None) -> float:
+        """When to go on from `end`. What has come round a loop waits for the rest of the loop's body."""
+        if end is None or end not in self.rank:
+            return 0
+        depth = self.shared_depth(start, end)
+        if start is None or not depth or self.rank[end] > self.rank[start]:
+            return self.rank[end]
+        return self.last_rank[self.loops[end][depth - 1]] + 1 / (depth + 1)
 
     def shared_depth(self, a: int | None, b: int | None) -> int:
         """How many loops hold both packets."""
