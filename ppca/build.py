@@ -1,7 +1,7 @@
 """One build: lift a program, run the passes on each routine, print the result, read it back and check it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,8 @@ from isa.assembly.reader import read_text
 from isa.diagnostics import Diagnostic, Error, raise_errors
 from ppca.allocate.saving import restored_units
 from ppca.check.contract import Contract
+from ppca.check.simulation import simulate_both
+from ppca.check.simulation.differences import Tolerance
 from ppca.check.timing import timing_faults
 from ppca.check.verdict import not_checked
 from ppca.check.verify import Checks, verify
@@ -49,12 +51,14 @@ class Result:
     context: Context = field(repr=False)
     diagnostics: tuple[Diagnostic, ...] = ()  # warnings and notes
     changes: "tuple[Change, ...]" = field(default=(), repr=False)  # of -Os
+    deviation: int = 0  # the worst that the check saw, under --tolerance
 
     @cached_property
     def report(self) -> Json:
         changes = [change._asdict() | {"at": change.at and change.at.line} for change in self.changes]
         return summarise(self.program, self.routines, self.untouched, self.checks, self.context) | {
-            "changes": changes
+            "changes": changes,
+            "worst_deviation": self.deviation,
         }
 
 
@@ -79,17 +83,28 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
         program = read_text(text, name, source.machine)
     except Error as error:
         raise Rejected(*error.diagnostics) from None
-    skipped = not_checked("--no-check")
-    checks = (
-        verify(source, program, contracts, _trips_to_prove(routines))
-        if options.check
-        else Checks(skipped, skipped, [])
-    )
+    inexact = any(routine.inexact for routine in routines)
+    tolerance = Tolerance(options.tolerance or 0)
+    if not options.check:
+        checks = Checks(not_checked("--no-check"), not_checked("--no-check"), [])
+    elif inexact:
+        simulated = simulate_both(
+            source, program, {each.label: each for each in contracts}, tolerance=tolerance
+        )
+        checks = Checks(not_checked("inexact rules were applied"), simulated, timing_faults(program))
+    else:
+        checks = verify(source, program, contracts, _trips_to_prove(routines))
+    if checks.faults and inexact:
+        exact = build(source, replace(options, tolerance=None), progress)
+        message = f"inexact rules are not used, as they exceed the tolerance: {checks.faults[0].message}"
+        return replace(exact, diagnostics=(*exact.diagnostics, Diagnostic(message, severity="warning")))
     if checks.faults:
         raise Rejected(*checks.faults)
     notes = (*source.warnings, *lifted.diagnostics, *(note for routine in routines for note in routine.notes))
     untouched = tuple(index in lifted.untouched for index in range(len(routines)))
-    return Result(text, source, program, tuple(routines), untouched, checks, context, notes, changes)
+    return Result(
+        text, source, program, tuple(routines), untouched, checks, context, notes, changes, tolerance.worst
+    )
 
 
 def _trips_to_prove(routines: Sequence[Routine]) -> int:

@@ -61,7 +61,7 @@ class Vocabulary:
             if isinstance(effect, Write) and isinstance(effect.target, Read):
                 if effect.target.register.name in self.grammar.flags:
                     continue
-                optional.add(register_word(effect.target.register))
+                required.add(register_word(effect.target.register))
                 if isinstance(effect.value, Const | Symbolic):
                     optional |= {"zero", "add"}  # as an offset from a register that reads zero
             elif isinstance(effect, Store):
@@ -71,13 +71,14 @@ class Vocabulary:
                 required.add("jump" if isinstance(effect, Jump) else "trap")
             for node in walk(*inputs(effect)):
                 if isinstance(node, Read):
-                    optional.add(register_word(node.register))
+                    required.add(register_word(node.register))
                 elif isinstance(node, Load):
                     required.add(f"load mem{node.width}")
                     optional.add("add")
                 elif isinstance(node, Apply) and node.op in _OPERATORS:
                     required.add(_OPERATORS[node.op])
-        return frozenset(required), frozenset(optional)
+        # A register that reads zero may stand for a constant, or be replaced by one.
+        return frozenset(required - {"zero"}), frozenset(optional | (required & {"zero"}))
 
     def derivations(self, required: Words, optional: Words) -> Iterator[Derivation]:
         """Those that mention all of `required`, and beyond that only what is `optional`."""
@@ -86,7 +87,7 @@ class Vocabulary:
 
         def fillings(kind: str) -> list[tuple[Derivation | None, Words]]:
             if kind in self._operand_words:
-                return [] if optional.isdisjoint(self._operand_words[kind]) else [(None, frozenset())]
+                return [(None, shared)] if (shared := allowed & self._operand_words[kind]) else []
             if kind in self.grammar.operands:
                 return [(None, frozenset())]
             if kind not in modes:

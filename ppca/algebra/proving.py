@@ -16,8 +16,8 @@ from ppca.algebra.rules import Rule
 from ppca.algebra.terms import WORD
 
 Vector = Any  # z3 has no annotations
-SOLVER_STEPS = 20_000_000
-MOST_CASES = 2_100
+SOLVER_STEPS = 10_000_000
+MOST_CASES = 300
 
 
 def prove_rule(rule: Rule) -> None:

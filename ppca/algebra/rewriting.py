@@ -64,7 +64,7 @@ def rewrite_expressions(routine: Routine, context: Context, propose: Proposer, j
             tried.append(program)
             block = synthesise(region, program, routine.blocks[index])
             trial = base.with_blocks((*base.blocks[:index], block, *base.blocks[index + 1 :]))
-            trial = replace(trial, deviation=max(base.deviation, Guard(region).deviation(program)))
+            trial = replace(trial, inexact=base.inexact or any(allele.inexact for allele in program.values()))
             cost = cost or judge(routine, context)
             with suppress(Error):  # it no longer fits the registers
                 if (found := judge(split_live_ranges(trial, context), context)) < cost:

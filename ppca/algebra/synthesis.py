@@ -10,7 +10,7 @@ from itertools import count
 from isa.description.printing import print_assignments
 from isa.forms import Op
 from isa.semantics import Expr, Read
-from isa.values import Register
+from isa.values import Register, Value
 from ppca.algebra.fitness import Program, express
 from ppca.algebra.regions import Region
 from ppca.algebra.terms import filled
@@ -47,12 +47,14 @@ def synthesise(region: Region, program: Program, block: Block) -> Block:
         if place.gene is None or place.target is None:
             continue
         gone.append(original := place.ops[0])
+        first_new = len(packets)
         while place.needed and place.gene not in held:
             gene, (instruction, args, _, _) = next(waiting)
             held[gene] = result = variable(place.target.name)
-            actual = dict(zip(library.stand_ins, (held[arg] for arg in args), strict=False)) | {
-                instruction.target: result
-            }
+            actual: dict[Value, Value] = dict(
+                zip(library.stand_ins, (held[arg] for arg in args), strict=False)
+            )
+            actual[instruction.target] = result
             if instruction.tied is not None:
                 packets.append((copy(result, held[args[instruction.tied]], original),))
             op = Op(
@@ -60,11 +62,14 @@ def synthesise(region: Region, program: Program, block: Block) -> Block:
             )
             packets.append((op,))
         if place.needed:
+            packets.append((copy(place.target, held[place.gene], original),))
             before, after = (
                 _spelled(region, each, place.gene, place.target.name) for each in (source, program)
             )
-            remarks = (f"was {before}", f"now {after}") if before != after else ()
-            packets.append((replace(copy(place.target, held[place.gene], original), comments=remarks),))
+            if before != after:
+                packets[first_new] = (
+                    replace(packets[first_new][0], comments=(f"was {before}", f"now {after}")),
+                )
     return without(block.with_packets(packets), gone)
 
 

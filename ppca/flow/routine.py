@@ -129,7 +129,7 @@ class Routine:
     allocation: tuple[tuple[str, Register], ...] = ()  # the registers that variables have been given so far
     fewest: Mapping[str, int] = field(default_factory=dict)  # registers of each class, where that is proved
     notes: tuple[Diagnostic, ...] = ()
-    deviation: int = 0  # the most by which inexact rewrites changed a value, on test vectors
+    inexact: bool = False  # a rewrite that --tolerance allowed may change its results
 
     @cached_property
     def position(self) -> Mapping[str, int]:

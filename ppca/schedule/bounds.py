@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from isa.forms import Op
 from isa.packets import Always, Groups, Matrix, Packing
+from ppca.flow.dataflow import reachable
 from ppca.flow.routine import Bound
 from ppca.schedule.graph import BlockGraph
 
@@ -24,7 +25,18 @@ class Load(NamedTuple):
 
 
 def block_bound(graph: BlockGraph) -> Bound:
-    chain = max(graph.heights(essential=True), default=0)
+    heights = graph.heights(essential=True)
+    chain = max(heights, default=0)
+    ending = [] if graph.terminator is None or graph.delay else graph.groups[graph.terminator]
+    if ending and all(_issues_alone(graph.machine.packing, choice.op) for choice in graph.choices[ending[0]]):
+        # Everything else comes before it, so a chain that does not end in it is a packet longer.
+        feeding = reachable(
+            [[edge.source for edge in node.edges if edge.essential] for node in graph.nodes], ending
+        )
+        apart = (
+            height + 1 for group, height in zip(graph.groups, heights, strict=True) if group[0] not in feeding
+        )
+        chain = max([chain, *apart])
     if chain >= len(graph.groups):
         return Bound(chain, "dependences")
     busiest = busiest_resource(graph.machine.packing, [[c.op for c in choices] for choices in graph.choices])

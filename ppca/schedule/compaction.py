@@ -115,7 +115,13 @@ class Compactor:
         if known is not None and len(known) <= self.bound(index).packets:
             return known
         graph, bound = self.graph(index), self.bound(index)
-        share = WORK_PER_ROUTINE * len(graph.nodes) * (4 if self.depths[index] else 1) // (self.size + 100)
+        # Variables that were just given registers have had their search, and a cold block is worth none.
+        searched = self.routine.blocks[index].cold or (self.routine.allocation and not self.routine.symbolic)
+        share = (
+            2 * len(graph.nodes)
+            if searched
+            else WORK_PER_ROUTINE * len(graph.nodes) * (4 if self.depths[index] else 1) // (self.size + 100)
+        )
         return best_schedule(graph, known, bound.packets, border, pressure, min(share, WORK_PER_ROUTINE // 2))
 
     def _packed(self, index: int, schedule: Schedule) -> Block:

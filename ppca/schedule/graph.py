@@ -47,6 +47,7 @@ class BlockGraph:
             if spoiled := frozenset.intersection(*(choice.spoils for choice in choices)):
                 spoilers[index] = spoiled
         dependences.keep_out_of_ranges(spoilers)
+        self.flag_ranges = [span for span in dependences.ranges if span.readers or span.live_out]
         self.groups = dependences.groups()
         self.group_of = {index: number for number, group in enumerate(self.groups) for index in group}
         self.terminator = next((self.group_of[i] for i, n in enumerate(self.nodes) if n.op.ends_block), None)

@@ -52,6 +52,7 @@ class _Packer:
         self.ready = [group for group, count in enumerate(self.unmet) if not count]
         self.packets: Schedule = []
         self.members: dict[int, list[Choice]] = {}  # of the packet being filled, with the forms open to each
+        self.refused: set[int] = set()  # by the packet being filled, whatever else joins it
         self.stuck = False
 
     def fork(self) -> "_Packer":
@@ -83,12 +84,16 @@ class _Packer:
         return max(ends)
 
     def fill(self, closing: bool) -> bool:
-        self.members = {}
+        self.members, self.refused = {}, set()
         terminator = self.graph.terminator
         progress = True
         while progress:
             self.ready.sort(key=lambda group: (group != terminator, -self.priority[group], group))
-            candidates = [group for group in self.ready if closing or group != terminator]
+            candidates = [
+                group
+                for group in self.ready
+                if (closing or group != terminator) and group not in self.refused
+            ]
             # The first in source order is the one that register pressure never holds back.
             looked_at = candidates[:WIDEST_LOOK] + (
                 [min(candidates)] if len(candidates) > WIDEST_LOOK else []
@@ -102,6 +107,7 @@ class _Packer:
         present = [self.chosen[index].op for index in self.members]
         for index in members:
             if not any(self._may_join(choice, present) for choice in self.graph.choices[index]):
+                self.refused.add(group)
                 return False
         for index in members:
             self.cycle_of[index] = len(self.packets)
@@ -112,6 +118,10 @@ class _Packer:
             if pressure or not self.pressure or self.stuck:
                 self._commit(group, joining, forms, pressure)
                 return True
+        elif not (
+            self.graph.flag_ranges and any(choice.spoils for i in members for choice in self.graph.choices[i])
+        ):
+            self.refused.add(group)
         for index in members:
             self.cycle_of[index] = WAITING
         return False
@@ -160,7 +170,7 @@ class _Packer:
 
     def _spares_flags(self, index: int, choice: Choice) -> bool:
         now = len(self.packets)
-        for span in self.graph.dependences.ranges:
+        for span in self.graph.flag_ranges:
             writes = span.flag in choice.op.written_units
             if (
                 span.flag not in choice.spoils

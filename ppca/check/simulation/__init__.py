@@ -12,6 +12,7 @@ from isa.diagnostics import Diagnostic
 from ppca.check.contract import Contract
 from ppca.check.simulation.addresses import link_alike, moved_sections
 from ppca.check.simulation.coverage import Coverage
+from ppca.check.simulation.differences import Tolerance
 from ppca.check.simulation.excuses import Excuses
 from ppca.check.simulation.promises import Promises
 from ppca.check.simulation.routines import Routine, routines
@@ -29,7 +30,11 @@ THOROUGH = 16  # the effort for two files that nothing else vouches for
 
 
 def simulate_both(
-    source: Program, output: Program, contracts: Mapping[str, Contract] = {}, effort: int = 1
+    source: Program,
+    output: Program,
+    contracts: Mapping[str, Contract] = {},
+    effort: int = 1,
+    tolerance: Tolerance | None = None,
 ) -> Verdict:
     """A routine with a contract is also tried by itself. The work grows in step with `effort`."""
     images = link_alike(source, output)
@@ -39,7 +44,7 @@ def simulate_both(
     follow_local_calls = any(map(helpers_of, images))
     subjects = Subject(images[0], follow_local_calls), Subject(images[1], follow_local_calls, room=2)
     coverage = Coverage(subjects[0].executable.packets), Coverage(subjects[1].executable.packets)
-    twins = Twins(subjects, coverage, Promises(subjects[0]), Excuses(*subjects))
+    twins = Twins(subjects, coverage, Promises(subjects[0]), Excuses(*subjects), tolerance or Tolerance())
     searches = []
     for routine in routines(*subjects, contracts):
         if not isinstance(routine, Routine):

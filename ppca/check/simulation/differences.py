@@ -1,9 +1,11 @@
 """List the ways in which the output's run differs from the source's, each at the output's line."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from isa.diagnostics import Diagnostic, Span
+from isa.semantics import signed
 from isa.values import Register
 from ppca.check.interface import Pair
 from ppca.check.simulation.observing import TRAP, Event, Observation
@@ -16,6 +18,22 @@ class Difference(NamedTuple):
     describe: Callable[[], Diagnostic]  # most differences are excused, and finding a line takes time
     values: tuple[int, int] | None = None  # the source's and the output's, if it is one of values
     probe: Callable[[Observation], object] = lambda _: None  # finds that value in another run of the source
+    deviation: Callable[[], int | None] = lambda: None  # how far apart the two are, as numbers
+
+
+@dataclass
+class Tolerance:
+    """How far results and stored numbers may differ, and the most by which they have."""
+
+    allowed: int = 0
+    worst: int = 0
+
+    def is_exceeded(self, difference: Difference) -> bool:
+        deviation = difference.deviation() if self.allowed else None
+        if deviation is None or deviation > self.allowed:
+            return True
+        self.worst = max(self.worst, deviation)
+        return False
 
 
 def number(value: int, width: int = 32) -> str:
@@ -87,6 +105,7 @@ class Comparison(NamedTuple):
                 lambda: _unequal(f"`{pair.name}`", values, self._last_write(pair.output)),
                 values,
                 lambda run: source.processor.read(pair.source, run.registers),
+                lambda: _distance(*values, pair.source.width),
             )
 
         read_ours, read_theirs = source.processor.read, output.processor.read
@@ -135,7 +154,18 @@ class Comparison(NamedTuple):
         def probe(run: Observation) -> bytes | None:
             return run.memories[epoch][address].contents[word] if address in run.memories[epoch] else None
 
-        return Difference(describe, values, probe)
+        def deviation() -> int:
+            """In elements of the size that was stored there."""
+            first = next(n for n in range(word.start, word.stop) if ours.contents[n] != theirs.contents[n])
+            store = _last_micro_op(self.source, self.ours, address + first, True)
+            stored = size if store is None else int(self.source.executable.program[store]["c"])
+            width = 8 * min(size, stored)
+            return max(
+                _distance(values[0] >> low, values[1] >> low, width) for low in range(0, 8 * size, width)
+            )
+
+        size = word.stop - word.start
+        return Difference(describe, values, probe, deviation)
 
     def _last_line(self) -> Span | None:
         return self.output.executable.packets[self.theirs.path[-1]].at if len(self.theirs.path) else None
@@ -148,6 +178,10 @@ class Comparison(NamedTuple):
         )
 
 
+def _distance(a: int, b: int, width: int) -> int:
+    return abs(signed((a - b) % (1 << width), width))
+
+
 def _unequal(what: str, values: tuple[int, int], at: Span | None) -> Diagnostic:
     return Diagnostic(
         f"{what} is {number(values[0])} in the source and {number(values[1])} in the output", at
@@ -155,8 +189,13 @@ def _unequal(what: str, values: tuple[int, int], at: Span | None) -> Diagnostic:
 
 
 def _last_access(subject: Subject, run: Observation, byte: int, store: bool) -> Span | None:
+    micro_op = _last_micro_op(subject, run, byte, store)
+    return None if micro_op is None else subject.executable.operation(micro_op).at
+
+
+def _last_micro_op(subject: Subject, run: Observation, byte: int, store: bool) -> int | None:
     for _, micro_op, address in run.accesses[::-1].tolist():
         fields = subject.executable.program[micro_op]
         if address <= byte < address + int(fields["c"]) and (not store or fields["code"] == Code.STORE):
-            return subject.executable.operation(micro_op).at
+            return int(micro_op)
     return None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from ppca.check.simulation.coverage import Coverage
-from ppca.check.simulation.differences import Comparison, Difference, number
+from ppca.check.simulation.differences import Comparison, Difference, Tolerance, number
 from ppca.check.simulation.excuses import USUAL_JUNK, Excuses
 from ppca.check.simulation.inputs import Access, Generator, Role
 from ppca.check.simulation.observing import Junk, Observation, Trial, observe
@@ -37,6 +37,7 @@ class Twins:
     coverage: tuple[Coverage, Coverage]
     promises: Promises
     excuses: Excuses
+    tolerance: Tolerance
 
 
 class _Result(NamedTuple):
@@ -109,7 +110,7 @@ class Search:
         )
         if remaining is None:
             return self._discard(trial, ours, "it depends on undefined values, or breaks its `.restrict`")
-        return _Result(trial, ours, theirs, remaining[0] if remaining else None)
+        return _Result(trial, ours, theirs, next(filter(twins.tolerance.is_exceeded, remaining), None))
 
     def _discard(self, trial: Trial, ours: Observation, why: str) -> _Result:
         self._obstacle = why

@@ -1,0 +1,163 @@
+import json
+from random import Random
+
+import pytest
+
+from isa.assembly.reader import read_file, read_text
+from isa.semantics import Const
+from ppca.algebra.alleles import Library
+from ppca.algebra.fitness import Fitness, express
+from ppca.algebra.genetic import Search
+from ppca.algebra.proving import prove_rule
+from ppca.algebra.regions import Region
+from ppca.algebra.rules import standard_rules
+from ppca.algebra.terms import WORD, filled
+from ppca.build import build
+from ppca.cli.main import main
+from ppca.flow.lifting import lift
+from ppca.flow.liveness import Liveness
+from ppca.options import Options
+from ppca.running import Program
+from tests.support.expressions import KERNELS, TRIPS, Kernel
+from tests.support.references import SAMPLES
+
+EXACT = [rule for rule in standard_rules() if not rule.inexact]
+ALGEBRA = ("split", "algebra", "fit", "coalesce", "compact", "colour", "compact")
+
+
+@pytest.mark.parametrize("rule", EXACT, ids=lambda rule: rule.name)
+def test_every_standard_rule_is_proved_and_holds_on_numbers(rule):
+    prove_rule(rule)
+    random = Random(0)
+    for _ in range(50):
+        values = [
+            Const(random.choice([random.getrandbits(WORD), random.randrange(64)]), WORD)
+            for _ in rule.variables
+        ]
+        if filled(rule.where, values).value:
+            assert filled(rule.left, values) == filled(rule.right, values)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "says"),
+    [
+        ('\nrule "wrong": a - b == b - a', 2, "is false: with a = "),
+        ('rule "half": (a + b) >> 1 == (a >> 1) + (b >> 1)', 1, "is false"),
+        ('rule "open": a + b ==', 1, "did not expect"),
+        ('rule "free": a + a == b', 1, "`b` is not"),
+        ('rule "one side": a + a', 1, "equation"),
+        ("a + b -> b + a", 1, "did not expect"),
+    ],
+)
+def test_a_faulty_rule_is_refused_at_its_line(tmp_path, capsys, text, line, says):
+    (tmp_path / "my.rules").write_text(text + "\n")
+    assert main([str(SAMPLES / "algebra/chain.p"), "-O3", "--rules", str(tmp_path / "my.rules")]) == 1
+    errors = capsys.readouterr().err
+    assert f"my.rules:{line}:" in errors
+    assert says in errors
+
+
+def test_a_rule_that_z3_cannot_decide_is_refused(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("ppca.algebra.proving.SOLVER_STEPS", 100_000)
+    (tmp_path / "my.rules").write_text('rule "hard": a * b == (a & b) * (a | b) + (a & ~b) * (~a & b)\n')
+    assert main([str(SAMPLES / "algebra/chain.p"), "--rules", str(tmp_path / "my.rules")]) == 1
+    assert "cannot decide" in capsys.readouterr().err
+
+
+def test_a_users_rule_is_applied(tmp_path, capsys):
+    (tmp_path / "my.rules").write_text('rule "sum": (a ^ b) + ((a & b) << 1) == a + b\n')
+    (tmp_path / "k.p").write_text(Kernel("", "s = (w0 ^ w1) + ((w0 & w1) << 1)", 2, False).source("vliw3"))
+    assert (
+        main([str(tmp_path / "k.p"), "--target", "vliw3", "-O3", "--rules", str(tmp_path / "my.rules")]) == 0
+    )
+    assert "now s = w0 + w1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("name", "machine", "before", "after"),
+    [("chain", "mimd", 5, 3), ("figure41", "simd", 4, 3), ("chain", "single", 5, 5)],
+)
+def test_the_examples_of_the_report(name, machine, before, after):
+    source = read_file(SAMPLES / f"algebra/{name}.p", str(SAMPLES / f"machines/{machine}.isa"))
+    results = [build(source, Options(level)) for level in "23"]
+    assert [result.report["routines"][0]["packets"] - 1 for result in results] == [before, after]
+    assert ("; was " in results[1].text) == (after < before)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "target"),
+    [(k, k.targets[n % len(k.targets)]) for n, k in enumerate(KERNELS)],
+    ids=lambda each: getattr(each, "name", each),
+)
+def test_a_rewritten_kernel_matches_numpy_and_is_no_slower(kernel, target):
+    source, words = read_text(kernel.source(target), target=target), kernel.inputs()
+    builds = (
+        build(source, Options(passes=passes, effort=5)) for passes in (ALGEBRA[:1] + ALGEBRA[2:], ALGEBRA)
+    )
+    plain, rewritten = (Program([each.program]).call("f", words.copy(), TRIPS) for each in builds)
+    assert plain.value == rewritten.value == kernel.reference(words)
+    assert kernel.loops or rewritten.cycles <= plain.cycles
+
+
+def test_the_search_finds_what_enumerating_the_pool_finds():
+    found = 0
+    for seed in range(100):
+        random = Random(seed)
+        formula = "s = w0" + "".join(f" {random.choice('+-')} w{n}" for n in range(1, random.choice([4, 5])))
+        program = read_text(Kernel("", formula, 5, False).source("vliw3"), target="vliw3")
+        (routine,) = lift(program).routines
+        region = Region(Library(program.machine, "r"), Liveness(routine), 0)
+        fitness = Fitness(region)
+        search = Search(region, EXACT, fitness.cost, seed)
+        search.expand({})
+        best = search.generations([{}], 16)[0]
+        found += fitness.cost(express(region, best)) == min(map(fitness.cost, every_program(region)))
+    assert found >= 95
+
+
+def every_program(region, chosen=None):
+    chosen = chosen or {}
+    program = express(region, chosen)
+    gene = next((gene for gene in reversed(program) if gene not in chosen), None)
+    if gene is None:
+        yield program
+    for allele in range(len(region.alleles[gene])) if gene is not None else ():
+        yield from every_program(region, chosen | {gene: allele})
+
+
+MIX = f"""
+        .target "{SAMPLES}/machines/single.isa"
+        .reg r x, y, a, b, c
+mix:    .entry x, y
+        {{load}} a,(x)
+        {{load}} b,(x+4)
+        {{load}} c,(x+8)
+        SHRi a,a,2
+        SHRi b,b,2
+        SHRi c,c,2
+        ADD a,a,b
+        SUB a,a,c
+        STORE (y),a
+        RETURN
+        .uexit
+"""
+
+
+def built_with_tolerance(tmp_path, load, *flags):
+    (tmp_path / "k.p").write_text(MIX.format(load=load))
+    arguments = [tmp_path / "k.p", "-O3", "-o", tmp_path / "k.s", "--report", tmp_path / "r.json", *flags]
+    assert main(list(map(str, arguments))) == 0
+    return json.loads((tmp_path / "r.json").read_text())
+
+
+def test_inexact_rules_apply_only_within_a_tolerance(tmp_path):
+    exact, loose = (built_with_tolerance(tmp_path, "LOADh", *flags) for flags in ([], ["--tolerance", 3]))
+    assert loose["routines"][0]["packets"] < exact["routines"][0]["packets"]
+    assert (exact["worst_deviation"], exact["checks"]["proof"]) == (0, "passed")
+    assert 0 < loose["worst_deviation"] <= 3
+    assert loose["checks"]["simulation"] == "passed"
+
+
+def test_inexact_rules_that_overflow_are_withdrawn(tmp_path, capsys):
+    assert built_with_tolerance(tmp_path, "LOAD", "--tolerance", 3)["checks"]["proof"] == "passed"
+    assert "exceed the tolerance" in capsys.readouterr().err
