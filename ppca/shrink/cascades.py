@@ -19,7 +19,7 @@ from ppca.shrink.cases import may_copy, with_plain_labels
 from ppca.shrink.estimates import cycles_lost
 from ppca.shrink.regions import Region, differences
 from ppca.shrink.sharing import cheapest, live_before, reading_row
-from ppca.shrink.splicing import is_fenced
+from ppca.shrink.splicing import beyond, is_fenced
 from ppca.shrink.steps import Line, Step, as_steps
 from ppca.shrink.survey import Survey
 from ppca.shrink.tables import Row, layouts
@@ -142,8 +142,11 @@ def _edit(cascade: Cascade, row: Row, shop: Workshop) -> Edit:
     """Without differences there is no table, and the pointer merely counts."""
     (survey, places, regions), machine = cascade, shop.machine
     table = row.table(shop.label("table"), len(regions)) if row.size else None
-    symbols, stride = ((table.label, 1),) if table else (), row.size or 1
-    start, end = (expression(Immediate(n * stride, symbols), machine.word) for n in (0, len(regions)))
+    stride = row.size or 1
+    offsets = (0, len(regions) * stride)
+    start, end = (
+        expression(beyond(table.label, n) if table else Immediate(n), machine.word) for n in offsets
+    )
     pointer, label, live = (
         shop.coverer.pointer(),
         shop.label("next"),
@@ -167,4 +170,4 @@ def _edit(cascade: Cascade, row: Row, shop: Workshop) -> Edit:
         *last.line.steps[last.number + 1 :],
         *shop.jump(survey.onward(last.line)),
     ]
-    return Edit({survey: shop.rebuilt(first.line.block, steps)}, loop, table)
+    return Edit({survey: shop.rebuilt(first.line.block, steps)}, loop, table, may_borrow=True)

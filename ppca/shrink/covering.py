@@ -76,7 +76,11 @@ class Coverer:
                 part: Read(self.machine.variable("part", kind, f"part{n}"))
                 for n, (part, kind) in enumerate(held)
             }
-            if not (op := _instruction(_changed(effects, partial(substitute, replacements=stand_ins)), late, self.machine)):
+            if not (
+                op := _instruction(
+                    _changed(effects, partial(substitute, replacements=stand_ins)), late, self.machine
+                )
+            ):
                 continue
             variables = {stand_ins[part].register: self.variable(kind) for part, kind in held}
             parts = [
@@ -132,7 +136,9 @@ def _respelled(effects: Sequence[Effect], rule: Callable[[Apply], Expr]) -> tupl
 
 def _unscaled(node: Apply) -> Expr:
     match node:
-        case Apply("add", (Read() | Symbolic() as base, Read() as index), width) | Apply("add", (Read() as index, Symbolic() as base), width):
+        case Apply("add", (Read() | Symbolic() as base, Read() as index), width) | Apply(
+            "add", (Read() as index, Symbolic() as base), width
+        ):
             return Apply("add", (base, Apply("shl", (index, const(0, width)), width)), width)
     return node
 
@@ -154,7 +160,9 @@ def _product(node: Apply) -> Expr:
 
 @lru_cache(maxsize=1 << 14)
 def _instruction(effects: tuple[Effect, ...], dead: Units, machine: Machine) -> Op | None:
-    spellings = dict.fromkeys([effects, *(_respelled(effects, rule) for rule in (_unscaled, _mask, _product))])
+    spellings = dict.fromkeys(
+        [effects, *(_respelled(effects, rule) for rule in (_unscaled, _mask, _product))]
+    )
     if op := next(filter(None, (plainest(select(machine, each, dead)) for each in spellings)), None):
         return op
     match effects:

@@ -91,7 +91,7 @@ class _Outliner:
 
     def _may_end(self, step: Step) -> bool:
         simple = len(step.ops) == 1 and step.ops[0].written_units == self.link_units
-        return bool(step.call and step.call.certain and simple and self.link_units.isdisjoint(step.reads))
+        return bool(step.call and step.call.certain and simple and not step.reads)
 
     def _needs_keeping(self, last: Step) -> bool:
         return not last.call and not self.link_units.isdisjoint(last.live)

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from isa.assembly.placement import place
-from isa.assembly.program import Align, Comment, Program, Section, Statement
+from isa.assembly.program import Comment, Program, Section, Statement
 from isa.diagnostics import Error
 from isa.machine import Machine, units_of
 from isa.semantics import TRUE
@@ -60,7 +60,7 @@ def shrink(
         _shrink_routine(number, with_clobbers(lifted.routines[number], writes), writes, shop)
     outline_repeats(shop)
     for number in shop.open:
-        _polish(number, shop)
+        shop.improve(number, "packing", repack)
     return min(unchanged, _finished(lifted, shop), key=lambda shrunk: _bytes(source, shrunk, context))
 
 
@@ -95,10 +95,6 @@ def _merged(number: int, routine: Routine, shop: Workshop) -> int:
     return shop.layout(number).size + sum(change.table_bytes for change in shop.changes[first:])
 
 
-def _polish(number: int, shop: Workshop) -> None:
-    shop.improve(number, "packing", repack)
-
-
 def _guarded(routine: Routine, writes: Mapping[str, Units], machine: Machine) -> Routine:
     """What a subroutine's contract does not let it change is live at its exits."""
     kept = NOTHING.union(
@@ -115,9 +111,7 @@ def _prepared(routine: Routine, writes: Mapping[str, Units], machine: Machine) -
         nops = [op for op in block.ops if op.form is machine.packing.nop.form and not block.frozen]
         return _knowing_helpers(without(block, nops) if nops else block, machine)
 
-    return _guarded(routine, writes, machine).with_blocks(
-        map(prepared, _guarded(routine, writes, machine).blocks)
-    )
+    return routine.with_blocks(map(prepared, _guarded(routine, writes, machine).blocks))
 
 
 def _knowing_helpers(block: Block, machine: Machine) -> Block:

@@ -4,19 +4,25 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from isa.assembly.program import Comment, Hint, Label, Statement, Verbatim
+from isa.diagnostics import Error
 from isa.forms import Op
 from isa.semantics import Symbolic
 from isa.values import Immediate
-from ppca.allocate.colouring import find_assignment
+from ppca.allocate.colouring import colour_registers, find_assignment, fits
 from ppca.allocate.copies import drop_idle_copies, without
+from ppca.allocate.saving import borrow_saved
 from ppca.flow.dataflow import reachable
-from ppca.flow.liveness import Liveness, Units
+from ppca.flow.liveness import NOTHING, Liveness, Units
 from ppca.flow.renaming import rename_routine
 from ppca.flow.routine import Block, Port, Routine
 from ppca.options import Context
 from ppca.shaping.emitter import Inexpressible
 from ppca.shrink.rewriting import pack_smallest
 from ppca.shrink.steps import Step, direct_jump
+
+
+class OutOfRegisters(Inexpressible):
+    """The new code needs more registers than are free."""
 
 
 def assemble(original: Block, steps: Sequence[Step], fresh_label: Callable[[], str]) -> list[Block]:
@@ -43,10 +49,15 @@ def assemble(original: Block, steps: Sequence[Step], fresh_label: Callable[[], s
     return [replace(block, locked=original.locked, cold=original.cold) for block in blocks]
 
 
+def beyond(label: str, offset: int) -> Immediate:
+    """Bracketed, as it may come to stand inside an expression."""
+    return Immediate(offset, ((label, 1),), f"({label}{offset:+})" if offset else "")
+
+
 def aimed(op: Op, labels: Mapping[str, str]) -> Op:
     """With other labels, where it names those."""
     return op.with_args(
-        Immediate(arg.constant, ((labels[arg.symbol], 1),))
+        beyond(labels[arg.symbol], arg.constant)
         if isinstance(arg, Immediate) and arg.symbol and arg.symbol in labels
         else arg
         for arg in op.args
@@ -129,8 +140,17 @@ def finish(
     return [done.get(block.label, block) for block in blocks]
 
 
-class OutOfRegisters(Inexpressible):
-    pass
+def finish_borrowing(routine: Routine, context: Context) -> Routine:
+    """Colour with one more register, which the routine then saves and restores."""
+    roomier = borrow_saved(routine, context.machine, 1)
+    if roomier is routine or not fits(roomier, context.machine):
+        raise OutOfRegisters
+    try:
+        framed = colour_registers(roomier, context)
+    except Error:
+        raise OutOfRegisters from None
+    packed = finish(framed.blocks, framed.position, lambda _: NOTHING, lambda _: 0, context)
+    return routine.with_blocks(packed)
 
 
 def _fragment(blocks: Sequence[Block], new: Container[str], live_at: Callable[[str], Units]) -> Routine:

@@ -11,11 +11,11 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-from isa.semantics import TRUE, Apply, Const, Expr, Jump, Load, Read, Symbolic, Write, apply, const, negate
+from isa.machine import units_of
+from isa.semantics import TRUE, Apply, Expr, Jump, Load, Read, Symbolic, Write, apply, const
 from isa.values import Immediate
 from ppca.flow.liveness import NOTHING, Liveness, Units
 from ppca.flow.routine import Block
-from isa.machine import units_of
 from ppca.flow.splitting import symbols_of
 from ppca.shaping.conditions import below, equal
 from ppca.shaping.emitter import Emitter, Inexpressible, plus
@@ -25,7 +25,7 @@ from ppca.shrink.pairs import as_move
 from ppca.shrink.regions import Region, differences, similar
 from ppca.shrink.sharing import cheapest, reading_row
 from ppca.shrink.sizes import labels_of
-from ppca.shrink.splicing import aimed
+from ppca.shrink.splicing import aimed, beyond
 from ppca.shrink.steps import Line, Step, as_steps
 from ppca.shrink.survey import Survey
 from ppca.shrink.tables import Table, layouts
@@ -43,7 +43,7 @@ class Dispatch(NamedTuple):
     line: Line
     table: str
     load: int  # the step that reads the table
-    
+
     heads: list[str]  # the block of each row
 
 
@@ -79,7 +79,12 @@ def _dispatch(survey: Survey, line: Line, shop: Workshop) -> Dispatch | None:
         for name in symbols_of(op)
         if name in tables
     ]
-    if len(named) != 1 or steps[-1].falls or steps[-1].exit or not (found := _table_load(steps, named[0][0], _used_after(line, survey))):
+    if (
+        len(named) != 1
+        or steps[-1].falls
+        or steps[-1].exit
+        or not (found := _table_load(steps, named[0][0], _used_after(line, survey)))
+    ):
         return None
     blocks = (survey.routine.blocks[survey.routine.position[target]] for target in steps[-1].targets)
     block_of = {name: block.label for block in blocks for name in labels_of(block)}
@@ -244,7 +249,7 @@ class _Merger:
 
     def by_position(self, destinations: list[str]) -> list[Step]:
         word, left = self.machine.word, self.stride * len(destinations)
-        last = Symbolic(Immediate(left - self.stride, ((self.label, 1),)), word)
+        last = Symbolic(beyond(self.label, left - self.stride), word)
         distance = self.shop.coverer.variable()  # from the row to the last one
         code = self.shop.coverer.assign(distance, Apply("sub", (last, Read(self.pointer)), word), self.live)
         labels, tests = [], []
@@ -266,5 +271,3 @@ class _Merger:
 
 
 CHOICES = (Choice(0, _Merger.by_position), Choice(1, _Merger.by_number), Choice(4, _Merger.by_address))
-
-

@@ -110,7 +110,11 @@ class Row:
                 yield offset, size, Immediate(bits, text=hex(bits))
 
     def table(self, label: str, rows: int) -> Table:
-        entries = ((n * self.size + offset, size, value) for n in range(rows) for offset, size, value in self.entries(n))
+        entries = (
+            (n * self.size + offset, size, value)
+            for n in range(rows)
+            for offset, size, value in self.entries(n)
+        )
         return Table(label, tuple(entries), rows * self.size)
 
     def unpack(self, address: Callable[[int], Expr], hold: Callable[[Expr], Expr]) -> list[Expr]:

@@ -48,7 +48,7 @@ def _runs(survey: Survey) -> Iterator[Family]:
 
 def _merge(family: Family, shop: Workshop) -> bool:
     regions = [site.region for site in family]
-    host = max(family, key=lambda site: _merit(site))
+    host = max(family, key=_merit)
     makers = (partial(_edit, family, host, share, shop) for share in sharings(regions, shop))
     if proposal := cheapest(makers, shop):
         cycles = cycles_lost(regions[0], proposal.edit.path, shop)

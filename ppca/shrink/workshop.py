@@ -21,7 +21,7 @@ from ppca.shaping.emitter import Inexpressible, address
 from ppca.shrink.covering import Coverer
 from ppca.shrink.inventory import Inventory, JumpTable, sections_of
 from ppca.shrink.sizes import DISTANT, Layout, Ruler
-from ppca.shrink.splicing import assemble, falling_through, finish, pruned
+from ppca.shrink.splicing import OutOfRegisters, assemble, falling_through, finish, finish_borrowing, pruned
 from ppca.shrink.steps import Step, as_steps
 from ppca.shrink.survey import KnownLines, Survey
 from ppca.shrink.tables import Table
@@ -47,6 +47,7 @@ class Edit:
     table: Table | None = None
     dropped: JumpTable | None = None
     subroutine: Routine | None = None  # finished
+    may_borrow: bool = False  # a callee-saved register, for a value that must outlive calls
 
 
 class Proposal(NamedTuple):
@@ -147,7 +148,12 @@ class Workshop:
         def distance(label: str) -> int:
             return 0 if label in new else min(abs(offsets.get(label, DISTANT) - place) for place in places)
 
-        return routine.with_blocks(finish(blocks, new, survey.live_at, distance, self.context))
+        try:
+            return routine.with_blocks(finish(blocks, new, survey.live_at, distance, self.context))
+        except OutOfRegisters:
+            if not edit.may_borrow:
+                raise
+            return finish_borrowing(routine.with_blocks(blocks), self.context)
 
     def accept(
         self, proposal: Proposal, kind: str, regions: int, differences: int = 0, cycles: int = 0
