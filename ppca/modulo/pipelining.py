@@ -148,7 +148,7 @@ class _Rebuilder:
 
     def _without_control(self, body: Block) -> Block:
         """Drop the comparison that only the closing branch reads."""
-        live, unread = self.live_in | self.live_after, []
+        live, unread = self.live_in | self.live_after, list[Op]()
         for packet in reversed(body.packets):
             dead = [op for op in packet if not op.memory and live.isdisjoint(op.written_units)]
             unread += dead if not any(op.form["new"] for op in packet) else ()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from isa.forms import Op
 from ppca.allocate.interference import unit_class
@@ -74,7 +75,7 @@ def _register_use(graph: LoopGraph) -> tuple[list[Lifetime], Counter[str]]:
     passing = [family for family in graph.values.families if not family.fixed and family.unit in classes]
     lifetimes = []
     for family in passing:
-        first, *uses = (*family.writes, *(use for reads in family.reads for use in reads))
+        first, *uses = chain(family.writes, *family.reads)
         lifetimes.append(
             Lifetime(classes[family.unit], first.node, tuple((n, lag - first.lag) for n, lag in uses))
         )

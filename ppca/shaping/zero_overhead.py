@@ -121,5 +121,6 @@ def _add_cold_copy(blocks: list[Block], counted: CountedLoop, label: str, emitte
 
 
 def _always_jumps(block: Block) -> bool:
-    jumps = any(op.jump and op.jump.guard == TRUE for op in block.terminators)
+    """A call to a subroutine is a jump too, but control comes back to what follows it."""
+    jumps = any(op.jump and op.jump.guard == TRUE and not op.form["call"] for op in block.terminators)
     return jumps and not (block.falls or block.call or block.frozen)

@@ -77,6 +77,30 @@ def test_registers_are_counted(registers, possible):
     assert solve(problem, load_machine("vliw3"), Budget(100)).impossible != possible
 
 
+def test_a_loops_registers_are_counted_row_by_row():
+    machine, choices = load_machine("vliw3"), choices_of("vliw3", [f"ADD r{n},r9,1" for n in range(3)])
+    for seed in range(20):
+        dice = Random(seed)
+        links = [Link(0, 1, dice.randint(1, 3)), Link(1, 2, dice.randint(1, 2))]
+        lifetimes = [Lifetime("r", 0, ((dice.choice((1, 2)), 0),)), Lifetime("r", 1, ((2, 0),))]
+        rows, registers = dice.randint(2, 3), dice.randint(1, 3)
+        problem = Problem(choices, links, rows, 3, lifetimes=lifetimes, registers={"r": registers})
+        possible = any(
+            is_valid(problem, machine, cycles, choices) and pressure(problem, cycles) <= registers
+            for cycles in product(range(problem.horizon), repeat=3)
+        )
+        assert solve(problem, machine, Budget(100)).impossible != possible, seed
+
+
+def pressure(problem, cycles):
+    alive = [
+        cycle
+        for each in problem.lifetimes
+        for cycle in range(cycles[each.writer], cycles[each.readers[0][0]])
+    ]
+    return max(sum(cycle % problem.rows == row for cycle in alive) for row in range(problem.rows))
+
+
 def test_running_out_of_effort_or_patience_proves_nothing():
     machine, problem = load_machine("vliw3"), Problem(choices_of("vliw3", ["ADD r1,r9,1"]), [], 1)
     assert solve(problem, machine, Budget(0)) == (None, False)

@@ -190,3 +190,26 @@ next:   call elsewhere
         dealloc_return
 """)
     assert not built.closes_in_hardware("next")
+
+
+def test_the_cold_copy_does_not_come_between_a_call_and_its_return(shaped):
+    built = shaped("""
+        .target hexagon
+        .reg r n, sum, back
+        .reg p test
+f:      .entry n
+        back = r31
+        sum = #0
+next:   sum = add(sum,#3)
+        n = add(n,#-1)
+        test = cmp.eq(n,#0)
+        if (!test) jump next
+        call double
+        r31 = back
+        jumpr r31
+        .uexit sum
+double: sum = add(sum,sum)
+        jumpr r31
+""")
+    assert any(block.cold for block in built.routine.blocks)
+    assert built.agrees(n=4).results == {"sum": 24}
