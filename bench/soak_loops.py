@@ -1,0 +1,65 @@
+"""Build random counted loops, and compare each output with its source at every trip count.
+
+    python -m bench.soak_loops --count 500 --keep failures
+
+The exit status is 1 if any fails. `--keep` writes each failing source to a folder, with what went wrong.
+"""
+
+import argparse
+import sys
+import traceback
+from collections import Counter
+from pathlib import Path
+
+from isa.diagnostics import Error
+from ppca.options import LEVELS, Options
+from tests.support.loops import TARGETS, RandomLoop, built, is_pipelined, mismatch
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
+    parser.add_argument("--level", choices=LEVELS, default="2")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=500, help="loops for each target")
+    parser.add_argument("--effort", type=int, default=5)
+    parser.add_argument("--no-check", action="store_true", help="leave out ppca's own checks")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER")
+    return parser.parse_args()
+
+
+def trial(loop: RandomLoop, options: Options) -> tuple[str, str]:
+    """What became of a loop; and, if that is a failure, the details."""
+    try:
+        result = built(loop, options)
+    except Error as error:
+        return "refused", "\n".join(map(str, error.diagnostics))
+    except Exception as crash:
+        return "crashed", f"{crash!r}\n{traceback.format_exc()}"
+    if wrong := mismatch(loop, result):
+        return "wrong", f"{wrong}\n{result.text}"
+    return "pipelined" if is_pipelined(result) else "plain", ""
+
+
+def main() -> int:
+    args = parse_arguments()
+    options, failed = Options(args.level, effort=args.effort, check=not args.no_check), False
+    for target in args.targets:
+        fates: Counter[str] = Counter()
+        for seed in range(args.first, args.first + args.count):
+            loop = RandomLoop(target, seed)
+            fate, detail = trial(loop, options)
+            fates[fate] += 1
+            if detail:
+                failed = True
+                print(f"{target} {seed} {fate}: {detail.splitlines()[0]}", flush=True)
+            if detail and args.keep:
+                args.keep.mkdir(parents=True, exist_ok=True)
+                (args.keep / f"{target}_{seed}.p").write_text(loop.text)
+                (args.keep / f"{target}_{seed}.txt").write_text(detail)
+        print(f"{target}: " + ", ".join(f"{count} {fate}" for fate, count in sorted(fates.items())), flush=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
