@@ -35,9 +35,7 @@ def cycles(kernel, target, passes):
     assert run.value == expected
     if target == "hexagon":
         data = ",".join(map(str, words))
-        driver = (
-            f"unsigned f(), x[] = {{{data}}}; int main(void) {{ return f(x, {TRIPS}) != {expected}u; }}\n"
-        )
+        driver = f"unsigned f(), x[] = {{{data}}}; int main(void) {{ return f(x, {TRIPS}) != {expected}u; }}\n"
         assert toolchain.run([toolchain.compile_c(driver, "-O1", "-std=c17", "-w"), result.text]).status == 0
     return run.cycles
 
@@ -48,9 +46,7 @@ def main():
     for kernel in KERNELS:
         for target in kernel.targets:
             rows.append([cycles(kernel, target, passes) for passes in FLOWS.values()])
-            print(
-                f"{target + ' ' + kernel.name:<24}" + "".join(f"{each:>9}" for each in rows[-1]), flush=True
-            )
+            print(f"{target + ' ' + kernel.name:<24}" + "".join(f"{each:>9}" for each in rows[-1]), flush=True)
     greedy, genetic = (geometric_mean(row[column] / row[0] for row in rows) for column in (1, 2))
     risen = sum(row[2] > row[0] for row in rows)
     print(f"geometric mean of {len(rows)}: greedy {greedy:.3f}, genetic {genetic:.3f}; {risen} rose")

@@ -139,9 +139,7 @@ class Form:
         """A constraint that `args` break. Those on variables wait for the allocator."""
         for constraint in self.constraints:
             values = [args[index] for index in constraint.operands]
-            if not any(isinstance(v, Register) and v.virtual for v in values) and not constraint.holds(
-                *values
-            ):
+            if not any(isinstance(v, Register) and v.virtual for v in values) and not constraint.holds(*values):
                 return constraint
         return None
 
@@ -173,9 +171,7 @@ class Op:
 
     def rewritten(self, form: Form, args: Iterable[Value]) -> "Op":
         """Another instruction in this one's place, keeping what is known about it."""
-        return Op(
-            form, tuple(args), self.at, self.comments, self.region, self.fresh, self.far, self.iteration
-        )
+        return Op(form, tuple(args), self.at, self.comments, self.region, self.fresh, self.far, self.iteration)
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
@@ -241,9 +237,7 @@ class Op:
             return ()
         nodes = walk(*(root for effect in self.effects for root in inputs(effect)))
         loads = [MemoryAccess(n.address, n.width // 8, False) for n in nodes if isinstance(n, Load)]
-        stores = [
-            MemoryAccess(e.address, e.value.width // 8, True) for e in self.effects if isinstance(e, Store)
-        ]
+        stores = [MemoryAccess(e.address, e.value.width // 8, True) for e in self.effects if isinstance(e, Store)]
         return tuple(dict.fromkeys(loads + stores))
 
     @property

@@ -132,9 +132,7 @@ class Machine:
     def variable(self, name: str, kind: str, unique: str | None = None) -> Register:
         """A new variable of class `kind`. Variables with one `name` are told apart by `unique`."""
         declared, unit = self.classes[kind], f"%{unique or name}"
-        return Register(
-            name, declared.width, (f"{unit}.lo", f"{unit}.hi") if declared.halves else (unit,), kind
-        )
+        return Register(name, declared.width, (f"{unit}.lo", f"{unit}.hi") if declared.halves else (unit,), kind)
 
     def halves(self, pair: Register) -> tuple[Register, Register]:
         """The low and the high half of a variable of a pair class."""

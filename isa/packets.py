@@ -104,7 +104,7 @@ class Packing:
         issued = [demand.family for demand in demands if not demand.settings.get("suffix")]
         if message := self.model.refuses(issued):
             return message
-        if crowded := _crowded([demand.slots for demand in demands if demand.slots]):
+        if crowded := seating([demand.slots for demand in demands])[1]:
             return f"too many operations need {' or '.join(crowded)}"
         settings = [demand.settings for demand in demands]
         for name, limit in self.resources.items():
@@ -116,9 +116,7 @@ class Packing:
         """The part of `fault` that no choice of registers can change."""
         key = tuple(sorted(op.form.signature for op in ops))
         if key not in self._verdicts:
-            self._verdicts[key] = self.refuses(
-                [Demand(o.form.family, o.form.slots, o.form.settings) for o in ops]
-            )
+            self._verdicts[key] = self.refuses([Demand(o.form.family, o.form.slots, o.form.settings) for o in ops])
         return self._verdicts[key]
 
     def fault(self, ops: Sequence[Op]) -> str | None:
@@ -178,16 +176,14 @@ def _missing_producer(ops: Sequence[Op]) -> str | None:
     for op in ops:
         if op.form["new"]:
             for read in op.reads:
-                produced = (
-                    other is not op and read.register.units[0] in other.written_units for other in ops
-                )
+                produced = (other is not op and read.register.units[0] in other.written_units for other in ops)
                 if read.new and not any(produced):
                     return f"nothing in this packet produces the new value of `{read.register}`"
     return None
 
 
-def _crowded(wishes: Sequence[tuple[str, ...]]) -> list[str]:
-    """Match operations to slots. On failure, the slots that too many of them compete for."""
+def seating(wishes: Sequence[tuple[str, ...]]) -> tuple[dict[str, int], list[str]]:
+    """Match operations to slots: who has each slot, and on failure the slots that too many compete for."""
     holder: dict[str, int] = {}
 
     def seat(index: int, tried: list[str]) -> bool:
@@ -201,6 +197,6 @@ def _crowded(wishes: Sequence[tuple[str, ...]]) -> list[str]:
 
     for index in range(len(wishes)):
         tried: list[str] = []
-        if not seat(index, tried):
-            return sorted(tried)
-    return []
+        if wishes[index] and not seat(index, tried):
+            return holder, sorted(tried)
+    return holder, []

@@ -46,9 +46,7 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
                 args = tuple(binding[index] for index in range(len(binding)))
                 if form.accepts(args) and not machine.packing.form_fault([op := Op(form, args)]):
                     found[form, args] = op
-    return sorted(
-        found.values(), key=lambda op: (machine.packing.size([op]), len(op.form.constraints), op.form.rank)
-    )
+    return sorted(found.values(), key=lambda op: (machine.packing.size([op]), len(op.form.constraints), op.form.rank))
 
 
 def assign(machine: Machine, target: Register, value: Expr, dead: frozenset[Unit] = frozenset()) -> Op | None:
@@ -80,11 +78,7 @@ class Equivalents:
         if key not in self._known:
             self._known[key] = self._search(pattern, dead)
         actual = {stand_in: arg for arg, stand_in in stand_ins.items()}
-        actual |= {
-            arg: arg
-            for arg in op.args
-            if isinstance(arg, Immediate) and not arg.symbols and arg.text.isalnum()
-        }
+        actual |= {arg: arg for arg in op.args if isinstance(arg, Immediate) and not arg.symbols and arg.text.isalnum()}
         others = (op.rewritten(o.form, (actual.get(arg, arg) for arg in o.args)) for o in self._known[key])
         return [op, *(other for other in others if other.form.accepts(other.args))]
 

@@ -232,6 +232,4 @@ def expression(value: Value, width: int, new: bool = False) -> Expr:
 
 
 def bind(effects: Sequence[Effect], args: Sequence[Value]) -> tuple[Effect, ...]:
-    return rewrite(
-        effects, lambda n: expression(args[n.index], n.width, n.new) if isinstance(n, Operand) else n
-    )
+    return rewrite(effects, lambda n: expression(args[n.index], n.width, n.new) if isinstance(n, Operand) else n)

@@ -21,9 +21,7 @@ def optimize(path_or_source: Source, target: Source | None = None, level: str | 
 
 def load(path_or_result: Source | Result, target: Source | None = None) -> Program:
     """Load a file, a source or a result into the simulator, for `.call(name, *arguments)`."""
-    return Program(
-        [path_or_result.program if isinstance(path_or_result, Result) else _read(path_or_result, target)]
-    )
+    return Program([path_or_result.program if isinstance(path_or_result, Result) else _read(path_or_result, target)])
 
 
 def _read(source: Source, target: Source | None) -> Assembly:

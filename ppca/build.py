@@ -88,9 +88,7 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
     if not options.check:
         checks = Checks(not_checked("--no-check"), not_checked("--no-check"), [])
     elif inexact:
-        simulated = simulate_both(
-            source, program, {each.label: each for each in contracts}, tolerance=tolerance
-        )
+        simulated = simulate_both(source, program, {each.label: each for each in contracts}, tolerance=tolerance)
         checks = Checks(not_checked("inexact rules were applied"), simulated, timing_faults(program))
     else:
         checks = verify(source, program, contracts, _trips_to_prove(routines))
@@ -102,9 +100,7 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
         raise Rejected(*checks.faults)
     notes = (*source.warnings, *lifted.diagnostics, *(note for routine in routines for note in routine.notes))
     untouched = tuple(index in lifted.untouched for index in range(len(routines)))
-    return Result(
-        text, source, program, tuple(routines), untouched, checks, context, notes, changes, tolerance.worst
-    )
+    return Result(text, source, program, tuple(routines), untouched, checks, context, notes, changes, tolerance.worst)
 
 
 def _trips_to_prove(routines: Sequence[Routine]) -> int:
@@ -128,8 +124,6 @@ def _optimize(lifted: Lifted, names: Sequence[str], context: Context) -> tuple[l
                 faults += error.diagnostics
         for label in routines[index].position.keys() & summaries.keys():
             written = written_units(routines[index], context.machine)
-            changes[label] = summaries[label].writes | (
-                written - restored_units(routines[index], context.machine)
-            )
+            changes[label] = summaries[label].writes | (written - restored_units(routines[index], context.machine))
     raise_errors(faults)
     return routines, [Contract(label, s.reads, s.results, changes[label]) for label, s in summaries.items()]

@@ -11,9 +11,7 @@ from ppca.flow.routine import Block, Port, Routine
 from ppca.flow.splitting import symbols_of
 
 
-def emit_routine(
-    routine: Routine, machine: Machine, remarks: Sequence[Sequence[Statement]] = ()
-) -> list[Statement]:
+def emit_routine(routine: Routine, machine: Machine, remarks: Sequence[Sequence[Statement]] = ()) -> list[Statement]:
     """`remarks` has, for each block, what to print between its labels and its code."""
     named = {name for op in routine.ops for name in symbols_of(op)}
     named |= {target for block in routine.blocks if _has_flow_hint(block) for target in block.targets}

@@ -31,9 +31,7 @@ def write_output(source: Program, lifted: Lifted, routines: Sequence[Routine], c
     return Program(source.machine, tuple(_statements(source, lifted, routines, context)), serial=symbolic)
 
 
-def _statements(
-    source: Program, lifted: Lifted, routines: Sequence[Routine], context: Context
-) -> Iterator[Statement]:
+def _statements(source: Program, lifted: Lifted, routines: Sequence[Routine], context: Context) -> Iterator[Statement]:
     machine = context.machine
     taken = set(machine.registers) | set(_names(source))
     yield Hint("target", words=(machine.origin,))

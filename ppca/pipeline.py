@@ -77,10 +77,7 @@ LEVELS: dict[str, tuple[str, ...]] = {
 # The second needs the first to have run before it.
 NEEDS = {
     ("fit", "colour"): "colouring needs a routine that is known to fit the registers",
-    **{
-        ("fit", name): "it keeps a change only if the routine still fits"
-        for name in ("coalesce", *_SHAPE, "pipeline")
-    },
+    **{("fit", name): "it keeps a change only if the routine still fits" for name in ("coalesce", *_SHAPE, "pipeline")},
 }
 
 

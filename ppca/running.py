@@ -66,13 +66,9 @@ class Program:
     def call(self, name: str, *args: int | NDArray[Any], max_cycles: int = MAX_CYCLES) -> Run:
         """Run a routine. Arrays are buffers, and are updated in place."""
         start = self._start(name)
-        registers = (
-            [i.register for i in start.hint.items] if start.hint else self._machine.convention.arguments
-        )
+        registers = [i.register for i in start.hint.items] if start.hint else self._machine.convention.arguments
         if start.hint and len(args) != len(registers):
-            raise Error(
-                Diagnostic(f"`{name}` takes {len(registers)} arguments, not {len(args)}", start.hint.at)
-            )
+            raise Error(Diagnostic(f"`{name}` takes {len(registers)} arguments, not {len(args)}", start.hint.at))
         values = {f"argument {n}": _argument(f"argument {n}", arg) for n, arg in enumerate(args, 1)}
         execution, numbers = self._prepare(start, values, dict(zip(values, registers, strict=False)))
         self._push(execution, list(numbers.values())[len(registers) :])
@@ -125,9 +121,7 @@ class Program:
         tables = list(enumerate(image.symbols))
         found = [(n, table[label]) for n, table in tables if label in table and label not in image.undefined]
         if not found:
-            raise _unknown(
-                f"there is no label `{label}`", label, (name for _, table in tables for name in table)
-            )
+            raise _unknown(f"there is no label `{label}`", label, (name for _, table in tables for name in table))
         number, address = next((pair for pair in found if pair[1] == image.exported.get(label)), found[0])
         landing = self._executable.landing(address)
         if landing is None:
@@ -197,9 +191,7 @@ class Program:
     ) -> Run:
         kept: list[bytes] = []
         observer = Tracer(execution, trace) if trace else None
-        ending = execution.run(
-            start.address, max_cycles, output or (lambda _, text: kept.append(text)), observer
-        )
+        ending = execution.run(start.address, max_cycles, output or (lambda _, text: kept.append(text)), observer)
         processor = execution.processor
         results = self._results(ending)
         registers = {name: processor.read(r) for name, r in {**self._machine.visible, **results}.items()}
@@ -225,9 +217,7 @@ class Program:
         if ending.exit is None:
             return {register.name: register for register in self._machine.convention.results}
         visible = self._machine.visible
-        return {
-            i.name.lower() if i.name.lower() in visible else i.name: i.register for i in ending.exit.items
-        }
+        return {i.name.lower() if i.name.lower() in visible else i.name: i.register for i in ending.exit.items}
 
 
 def _argument(name: str, value: object) -> Setting:

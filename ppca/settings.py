@@ -75,17 +75,13 @@ def _number(text: str) -> int:
 
 def _type(name: str, text: str) -> np.dtype[Any]:
     if text not in TYPES:
-        raise Error(
-            Diagnostic(f"`{name}` has the unknown type `{text}`", help=f"the types are {' '.join(TYPES)}")
-        )
+        raise Error(Diagnostic(f"`{name}` has the unknown type `{text}`", help=f"the types are {' '.join(TYPES)}"))
     return TYPES[text]
 
 
 def _check_size(name: str, size: int) -> None:
     if size > MAX_BUFFER_BYTES:
-        raise Error(
-            Diagnostic(f"`{name}` has {size:,} bytes, and a buffer is limited to {MAX_BUFFER_BYTES:,}")
-        )
+        raise Error(Diagnostic(f"`{name}` has {size:,} bytes, and a buffer is limited to {MAX_BUFFER_BYTES:,}"))
 
 
 def _listed(name: str, element: np.dtype[Any], texts: Sequence[str]) -> Buffer:

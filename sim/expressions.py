@@ -50,9 +50,7 @@ class Test(NamedTuple):
 
 
 class Emitter:
-    def __init__(
-        self, machine: Machine, slots: Slots, position: Position, newest: Callable[[Unit], int]
-    ) -> None:
+    def __init__(self, machine: Machine, slots: Slots, position: Position, newest: Callable[[Unit], int]) -> None:
         self.machine, self.slots, self.position = machine, slots, position
         self.newest = newest  # the slot of what the packet leaves in a unit
         self.code: list[MicroOp] = []
@@ -61,9 +59,7 @@ class Emitter:
         self._values: dict[tuple[int, int], int] = {}
         self._results: dict[tuple[int, ...], int] = {}
 
-    def emit(
-        self, code: Code, d: int = 0, a: int = 0, b: int = 0, c: int = 0, e: int = 0, g: int = 0
-    ) -> None:
+    def emit(self, code: Code, d: int = 0, a: int = 0, b: int = 0, c: int = 0, e: int = 0, g: int = 0) -> None:
         self.code.append([code, d, a, b, c, e, g, self.site])
 
     def compute(self, code: Code, a: int, b: int = 0, c: int = 0, e: int = 0, g: int = 0) -> int:
@@ -183,9 +179,7 @@ class Emitter:
 
     def _locate_units(self, node: Read, low: int, width: int) -> tuple[int, int, int]:
         slot_of = self.newest if node.new else self.slots.unit
-        needed = [
-            part for part in parts(self.machine, node.register) if low - part[2] < part[1] < low + width
-        ]
+        needed = [part for part in parts(self.machine, node.register) if low - part[2] < part[1] < low + width]
         if not needed:
             return ZERO, 0, width
         (unit, start, whole), *rest = needed
@@ -201,9 +195,7 @@ class Emitter:
         return self.value(node), ZERO
 
     def _load(self, node: Load, width: int) -> int:
-        return self.compute(
-            Code.LOAD, *self.address(node.address), node.width // 8, self.mask(width), self.guard
-        )
+        return self.compute(Code.LOAD, *self.address(node.address), node.width // 8, self.mask(width), self.guard)
 
     def choose(self, condition: Expr, then: int, otherwise: int) -> int:
         match condition:

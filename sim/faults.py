@@ -25,16 +25,12 @@ def explain(processor: Processor, stop: Stop) -> Diagnostic:
             why = executable.machine.packing.fault(processor.packet.ops)
             return Diagnostic(f"illegal packet: {why}", processor.packet.at)
         case Stop.OPAQUE:
-            return Diagnostic(
-                f"`{op}` cannot be simulated: the description does not say what it computes", op.at
-            )
+            return Diagnostic(f"`{op}` cannot be simulated: the description does not say what it computes", op.at)
         case Stop.UNMODELLED:
             statement = executable.barriers[stopped].statement
             assert isinstance(statement, Unmodelled)
             notes = ((statement.why.at, statement.why.message),)
-            return Diagnostic(
-                "the run reached a packet that the description cannot read", statement.at, notes
-            )
+            return Diagnostic("the run reached a packet that the description cannot read", statement.at, notes)
         case Stop.LEFT:
             return _bad_jump(processor, detail & ~INTERCEPTED)
         case Stop.NO_CODE:
@@ -86,7 +82,5 @@ def _bad_jump(processor: Processor, target: int) -> Diagnostic:
     at = jump.at if jump in processor.packet.ops else processor.packet.at
     for name, address in processor.executable.image.undefined.items():
         if address == target:
-            return Diagnostic(
-                f"jump to `{name}`, which is not defined", at, help="add the file that defines it"
-            )
+            return Diagnostic(f"jump to `{name}`, which is not defined", at, help="add the file that defines it")
     return Diagnostic(f"jump to {target:#x}, where there is no packet", at)

@@ -45,17 +45,11 @@ class Interlocks:
         self._writes = [write_stages(p.ops) if is_timed(machine, p) else {} for p in packets]
         earliest = _merge([*self._reads, read_stages(closers)], latest=False)
         self._latest = _merge(self._writes, latest=True)
-        distances = {
-            u: self._timing.distance(s, earliest[u]) for u, s in self._latest.items() if u in earliest
-        }
+        distances = {u: self._timing.distance(s, earliest[u]) for u, s in self._latest.items() if u in earliest}
         self._timed = {unit for unit, distance in distances.items() if distance > 1}
         delays = any(packet.slots for packet in packets)
-        self._time_all = (
-            bool(closers) or delays or machine.timing.exposed or max(distances.values(), default=1) > 2
-        )
-        self._before_jumps = _merge(
-            (w for w, p in zip(self._writes, packets, strict=True) if _may_jump(p)), True
-        )
+        self._time_all = bool(closers) or delays or machine.timing.exposed or max(distances.values(), default=1) > 2
+        self._before_jumps = _merge((w for w, p in zip(self._writes, packets, strict=True) if _may_jump(p)), True)
         self._after_jumps = _merge((r for n, r in enumerate(self._reads) if self._may_land(n)), False)
 
     def _may_land(self, number: int) -> bool:

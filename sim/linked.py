@@ -52,9 +52,7 @@ def stretches(image: Image) -> Iterator[tuple[list[LinkedPacket], Barrier]]:
                 yield from _split(image, number, positions)
 
 
-def _split(
-    image: Image, number: int, positions: Sequence[int]
-) -> Iterator[tuple[list[LinkedPacket], Barrier]]:
+def _split(image: Image, number: int, positions: Sequence[int]) -> Iterator[tuple[list[LinkedPacket], Barrier]]:
     program = image.programs[number]
     packets: list[LinkedPacket] = []
     labelled, address, size = False, 0, 0
@@ -65,9 +63,7 @@ def _split(
             labelled = True
         elif isinstance(statement, Packet):
             ops, slots, at = statement.ops, statement.slots, statement.at
-            packets.append(
-                LinkedPacket(number, position, address, size, ops, slots, at, program.serial, labelled)
-            )
+            packets.append(LinkedPacket(number, position, address, size, ops, slots, at, program.serial, labelled))
             labelled = False
         elif isinstance(statement, Align) and packets and not program.serial:
             packets += _padding(image, packets[-1], address, address + size, statement.at)
@@ -87,9 +83,7 @@ def _barrier(statement: Statement, address: int, size: int) -> Barrier | None:
     return Barrier(address, Stop.NO_CODE) if isinstance(statement, Data) and size else None
 
 
-def _padding(
-    image: Image, last: LinkedPacket, start: int, end: int, at: Span | None
-) -> Iterator[LinkedPacket]:
+def _padding(image: Image, last: LinkedPacket, start: int, end: int, at: Span | None) -> Iterator[LinkedPacket]:
     """The assembler fills an alignment with as few packets of nops as it can, and they take their cycles."""
     packing = image.programs[last.program].machine.packing
     if start == last.end and _takes_nops(image, last):

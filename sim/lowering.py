@@ -50,9 +50,7 @@ class Executable:
         return self.sites[int(self.program[micro_op]["site"])]
 
 
-def lower(
-    image: Image, scramble_opaque: bool = False, intercept: Callable[[Op], bool] = lambda _: False
-) -> Executable:
+def lower(image: Image, scramble_opaque: bool = False, intercept: Callable[[Op], bool] = lambda _: False) -> Executable:
     """`intercept` picks the jumps that return to the caller of the engine instead of being made."""
     return _Lowering(image, scramble_opaque, intercept).finish()
 
@@ -201,9 +199,7 @@ class _Lowering:
         return transfers
 
     def _turn(self, closer: Op) -> int:
-        return next(
-            n for n, c in enumerate(self.machine.controllers) if c.start.units[0] in closer.read_units
-        )
+        return next(n for n, c in enumerate(self.machine.controllers) if c.start.units[0] in closer.read_units)
 
     def _close_loops(self, number: int) -> None:
         """These closers see what the packet wrote, and their reads count only where their loop ends."""

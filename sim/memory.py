@@ -120,9 +120,7 @@ class SparseMemory:
         raw = rows[:, CONTENTS:].astype(self._word_type).tobytes()
         starts = range(0, len(raw), 2 * LINE_BYTES)
         return {
-            head[ADDRESS]: Line(
-                head[TOUCHED], raw[at : at + LINE_BYTES], raw[at + LINE_BYTES : at + 2 * LINE_BYTES]
-            )
+            head[ADDRESS]: Line(head[TOUCHED], raw[at : at + LINE_BYTES], raw[at + LINE_BYTES : at + 2 * LINE_BYTES])
             for head, at in zip(rows[:, :CONTENTS].tolist(), starts, strict=True)
             if head[SEED] == seed
         }

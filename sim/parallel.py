@@ -82,9 +82,7 @@ class ParallelStep:
         for action in sorted(actions, key=lambda action: action.form["priority"]):
             if isinstance(action.effect, Write):
                 for unit, low, width in parts(machine, written(action.effect)):
-                    self._writers.setdefault(unit, []).append(
-                        _Writer(action, action.effect.value, low, width)
-                    )
+                    self._writers.setdefault(unit, []).append(_Writer(action, action.effect.value, low, width))
 
     def lower(self, forwards: bool) -> tuple[list[MicroOp], list[Transfer]]:
         """With `forwards`, an operation's loads see the stores of the operations before it."""

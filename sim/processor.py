@@ -17,9 +17,7 @@ UNWATCHED = 1 << 63
 
 
 class Processor:
-    def __init__(
-        self, executable: Executable, memory: FlatMemory | SparseMemory, path_length: int = 1
-    ) -> None:
+    def __init__(self, executable: Executable, memory: FlatMemory | SparseMemory, path_length: int = 1) -> None:
         """The last `path_length` packets are kept in `path`; it is a power of two."""
         from sim.engine import run  # numba takes longer to import than all the rest
 
@@ -61,9 +59,7 @@ class Processor:
     def resume(self, cycle_limit: int) -> Stop:
         executable = self.executable
         state = self.values, self._statuses, self._due, self.issued, self.stalls, self.path
-        return Stop(
-            self._run(executable.program, executable.landings, *state, *self.memory.arrays(), cycle_limit)
-        )
+        return Stop(self._run(executable.program, executable.landings, *state, *self.memory.arrays(), cycle_limit))
 
     @property
     def cycles(self) -> int:
@@ -97,8 +93,6 @@ class Processor:
         if register not in self._known_places:
             units = self.executable.slots.units
             self._known_places[register] = [
-                (units[unit], low, mask(width))
-                for unit, low, width in parts(self.machine, register)
-                if unit in units
+                (units[unit], low, mask(width)) for unit, low, width in parts(self.machine, register) if unit in units
             ]
         return self._known_places[register]

@@ -133,19 +133,11 @@ class Builder:
     def _equate(self, clause: Clause) -> Define | Verbatim | Comment:
         parts = equate_parts(clause)
         if parts is None:
-            form = (
-                f"{clause.word} NAME, VALUE" if self.machine.dialect == "gnu" else f"NAME {clause.word} VALUE"
-            )
+            form = f"{clause.word} NAME, VALUE" if self.machine.dialect == "gnu" else f"NAME {clause.word} VALUE"
             raise clause.error(f"`{clause.word}` needs a name and a value", f"write `{form}`")
         name, expression = parts
-        text = (
-            f"{name.name()} {clause.word} {expression.text}"
-            if self.machine.dialect == "ti"
-            else clause.printed
-        )
-        register = (
-            None if expression.text in self.symbols.outline.labels else self._names.register(expression.text)
-        )
+        text = f"{name.name()} {clause.word} {expression.text}" if self.machine.dialect == "ti" else clause.printed
+        register = None if expression.text in self.symbols.outline.labels else self._names.register(expression.text)
         self._names.bind(name, register)
         if register:
             return Comment(text) if register.virtual else Verbatim(text, clause.at)

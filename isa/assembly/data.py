@@ -111,18 +111,14 @@ class Sections:
 
     def _standard_section(self, clause: Clause) -> Section:
         if clause.operands.text not in ("", "0"):
-            raise clause.operands.error(
-                "subsections are not supported", "use a section with a name of its own"
-            )
+            raise clause.operands.error("subsections are not supported", "use a section with a name of its own")
         return self._enter(clause.word, None, clause)
 
     def _named_section(self, clause: Clause) -> Section:
         name, *rest = clause.arguments(1)
         if clause.word == ".pushsection":
             self._pushed.append(self.current)
-        return self._enter(
-            name.unquoted(), rest[0].unquoted() if rest and clause.word != ".sect" else None, clause
-        )
+        return self._enter(name.unquoted(), rest[0].unquoted() if rest and clause.word != ".sect" else None, clause)
 
     def _earlier_section(self, clause: Clause) -> Section:
         if clause.word == ".previous":
@@ -158,9 +154,7 @@ class Sections:
             end = b"" if clause.word == ".ascii" else b"\0"
             return Data(clause.printed, content=b"".join(m.string() + end for m in members), at=clause.at)
         pieces = (m.string() if m.text.startswith('"') else self._byte(m) for m in members)
-        return Data(
-            clause.printed, content=b"".join(pieces) + b"\0" * (clause.word == ".cstring"), at=clause.at
-        )
+        return Data(clause.printed, content=b"".join(pieces) + b"\0" * (clause.word == ".cstring"), at=clause.at)
 
     def _byte(self, member: Field) -> bytes:
         return bytes([self.symbols.constant(member) & 0xFF])

@@ -224,9 +224,7 @@ class Expander(ABC):
         try:
             path = next(folder / name for folder in folders if (folder / name).is_file())
         except (StopIteration, OSError):
-            raise clause.operands.error(
-                f"cannot find the file `{name}`", "name its folder with `-I`"
-            ) from None
+            raise clause.operands.error(f"cannot find the file `{name}`", "name its folder with `-I`") from None
         lines = source.scan(source.load(path, clause.at), str(path), self.machine.dialect)
         self.includes.append(str(path))
         self.push("include", lines[:-1] if lines and not lines[-1].at.text else lines, clause)

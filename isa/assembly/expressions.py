@@ -241,9 +241,7 @@ def _unary(sign: str, value: Immediate) -> Immediate:
         _relocatable(value, sign)
         return Immediate.address_of(f"{sign}({value})")
     number = _constant(value, sign)
-    return Immediate(
-        {"~": ~number, "!": int(not number), "hi": number >> 16 & 0xFFFF, "lo": number & 0xFFFF}[sign]
-    )
+    return Immediate({"~": ~number, "!": int(not number), "hi": number >> 16 & 0xFFFF, "lo": number & 0xFFFF}[sign])
 
 
 def _binary(sign: str, left: Immediate, right: Immediate, true: int) -> Immediate:

@@ -42,9 +42,7 @@ def _declaration(clause: Clause, kind: HintKind, names: Names, faults: Faults) -
         assert first
         word, rest = rest.part(*first.span(1)), rest.part(first.end())
         spellings = {name.lower(): name for name in classes}
-        chosen = spellings.get(
-            word.text.lower(), chosen
-        )  # declared all the same, or every use is an error too
+        chosen = spellings.get(word.text.lower(), chosen)  # declared all the same, or every use is an error too
         if word.text.lower() not in spellings:
             message = f"unknown class `{word.text}`" if word.text else "`.reg` needs a class"
             faults.add(word.error(message, f"the classes are {', '.join(classes)}"), clause.called_at)

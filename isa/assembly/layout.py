@@ -60,9 +60,7 @@ class Image:
         """Every packet, after its program's number, its address and its size."""
         for number, program in enumerate(self.programs):
             places = self.placements[number].places
-            for statement, address, at in zip(
-                program.statements, self.addresses[number], places, strict=True
-            ):
+            for statement, address, at in zip(program.statements, self.addresses[number], places, strict=True):
                 if isinstance(statement, Packet):
                     yield number, address, at.size, statement
 
@@ -106,9 +104,7 @@ def link(programs: Sequence[Program]) -> Image:
     ]
     segments.sort(key=lambda segment: segment.address)
     exported = {name: symbols[number][name] for name, number in owners.items()}
-    return Image(
-        tuple(programs), placements, addresses, symbols, exported, undefined, tuple(segments), space.end
-    )
+    return Image(tuple(programs), placements, addresses, symbols, exported, undefined, tuple(segments), space.end)
 
 
 def _is_data(extent: Extent) -> bool:
@@ -140,17 +136,13 @@ def _owners(programs: Sequence[Program]) -> dict[str, int]:
     for number, program in enumerate(programs):
         names = exported_names(program)
         exports = [s for s in program.statements if isinstance(s, Declare)]
-        weak = {
-            name for export in exports if export.text.lower().startswith(".weak") for name in export.names
-        }
+        weak = {name for export in exports if export.text.lower().startswith(".weak") for name in export.names}
         for name, definition in _definitions(program).items():
             if name in weak or (isinstance(definition, Reserve) and definition.exported):
                 yielding.setdefault(name, number)
             elif name in names and name in firm:
                 note = (firm[name][1].at, "first defined here")
-                faults.append(
-                    Diagnostic(f"the global symbol `{name}` is defined twice", definition.at, (note,))
-                )
+                faults.append(Diagnostic(f"the global symbol `{name}` is defined twice", definition.at, (note,)))
             elif name in names:
                 firm[name] = number, definition
     raise_errors(faults)
@@ -203,9 +195,7 @@ def _load(
         bases[at.section] = address - at.offset
         if isinstance(statement, Data) and at.section in loaded:
             size = statement.size
-            numbers = (
-                resolve(value, symbols, address + n * size) for n, value in enumerate(statement.values)
-            )
+            numbers = (resolve(value, symbols, address + n * size) for n, value in enumerate(statement.values))
             content = b"".join((n % (1 << 8 * size)).to_bytes(size, program.machine.endian) for n in numbers)
             content += statement.content
             contents[at.section][at.offset : at.offset + len(content)] = content

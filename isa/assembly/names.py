@@ -58,16 +58,12 @@ class Names:
         self._read.clear()
 
     def undeclared(self, name: Field) -> Diagnostic:
-        advice = suggestion(
-            name.text, [*self._bound, *self.symbols.outline.equates, *self.symbols.outline.labels]
-        )
+        advice = suggestion(name.text, [*self._bound, *self.symbols.outline.equates, *self.symbols.outline.labels])
         if name.text in self.symbols.outline.variables:
             advice = "its declaration must come before it is used"
         elif not advice:
             advice = f"declare it with `.reg CLASS {name.text}`"
-            advice += f", or with `.ref {name.text}` if it is another file's symbol" * (
-                self.machine.dialect == "ti"
-            )
+            advice += f", or with `.ref {name.text}` if it is another file's symbol" * (self.machine.dialect == "ti")
         return Diagnostic(f"{_UNDECLARED} `{name.text}`", name.at, help=advice)
 
     def operations(self, text: Field, comments: tuple[str, ...] = ()) -> list[Op]:
@@ -87,9 +83,7 @@ class Names:
         ops = self._without_unknown_symbols(ops, text)
         for read in ops[0].reads if self._dummies else ():
             if read.register in self._dummies:
-                raise _find(read.register.name, text).error(
-                    f"`{read.register}` is a dummy, and may not be read"
-                )
+                raise _find(read.register.name, text).error(f"`{read.register}` is a dummy, and may not be read")
         return ops
 
     def _evaluate(self, text: str) -> Immediate | None:
@@ -101,9 +95,7 @@ class Names:
             self._valueless = fault
             return None
         names = (name for name, _ in value.symbols)
-        return (
-            None if any(self.register(n) and n not in self.symbols.outline.labels for n in names) else value
-        )
+        return None if any(self.register(n) and n not in self.symbols.outline.labels for n in names) else value
 
     def _explained(self, fault: Diagnostic, text: Field) -> Diagnostic:
         if fault.at and fault.message.startswith(_UNDECLARED):

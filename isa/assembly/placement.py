@@ -62,9 +62,7 @@ def place(program: Program) -> Placement:
     packing = program.machine.packing
     packets = {index: s for index, s in enumerate(program.statements) if isinstance(s, Packet)}
     sizes = {index: packing.size(packet.ops) for index, packet in packets.items()}
-    branches = [
-        (index, op, *aim) for index, p in packets.items() for op in p.ops for aim in _aims(op, p, packing)
-    ]
+    branches = [(index, op, *aim) for index, p in packets.items() for op in p.ops for aim in _aims(op, p, packing)]
     exported = exported_names(program)
     far: frozenset[Op] = frozenset()
     while True:
@@ -98,9 +96,7 @@ def _aims(op: Op, packet: Packet, packing: Packing) -> Iterator[tuple[Immediate,
             yield arg, packing.reach(packet.ops, op, kind.reach)
 
 
-def _reaches(
-    placement: Placement, index: int, target: Immediate, reach: int, exported: Container[str]
-) -> bool:
+def _reaches(placement: Placement, index: int, target: Immediate, reach: int, exported: Container[str]) -> bool:
     source, label = placement.places[index], placement.labels.get(target.symbol or "")
     if label is None or label.section != source.section or target.symbol in exported:
         return reach >= LINKER_REACH

@@ -31,9 +31,7 @@ def hint_text(hint: Hint) -> str:
     members = [*map(_item_text, hint.items), *map(str, hint.numbers)]
     if hint.kind == "reg":
         return f".reg {hint.words[0]} {', '.join(members)}"
-    words = [
-        f'"{word}"' if hint.kind == "target" and not word.isidentifier() else word for word in hint.words
-    ]
+    words = [f'"{word}"' if hint.kind == "target" and not word.isidentifier() else word for word in hint.words]
     return f".{hint.kind} {', '.join(members + words)}".rstrip()
 
 

@@ -141,18 +141,7 @@ class Hint:
 
 
 Statement = (
-    Label
-    | Packet
-    | Comment
-    | Section
-    | Data
-    | Align
-    | Reserve
-    | Define
-    | Declare
-    | Verbatim
-    | Unmodelled
-    | Hint
+    Label | Packet | Comment | Section | Data | Align | Reserve | Define | Declare | Verbatim | Unmodelled | Hint
 )
 
 

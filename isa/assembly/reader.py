@@ -70,9 +70,7 @@ def read_text(
         raise_errors([*faults.errors, *never_written(statements, faults.errors)])
     statements = [replace(s, words=(machine.origin,)) if _names_target(s) else s for s in statements]
     slotted = tuple(with_slots(statements, machine.packing.nop.form))
-    return Program(
-        machine, slotted, serial, name, tuple(faults.warnings), tuple(dict.fromkeys(expander.includes))
-    )
+    return Program(machine, slotted, serial, name, tuple(faults.warnings), tuple(dict.fromkeys(expander.includes)))
 
 
 def _machine(text: str, file: str, target: str | Machine | None) -> Machine:

@@ -29,8 +29,4 @@ def _padded(statements: Sequence[Statement], branch: int, delay: int, nop: Form)
     rest = (statements[index] for index in range(branch + 1, len(statements)))
     following = list(islice((s for s in rest if not isinstance(s, Comment)), delay + 1))
     nops = [isinstance(s, Packet) and all(op.form is nop for op in s.ops) for s in following]
-    return (
-        nops == [True] * delay + [False]
-        and isinstance(following[-1], Hint)
-        and following[-1].kind in FLOW_KINDS
-    )
+    return nops == [True] * delay + [False] and isinstance(following[-1], Hint) and following[-1].kind in FLOW_KINDS

@@ -46,9 +46,7 @@ class Symbols:
         try:
             return self.evaluate(expression.text)
         except Malformed:
-            found = (
-                f"`{expression.text}` is not an expression" if expression.text else "a value is missing here"
-            )
+            found = f"`{expression.text}` is not an expression" if expression.text else "a value is missing here"
             raise expression.error(found) from None
         except NoValue as fault:
             raise expression.error(str(fault)) from None
@@ -56,9 +54,7 @@ class Symbols:
     def constant(self, expression: Field) -> int:
         value = self.value(expression)
         if value.symbols:
-            raise expression.error(
-                f"a constant is needed, and `{value.symbols[0][0]}` has no known value here"
-            )
+            raise expression.error(f"a constant is needed, and `{value.symbols[0][0]}` has no known value here")
         return value.constant
 
     def operand(self, text: str) -> Immediate:
@@ -110,9 +106,7 @@ def _spelled_with_relocation(value: Immediate, relocation: str) -> Immediate:
     target = Immediate(value.constant, tuple(term for term in value.symbols if term[0] != HERE))
     if target.symbol is None:
         raise NoValue(f"`@{relocation}` applies to one symbol plus a constant")
-    return replace(
-        value, text=f"{target.symbol}@{relocation}" + (f"{value.constant:+}" * bool(value.constant))
-    )
+    return replace(value, text=f"{target.symbol}@{relocation}" + (f"{value.constant:+}" * bool(value.constant)))
 
 
 def _is_enclosed(text: str) -> bool:

@@ -185,9 +185,7 @@ class TiExpander(Expander):
 
     def _loop(self, clause: Clause) -> None:
         body = self.body(clause, (".loop",), (".endloop",))
-        self.repeat(
-            clause, body, self.symbols.constant(clause.operands) if clause.operands.text else DEFAULT_PASSES
-        )
+        self.repeat(clause, body, self.symbols.constant(clause.operands) if clause.operands.text else DEFAULT_PASSES)
 
     def _break(self, clause: Clause) -> None:
         if not clause.operands.text or self.holds(clause):
@@ -203,9 +201,7 @@ class TiExpander(Expander):
         self._retain(clause.printed, clause)
         for line in map(self.substitute, [*members, closer]):
             code = Field(line.code, line.at)
-            self.clauses.append(
-                Clause(Kind.RETAINED, " ".join(line.code.split()), line.at, comments=line.comments)
-            )
+            self.clauses.append(Clause(Kind.RETAINED, " ".join(line.code.split()), line.at, comments=line.comments))
             if member := _MEMBER.match(line.code):
                 self._add_member(structure, member[1], code.part(*member.span(2)), code.part(*member.span(3)))
             elif line.code:

@@ -100,12 +100,8 @@ def _convention(entries: Entries, file: RegisterFile) -> Convention:
 def _controller(line: Declaration, file: RegisterFile, instructions: InstructionSet) -> Controller:
     only_attributes(line, "start", "end", "count", "extra")
     start = _attribute(line, file, "start")
-    rules = [
-        rule for rule in instructions.grammar.instructions if "closer" in rule.attributes and not rule.holes
-    ]
-    closers = (
-        op for op in map(Op, instructions.covering(rules)) if op.jump and op.jump.target == Read(start)
-    )
+    rules = [rule for rule in instructions.grammar.instructions if "closer" in rule.attributes and not rule.holes]
+    closers = (op for op in map(Op, instructions.covering(rules)) if op.jump and op.jump.target == Read(start))
     if (closer := next(closers, None)) is None:
         raise fault(line.at, f"no instruction marked `[closer]` jumps to `{start}`")
     end = _attribute(line, file, "end") if "end" in line.attributes else None
@@ -119,23 +115,15 @@ def _packing(
     encoders: Callable[[str], Encoder | None],
 ) -> Packing:
     grammar = instructions.grammar
-    idle = [
-        rule
-        for rule in grammar.instructions
-        if not (rule.action or rule.holes or "suffix" in rule.attributes)
-    ]
+    idle = [rule for rule in grammar.instructions if not (rule.action or rule.holes or "suffix" in rule.attributes)]
     if not idle:
-        raise fault(
-            entries.last("machine").at, "a machine needs an instruction that does nothing, such as `nop`"
-        )
+        raise fault(entries.last("machine").at, "a machine needs an instruction that does nothing, such as `nop`")
     encoder = None
     for line in entries.all("encoder"):
         if (encoder := encoders(subject(line))) is None:
             raise fault(line.at, f"no built-in target has an encoder called `{subject(line)}`")
     return Packing(
-        families={
-            f.name: Demand(f.name, f.slots, settings_of(f.attributes)) for f in grammar.families.values()
-        },
+        families={f.name: Demand(f.name, f.slots, settings_of(f.attributes)) for f in grammar.families.values()},
         model=_model(entries, grammar),
         resources={subject(line): number(line, "limit") for line in entries.all("resource")},
         rules=tuple(_packet_rule(rule, grammar.known) for rule in entries.rules),
@@ -154,9 +142,7 @@ def _model(entries: Entries, grammar: Grammar) -> Always | Matrix | Groups:
                 raise fault(line.at, f"there is no instruction class `{name}`")
     match entries.choice("parallel", "always", "matrix", "groups"):
         case "matrix":
-            pairs = (
-                frozenset((line.name, str(other))) for line in entries.all("apart") for other in line.words
-            )
+            pairs = (frozenset((line.name, str(other))) for line in entries.all("apart") for other in line.words)
             return Matrix(frozenset(pairs), number(entries.last("parallel"), "width"))
         case "groups":
             return Groups(tuple(tuple(map(str, line.words)) for line in entries.all("group")))
@@ -184,6 +170,4 @@ class _RuleEvaluator(Evaluator):
 
 
 def _packet_rule(rule: Rule, known: Globals) -> PacketRule:
-    return PacketRule(
-        rule.message, lambda packet: bool(_RuleEvaluator(known, packet).value(rule.condition, {}))
-    )
+    return PacketRule(rule.message, lambda packet: bool(_RuleEvaluator(known, packet).value(rule.condition, {})))

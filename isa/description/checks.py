@@ -49,9 +49,7 @@ def _ambiguities(forms: list[Form]) -> Iterator[Diagnostic]:
                 repeated = same and (earlier.family, earlier.operands) == (form.family, form.operands)
                 clash = not same or (repeated and earlier.at != form.at)
                 if clash and all(map(_overlap, earlier.operands, form.operands)):
-                    yield Diagnostic(
-                        f"the form `{form}` is ambiguous", form.at, ((earlier.at, "this reads the same"),)
-                    )
+                    yield Diagnostic(f"the form `{form}` is ambiguous", form.at, ((earlier.at, "this reads the same"),))
 
 
 def _overlap(a: OperandKind, b: OperandKind) -> bool:

@@ -32,9 +32,7 @@ DERIVED_SETTINGS = ("load", "store", "branch", "conditional", "new")
 
 class Derivation(NamedTuple):
     alternative: Alternative
-    parts: tuple[
-        "Derivation | None", ...
-    ] = ()  # for each hole: its mode's derivation, or None for an operand
+    parts: tuple["Derivation | None", ...] = ()  # for each hole: its mode's derivation, or None for an operand
 
     def alternatives(self) -> Iterator[Alternative]:
         yield self.alternative
@@ -56,9 +54,7 @@ class ImmediateKind:
 
     def operand(self, word: int, settings: Mapping[str, int]) -> ImmediateOperand:
         scale = self.scale if isinstance(self.scale, int) else settings.get(self.scale) or 1
-        return ImmediateOperand(
-            self.name, word, self.low * scale, self.high * scale, scale, self.symbolic, self.reach
-        )
+        return ImmediateOperand(self.name, word, self.low * scale, self.high * scale, scale, self.symbolic, self.reach)
 
 
 @dataclass(frozen=True)
@@ -119,9 +115,7 @@ def build_form(grammar: Grammar, derivation: Derivation) -> Form:
         {name: value for name, value in (settings | _derived_settings(effects)).items() if value},
         _constraints(grammar, derivation, settings),
         grammar.flags if settings.get("disturbs_flags") else (),
-        tuple(
-            alternative.at.line * 1000 + alternative.at.column for alternative in derivation.alternatives()
-        ),
+        tuple(alternative.at.line * 1000 + alternative.at.column for alternative in derivation.alternatives()),
         rule.at,
     )
 
@@ -176,9 +170,7 @@ def _derived_settings(effects: tuple[Effect, ...]) -> dict[str, int]:
     return {name: 1 for name, holds in zip(DERIVED_SETTINGS, found, strict=True) if holds}
 
 
-def _constraints(
-    grammar: Grammar, derivation: Derivation, settings: Mapping[str, int]
-) -> tuple[Constraint, ...]:
+def _constraints(grammar: Grammar, derivation: Derivation, settings: Mapping[str, int]) -> tuple[Constraint, ...]:
     if not any(alternative.where for alternative in derivation.alternatives()):
         return ()
     layout = _Layout(grammar, settings, codes=True)

@@ -62,9 +62,7 @@ def number(line: Declaration, attribute: str, default: int | None = None) -> int
 def only_attributes(line: Declaration, *allowed: str) -> None:
     for name in line.attributes:
         if name not in allowed:
-            raise fault(
-                line.at, f"`{line.keyword}` has no attribute `{name}`", "it has " + ", ".join(allowed)
-            )
+            raise fault(line.at, f"`{line.keyword}` has no attribute `{name}`", "it has " + ", ".join(allowed))
 
 
 def suggestion(name: str, options: Sequence[str]) -> str:

@@ -21,9 +21,7 @@ def wrong_operand(attempts: Sequence[tuple[Form, Sequence[Argument]]], at: Span)
         return [i for i, kind in enumerate(form.operands) if not kind.accepts(arguments[i].value)]
 
     def room(form: Form) -> int:
-        return sum(
-            k.high - k.low if isinstance(k, ImmediateOperand) else len(k.registers) for k in form.operands
-        )
+        return sum(k.high - k.low if isinstance(k, ImmediateOperand) else len(k.registers) for k in form.operands)
 
     form, arguments = min(attempts, key=lambda attempt: (len(wrong(*attempt)), -room(attempt[0])))
     if indices := wrong(form, arguments):
@@ -70,9 +68,7 @@ def nearest_form(grammar: Grammar, text: str, scope: Scope) -> str:
 
     def hole(kind: str) -> str:
         if kind not in chosen:
-            chosen[kind] = (
-                max(map(spell, grammar.modes[kind]), key=overlap) if kind in grammar.modes else f"<{kind}>"
-            )
+            chosen[kind] = max(map(spell, grammar.modes[kind]), key=overlap) if kind in grammar.modes else f"<{kind}>"
         return chosen[kind]
 
     def spell(alternative: Alternative) -> str:
@@ -80,8 +76,7 @@ def nearest_form(grammar: Grammar, text: str, scope: Scope) -> str:
 
     readable = (rule for rule in grammar.instructions if "hidden" not in rule.attributes)
     forms = {
-        "".join(_PLACEHOLDER.sub("_", form).lower().split()): form
-        for form in reversed(list(map(spell, readable)))
+        "".join(_PLACEHOLDER.sub("_", form).lower().split()): form for form in reversed(list(map(spell, readable)))
     }
     nearest = get_close_matches(outline, forms, n=1) or get_close_matches(outline, forms, n=1, cutoff=0)
     return " ".join(forms[nearest[0]].split())

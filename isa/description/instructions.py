@@ -41,9 +41,7 @@ class InstructionSet:
 
     def earliest_reads(self) -> dict[Unit, int]:
         """For each unit that an operand can name, the earliest stage at which one reads it."""
-        usual = min(
-            f.settings.get("read", 0) for f in self.grammar.families.values() if not f.settings.get("suffix")
-        )
+        usual = min(f.settings.get("read", 0) for f in self.grammar.families.values() if not f.settings.get("suffix"))
         found: dict[Unit, int] = {}
         for kind in self.grammar.operands.values():
             if isinstance(kind, RegisterOperand):
@@ -73,14 +71,11 @@ class InstructionSet:
 
     def _variations(self, alternative: Alternative) -> list[Derivation]:
         choices: list[Sequence[Derivation | None]] = [
-            [found for each in self.grammar.modes.get(hole.kind, ()) for found in self._variations(each)]
-            or [None]
+            [found for each in self.grammar.modes.get(hole.kind, ()) for found in self._variations(each)] or [None]
             for hole in alternative.holes
         ]
         plain = tuple(options[0] for options in choices)
-        varied = (
-            (*plain[:i], other, *plain[i + 1 :]) for i, options in enumerate(choices) for other in options[1:]
-        )
+        varied = ((*plain[:i], other, *plain[i + 1 :]) for i, options in enumerate(choices) for other in options[1:])
         return [Derivation(alternative, parts) for parts in (plain, *varied)]
 
     @cached_property

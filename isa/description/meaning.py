@@ -122,9 +122,7 @@ class Evaluator:
                 self.effects.append(Write(target, sized(self.value(value, names), target.width), self.guard))
             case "store", (address, value):
                 place = self._address(address, names)
-                self.effects.append(
-                    Store(place, sized(self.value(value, names), _memory_width(node)), self.guard)
-                )
+                self.effects.append(Store(place, sized(self.value(value, names), _memory_width(node)), self.guard))
             case "jump", (address,):
                 self.effects.append(Jump(self._address(address, names), self.guard))
             case "trap", _:
@@ -199,10 +197,7 @@ class Evaluator:
         if len(node.parts) != 3 or node.parts[0].head != "name":
             raise fault(node.at, f"write `{node.word}(index, count, expression)`")
         index, count, body = node.parts
-        return [
-            self.value(body, {**names, str(index.word): i})
-            for i in range(width_from(self.value(count, names)))
-        ]
+        return [self.value(body, {**names, str(index.word): i}) for i in range(width_from(self.value(count, names)))]
 
     def _opaque(self, node: Node, names: Names) -> Term:
         if len(node.parts) < 3 or node.parts[0].head != "name":

@@ -21,9 +21,7 @@ class RegisterFile:
             self._declare(line, word, kinds)
         for line in variables:
             members = self.lookup(line.words, line.at)
-            if len({register.width for register in members}) != 1 or any(
-                r.kind != line.name for r in members
-            ):
+            if len({register.width for register in members}) != 1 or any(r.kind != line.name for r in members):
                 raise fault(line.at, "a class needs registers of one width that are in no other class")
             self.classes[line.name] = RegisterClass(line.name, members)
         for line in entries.all("pairs"):
@@ -73,9 +71,7 @@ class RegisterFile:
         halves = self.classes.get(str(line.words[0])) if len(line.words) == 1 else None
         if not line.name or halves is None or halves.width > 32:
             raise fault(line.at, "write `pairs NAME = CLASS`, with a class of at most 32 bits")
-        siblings = {
-            self.codes[r]: r for r in self.registers.values() if _stem(r) == _stem(halves.registers[0])
-        }
+        siblings = {self.codes[r]: r for r in self.registers.values() if _stem(r) == _stem(halves.registers[0])}
         pairs = {}
         for code, low in siblings.items():
             if code % 2 == 0 and (high := siblings.get(code + 1)):

@@ -33,9 +33,7 @@ from isa.values import Register
 
 Words = frozenset[str]
 
-_OPERATORS = {
-    f.operator: "add" if f.operator == "sub" else f.operator for f in FUNCTIONS.values() if f.operator
-}
+_OPERATORS = {f.operator: "add" if f.operator == "sub" else f.operator for f in FUNCTIONS.values() if f.operator}
 
 
 def register_word(register: Register) -> str:

@@ -50,9 +50,7 @@ def _locate(name: str, folder: Path, at: Span | None) -> Path:
     if name.lower() in builtin_names():
         return FOLDER / f"{name.lower()}.isa"
     if not name.endswith(".isa"):
-        raise fault(
-            at, f"there is no target `{name}`", f"name one of {', '.join(builtin_names())}, or a .isa file"
-        )
+        raise fault(at, f"there is no target `{name}`", f"name one of {', '.join(builtin_names())}, or a .isa file")
     return folder / name
 
 

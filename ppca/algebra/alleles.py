@@ -56,9 +56,7 @@ class Library:
 
     def _select(self, target: Register, tied: int | None, value: Expr) -> list[Instruction]:
         for op in select(self.machine, [Write(Read(target), value)], self.machine.flags):
-            related = (
-                {op.args[index] for index in constraint.operands} for constraint in op.form.constraints
-            )
+            related = ({op.args[index] for index in constraint.operands} for constraint in op.form.constraints)
             if not op.form["new"] and all(len(each) == 1 for each in related):
                 return [Instruction(op, target, tied, cycles_of(self.machine, op))]
         return []
@@ -75,9 +73,7 @@ class _Shape(NamedTuple):
     forms: tuple[tuple[int, Form], ...]
 
 
-def alleles_of(
-    pool: Pool, library: Library, index: int, form: Form, usable: Sequence[bool]
-) -> Iterator[Allele]:
+def alleles_of(pool: Pool, library: Library, index: int, form: Form, usable: Sequence[bool]) -> Iterator[Allele]:
     """`usable` says which genes can be had in a register."""
 
     def shapes(gene: int, each: Form, depth: int) -> Iterator[_Shape]:
@@ -99,9 +95,7 @@ def alleles_of(
         args = tuple(dict.fromkeys(node.index for node in walk(shape.tree) if isinstance(node, Operand)))
         if len(args) <= 4:
             tree = renumbered(shape.tree, args)
-            yield from (
-                Allele(found, args, tree, shape.forms) for found in library.instructions(tree, len(args))
-            )
+            yield from (Allele(found, args, tree, shape.forms) for found in library.instructions(tree, len(args)))
 
 
 def renumbered(tree: Expr, args: Sequence[int]) -> Expr:

@@ -15,9 +15,7 @@ from ppca.algebra.terms import ADD, COMMUTING, SUB
 
 def balanced_chromosome(region: Region) -> dict[int, int]:
     pool, source = region.pool, express(region, {})
-    first_form = {
-        gene: pool.genes[gene].forms[0] for gene in range(len(pool.genes)) if pool.genes[gene].forms
-    }
+    first_form = {gene: pool.genes[gene].forms[0] for gene in range(len(pool.genes)) if pool.genes[gene].forms}
     uses = Counter(arg for form in first_form.values() for arg in form.args)
     uses.update(region.roots)
     # A carried value joins last, so that its chain is one operation long.
@@ -36,11 +34,7 @@ def balanced_chromosome(region: Region) -> dict[int, int]:
     def rebuild(gene: int) -> int:
         if gene not in depth and (form := first_form.get(gene)):
             family = (
-                (ADD, SUB)
-                if form.template in (ADD, SUB)
-                else (form.template,)
-                if form.template in COMMUTING
-                else ()
+                (ADD, SUB) if form.template in (ADD, SUB) else (form.template,) if form.template in COMMUTING else ()
             )
             if family:
                 join(
@@ -70,8 +64,7 @@ def balanced_chromosome(region: Region) -> dict[int, int]:
     chromosome = {}
     for gene, form in wanted.items():
         alike = (
-            {(gene, form), (gene, form._replace(args=form.args[::-1]))} & set(a.forms)
-            for a in region.alleles[gene]
+            {(gene, form), (gene, form._replace(args=form.args[::-1]))} & set(a.forms) for a in region.alleles[gene]
         )
         chromosome[gene] = next((number for number, shared in enumerate(alike) if shared), 0)
     return chromosome

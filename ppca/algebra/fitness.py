@@ -52,11 +52,7 @@ class Fitness:
         self._joined: dict[tuple[int, Form], int | None] = {}
         self._intervals: dict[frozenset[tuple[Form, int]], float] = {}
         self._fixed = {
-            number: [
-                (op, cycles_of(region.machine, op))
-                for op in place.ops
-                if op.form is not self.packing.nop.form
-            ]
+            number: [(op, cycles_of(region.machine, op)) for op in place.ops if op.form is not self.packing.nop.form]
             for number, place in enumerate(region.places)
             if place.gene is None
         }
@@ -109,17 +105,11 @@ class Fitness:
                 of_gene[gene] = add(instruction.op, instruction.cycles, sources, True)
             of_place[number] = task_of(place.gene)
         carried = region.carried.items()
-        return tasks, [
-            (of_gene[gene], of_place[p]) for gene, p in carried if gene in of_gene and p in of_place
-        ]
+        return tasks, [(of_gene[gene], of_place[p]) for gene, p in carried if gene in of_gene and p in of_place]
 
     def _outlives(self, gene: int, uses: Counter[int]) -> bool:
         source = self.region.inputs.get(gene)
-        kept = (
-            source
-            and gene not in self.region.carried
-            and not self.region.live_out.isdisjoint(source.register.units)
-        )
+        kept = source and gene not in self.region.carried and not self.region.live_out.isdisjoint(source.register.units)
         return uses[gene] > 1 or bool(kept)
 
     def _schedule(self, tasks: list[_Task]) -> list[int]:

@@ -21,9 +21,7 @@ MOST_GENES = 2_500
 
 
 class Search:
-    def __init__(
-        self, region: Region, rules: Sequence[Rule], cost: Callable[[Program], float], seed: int
-    ) -> None:
+    def __init__(self, region: Region, rules: Sequence[Rule], cost: Callable[[Program], float], seed: int) -> None:
         self.region, self.rules, self.cost, self.random = region, rules, cost, Random(seed)
         self.work = 0  # in operations evaluated
         self._costs: dict[frozenset[tuple[int, int]], float] = {}
@@ -45,11 +43,7 @@ class Search:
 
         def forms_of(gene: int) -> list[Form]:
             forms = pool.genes[gene].forms
-            return (
-                list(dict.fromkeys([active[gene], forms[-1]]))
-                if gene in active
-                else forms[:1] + forms[1:][-1:]
-            )
+            return list(dict.fromkeys([active[gene], forms[-1]])) if gene in active else forms[:1] + forms[1:][-1:]
 
         edges = [[arg for form in forms_of(gene) for arg in form.args] for gene in range(len(pool.genes))]
         for gene in post_order(edges, program):
@@ -61,9 +55,7 @@ class Search:
 
     def generations(self, population: list[Chromosome], count: int) -> list[Chromosome]:
         for _ in range(count):
-            children = [
-                self._child(self._select(population), self._select(population)) for _ in range(POPULATION)
-            ]
+            children = [self._child(self._select(population), self._select(population)) for _ in range(POPULATION)]
             population = self._ranked(population[:ELITE] + children)
         return population
 
@@ -73,9 +65,7 @@ class Search:
 
     def _child(self, mother: Chromosome, father: Chromosome) -> Chromosome:
         random, alleles = self.random, self.region.alleles
-        child = {
-            gene: (mother if random.random() < 0.5 else father).get(gene, 0) for gene in {**mother, **father}
-        }
+        child = {gene: (mother if random.random() < 0.5 else father).get(gene, 0) for gene in {**mother, **father}}
         while True:
             # Only a gene that is expressed is worth mutating, and each mutation may express others.
             if mutable := [gene for gene in express(self.region, child) if len(alleles[gene]) > 1]:

@@ -53,11 +53,7 @@ class Pool:
 
     def constant(self, value: int) -> int:
         multiples = frozenset({(ONE, value)} if value else ())
-        return (
-            self._by_multiples[multiples]
-            if multiples in self._by_multiples
-            else self._new(multiples, -1, value)
-        )
+        return self._by_multiples[multiples] if multiples in self._by_multiples else self._new(multiples, -1, value)
 
     def gene_of(self, tree: Expr, leaves: Callable[[Expr], int]) -> int:
         if isinstance(tree, Const):
@@ -128,9 +124,7 @@ class Pool:
             if (rule, index, args) in self._applied:
                 continue
             self._applied.add((rule, index, args))
-            operands = [
-                Operand(a, WORD) if (c := self.genes[a].constant) is None else Const(c, WORD) for a in args
-            ]
+            operands = [Operand(a, WORD) if (c := self.genes[a].constant) is None else Const(c, WORD) for a in args]
             if filled(rule.where, operands) == Const(1, 1):
                 self._rewrite(index, filled(rule.right, operands), rule.inexact)
 
@@ -165,14 +159,10 @@ class Pool:
         elif isinstance(pattern, Apply):
             template, operands = top_step(pattern)
             for form in (form for form in forms_of(index) if form.template == template):
-                for args in dict.fromkeys(
-                    (form.args, form.args[::-1] if template in COMMUTING else form.args)
-                ):
+                for args in dict.fromkeys((form.args, form.args[::-1] if template in COMMUTING else form.args)):
                     bindings = [binding]
                     for operand, arg in zip(operands, args, strict=True):
-                        bindings = [
-                            more for b in bindings for more in self._matches(rule, operand, arg, b, forms_of)
-                        ]
+                        bindings = [more for b in bindings for more in self._matches(rule, operand, arg, b, forms_of)]
                     yield from bindings
         elif isinstance(pattern, Const) and pattern.value == constant:
             yield binding

@@ -39,15 +39,9 @@ def prove_rule(rule: Rule) -> None:
         raise fault(rule.at, f"z3 cannot decide the rule `{rule.name}`, so it is refused", advice)
     if answer == z3.sat:
         model = solver.model()
-        *values, ours, theirs = (
-            model.eval(v, model_completion=True).as_long() for v in (*variables, left, right)
-        )
-        example = ", ".join(
-            f"{name} = {value:#x}" for name, value in zip(rule.variables, values, strict=True)
-        )
-        raise fault(
-            rule.at, f"the rule `{rule.name}` is false: with {example}, {ours:#x} would become {theirs:#x}"
-        )
+        *values, ours, theirs = (model.eval(v, model_completion=True).as_long() for v in (*variables, left, right))
+        example = ", ".join(f"{name} = {value:#x}" for name, value in zip(rule.variables, values, strict=True))
+        raise fault(rule.at, f"the rule `{rule.name}` is false: with {example}, {ours:#x} would become {theirs:#x}")
 
 
 def _is_zero(difference: Vector) -> bool:
@@ -94,9 +88,7 @@ def _vector(tree: Expr, variables: Sequence[Vector], shifts_as_products: bool = 
             return z3.Concat(b, a)
         case "clz" | "popcount" | "reverse":
             return _counted(tree.op, [z3.Extract(n, n, a) for n in range(width)])
-    return {"add": a + b, "sub": a - b, "mul": a * b, "and": a & b, "or": a | b, "xor": a ^ b, "not": ~a}[
-        tree.op
-    ]
+    return {"add": a + b, "sub": a - b, "mul": a * b, "and": a & b, "or": a | b, "xor": a ^ b, "not": ~a}[tree.op]
 
 
 def _shifted(op: str, value: Vector, amount: Vector) -> Vector:
@@ -119,6 +111,4 @@ def _counted(op: str, bits: list[Vector]) -> Vector:
         return reduce(z3.Concat, bits)
     if op == "popcount":
         return sum(z3.ZeroExt(width - 1, bit) for bit in bits)
-    return reduce(
-        lambda rest, n: z3.If(bits[n] == 1, width - 1 - n, rest), range(width), z3.BitVecVal(width, width)
-    )
+    return reduce(lambda rest, n: z3.If(bits[n] == 1, width - 1 - n, rest), range(width), z3.BitVecVal(width, width))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from isa.forms import Op
 from isa.selection import is_dead
 from isa.semantics import OPERATORS, TRUE, Apply, Const, Expr, Operand, Read, Write, walk
-from isa.values import Register, Unit
+from isa.values import Register, Unit, Value
 from ppca.algebra.alleles import Allele, Instruction, Library, alleles_of, cycles_of
 from ppca.algebra.pool import Form, Pool
 from ppca.algebra.terms import WORD
@@ -80,18 +80,12 @@ class Region:
     def _pure(self, step: Step, live: Units) -> tuple[Register, Expr] | None:
         op, flags = step.ops[0], self.machine.flags
         registers = [access.register for access in op.reads]
-        if (
-            len(step.ops) > 1
-            or op.memory
-            or live & flags
-            or any(r.kind != self.library.kind for r in registers)
-        ):
+        if len(step.ops) > 1 or op.memory or live & flags or any(r.kind != self.library.kind for r in registers):
             return None
         match [effect for effect in op.effects if not is_dead(effect, flags)]:
             case [Write(Read(target), value, guard)] if guard == TRUE and target.kind == self.library.kind:
                 plain = (
-                    isinstance(n, Read | Const) or (isinstance(n, Apply) and n.op in OPERATORS)
-                    for n in walk(value)
+                    isinstance(n, Read | Const) or (isinstance(n, Apply) and n.op in OPERATORS) for n in walk(value)
                 )
                 return (target, value) if all(plain) and not op.form["inseparable"] else None
         return None
@@ -114,10 +108,10 @@ class Region:
         if not self.is_usable(gene):
             reads = list(dict.fromkeys(access.register for access in op.reads))
             args = tuple(self._value_of(Read(register)) for register in reads)
-            stand_ins = dict(zip(reads, self.library.stand_ins, strict=False))
+            stand_ins: dict[Value, Register] = dict(zip(reads, self.library.stand_ins, strict=False))
             written = {access.operand for access in op.writes} - {access.operand for access in op.reads}
             pattern = op.with_args(
-                self.library.result if n in written else stand_ins.get(a, a) for n, a in enumerate(op.args)
+                self.library.result if n in written else stand_ins.get(a) or a for n, a in enumerate(op.args)
             )
             tied = None if self.library.result in pattern.args else reads.index(target)
             if op.form.constraints or len(reads) > len(self.library.stand_ins):
@@ -144,17 +138,11 @@ class Region:
             gene = self.pool.genes[index]
             if gene.constant is not None and not usable[index]:
                 tree = Const(gene.constant, WORD)
-                self.alleles[index] += (
-                    Allele(found, (), tree, ()) for found in self.library.instructions(tree, 0)
-                )
+                self.alleles[index] += (Allele(found, (), tree, ()) for found in self.library.instructions(tree, 0))
             for form in gene.forms:
                 if (index, form) not in self._tried:
                     self._tried.add((index, form))
-                    known = {
-                        (allele.tree, allele.args, allele.instruction.tied) for allele in self.alleles[index]
-                    }
+                    known = {(allele.tree, allele.args, allele.instruction.tied) for allele in self.alleles[index]}
                     found = alleles_of(self.pool, self.library, index, form, usable)
-                    self.alleles[index] += (
-                        a for a in found if (a.tree, a.args, a.instruction.tied) not in known
-                    )
+                    self.alleles[index] += (a for a in found if (a.tree, a.args, a.instruction.tied) not in known)
             usable[index] = self.is_usable(index)

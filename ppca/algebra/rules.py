@@ -57,9 +57,7 @@ def _rule(entry: Entry, known: Globals) -> Rule:
         raise fault(at, "a rule is an equation: `LEFT == RIGHT`")
     if unknown := set(entry.attributes) - {"inexact"}:
         raise fault(at, f"a rule has no attribute `{min(unknown)}`", "it may be `[inexact]`")
-    variables = tuple(
-        name for name in dict.fromkeys(_names(equation.parts[0])) if name not in known.definitions
-    )
+    variables = tuple(name for name in dict.fromkeys(_names(equation.parts[0])) if name not in known.definitions)
     names: Names = {name: Operand(index, WORD) for index, name in enumerate(variables)}
     evaluator = Evaluator(known, {})
     try:
@@ -68,9 +66,7 @@ def _rule(entry: Entry, known: Globals) -> Rule:
     except WidthError as error:
         raise fault(at, str(error)) from None
     nodes = list(walk(left, right, where))
-    if evaluator.effects or any(
-        isinstance(n, Load) or (isinstance(n, Apply) and n.op not in OPERATORS) for n in nodes
-    ):
+    if evaluator.effects or any(isinstance(n, Load) or (isinstance(n, Apply) and n.op not in OPERATORS) for n in nodes):
         raise fault(at, "a rule speaks only of arithmetic")
     if not isinstance(left, Apply) or not _operands(right, where) <= _operands(left):
         raise fault(at, "the left side of a rule needs an operation, and every name that the rule uses")

@@ -51,25 +51,17 @@ def synthesise(region: Region, program: Program, block: Block) -> Block:
         while place.needed and place.gene not in held:
             gene, (instruction, args, _, _) = next(waiting)
             held[gene] = result = variable(place.target.name)
-            actual: dict[Value, Value] = dict(
-                zip(library.stand_ins, (held[arg] for arg in args), strict=False)
-            )
+            actual: dict[Value, Value] = dict(zip(library.stand_ins, (held[arg] for arg in args), strict=False))
             actual[instruction.target] = result
             if instruction.tied is not None:
                 packets.append((copy(result, held[args[instruction.tied]], original),))
-            op = Op(
-                instruction.op.form, tuple(actual.get(arg, arg) for arg in instruction.op.args), original.at
-            )
+            op = Op(instruction.op.form, tuple(actual.get(arg, arg) for arg in instruction.op.args), original.at)
             packets.append((op,))
         if place.needed:
             packets.append((copy(place.target, held[place.gene], original),))
-            before, after = (
-                _spelled(region, each, place.gene, place.target.name) for each in (source, program)
-            )
+            before, after = (_spelled(region, each, place.gene, place.target.name) for each in (source, program))
             if before != after:
-                packets[first_new] = (
-                    replace(packets[first_new][0], comments=(f"was {before}", f"now {after}")),
-                )
+                packets[first_new] = (replace(packets[first_new][0], comments=(f"was {before}", f"now {after}")),)
     return without(block.with_packets(packets), gone)
 
 

@@ -43,12 +43,7 @@ def unit_class(machine: Machine, register: Register) -> str:
 def unit_classes(routine: Routine, machine: Machine) -> dict[Unit, str]:
     """For the units of variables, and all of the machine's that could be allocated."""
     registers = [r for each in machine.classes.values() for r in each.registers] + list(routine.registers)
-    return {
-        unit: unit_class(machine, register)
-        for register in registers
-        if register.kind
-        for unit in register.units
-    }
+    return {unit: unit_class(machine, register) for register in registers if register.kind for unit in register.units}
 
 
 def moves(step: Step, live_after: Units) -> Iterator[tuple[Op, list[tuple[Unit, Unit]]]]:
@@ -56,29 +51,21 @@ def moves(step: Step, live_after: Units) -> Iterator[tuple[Op, list[tuple[Unit, 
     for op in step.ops:
         if not op.form.effects or not isinstance(write := op.form.effects[-1], Write) or write.guard != TRUE:
             continue
-        parts = (
-            write.value.args if isinstance(write.value, Apply) and write.value.op == "cat" else (write.value,)
-        )
+        parts = write.value.args if isinstance(write.value, Apply) and write.value.op == "cat" else (write.value,)
         if not all(isinstance(part, Operand) and not part.new for part in (write.target, *parts)):
             continue
-        target, *sources = (
-            op.args[part.index] for part in (write.target, *parts) if isinstance(part, Operand)
-        )
+        target, *sources = (op.args[part.index] for part in (write.target, *parts) if isinstance(part, Operand))
         registers = [source for source in sources if isinstance(source, Register)]
         copied = [unit for source in registers for unit in source.units]
         assert isinstance(target, Register)
-        others = NOTHING.union(
-            *(o.written_units | (o.read_units - o.old_units) for o in step.ops if o is not op)
-        )
+        others = NOTHING.union(*(o.written_units | (o.read_units - o.old_units) for o in step.ops if o is not op))
         side_effects = op.memory or op.ends_block or (op.written_units - set(target.units)) & live_after
         whole = len(registers) == len(sources) and 0 < len(copied) == len(target.units)
         if whole and not side_effects and others.isdisjoint(target.units):
             yield op, list(zip(target.units, copied, strict=True))
 
 
-def find_conflicts(
-    liveness: Liveness, classes: Mapping[Unit, str]
-) -> tuple[Conflicts, list[tuple[int, Unit, Unit]]]:
+def find_conflicts(liveness: Liveness, classes: Mapping[Unit, str]) -> tuple[Conflicts, list[tuple[int, Unit, Unit]]]:
     """What each variable's unit may not share a register with; and the copies, by block."""
     conflicts: Conflicts = defaultdict(set)
     copies = []
@@ -135,9 +122,7 @@ def build_graph(routine: Routine, machine: Machine) -> Graph:
         if to in vertex and source in vertex:
             preferences[vertex[to]].append(vertex[source])
             preferences[vertex[source]].append(vertex[to])
-    problem = Problem(
-        tuple(tuple(colour[c] for c in domains[u]) for u in units), tuple(rows), tuple(relations)
-    )
+    problem = Problem(tuple(tuple(colour[c] for c in domains[u]) for u in units), tuple(rows), tuple(relations))
     return Graph(units, colours, problem, tuple(map(tuple, preferences)), tuple(sources))
 
 
@@ -155,11 +140,7 @@ def _domains(
     }
     domains = {}
     for unit in units:
-        free = (
-            [r for r in order[classes[unit]] if r not in conflicts.get(unit, ())]
-            if is_virtual(unit)
-            else [unit]
-        )
+        free = [r for r in order[classes[unit]] if r not in conflicts.get(unit, ())] if is_virtual(unit) else [unit]
         was = unit.removeprefix("%").partition("~")[0]  # a released register would like to stay where it was
         domains[unit] = sorted(free, key=was.__ne__) if was in free else free
     narrow = {
@@ -190,15 +171,11 @@ def _relations(routine: Routine, machine: Machine) -> Iterator[tuple[Op | None, 
                 yield op, tuple(variables), _allowed(machine, constraint, values, variables)
 
 
-def _allowed(
-    machine: Machine, constraint: Constraint, values: list[Value], kinds: dict[Unit, str]
-) -> Allowed:
+def _allowed(machine: Machine, constraint: Constraint, values: list[Value], kinds: dict[Unit, str]) -> Allowed:
     """A pair is represented by its low half, which its own relation binds to the high one."""
     found = []
     for choice in product(*(machine.classes[kind].registers for kind in kinds.values())):
         given = dict(zip(kinds, choice, strict=True))
-        if constraint.holds(
-            *(given[v.units[0]] if isinstance(v, Register) and v.virtual else v for v in values)
-        ):
+        if constraint.holds(*(given[v.units[0]] if isinstance(v, Register) and v.virtual else v for v in values)):
             found.append(tuple(register.units[0] for register in choice))
     return frozenset(found)

@@ -30,17 +30,13 @@ def read_baseline(suite: Path) -> Baseline:
             for level, cases in json.loads(path.read_bytes()).items()
         }
     except (ValueError, TypeError, KeyError, AttributeError):
-        raise Error(
-            Diagnostic(f"{path} is not a baseline", help="delete it, and use `--update-baseline`")
-        ) from None
+        raise Error(Diagnostic(f"{path} is not a baseline", help="delete it, and use `--update-baseline`")) from None
 
 
 def updated_baseline(suite: Path, level: str, costs: Mapping[str, Cost]) -> str:
     """The text of the baseline, with what is recorded for one level replaced."""
     baseline = read_baseline(suite) | {f"O{level}": dict(costs)}
-    table = {
-        key: {name: cost._asdict() for name, cost in cases.items()} for key, cases in sorted(baseline.items())
-    }
+    table = {key: {name: cost._asdict() for name, cost in cases.items()} for key, cases in sorted(baseline.items())}
     return json.dumps(table, indent=2) + "\n"
 
 

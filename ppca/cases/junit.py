@@ -16,9 +16,7 @@ def junit_xml(results: Iterable[tuple[Job, Sequence[Outcome]]]) -> str:
         name = f"{job.path} -O{job.level}"
         suite = ElementTree.SubElement(root, "testsuite", _totals(outcomes), name=name)
         for outcome in outcomes:
-            case = ElementTree.SubElement(
-                suite, "testcase", _time([outcome]), classname=name, name=outcome.case
-            )
+            case = ElementTree.SubElement(suite, "testcase", _time([outcome]), classname=name, name=outcome.case)
             if outcome.problems:
                 failure = ElementTree.SubElement(case, "failure", message=outcome.problems[0])
                 failure.text = "\n".join(outcome.problems)

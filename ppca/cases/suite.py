@@ -75,9 +75,7 @@ def read_suite(path: Path) -> Suite:
     _check_keys(path, table, SUITE_KEYS)
     if not table.get("case"):
         raise _fault(path, "there is no `[[case]]`")
-    cases = [
-        _read_case(path, number, case, table.get("entry")) for number, case in enumerate(table["case"], 1)
-    ]
+    cases = [_read_case(path, number, case, table.get("entry")) for number, case in enumerate(table["case"], 1)]
     if len({case.name for case in cases}) < len(cases):
         raise _fault(path, "two cases have the same name")
     names = table.get("source") or _namesake(path).name
@@ -96,9 +94,7 @@ def _read_case(path: Path, number: int, table: Any, entry: str | None) -> Case:
     _check_keys(where, table, CASE_KEYS)
     try:
         settings = {name: _value(name, value, path.parent) for name, value in table.get("set", {}).items()}
-        expected = {
-            name: _expected(name, value, path.parent) for name, value in table.get("expect", {}).items()
-        }
+        expected = {name: _expected(name, value, path.parent) for name, value in table.get("expect", {}).items()}
     except Error as error:
         raise _fault(where, error.diagnostics[0].message, error.diagnostics[0].help) from None
     buffers = {name: value for name, value in expected.items() if isinstance(value, list)}
@@ -120,9 +116,7 @@ def _value(name: str, value: object, folder: Path) -> Setting:
     if isinstance(value, str):
         return parse_value(name, value, folder)
     if type(value) is not int:
-        raise Error(
-            Diagnostic(f"`{name}` must be an integer or a string", help='write a buffer as "i16:1,2,3"')
-        )
+        raise Error(Diagnostic(f"`{name}` must be an integer or a string", help='write a buffer as "i16:1,2,3"'))
     return value
 
 

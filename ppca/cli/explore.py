@@ -84,9 +84,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _points(args: argparse.Namespace) -> Iterator[Point]:
     settings = parse_settings(args.set)
-    flows = [(level, None) for level in args.levels] + [("2", passes) for passes in args.passes] or [
-        ("2", None)
-    ]
+    flows = [(level, None) for level in args.levels] + [("2", passes) for passes in args.passes] or [("2", None)]
     targets = []
     for target, values in product(args.targets, product(*args.sweep)):
         separator = "," if split_target(target)[1] else ":"

@@ -23,9 +23,7 @@ def make_rule(target: str, sources: Sequence[str]) -> str:
 
 def protect_inputs(inputs: Sequence[str], outputs: Iterable[str | None]) -> None:
     for output in filter(None, outputs):
-        if Path(output).exists() and any(
-            Path(each).exists() and Path(each).samefile(output) for each in inputs
-        ):
+        if Path(output).exists() and any(Path(each).exists() and Path(each).samefile(output) for each in inputs):
             raise Error(Diagnostic(f"the output `{output}` is an input", help="choose another name"))
 
 

@@ -53,8 +53,7 @@ def _main_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "ppca",
         description="Allocate, pack and check a kernel written as serial assembly with named variables.",
-        epilog="other commands:\n"
-        + "\n".join(f"  ppca {name:<8}  {does}" for name, does in COMMANDS.items()),
+        epilog="other commands:\n" + "\n".join(f"  ppca {name:<8}  {does}" for name, does in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )

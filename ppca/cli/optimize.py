@@ -8,7 +8,8 @@ from pathlib import Path
 
 from isa.assembly.limits import FILE_BYTES
 from isa.assembly.program import Program
-from isa.assembly.reader import read_file, read_text
+from isa.assembly.reader import read_text
+from isa.assembly.source import load
 from isa.diagnostics import Diagnostic
 from ppca.algebra.rules import Rule, read_rules
 from ppca.build import Rejected, Result, build
@@ -56,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--spill", action="store_true", help="use the stack if the registers run out")
     add("--no-check", dest="check", action="store_false", help="do not check the output against the source")
-    add("--report", metavar="R.json", help="write the figures of the build")
+    add("--report", metavar="R.json|R.html", help="write the figures of the build, or a page that shows it")
     add("-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="look here for includes")
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
     add("--depfile", metavar="F.d", help="write a Make rule that lists what the output depends on")
@@ -78,11 +79,11 @@ def run(args: argparse.Namespace) -> int:
     output = args.output or args.second
     if args.depfile and not output:
         args.refuse("--depfile needs an output file")
-    options = Options(
-        args.level, args.passes, args.effort, args.spill, args.check, args.annotate, args.active
-    )
+    options = Options(args.level, args.passes, args.effort, args.spill, args.check, args.annotate, args.active)
     options = replace(options, rules=_proved_rules(args.rules), tolerance=args.tolerance)
-    source = _read(args)
+    text = _text_of(args.file)
+    name = args.file if args.file != "-" else "<stdin>.s" if args.assembled else "<stdin>.p"
+    source = read_text(text, name, args.target, args.include_dirs, definitions(args.defines))
     if args.dump_graphs:
         _dump_graphs(source, options, args.dump_graphs)
     protect_inputs([args.file, *source.includes], [output, args.report, args.depfile])
@@ -98,11 +99,9 @@ def run(args: argparse.Namespace) -> int:
             ]
         )
         return REJECTED
-    files = {args.report: json.dumps(result.report, indent=2) + "\n"} if args.report else {}
+    files = {args.report: _report(result, args.report, text)} if args.report else {}
     if args.depfile:
-        files[args.depfile] = make_rule(
-            output, [*([] if args.file == "-" else [args.file]), *source.includes]
-        )
+        files[args.depfile] = make_rule(output, [*([] if args.file == "-" else [args.file]), *source.includes])
     to_file = output and output != "-"
     write_all(files | {output: result.text} if to_file else files)
     if not to_file:
@@ -118,14 +117,18 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _read(args: argparse.Namespace) -> Program:
-    defines = definitions(args.defines)
-    if args.file == "-":
-        text = sys.stdin.buffer.read(FILE_BYTES + 1).decode("utf-8", "surrogateescape")
-        return read_text(
-            text, "<stdin>.s" if args.assembled else "<stdin>.p", args.target, args.include_dirs, defines
-        )
-    return read_file(args.file, args.target, args.include_dirs, defines)
+def _text_of(file: str) -> str:
+    if file == "-":
+        return sys.stdin.buffer.read(FILE_BYTES + 1).decode("utf-8", "surrogateescape")
+    return load(Path(file))
+
+
+def _report(result: Result, name: str, source_text: str) -> str:
+    if Path(name).suffix.lower() not in (".html", ".htm"):
+        return json.dumps(result.report, indent=2) + "\n"
+    from ppca.report.visual import as_page
+
+    return as_page(result, source_text)
 
 
 def _proved_rules(paths: list[Path]) -> tuple[Rule, ...]:

@@ -33,9 +33,7 @@ def run(args: argparse.Namespace) -> int:
     settings = parse_settings(args.set)
     defines = {name: value or "1" for name, _, value in (text.partition("=") for text in args.defines)}
     first = read_file(args.files[0], args.target, args.include_dirs, defines)
-    others = [
-        read_file(path, args.target or first.machine, args.include_dirs, defines) for path in args.files[1:]
-    ]
+    others = [read_file(path, args.target or first.machine, args.include_dirs, defines) for path in args.files[1:]]
     trace_to = sys.stderr if args.json else sys.stdout
     result = Program([first, *others]).run(
         args.entry,
@@ -80,9 +78,7 @@ def _as_json(result: Run, with_profile: bool) -> dict[str, object]:
 
 
 def _summary(result: Run) -> Iterator[str]:
-    contention = f", and {result.contention_stalls} stalls for memory contention" * bool(
-        result.contention_stalls
-    )
+    contention = f", and {result.contention_stalls} stalls for memory contention" * bool(result.contention_stalls)
     yield f"{result.cycles} cycles, {result.packets} packets{contention}"
     if result.exit_status is not None:
         yield f"exit status {result.exit_status}"

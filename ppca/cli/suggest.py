@@ -63,6 +63,4 @@ def _summary(report: dict[str, Any]) -> Iterator[str]:
         yield f"{each['name']}: {work}, {gain}"
         yield from (f"    {statement}" for statement in each["semantics"].split("; "))
     for run in report["simulated"]:
-        yield "{file}: {cycles_before} cycles become {cycles_after}, {speed_up:.2f} times as fast".format(
-            **run
-        )
+        yield "{file}: {cycles_before} cycles become {cycles_after}, {speed_up:.2f} times as fast".format(**run)

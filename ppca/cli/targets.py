@@ -42,9 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _matrix(machine: Machine) -> Table:
     families = machine.packing.families
-    table = Table(
-        "", *families, "slots", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-    )
+    table = Table("", *families, "slots", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for (name, demand), row in zip(families.items(), machine.packing.matrix, strict=True):
         table.add_row(name, *("true" if allowed else "false" for allowed in row), " ".join(demand.slots))
     return table

@@ -39,9 +39,7 @@ def progress_display(quiet: bool) -> Iterator[Progress]:
             import rich.progress
 
             columns = rich.progress.TextColumn("{task.description}", markup=False), rich.progress.BarColumn()
-            display = rich.progress.Progress(
-                *columns, console=rich.console.Console(stderr=True), transient=True
-            )
+            display = rich.progress.Progress(*columns, console=rich.console.Console(stderr=True), transient=True)
             return stack.enter_context(display), display.add_task("")
 
         def report(what: str, done: int, total: int) -> None:

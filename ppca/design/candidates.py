@@ -64,9 +64,7 @@ class BlockFlow:
             if unseen := [unit for unit in register.units if unit not in self._writers]:
                 self._writers |= dict.fromkeys(unseen, (len(self.sources),))
                 self.sources.append({})
-            sources[register] = tuple(
-                sorted({node for unit in register.units for node in self._writers[unit]})
-            )
+            sources[register] = tuple(sorted({node for unit in register.units for node in self._writers[unit]}))
         self.sources.append(sources)
         result = None if frozen else self._pure_result(op, live)
         if result and all(self._is_whole(register, nodes) for register, nodes in sources.items()):
@@ -82,8 +80,7 @@ class BlockFlow:
         match [effect for effect in op.effects if not is_dead(effect, self.machine.flags - live)]:
             case [Write(Read(target), Apply() | Const() as value, guard)] if guard == TRUE and target.kind:
                 odd = any(
-                    isinstance(n, Symbolic) or (isinstance(n, Apply) and n.op not in OPERATORS)
-                    for n in walk(value)
+                    isinstance(n, Symbolic) or (isinstance(n, Apply) and n.op not in OPERATORS) for n in walk(value)
                 )
                 if not (odd or op.memory or op.form["new"] or op.form["inseparable"]):
                     return target, value
@@ -112,9 +109,7 @@ class BlockFlow:
                     replacements[Read(register)] = trees[nodes[0]]
                 else:
                     stand_in = Read(register._replace(name=f"i{len(inputs)}"))
-                    replacements[Read(register)] = inputs.setdefault(
-                        (nodes, register.units), (stand_in, register)
-                    )[0]
+                    replacements[Read(register)] = inputs.setdefault((nodes, register.units), (stand_in, register))[0]
             trees[node] = substitute(value, replacements)
             cycles = self.machine.timing.distance(op.form["latency"], op.form["read"])
             chains[node] = cycles + max((chains.get(n, 0) for n in self.dag.predecessors[node]), default=0)

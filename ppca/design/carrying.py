@@ -90,9 +90,7 @@ class _Carrier:
             translator.statements.append(self._exit_hint(block.exit))
 
     def _exit_hint(self, port: Port) -> Hint:
-        results = (
-            port.items if port.hint else _among(self.translator.old.convention.results[:1], port.implied)
-        )
+        results = port.items if port.hint else _among(self.translator.old.convention.results[:1], port.implied)
         return Hint("uexit", self._items(results, result_name))
 
     def _items(self, items: Iterable[Item], renamed: Callable[[str], str]) -> tuple[Item, ...]:
@@ -116,11 +114,7 @@ class _Carrier:
         if len(block.terminators) != 1 or len(block.targets) != 1:
             raise Inexpressible
         count = controller.count.units[0]
-        set_ups = {
-            i
-            for i, each in enumerate(self.routine.blocks)
-            if any(count in op.killed_units for op in each.ops)
-        }
+        set_ups = {i for i, each in enumerate(self.routine.blocks) if any(count in op.killed_units for op in each.ops)}
         if index in reachable(self.routine.successors, {index + 1} - set_ups, fence=set_ups):
             refuse("a hardware loop that reloads its own count is not carried to another machine", closer.at)
         counter = translator.home(controller.count)

@@ -52,9 +52,7 @@ class Coverer:
             held = {tree: self.new_variable(kind) for tree, kind in zip(operands, kinds, strict=True) if kind}
             if op := self._select(_with_operands(effect, {tree: Read(v) for tree, v in held.items()})):
                 # The scarcest file is filled last, so that computing another operand cannot need it.
-                order = sorted(
-                    held.items(), key=lambda pair: -len(self.machine.classes[pair[1].kind].registers)
-                )
+                order = sorted(held.items(), key=lambda pair: -len(self.machine.classes[pair[1].kind].registers))
                 parts = [self.assign(variable, tree) for tree, variable in order]
                 if all(parts):
                     return [*(each for part in parts for each in part or ()), op]

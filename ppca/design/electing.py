@@ -59,9 +59,7 @@ class Kernel:
     def of(source: Program) -> "Kernel":
         lifted, context = lift(source), Context(source.machine)
         raise_errors(lifted.diagnostics)
-        routines = (
-            coalesce_copies(split_live_ranges(routine, context), context) for routine in lifted.routines
-        )
+        routines = (coalesce_copies(split_live_ranges(routine, context), context) for routine in lifted.routines)
         return Kernel(source, lifted, tuple(routines))
 
 
@@ -77,9 +75,7 @@ class Ballot:
     def add(self, kernel: Kernel, counts: Counts | None) -> None:
         """Without `counts`, blocks are weighed by their depth in loops."""
         machine = kernel.source.machine
-        for routine in (
-            r for number, r in enumerate(kernel.routines) if number not in kernel.lifted.untouched
-        ):
+        for routine in (r for number, r in enumerate(kernel.routines) if number not in kernel.lifted.untouched):
             liveness = Liveness(routine)
             for index, (block, weight) in enumerate(zip(routine.blocks, weights(routine), strict=True)):
                 if counts is not None:
@@ -105,9 +101,7 @@ class Ballot:
         while len(elected) < most:
             taken = [site for instruction in elected for site in instruction.sites]
             used = {op for site in taken for op in site.cut.ops}
-            ranked = sorted(
-                filter(None, (_disjoint(sites, used) for sites in groups)), key=_worth, reverse=True
-            )
+            ranked = sorted(filter(None, (_disjoint(sites, used) for sites in groups)), key=_worth, reverse=True)
             best: list[Site] = []
             for sites in ranked:
                 if _worth(sites) <= _worth(best):

@@ -55,9 +55,7 @@ def rewritten_kernel(kernel: Kernel, elected: Sequence[Instruction], extended: M
 
     routines = [routine.with_blocks(map(rewritten, routine.blocks)) for routine in kernel.routines]
     routines = [
-        replace(
-            routine if number in kernel.lifted.untouched else pad_hazards(routine, context), allocation=()
-        )
+        replace(routine if number in kernel.lifted.untouched else pad_hazards(routine, context), allocation=())
         for number, routine in enumerate(routines)
     ]
     program = write_output(kernel.source, kernel.lifted, routines, context)

@@ -28,9 +28,7 @@ class Suggestion:
     files: dict[str, str]  # the extended description and the rewritten kernels, by name
 
 
-def suggest(
-    sources: Sequence[Assembly], settings: Inputs, limits: Limits, most: int, options: Options
-) -> Suggestion:
+def suggest(sources: Sequence[Assembly], settings: Inputs, limits: Limits, most: int, options: Options) -> Suggestion:
     machine = sources[0].machine
     if other := next((source for source in sources if source.machine is not machine), None):
         raise Error(Diagnostic(f"`{other.file}` is for another machine", help="name one with `--target`"))
@@ -45,9 +43,7 @@ def suggest(
 
     files = {DESCRIPTION: extended_description(machine, elected)}
     extended = describe(files[DESCRIPTION], DESCRIPTION)
-    files |= {
-        n: rewritten_kernel(k, elected, extended, DESCRIPTION) for n, k in zip(names, kernels, strict=True)
-    }
+    files |= {n: rewritten_kernel(k, elected, extended, DESCRIPTION) for n, k in zip(names, kernels, strict=True)}
     simulated = [
         _simulate(source, read_text(files[name], name, extended), inputs, options)
         for source, name, inputs in zip(sources, names, runs, strict=True)
@@ -75,7 +71,7 @@ def _simulate(
 ) -> dict[str, Any]:
     programs = [Program([build(each, options).program]) for each in (source, rewritten)]
     runs = [[program.run(entry, settings) for program in programs] for entry, settings in inputs]
-    assert all(agree(*pair) for pair in runs), "the rewritten kernel computes something else"
+    assert all(agree(old, new) for old, new in runs), "the rewritten kernel computes something else"
     before, after = (sum(run.cycles for run in column) for column in zip(*runs, strict=True))
     return {"file": source.file, "cycles_before": before, "cycles_after": after, "speed_up": before / after}
 

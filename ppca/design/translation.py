@@ -32,17 +32,13 @@ class Translator:
     def __init__(self, old: Machine, new: Machine, classes: Mapping[Unit, str]) -> None:
         """`classes` says which register file each unit of the source goes to; by default, the largest."""
         # Wherever any register file will do, the roomiest is tried first.
-        new = replace(
-            new, classes=dict(sorted(new.classes.items(), key=lambda each: -len(each[1].registers)))
-        )
+        new = replace(new, classes=dict(sorted(new.classes.items(), key=lambda each: -len(each[1].registers))))
         self.old, self.new, self.classes = old, new, classes
         self.emitter = Emitter(Routine("", ()), new, NOTHING)
         self.coverer = Coverer(new, lambda kind: self.emitter.variable("t", kind))
         self.largest = self.coverer.kinds[0]
         self.homes: dict[Unit, Register] = {}
-        self.known: dict[
-            Hashable, Expr
-        ] = {}  # by register; and the conditions of pending jumps, by operation
+        self.known: dict[Hashable, Expr] = {}  # by register; and the conditions of pending jumps, by operation
         self.statements: list[Statement] = []
         self._labels = (f"skip{number}" for number in count())
         counts = units_of([controller.count for controller in old.controllers])
@@ -85,29 +81,21 @@ class Translator:
         """Everything but its jumps, whose conditions are left in `known`."""
         effects = [effect for op in ops if not op.form["closer"] for effect in op.effects]
         self.known |= {op: self.tree(op.jump.guard) for op in ops if op.jump and not op.form["closer"]}
-        writes = [
-            (e.target.register, e) for e in effects if isinstance(e, Write) and isinstance(e.target, Read)
-        ]
+        writes = [(e.target.register, e) for e in effects if isinstance(e, Write) and isinstance(e.target, Read)]
         writes = [(r, write) for r, write in writes if not (live - self._unneeded).isdisjoint(r.units)]
         if len({register for register, _ in writes}) < len(writes):
             raise Inexpressible
         words, truths = [], {}
         for register, write in writes:
             value = self.tree(write.value)
-            if register.width == self.new.word and not (
-                _is_truth(value) and live_out.isdisjoint(register.units)
-            ):
+            if register.width == self.new.word and not (_is_truth(value) and live_out.isdisjoint(register.units)):
                 words.append((register, value, self.tree(write.guard)))
             elif write.guard == TRUE:
                 truths[register] = value
             else:
                 raise Inexpressible
-        stores = [
-            Store(*map(self.tree, (s.address, s.value, s.guard))) for s in effects if isinstance(s, Store)
-        ]
-        self.known = {
-            k: v for k, v in self.known.items() if not (isinstance(k, Register) and live.isdisjoint(k.units))
-        }
+        stores = [Store(*map(self.tree, (s.address, s.value, s.guard))) for s in effects if isinstance(s, Store)]
+        self.known = {k: v for k, v in self.known.items() if not (isinstance(k, Register) and live.isdisjoint(k.units))}
         self.known |= truths.items()
         self._perform(words, stores)
 

@@ -23,9 +23,7 @@ class Sum(NamedTuple):
         terms = dict(self.terms)
         for name, factor in other.terms:
             terms[name] = terms.get(name, 0) + times * factor
-        return Sum(
-            frozenset(term for term in terms.items() if term[1]), self.constant + times * other.constant
-        )
+        return Sum(frozenset(term for term in terms.items() if term[1]), self.constant + times * other.constant)
 
 
 class Reach(NamedTuple):
@@ -86,9 +84,7 @@ class Addresses:
             case Const(value, width):
                 return Sum(constant=signed(value, width))
             case Symbolic(value) if all(name != "." for name, _ in value.symbols):
-                return Sum(
-                    frozenset((("symbol", name), times) for name, times in value.symbols), value.constant
-                )
+                return Sum(frozenset((("symbol", name), times) for name, times in value.symbols), value.constant)
             case Read(register, False) if len(register.units) <= 1:
                 return next((self.values.get(unit) or Sum.unknown(unit) for unit in register.units), Sum())
             case Apply("add" | "sub" as op, (left, right)):

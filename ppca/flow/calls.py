@@ -53,15 +53,11 @@ def with_clobbers(routine: Routine, clobbers: Mapping[str, Units]) -> Routine:
     return routine.with_blocks(map(informed, routine.blocks))
 
 
-def summarise_callees(
-    routines: Sequence[Routine], machine: Machine
-) -> tuple[list[Routine], dict[str, Summary]]:
+def summarise_callees(routines: Sequence[Routine], machine: Machine) -> tuple[list[Routine], dict[str, Summary]]:
     home = {block.label: index for index, routine in enumerate(routines) for block in routine.blocks}
     called = list(dict.fromkeys(callee for routine in routines for callee in callees(routine)))
     writes = dict.fromkeys(called, NOTHING)
-    while writes != (
-        grown := {c: written_units(with_clobbers(routines[home[c]], writes), machine) for c in called}
-    ):
+    while writes != (grown := {c: written_units(with_clobbers(routines[home[c]], writes), machine) for c in called}):
         writes = grown
     summaries = {callee: Summary(home[callee], writes[callee]) for callee in called}
     finished, stale = list(routines), {index for index, routine in enumerate(routines) if callees(routine)}
@@ -117,13 +113,9 @@ def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary]) -> di
         if summary.routine == index:
             narrow = _returning_only(routine, summary.writes)
             reads = physical(Liveness(narrow).live_in[routine.position[callee]])
-            returns = [
-                physical(block.exit.units) for block in narrow.blocks if block.exit and not block.exit.tail
-            ]
+            returns = [physical(block.exit.units) for block in narrow.blocks if block.exit and not block.exit.tail]
             results = frozenset.intersection(*returns) if returns else summary.wanted & summary.writes
-            learnt[callee] = replace(
-                learnt.get(callee, summary), reads=summary.reads | reads, results=results
-            )
+            learnt[callee] = replace(learnt.get(callee, summary), reads=summary.reads | reads, results=results)
     return learnt
 
 

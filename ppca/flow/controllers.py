@@ -43,18 +43,14 @@ class LoopMarks:
         self.starts = set(self.start_of.values())
         self._label_ends(end_values, taken, targeted)
 
-    def _label_ends(
-        self, ends: list[tuple[Op, Immediate, int]], taken: Counter[str], targeted: set[str]
-    ) -> None:
+    def _label_ends(self, ends: list[tuple[Op, Immediate, int]], taken: Counter[str], targeted: set[str]) -> None:
         """A label that only ends loops goes with the last packet. Any other gets a twin that does."""
         uses = Counter(value.symbol for _, value, _ in ends if not value.constant)
         for op, value, target in ends:
             if value.symbol and value.symbol not in targeted and uses[value.symbol] == taken[value.symbol]:
                 self.end_labels.add(value.symbol)
             else:
-                label = Immediate.address_of(
-                    self.made_labels.setdefault(target, f"{value.symbol}_ppca_end{target}")
-                )
+                label = Immediate.address_of(self.made_labels.setdefault(target, f"{value.symbol}_ppca_end{target}"))
                 self._relabelled[op] = op.with_args(label if arg == value else arg for arg in op.args)
 
     def complete(self, position: int, packet: Packet) -> Bundle:
@@ -95,9 +91,7 @@ class LoopMarks:
 
     @cached_property
     def _labels(self) -> dict[str, int]:
-        return {
-            s.name: position for position, s in enumerate(self.program.statements) if isinstance(s, Label)
-        }
+        return {s.name: position for position, s in enumerate(self.program.statements) if isinstance(s, Label)}
 
     @cached_property
     def _packets(self) -> dict[tuple[str, int], int]:

@@ -54,9 +54,7 @@ def drop_undefined(routine: Routine, machine: Machine) -> Routine:
         defined, call = defined | written[index], routine.blocks[index].call
         if call is None:
             return defined
-        return (
-            defined - call.clobbers | results if call.certain and not call.callee else defined | call.clobbers
-        )
+        return defined - call.clobbers | results if call.certain and not call.callee else defined | call.clobbers
 
     seeds = {index: block.entry.units & optional for index, block in enumerate(routine.blocks) if block.entry}
     arriving = propagate(routine.successors, seeds, after, frozenset.union)
@@ -78,19 +76,13 @@ def mark_fresh_writes(routine: Routine, promises: Promises) -> Routine:
     That is so after `.live`, for a variable's first write, and where the opposite condition writes it too.
     """
     written = _maybe_written(routine)
-    fresh = {
-        op
-        for index, block in enumerate(routine.blocks)
-        for op in _fresh(block, written[index], promises[index])
-    }
+    fresh = {op for index, block in enumerate(routine.blocks) for op in _fresh(block, written[index], promises[index])}
     return routine.map_ops(lambda op: replace(op, fresh=True) if op in fresh else op) if fresh else routine
 
 
 def _fresh(block: Block, written: Units, promises: Sequence[tuple[int, Hint]]) -> Iterator[Op]:
     halves: dict[Units, tuple[Op, Condition]] = {}  # conditional writes whose result nothing has read yet
-    for number, (packet, conditions) in enumerate(
-        zip(block.packets, conditions_of(block.packets), strict=True)
-    ):
+    for number, (packet, conditions) in enumerate(zip(block.packets, conditions_of(block.packets), strict=True)):
         for before, hint in promises:
             if before == number and hint.kind == "live":
                 written -= units_of([item.register for item in hint.items])
@@ -126,11 +118,7 @@ def conditions_of(packets: Sequence[Bundle]) -> Iterator[dict[Op, Condition]]:
             if len(writes) == 1 and writes[0].guard != TRUE:
                 bound = bind([Trap(writes[0].guard)], op.args)
                 reads = [node for node in walk(bound[0].guard) if isinstance(node, Read)]
-                (plain,) = rewrite(
-                    bound, lambda node: Read(node.register) if isinstance(node, Read) else node
-                )
-                found[op] = Condition(
-                    plain.guard, tuple(version[u] + r.new for r in reads for u in r.register.units)
-                )
+                (plain,) = rewrite(bound, lambda node: Read(node.register) if isinstance(node, Read) else node)
+                found[op] = Condition(plain.guard, tuple(version[u] + r.new for r in reads for u in r.register.units))
         yield found
         version.update(NOTHING.union(*(op.written_units for op in packet)))

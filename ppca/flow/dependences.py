@@ -83,11 +83,7 @@ class Dependences:
         flags, live = self.machine.flags, self.live_out
         for packet, members in zip(reversed(packets), reversed(self._packets), strict=True):
             for node in (self.nodes[index] for index in members):
-                named = (
-                    a.register.units
-                    for a in node.op.writes
-                    if a.operand is not None or len(a.register.units) > 1
-                )
+                named = (a.register.units for a in node.op.writes if a.operand is not None or len(a.register.units) > 1)
                 node.dead_flags = (flags - (live & node.op.written_units)).difference(*named)
             live = packet_step(packet).live_before(live)
 
@@ -102,9 +98,7 @@ class Dependences:
             written: dict[Unit, list[int]] = defaultdict(list)
             for index in members:
                 node = self.nodes[index]
-                partial_flags = (
-                    node.op.written_units - node.op.killed_units - node.dead_flags
-                ) & machine.flags
+                partial_flags = (node.op.written_units - node.op.killed_units - node.dead_flags) & machine.flags
                 for unit in sorted(node.op.old_units | partial_flags):
                     self._read(index, unit, writers[unit])
                     readers[unit].append(index)
@@ -114,9 +108,7 @@ class Dependences:
                     open_ranges[unit].tolerated.add(index)
                 for unit in sorted(node.op.written_units - node.dead_flags):
                     written[unit].append(index)
-            new_readers = [
-                (i, u) for i in members for a in self.nodes[i].op.reads if a.new for u in a.register.units
-            ]
+            new_readers = [(i, u) for i in members for a in self.nodes[i].op.reads if a.new for u in a.register.units]
             for unit, indices in written.items():
                 for index in indices:
                     self._overwrite(index, unit, writers[unit], readers[unit], conditions)
@@ -124,10 +116,7 @@ class Dependences:
                         open_ranges[unit] = FlagRange(unit, index)
                         self.ranges.append(open_ranges[unit])
                 self._write_twice(unit, indices, conditions)
-                if any(
-                    unit in self.nodes[index].op.killed_units and self._is_sure(index, unit)
-                    for index in indices
-                ):
+                if any(unit in self.nodes[index].op.killed_units and self._is_sure(index, unit) for index in indices):
                     writers[unit], readers[unit] = [], []
                 writers[unit] += indices
             for index, unit in new_readers:

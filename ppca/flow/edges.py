@@ -74,9 +74,7 @@ class Edges:
             return None
         address = jump.target.value
         if address.symbol is None or address.constant or address.symbol == ".":
-            draft.faults.append(
-                Diagnostic(f"ppca cannot follow a jump to `{address}`", op.at, help="use a label")
-            )
+            draft.faults.append(Diagnostic(f"ppca cannot follow a jump to `{address}`", op.at, help="use a label"))
         return address.symbol
 
     def _is_tail_call(self, index: int, label: str) -> bool:
@@ -154,9 +152,7 @@ class Edges:
                 if any(unit in op.killed_units for op in writers):
                     break
             else:
-                earlier += [
-                    (before, len(self.drafts[before].packets), unit) for before in predecessors[index]
-                ]
+                earlier += [(before, len(self.drafts[before].packets), unit) for before in predecessors[index]]
             pending += (place for place in earlier if place not in seen)
             seen.update(earlier)
         return [(position, op) for op, position in found.items()]
@@ -168,23 +164,14 @@ class Edges:
     def _guess(self, index: int, op: Op) -> None:
         """Nothing shows where it goes: out of the routine, or to any label there whose address is taken."""
         if op.form["closer"]:
-            if not any(
-                controller.end and controller.closer.form == op.form
-                for controller in self.machine.controllers
-            ):
-                self.drafts[index].faults.append(
-                    Diagnostic("no set-up of this hardware loop reaches its end", op.at)
-                )
+            if not any(controller.end and controller.closer.form == op.form for controller in self.machine.controllers):
+                self.drafts[index].faults.append(Diagnostic("no set-up of this hardware loop reaches its end", op.at))
             return
         way = self.departures[index]
         way.leaves = "tail"
         for label, block in self.block_of.items():
             inner = self.function_of[block] == self.function_of[index] and not self._is_function(block)
-            if (
-                inner
-                and label in self.symbols.taken
-                and self.loops.starts.isdisjoint(self.drafts[block].positions)
-            ):
+            if inner and label in self.symbols.taken and self.loops.starts.isdisjoint(self.drafts[block].positions):
                 way.targets.append(block)
 
     def _check_directives(self, index: int) -> None:

@@ -44,13 +44,9 @@ def lift(program: Program) -> Lifted:
     routines, untouched, diagnostics = list[Routine](), {}, []
     for first, end in _stretches(edges):
         name = next((label for draft in drafts[first:end] for label in draft.labels), blocks[first].label)
-        routine = Routine(
-            next((n for n in drafts[first].labels if n in symbols.functions), name), blocks[first:end]
-        )
+        routine = Routine(next((n for n in drafts[first].labels if n in symbols.functions), name), blocks[first:end])
         if faults := [fault for draft in drafts[first:end] for fault in draft.faults]:
-            untouched[len(routines)] = _kept(
-                program.statements[drafts[first].first : [*drafts, trailer][end].first]
-            )
+            untouched[len(routines)] = _kept(program.statements[drafts[first].first : [*drafts, trailer][end].first])
             message = f"`{routine.name}` is left as it is: {faults[0].message}"
             diagnostics.append(Diagnostic(message, faults[0].at, help=faults[0].help, severity="warning"))
         else:
@@ -77,8 +73,7 @@ def _join_subroutines(edges: Edges) -> None:
         return
     successors = _successors(edges)
     neighbours = [
-        [*after, *(i for i, s in enumerate(successors) if index in s)]
-        for index, after in enumerate(successors)
+        [*after, *(i for i, s in enumerate(successors) if index in s)] for index, after in enumerate(successors)
     ]
     calls: dict[int, list[int]] = {}
     for index, way in enumerate(edges.departures):
@@ -104,9 +99,7 @@ def _stretches(edges: Edges) -> Iterator[tuple[int, int]]:
     for index, successors in enumerate(_successors(edges)):
         neighbours = successors + [edges.function_of[index]] * (not edges.drafts[index].labels)
         if edges.drafts[index].faults:
-            neighbours += [
-                i for i, function in enumerate(edges.function_of) if function == edges.function_of[index]
-            ]
+            neighbours += [i for i, function in enumerate(edges.function_of) if function == edges.function_of[index]]
         for other in neighbours:
             reach[min(index, other)] = max(reach[min(index, other)], index, other)
     first = furthest = 0
@@ -165,9 +158,7 @@ class _Blocks:
     def _entries(self, successors: Sequence[Sequence[int]]) -> set[int]:
         edges = self.edges
         called = {way.callee for way in edges.departures} | edges.symbols.functions
-        entries = {
-            i for i, draft in enumerate(edges.drafts) if draft.hint("entry") or called & set(draft.labels)
-        }
+        entries = {i for i, draft in enumerate(edges.drafts) if draft.hint("entry") or called & set(draft.labels)}
         reached = reachable(successors, entries)
         for index in range(len(edges.drafts)):
             if index not in reached:
@@ -198,9 +189,7 @@ class _Blocks:
     def _actual(self, name: str | None) -> str | None:
         """The block of a callee that the calling convention does not bind."""
         index = self.edges.block_of.get(name or "")
-        if index is None or (
-            name in self.edges.symbols.exported and not self.edges.drafts[index].hint("entry")
-        ):
+        if index is None or (name in self.edges.symbols.exported and not self.edges.drafts[index].hint("entry")):
             return None
         return self.labels[index]
 
@@ -210,9 +199,7 @@ class _Blocks:
             return Call(everything, everything, certain=False)
         if way.call is None:
             return None
-        certain = all(effect.guard == TRUE for effect in way.call.effects) and not (
-            way.targets or way.tail_callees
-        )
+        certain = all(effect.guard == TRUE for effect in way.call.effects) and not (way.targets or way.tail_callees)
         if way.call.jump is None:
             system = self.machine.convention.system
             return Call(

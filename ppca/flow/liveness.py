@@ -59,9 +59,7 @@ class Liveness:
             frozenset.union,
         )
         self.live_out = [leaving[index] for index in range(len(summaries))]
-        self.live_in = [
-            summary.live_before(live) for summary, live in zip(summaries, self.live_out, strict=True)
-        ]
+        self.live_in = [summary.live_before(live) for summary, live in zip(summaries, self.live_out, strict=True)]
         self._forget_unwritten([summary.writes for summary in summaries])
 
     def backwards(self, index: int) -> Iterator[tuple[Step, Units]]:
@@ -84,10 +82,7 @@ class Liveness:
     def _forget_unwritten(self, writes: Sequence[Units]) -> None:
         entries = {index: block.entry for index, block in enumerate(self.routine.blocks) if block.entry}
         suspects = frozenset(
-            unit
-            for index, entry in entries.items()
-            for unit in self.live_in[index] - entry.units
-            if is_virtual(unit)
+            unit for index, entry in entries.items() for unit in self.live_in[index] - entry.units if is_virtual(unit)
         )
         if not suspects:
             return

@@ -55,8 +55,7 @@ def mark_regions(routine: Routine, promises: Promises) -> Routine:
         return routine
     restricted = tuple(dict.fromkeys(tracer.at_entry()))
     return routine.with_blocks(
-        replace(block, entry=block.entry and replace(block.entry, restricted=restricted))
-        for block in routine.blocks
+        replace(block, entry=block.entry and replace(block.entry, restricted=restricted)) for block in routine.blocks
     )
 
 
@@ -68,9 +67,7 @@ class _Tracer:
     def __init__(self, routine: Routine, promises: Promises) -> None:
         self.routine, self.promises = routine, promises
         loops = [loop.blocks for loop in find_loops(routine)]
-        self.repeated = {
-            index for loop in loops if not any(other < loop for other in loops) for index in loop
-        }
+        self.repeated = {index for loop in loops if not any(other < loop for other in loops) for index in loop}
         self.addresses: dict[Op, Origin] = {}
         self.pointers: dict[str, tuple[Item, Origin]] = {}  # each with what it was when it was restricted
 

@@ -72,10 +72,7 @@ def _split(routine: Routine, machine: Machine, released: frozenset[Unit]) -> Rou
     liveness, webs = Liveness(routine), _Webs()
     released = released.union(unit for r in routine.registers for unit in r.units if is_virtual(unit))
     arriving = [
-        {
-            unit: webs.new(unit)
-            for unit in sorted((live | (block.entry.units if block.entry else live)) & released)
-        }
+        {unit: webs.new(unit) for unit in sorted((live | (block.entry.units if block.entry else live)) & released)}
         for block, live in zip(routine.blocks, liveness.live_in, strict=True)
     ]
     seen: list[list[tuple[Current, Current]]] = []  # for each step, the webs that it reads and writes
@@ -84,9 +81,7 @@ def _split(routine: Routine, machine: Machine, released: frozenset[Unit]) -> Rou
         current = dict(arriving[index])
         if block.entry:
             webs.pinned.update(current.values())
-        seen.append(
-            [_trace(step, after, block, current, released, webs) for step, after in liveness.forwards(index)]
-        )
+        seen.append([_trace(step, after, block, current, released, webs) for step, after in liveness.forwards(index)])
         leaving.append(current)
         for successor in routine.successors[index]:
             for unit in liveness.live_in[successor] & current.keys():
@@ -99,8 +94,7 @@ def _split(routine: Routine, machine: Machine, released: frozenset[Unit]) -> Rou
     def renamed(index: int, block: Block) -> Block:
         maps = ((named(reads), named(writes)) for reads, writes in seen[index])
         packets = (
-            tuple(rename_op(machine, op, *pair) for op in p)
-            for p, pair in zip(block.packets, maps, strict=False)
+            tuple(rename_op(machine, op, *pair) for op in p) for p, pair in zip(block.packets, maps, strict=False)
         )
         return replace(
             block,
@@ -124,8 +118,7 @@ def _trace(
         current[unit] = webs.new(unit)  # the unwritten half of a pair
     reads = {unit: current[unit] for unit in step.reads & released}
     writes = {
-        unit: webs.new(unit)
-        for unit in sorted(step.writes & released & (step.writes if step.ops else live_after))
+        unit: webs.new(unit) for unit in sorted(step.writes & released & (step.writes if step.ops else live_after))
     }
     continued = (live_after - step.kills) & writes.keys()
     fixed_reads, fixed_writes = set[Unit](), set[Unit]()
@@ -136,9 +129,7 @@ def _trace(
                 continued |= set(access.register.units)
             if _is_fixed(access.operand, access.register, block):
                 (fixed_writes if access.new else fixed_reads).update(access.register.units)
-        fixed_writes.update(
-            u for a in op.writes if _is_fixed(a.operand, a.register, block) for u in a.register.units
-        )
+        fixed_writes.update(u for a in op.writes if _is_fixed(a.operand, a.register, block) for u in a.register.units)
     for unit in continued & current.keys() & writes.keys():
         webs.unite(current[unit], writes[unit])
     webs.pinned.update(web for unit, web in reads.items() if not step.ops or unit in fixed_reads)

@@ -24,9 +24,7 @@ def rename_op(machine: Machine, op: Op, reads: Renaming, writes: Renaming) -> Op
     """`reads` is for values from before the packet; `writes` for results, and for reads of new values."""
     later = {access.operand for access in op.writes} | {access.operand for access in op.reads if access.new}
     args = tuple(
-        rename_register(machine, arg, writes if index in later else reads)
-        if isinstance(arg, Register)
-        else arg
+        rename_register(machine, arg, writes if index in later else reads) if isinstance(arg, Register) else arg
         for index, arg in enumerate(op.args)
     )
     return op if args == op.args else op.with_args(args)
@@ -34,9 +32,7 @@ def rename_op(machine: Machine, op: Op, reads: Renaming, writes: Renaming) -> Op
 
 def rename_port(machine: Machine, port: Port | None, renaming: Renaming) -> Port | None:
     def renamed(items: tuple[Item, ...]) -> tuple[Item, ...]:
-        return tuple(
-            item._replace(register=rename_register(machine, item.register, renaming)) for item in items
-        )
+        return tuple(item._replace(register=rename_register(machine, item.register, renaming)) for item in items)
 
     return port and replace(port, items=renamed(port.items), restricted=renamed(port.restricted))
 
@@ -44,9 +40,7 @@ def rename_port(machine: Machine, port: Port | None, renaming: Renaming) -> Port
 def rename_routine(machine: Machine, routine: Routine, renaming: Renaming) -> Routine:
     """Rename throughout, and record the variables that this gives a register."""
     given = ((old, rename_register(machine, old, renaming)) for old in routine.registers if old.virtual)
-    placed = tuple(
-        (old.name, new) for old, new in given if not new.virtual and old.name not in machine.registers
-    )
+    placed = tuple((old.name, new) for old, new in given if not new.virtual and old.name not in machine.registers)
     touched = frozenset(renaming)
 
     def renamed(op: Op) -> Op:
@@ -57,9 +51,7 @@ def rename_routine(machine: Machine, routine: Routine, renaming: Renaming) -> Ro
         replace(b, entry=rename_port(machine, b.entry, renaming), exit=rename_port(machine, b.exit, renaming))
         for b in routine.map_ops(renamed).blocks
     )
-    return replace(
-        routine, blocks=tuple(blocks), allocation=tuple(dict.fromkeys(routine.allocation + placed))
-    )
+    return replace(routine, blocks=tuple(blocks), allocation=tuple(dict.fromkeys(routine.allocation + placed)))
 
 
 def new_variable(routine: Routine, machine: Machine, name: str, kind: str) -> Register:

@@ -103,9 +103,7 @@ class Symbols:
         found: Counter[str] = Counter()
         for statement in self._loaded():
             if isinstance(statement, Packet):
-                found.update(
-                    n for op in statement.ops if not op.form.transfers_control for n in symbols_of(op)
-                )
+                found.update(n for op in statement.ops if not op.form.transfers_control for n in symbols_of(op))
             elif isinstance(statement, Data | Define):
                 values = statement.values if isinstance(statement, Data) else (statement.value,)
                 found.update(name for value in values for name, _ in value.symbols)
@@ -116,9 +114,7 @@ class Symbols:
         found = set(self.functions)
         for statement in self.program.statements:
             if isinstance(statement, Packet):
-                found.update(
-                    name for op in statement.ops if op.form.transfers_control for name in symbols_of(op)
-                )
+                found.update(name for op in statement.ops if op.form.transfers_control for name in symbols_of(op))
             elif isinstance(statement, Hint) and statement.kind in FLOW_HINTS:
                 found.update(statement.words)
         return found
@@ -190,9 +186,7 @@ class _Splitter:
         before = [s for s in self.waiting if not (isinstance(s, Label) and s.name in ends)]
         leads = position in self.loops.starts or any(map(self._is_entered, before))
         if self.slots and leads:
-            self._refuse(
-                packet, "control can enter this packet, which is a delay slot or part of a loop's set-up"
-            )
+            self._refuse(packet, "control can enter this packet, which is a delay slot or part of a loop's set-up")
         if leads or (not self.slots and (self.closed or any(map(_separates, before)))):
             self.drafts.append(Draft(self.first, self.section, locked=self.locked, frozen=self.frozen))
             self.slots = 0
@@ -217,9 +211,7 @@ class _Splitter:
         ending = [op for op in ops if op.ends_block]
         closers = [op for op in ending if op.form["closer"]]
         if ending and self.slots:
-            self._refuse(
-                packet, "a branch or a loop's end cannot stand in a delay slot or in a loop's set-up"
-            )
+            self._refuse(packet, "a branch or a loop's end cannot stand in a delay slot or in a loop's set-up")
         elif closers and len(closers) < len(ending):
             self._refuse(packet, "the last packet of a hardware loop cannot branch")
         self.closed = bool(ending) or self.slots == 1
@@ -230,9 +222,7 @@ class _Splitter:
         if self.slots:
             branch = next(op for packet in self.drafts[-1].packets for op in packet if op.ends_block)
             advice = "write them out, or put `.nodelay` before the branch or `.linear` at the top"
-            self.drafts[-1].faults.append(
-                Diagnostic("the file ends inside delay slots", branch.at, help=advice)
-            )
+            self.drafts[-1].faults.append(Diagnostic("the file ends inside delay slots", branch.at, help=advice))
         return [*self.drafts, Draft(min(self.first, end), self.section, self.waiting)]
 
     def _refuse(self, packet: Packet | Unmodelled, message: str) -> None:

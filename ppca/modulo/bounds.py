@@ -31,9 +31,7 @@ def slowest_recurrence(size: int, edges: Sequence[Edge]) -> Recurrence:
 
 def _too_slow(size: int, edges: Sequence[Edge], interval: Fraction) -> tuple[Edge, ...] | None:
     """Bellman and Ford's longest paths, which stop growing unless some cycle is too slow for `interval`."""
-    weighted = [
-        (e, e.latency * interval.denominator - e.distance * interval.numerator) for e in sorted(edges)
-    ]
+    weighted = [(e, e.latency * interval.denominator - e.distance * interval.numerator) for e in sorted(edges)]
     times, arrived_by = [0] * size, dict[int, Edge]()
     while True:
         grown = False

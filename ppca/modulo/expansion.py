@@ -39,9 +39,7 @@ class Expansion:
             self._rows[time % schedule.interval].append(node)
         self._stepped: Counter[Unit] = Counter()
         registers = (a.register for p in self.values.packets for op in p for a in op.reads + op.writes)
-        self._registers = {
-            unit: self._part(r, n) for r in registers if r.kind for n, unit in enumerate(r.units)
-        }
+        self._registers = {unit: self._part(r, n) for r in registers if r.kind for n, unit in enumerate(r.units)}
 
     def _part(self, register: Register, number: int) -> Register:
         if len(register.units) == 1:
@@ -64,9 +62,7 @@ class Expansion:
             raise Inexpressible
         copies_in = [self._copy(*each, inwards=True, live=live_in) for each in entering]
         copies_out = [self._copy(*each, inwards=False, live=live_after) for each in leaving]
-        return Expanded(
-            (*copies_in, *packets[:start]), tuple(packets[start:end]), (*packets[end:], *copies_out)
-        )
+        return Expanded((*copies_in, *packets[:start]), tuple(packets[start:end]), (*packets[end:], *copies_out))
 
     def _carried(self, live: Units) -> Iterator[tuple[Unit, Value]]:
         return ((u, value) for u, value in self.values.final.items() if u in live and not value.family.fixed)
@@ -86,9 +82,7 @@ class Expansion:
 
     def _packet(self, cycle: int, commented: bool) -> Bundle:
         interval, pointers = self.schedule.interval, self.graph.pointers
-        due = [
-            ((cycle - self.schedule.times[node]) // interval, node) for node in self._rows[cycle % interval]
-        ]
+        due = [((cycle - self.schedule.times[node]) // interval, node) for node in self._rows[cycle % interval]]
         issued = sorted((iteration, node) for iteration, node in due if 0 <= iteration < self.iterations)
         options = [
             [self._instance(op, node, iteration, commented) for op in self._forms(node, iteration)]

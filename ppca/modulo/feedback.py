@@ -57,9 +57,7 @@ def _name(graph: LoopGraph, edge: Edge) -> str:
     return next(written, "memory")
 
 
-def _advice(
-    graph: LoopGraph, edges: Sequence[Edge], resource: Fraction, unit: str, recurrence: Recurrence
-) -> str:
+def _advice(graph: LoopGraph, edges: Sequence[Edge], resource: Fraction, unit: str, recurrence: Recurrence) -> str:
     if recurrence.cycles <= resource:
         return f"the loop is bound by {unit}: only fewer operations there would make it faster"
 

@@ -58,9 +58,7 @@ class LoopGraph:
         self.values = BodyValues(packets, live_out, ignored, locked | self.pointers.units, style.keep_copies)
         self.ops = self.values.ops
         self.forms = [self._forms(op) for op in self.ops]
-        self.choices = [
-            Choice.of((forms or [op])[0], NOTHING) for op, forms in zip(self.ops, self.forms, strict=True)
-        ]
+        self.choices = [Choice.of((forms or [op])[0], NOTHING) for op, forms in zip(self.ops, self.forms, strict=True)]
         self.packable: dict[tuple[tuple[str, ...], ...], bool] = {}  # by the signatures of a row's forms
         self._addresses = Addresses(packets)
 
@@ -95,15 +93,11 @@ class LoopGraph:
         found = list(self.lasting_edges)
         for family in self.values.families:
             first = family.writes[0]
-            found += self._overwriting(
-                family, -1, Use(first.node, first.lag + (1 if family.fixed else unrolling))
-            )
+            found += self._overwriting(family, -1, Use(first.node, first.lag + (1 if family.fixed else unrolling)))
         return found
 
     def _reads(self, family: Family, version: int) -> Iterator[Use]:
-        return (
-            use for use in family.reads[version] if not self.pointers.floats(self.ops[use.node], family.unit)
-        )
+        return (use for use in family.reads[version] if not self.pointers.floats(self.ops[use.node], family.unit))
 
     def _within(self, family: Family) -> Iterator[Edge]:
         for version, write in enumerate(family.writes):
@@ -123,9 +117,7 @@ class LoopGraph:
         producer, consumer = self.choices[write.node], self.choices[use.node]
         stage = producer.write_stage[family.unit]
         names = (u for u, value in self.values.read[use.node].items() if value.family is family)
-        return self.machine.timing.distance(
-            stage, min(consumer.read_stage.get(name, stage) for name in names)
-        )
+        return self.machine.timing.distance(stage, min(consumer.read_stage.get(name, stage) for name in names))
 
     def _overwriting(self, family: Family, version: int, writer: Use) -> Iterator[Edge]:
         """`writer` follows one of a family's writes, and every read of that."""
@@ -152,10 +144,7 @@ class LoopGraph:
         accesses = [node for node, op in enumerate(self.ops) if op.memory]
         for first, second in combinations_with_replacement(accesses, 2):
             pairs = [
-                (a, b)
-                for a in reaches[self.ops[first]]
-                for b in reaches[self.ops[second]]
-                if a.stores or b.stores
+                (a, b) for a in reaches[self.ops[first]] for b in reaches[self.ops[second]] if a.stores or b.stores
             ]
             onward = [self._first_meeting(a, b, int(first == second)) for a, b in pairs]
             back = [self._first_meeting(b, a, 1) for a, b in pairs if first != second]

@@ -73,9 +73,7 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     facts = replace(rebuilder.facts(contest.planner), proved=proved)
     if contest.winner:
         return contest.built(contest.winner, facts)
-    return routine.with_blocks(
-        replace(each, facts=facts) if each is block else each for each in routine.blocks
-    )
+    return routine.with_blocks(replace(each, facts=facts) if each is block else each for each in routine.blocks)
 
 
 def _without_passing_promise(op: Op) -> Op:
@@ -115,9 +113,7 @@ def _search(contest: _Contest, registers: Registers) -> Fraction:
     """Let the solver enter its plans. Returns the least whole interval that it could not refute, or 0."""
     planner = contest.planner
     search_plans(planner, contest.cycles, registers, contest.enter)
-    graph = LoopGraph(
-        planner.context, planner.demand.packets, planner.demand.live_out, Style(move_offsets=True)
-    )
+    graph = LoopGraph(planner.context, planner.demand.packets, planner.demand.live_out, Style(move_offsets=True))
     refuted = list(prove_intervals(graph, contest.cycles, registers))
     planner.failures |= {Fraction(interval): REFUTED for interval in refuted}
     return Fraction(refuted[-1] + 1 if refuted else 0)
@@ -189,9 +185,7 @@ class _Rebuilder:
         counted, block, word = self.counted, self.block, self.machine.word
         left_over, stem = self._left_over(plan), self.routine.fresh_label(block.label)
         guards = [*counted.count.exceptions]
-        guards += [counted.fewer_than(plan.filling + plan.period)] * (
-            self.trip.least < plan.filling + plan.period
-        )
+        guards += [counted.fewer_than(plan.filling + plan.period)] * (self.trip.least < plan.filling + plan.period)
         has_serial = bool(guards) or left_over != 0
         way = _Way(
             Emitter(self.routine, self.machine, self.live_in | self.live_after, counted.closing.at),
@@ -206,14 +200,10 @@ class _Rebuilder:
         shift = const(plan.period.bit_length() - 1, word)
         passes = _held(emitter, apply("lsr", (piped, shift), word) if plan.period > 1 else piped, "passes")
         remainder = (
-            apply("and", (piped, const(plan.period - 1, word)), word)
-            if left_over is None
-            else const(left_over, word)
+            apply("and", (piped, const(plan.period - 1, word)), word) if left_over is None else const(left_over, word)
         )
         remainder = _held(emitter, remainder, "rest")
-        serial_trips = (
-            Read(emitter.hold(counted.trips(), "trips")) if guards and counted.controller else remainder
-        )
+        serial_trips = Read(emitter.hold(counted.trips(), "trips")) if guards and counted.controller else remainder
         for test in guards:
             way.branch(test, serial_start)
         if isinstance(serial_trips, Read) and serial_trips != remainder and left_over != 0:

@@ -76,12 +76,7 @@ class Planner:
         ramps = (schedule.stages - 2) * schedule.interval + max(schedule.times) + 1 if plan.filling else 0
         for trips in self.demand.trips:
             passes, left = divmod(trips - plan.filling, plan.period)
-            piped = (
-                ramps
-                + passes * plan.period * self.cycles(plan)
-                + left * self.demand.serial_cycles
-                + bool(left)
-            )
+            piped = ramps + passes * plan.period * self.cycles(plan) + left * self.demand.serial_cycles + bool(left)
             total += float(piped) if passes > 0 else trips * self.demand.serial_cycles + 1
         size = len(plan.graph.ops) * (plan.unrolling + schedule.stages - 1)
         return total / len(self.demand.trips) + CYCLES_PER_OPERATION * size
@@ -92,9 +87,7 @@ class Planner:
         for replicas in (1, 2, 4):
             for graph in self.graphs(replicas):
                 best = min(map(self.cycles, found), default=Fraction(self.demand.serial_cycles))
-                found += self._plans(
-                    graph, replicas, best if replicas > 1 else Fraction(self.demand.serial_cycles)
-                )
+                found += self._plans(graph, replicas, best if replicas > 1 else Fraction(self.demand.serial_cycles))
         return sorted(found, key=self.cost)
 
     def graphs(self, replicas: int) -> Iterator[LoopGraph]:
@@ -121,9 +114,7 @@ class Planner:
     def _plans(self, graph: LoopGraph, replicas: int, to_beat: Fraction) -> Iterator[Plan]:
         """For each unrolling, its shortest interval, if that is shorter than with less unrolling."""
         size = len(graph.ops)
-        floor = max(
-            1, resource_bound(graph).packets, ceil(slowest_recurrence(size, graph.lasting_edges).cycles)
-        )
+        floor = max(1, resource_bound(graph).packets, ceil(slowest_recurrence(size, graph.lasting_edges).cycles))
         for unrolling in (1, 2, 4):
             if unrolling > 1 and (replicas * unrolling > MOST_COPIES or unrolling * size > LARGEST_KERNEL):
                 return
@@ -136,9 +127,7 @@ class Planner:
                 self.failures.setdefault(Fraction(interval, replicas), "values would outlive their registers")
             step = 1 + least // 24
             for interval in range(least, longest + 1, step)[:MOST_INTERVALS]:
-                plans = [
-                    Plan(graph, each, replicas, unrolling) for each in self._schedules(graph, edges, interval)
-                ]
+                plans = [Plan(graph, each, replicas, unrolling) for each in self._schedules(graph, edges, interval)]
                 if plans:
                     yield from sorted(plans, key=self.cost)[:3]
                     to_beat = self.cycles(plans[0])

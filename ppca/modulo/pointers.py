@@ -20,9 +20,7 @@ class Pointers:
         self.steps = {op: _steps(op) for op in ops}
         irregular = {unit for op in ops for unit in op.written_units - self.steps[op].keys()}
         self.strides: dict[Unit, int] = {}  # in one iteration
-        self.bases: dict[
-            Op, tuple[Read, int]
-        ] = {}  # of each access that floats, with how far that had stepped
+        self.bases: dict[Op, tuple[Read, int]] = {}  # of each access that floats, with how far that had stepped
         for packet in packets:
             for op in packet:
                 if base := _sole_base(op):
@@ -32,9 +30,7 @@ class Pointers:
         # Without edges, nothing would keep an access from coming too soon after a slow step.
         earliest = min((access.stage for op in self.bases for access in op.reads), default=0)
         slow = (a for op in ops for a in op.writes if machine.timing.distance(a.stage, earliest) > 1)
-        regular = (
-            self.strides.keys() - irregular - {unit for access in slow for unit in access.register.units}
-        )
+        regular = self.strides.keys() - irregular - {unit for access in slow for unit in access.register.units}
         self.bases = {op: pair for op, pair in self.bases.items() if pair[0].register.units[0] in regular}
         self.units = frozenset(base.register.units[0] for base, _ in self.bases.values())
 
@@ -63,9 +59,7 @@ def _steps(op: Op) -> dict[Unit, int]:
     found = {}
     for effect in op.effects:
         match effect:
-            case Write(
-                Read(register) as target, Apply("add" | "sub" as way, (source, Const(step, width))), guard
-            ):
+            case Write(Read(register) as target, Apply("add" | "sub" as way, (source, Const(step, width))), guard):
                 if (
                     guard == TRUE
                     and source == target
@@ -80,12 +74,8 @@ def _sole_base(op: Op) -> Read | None:
     if len({access.address for access in op.memory}) != 1 or op.form["new"]:
         return None
     match op.memory[0].address:
-        case (Read() as base) | Apply("add" | "sub", (Read() as base, Const())) if (
-            len(base.register.units) == 1
-        ):
-            elsewhere = (
-                _readdressed(effect, {op.memory[0].address: Const(0, base.width)}) for effect in op.effects
-            )
+        case (Read() as base) | Apply("add" | "sub", (Read() as base, Const())) if len(base.register.units) == 1:
+            elsewhere = (_readdressed(effect, {op.memory[0].address: Const(0, base.width)}) for effect in op.effects)
             others = {
                 u
                 for n in walk(*(part for e in elsewhere for part in inputs(e)))
@@ -98,9 +88,7 @@ def _sole_base(op: Op) -> Read | None:
 
 def _readdressed(effect: Effect, moved: Mapping[Expr, Expr]) -> Effect:
     def inside(tree: Expr) -> Expr:
-        return substitute(
-            tree, {n: replace(n, address=moved[n.address]) for n in walk(tree) if isinstance(n, Load)}
-        )
+        return substitute(tree, {n: replace(n, address=moved[n.address]) for n in walk(tree) if isinstance(n, Load)})
 
     if isinstance(effect, Store):
         return Store(moved[effect.address], inside(effect.value), effect.guard)

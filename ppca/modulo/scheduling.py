@@ -31,15 +31,11 @@ class ModuloSchedule(NamedTuple):
 def choose_forms(graph: LoopGraph, nodes: Sequence[int]) -> tuple[int, ...] | None:
     """For each of `nodes`, the number of a form with which they can all share a packet."""
     choices = islice(product(*(range(len(graph.probes[node])) for node in nodes)), MOST_RECHOICES)
-    packets = (
-        (choice, [graph.probes[node][n] for node, n in zip(nodes, choice, strict=True)]) for choice in choices
-    )
+    packets = ((choice, [graph.probes[node][n] for node, n in zip(nodes, choice, strict=True)]) for choice in choices)
     return next((choice for choice, ops in packets if not graph.machine.packing.fault(ops)), None)
 
 
-def modulo_schedule(
-    graph: LoopGraph, edges: Sequence[Edge], interval: int, seed: int
-) -> ModuloSchedule | None:
+def modulo_schedule(graph: LoopGraph, edges: Sequence[Edge], interval: int, seed: int) -> ModuloSchedule | None:
     """`edges` must allow the interval. Seed 0 goes by height, and others vary that."""
     scheduler = _Scheduler(graph, edges, interval)
     random = Random(seed)

@@ -42,9 +42,7 @@ class Value(NamedTuple):
 
 
 class BodyValues:
-    def __init__(
-        self, packets: Sequence[Bundle], live_out: Units, ignored: Units, pinned: Units, keep_copies: bool
-    ):
+    def __init__(self, packets: Sequence[Bundle], live_out: Units, ignored: Units, pinned: Units, keep_copies: bool):
         """`ignored` units are left out, and `pinned` ones keep their register."""
         self.packets, self.ignored = packets, ignored
         self.fixed = pinned | _never_fresh(packets)
@@ -59,13 +57,7 @@ class BodyValues:
         """Those between units that nothing modifies in place, and that do not only go round among themselves."""
         ops = [op for packet in self.packets for op in packet]
         modified = self.fixed.union(*map(_modified, ops))
-        whole = {
-            u
-            for op in ops
-            for a in op.reads + op.writes
-            if len(a.register.units) > 1
-            for u in a.register.units
-        }
+        whole = {u for op in ops for a in op.reads + op.writes if len(a.register.units) > 1 for u in a.register.units}
         copies = {
             op: pairs
             for packet in self.packets
@@ -107,7 +99,7 @@ class BodyValues:
     ) -> dict[Unit, Value]:
         begun: set[Unit] = set()
         for packet in self.packets:
-            changes = {}
+            changes: dict[Unit, Value] = {}
             for op in packet:
                 if op in self.copies:
                     changes |= {to: current[source] for to, source in self.copies[op] if source in current}
@@ -143,9 +135,7 @@ def _modified(op: Op) -> Units:
     """What it writes in place: through an operand that it also reads, or only under a condition."""
     read = {access.operand for access in op.reads} - {None}
     in_place = (
-        a
-        for a in op.writes
-        if a.operand in read or (a.guard != TRUE and not (op.fresh and a.operand is not None))
+        a for a in op.writes if a.operand in read or (a.guard != TRUE and not (op.fresh and a.operand is not None))
     )
     return frozenset(unit for access in in_place for unit in access.register.units)
 

@@ -36,7 +36,5 @@ def measure_blocks(routine: Routine, context: Context) -> list[BlockFigures]:
 
     return [
         BlockFigures(block.label, len(block.packets), cycles - len(block.packets), *bound(index))
-        for index, (block, cycles) in enumerate(
-            zip(routine.blocks, block_cycles(routine, machine), strict=True)
-        )
+        for index, (block, cycles) in enumerate(zip(routine.blocks, block_cycles(routine, machine), strict=True))
     ]

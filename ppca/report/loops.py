@@ -50,12 +50,8 @@ def _longest_way(routine: Routine, loop: Loop, cycles: list[int]) -> int:
 def _facts(liveness: Liveness, loop: Loop, context: Context) -> LoopFacts:
     """Of a loop of several blocks, only the first surely runs, and what it carries is not known."""
     block, nop = liveness.routine.blocks[loop.header], context.machine.packing.nop.form
-    packets = [
-        tuple(op for op in packet if op.form is not nop and not op.form["closer"]) for packet in block.packets
-    ]
-    facts = facts_of(
-        LoopGraph(context, packets, liveness.live_out[loop.header], Style(keep_copies=True)), block.label
-    )
+    packets = [tuple(op for op in packet if op.form is not nop and not op.form["closer"]) for packet in block.packets]
+    facts = facts_of(LoopGraph(context, packets, liveness.live_out[loop.header], Style(keep_copies=True)), block.label)
     if len(loop.blocks) == 1 and not block.call:
         return facts
     advice = "only a loop of one block, without calls, is pipelined"

@@ -23,6 +23,4 @@ def as_csv(rows: Rows) -> str:
 
 def as_page(rows: Rows) -> str:
     files = dict.fromkeys(row["file"] for row in rows)
-    return render(
-        "explore.html", kernels={file: [row for row in rows if row["file"] == file] for file in files}
-    )
+    return render("explore.html", kernels={file: [row for row in rows if row["file"] == file] for file in files})

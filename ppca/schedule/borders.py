@@ -52,11 +52,7 @@ def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> l
     pending = deque(range(len(depths)))
     while pending:
         index = pending.popleft()
-        flying = (
-            {}
-            if routine.blocks[index].call
-            else in_flight(machine, schedules[index], borders[index].arriving)
-        )
+        flying = {} if routine.blocks[index].call else in_flight(machine, schedules[index], borders[index].arriving)
         for successor in routine.successors[index]:
             if (border := borders[successor].receiving(flying)) != borders[successor]:
                 borders[successor] = border

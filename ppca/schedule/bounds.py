@@ -30,12 +30,8 @@ def block_bound(graph: BlockGraph) -> Bound:
     ending = [] if graph.terminator is None or graph.delay else graph.groups[graph.terminator]
     if ending and all(_issues_alone(graph.machine.packing, choice.op) for choice in graph.choices[ending[0]]):
         # Everything else comes before it, so a chain that does not end in it is a packet longer.
-        feeding = reachable(
-            [[edge.source for edge in node.edges if edge.essential] for node in graph.nodes], ending
-        )
-        apart = (
-            height + 1 for group, height in zip(graph.groups, heights, strict=True) if group[0] not in feeding
-        )
+        feeding = reachable([[edge.source for edge in node.edges if edge.essential] for node in graph.nodes], ending)
+        apart = (height + 1 for group, height in zip(graph.groups, heights, strict=True) if group[0] not in feeding)
         chain = max([chain, *apart])
     if chain >= len(graph.groups):
         return Bound(chain, "dependences")
@@ -46,9 +42,7 @@ def block_bound(graph: BlockGraph) -> Bound:
 def busiest_resource(packing: Packing, operations: Sequence[Sequence[Op]]) -> Load:
     """`operations` gives the forms that each may take."""
     issued = [forms for forms in operations if not forms[0].form["suffix"]]
-    return max(
-        _loads(packing, issued), key=lambda load: load.uses / load.capacity, default=Load(0, 1, "nothing")
-    )
+    return max(_loads(packing, issued), key=lambda load: load.uses / load.capacity, default=Load(0, 1, "nothing"))
 
 
 def _loads(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Load]:
@@ -57,9 +51,7 @@ def _loads(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Loa
         for forms in operations
         if all(op.form.slots for op in forms)
     )
-    for slots in dict.fromkeys(
-        [*wishes, *(a | b for a in wishes for b in wishes), frozenset().union(*wishes)]
-    ):
+    for slots in dict.fromkeys([*wishes, *(a | b for a in wishes for b in wishes), frozenset().union(*wishes)]):
         if slots:
             confined = sum(count for wish, count in wishes.items() if wish <= slots)
             yield Load(confined, len(slots), " or ".join(sorted(slots)))

@@ -42,9 +42,7 @@ def _hoist_packets(offers: Offers) -> list[Block]:
         if not jumps or not offers.is_open(index) or any(not op.jump or op.form["closer"] for op in jumps):
             continue
         for after in (after for after in successors if offers.only_follows(after, index)):
-            elsewhere = blocks[index].locked.union(
-                *(live_in[other] for other in successors if other != after)
-            )
+            elsewhere = blocks[index].locked.union(*(live_in[other] for other in successors if other != after))
             while len(blocks[after].packets) > 1 and _is_harmless(blocks[after].packets[0], elsewhere):
                 whole = blocks[after]
                 blocks[after] = whole.with_packets(whole.packets[1:])
@@ -78,11 +76,7 @@ def _join_jumps(offers: Offers) -> list[Block]:
         if len(jumps) != 2 or len(second.terminators) != 1 or not offers.only_follows(index + 1, index):
             continue
         plain = all(isinstance(s, Label | Comment) for s in (*first.footer, *second.header))
-        if (
-            not plain
-            or any(op.form["closer"] or op.form["delay"] for op in jumps)
-            or second.label in first.targets
-        ):
+        if not plain or any(op.form["closer"] or op.form["delay"] for op in jumps) or second.label in first.targets:
             continue
         live = offers.liveness.live_out[index] | offers.liveness.live_out[index + 1] | first.locked
         border = offers.border(index, offers.routine.successors[index] + offers.routine.successors[index + 1])
@@ -120,13 +114,7 @@ def _fusions(block: Block, live_out: Units, context: Context) -> Iterator[Block]
     number = next(number for number, packet in enumerate(block.packets) if test in packet)
     later = [op for packet in block.packets[number:] for op in packet if op not in (test, jump)]
     write = test.effects[0]
-    if (
-        len(test.effects) != 1
-        or not isinstance(write, Write)
-        or write.guard != TRUE
-        or test.memory
-        or test.form["new"]
-    ):
+    if len(test.effects) != 1 or not isinstance(write, Write) or write.guard != TRUE or test.memory or test.form["new"]:
         return
     if test.written_units != tested or any(tested & (op.read_units | op.written_units) for op in later):
         return
@@ -150,6 +138,4 @@ def _placed(block: Block, test: Op, jump: Op, fused: Op, number: int) -> Iterato
         if place < 0 or passed & fused.old_units:
             return
     packets = [(*packet, fused) if n == place else packet for n, packet in enumerate(block.packets)]
-    yield without(
-        block.with_packets(tuple(op for op in packet if op is not jump) for packet in packets), [test]
-    )
+    yield without(block.with_packets(tuple(op for op in packet if op is not jump) for packet in packets), [test])

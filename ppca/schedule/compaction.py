@@ -46,9 +46,7 @@ def _mix(candidates: list[Routine], depths: list[int], context: Context) -> Rout
     """Start from the last candidate, which fits, and take from the others each better block that does."""
     *bolder, best = candidates
     offers = [
-        (index, each.blocks[index])
-        for index in sorted(range(len(depths)), key=lambda i: -depths[i])
-        for each in bolder
+        (index, each.blocks[index]) for index in sorted(range(len(depths)), key=lambda i: -depths[i]) for each in bolder
     ]
     trials, most_trials = (
         0,
@@ -79,9 +77,7 @@ class Compactor:
         self.bound = cache(self._bound)
 
     def _graph(self, index: int) -> BlockGraph:
-        return BlockGraph(
-            self.context, self.routine.blocks[index].packets, self.liveness.after_packets(index)
-        )
+        return BlockGraph(self.context, self.routine.blocks[index].packets, self.liveness.after_packets(index))
 
     def _bound(self, index: int) -> Bound:
         block = self.routine.blocks[index]

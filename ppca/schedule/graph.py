@@ -106,7 +106,5 @@ class BlockGraph:
                 for edge in self.nodes[index].edges:
                     earlier = self.group_of[edge.source]
                     if earlier != number and (edge.essential or not essential):
-                        height[earlier] = max(
-                            height[earlier], height[number] + self.least_distance(edge, index)
-                        )
+                        height[earlier] = max(height[earlier], height[number] + self.least_distance(edge, index))
         return height

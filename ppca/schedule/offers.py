@@ -25,9 +25,7 @@ class Offers:
 
     def only_follows(self, index: int, earlier: int) -> bool:
         block = self.blocks[index]
-        return self.routine.predecessors[index] == (earlier,) != (index,) and not (
-            block.entry or block.frozen
-        )
+        return self.routine.predecessors[index] == (earlier,) != (index,) and not (block.entry or block.frozen)
 
     def border(self, index: int, successors: Sequence[int]) -> Border:
         """The worst that its neighbours ask, so that a change cannot move a stall into one of them."""

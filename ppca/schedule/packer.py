@@ -38,9 +38,7 @@ def list_schedule(
 
 
 class _Packer:
-    def __init__(
-        self, graph: BlockGraph, priority: Sequence[float], border: Border, pressure: Pressure | None
-    ):
+    def __init__(self, graph: BlockGraph, priority: Sequence[float], border: Border, pressure: Pressure | None):
         self.graph, self.priority, self.border, self.pressure = graph, priority, border, pressure
         self.packing, self.distance = graph.machine.packing, graph.machine.timing.distance
         self.cycle_of = [WAITING] * len(graph.nodes)
@@ -76,9 +74,7 @@ class _Packer:
         for unit, stage in self.border.expected.items():
             for writer in self.graph.dependences.last_writers.get(unit, [ENTRY]):
                 if writer != ENTRY and unit in self.chosen[writer].write_stage:
-                    ends.append(
-                        self.cycle_of[writer] + self.distance(self.chosen[writer].write_stage[unit], stage)
-                    )
+                    ends.append(self.cycle_of[writer] + self.distance(self.chosen[writer].write_stage[unit], stage))
                 elif writer == ENTRY and unit in self.border.arriving:
                     ends.append(self.distance(self.border.arriving[unit], stage) - 1)
         return max(ends)
@@ -90,14 +86,10 @@ class _Packer:
         while progress:
             self.ready.sort(key=lambda group: (group != terminator, -self.priority[group], group))
             candidates = [
-                group
-                for group in self.ready
-                if (closing or group != terminator) and group not in self.refused
+                group for group in self.ready if (closing or group != terminator) and group not in self.refused
             ]
             # The first in source order is the one that register pressure never holds back.
-            looked_at = candidates[:WIDEST_LOOK] + (
-                [min(candidates)] if len(candidates) > WIDEST_LOOK else []
-            )
+            looked_at = candidates[:WIDEST_LOOK] + ([min(candidates)] if len(candidates) > WIDEST_LOOK else [])
             progress = any(self._place(group) for group in looked_at)
         self.packets.append(tuple(self.chosen[index].op for index in sorted(self.members)))
         return bool(self.members)
@@ -118,9 +110,7 @@ class _Packer:
             if pressure or not self.pressure or self.stuck:
                 self._commit(group, joining, forms, pressure)
                 return True
-        elif not (
-            self.graph.flag_ranges and any(choice.spoils for i in members for choice in self.graph.choices[i])
-        ):
+        elif not (self.graph.flag_ranges and any(choice.spoils for i in members for choice in self.graph.choices[i])):
             self.refused.add(group)
         for index in members:
             self.cycle_of[index] = WAITING
@@ -129,9 +119,7 @@ class _Packer:
     def _may_join(self, choice: Choice, present: list[Op]) -> bool:
         """The parallelism matrix, unless a member could still change its class."""
         flexible = (len(options) > 1 for options in self.members.values())
-        return all(
-            loose or self.packing.may_pair(choice.op, op) for op, loose in zip(present, flexible, strict=True)
-        )
+        return all(loose or self.packing.may_pair(choice.op, op) for op, loose in zip(present, flexible, strict=True))
 
     def _commit(
         self,
@@ -172,11 +160,7 @@ class _Packer:
         now = len(self.packets)
         for span in self.graph.flag_ranges:
             writes = span.flag in choice.op.written_units
-            if (
-                span.flag not in choice.spoils
-                or span.writer == index
-                or (index in span.tolerated and not writes)
-            ):
+            if span.flag not in choice.spoils or span.writer == index or (index in span.tolerated and not writes):
                 continue
             opened = -1 if span.writer == ENTRY else self.cycle_of[span.writer]
             if span.writer != ENTRY and (opened == WAITING or (opened == now and not writes)):

@@ -56,21 +56,15 @@ def _name_loop_end(routine: Routine, index: int, set_up: Op, liveness: Liveness,
     block, body = routine.blocks[index : index + 2]
     end = next(c.end for c in machine.controllers if c.end and c.end.units[0] in set_up.written_units)
     label = Immediate.address_of(f"{body.label}_ppca_end")
-    rest = [
-        effect for effect in set_up.effects if not (isinstance(effect, Write) and effect.target == Read(end))
-    ]
+    rest = [effect for effect in set_up.effects if not (isinstance(effect, Write) and effect.target == Read(end))]
     start, naming = plainest(select(machine, rest)), assign(machine, end, Symbolic(label, machine.word))
     if start is None or naming is None:
-        raise Error(
-            Diagnostic("this loop's body does not fit in the one packet that its set-up allows", set_up.at)
-        )
+        raise Error(Diagnostic("this loop's body does not fit in the one packet that its set-up allows", set_up.at))
     packets: list[tuple[Op, ...]] = []
     for packet in block.packets:
         if set_up in packet:
             packets.append((replace(naming, at=set_up.at),))
-        packets.append(
-            tuple(set_up.rewritten(start.form, start.args) if op is set_up else op for op in packet)
-        )
+        packets.append(tuple(set_up.rewritten(start.form, start.args) if op is set_up else op for op in packet))
     body = replace(body, end_labels=(*body.end_labels, str(label)))
     return routine.with_blocks(
         (*routine.blocks[:index], block.with_packets(packets), body, *routine.blocks[index + 2 :])
@@ -82,18 +76,10 @@ def _slots_to_edges(routine: Routine, index: int, machine: Machine) -> Routine:
     block = routine.blocks[index]
     branch, *others = block.terminators or [machine.packing.nop]
     jump = branch.jump
-    if (
-        others
-        or jump is None
-        or not isinstance(jump.target, Symbolic)
-        or block.call
-        or len(block.targets) != 1
-    ):
+    if others or jump is None or not isinstance(jump.target, Symbolic) or block.call or len(block.targets) != 1:
         advice = "move what overwrites its operands out of its delay slots, or use `.linear`"
         raise Error(
-            Diagnostic(
-                "ppca cannot place this branch and keep its delay slots", branch.at or block.at, help=advice
-            )
+            Diagnostic("ppca cannot place this branch and keep its delay slots", branch.at or block.at, help=advice)
         )
     split = next(number for number, packet in enumerate(block.packets) if branch in packet) + 1
     slots = tuple(tuple(replace(op) for op in packet) for packet in block.packets[split:])

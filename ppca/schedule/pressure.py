@@ -22,9 +22,7 @@ class _Value:
 
 
 class Pressure:
-    def __init__(
-        self, graph: BlockGraph, live_in: Units, classes: Mapping[Unit, str], limits: Mapping[str, int]
-    ):
+    def __init__(self, graph: BlockGraph, live_in: Units, classes: Mapping[Unit, str], limits: Mapping[str, int]):
         self.end = len(graph.groups) + 1
         self.born: dict[int, list[_Value]] = defaultdict(list)
         self.used: dict[int, list[_Value]] = defaultdict(list)
@@ -67,9 +65,7 @@ class Pressure:
         placed = self.placed | {position}
         for value in self.used[position]:
             born = 0 if value.born in placed else value.born
-            self._add(
-                counts, value.kind, max(born, self._death(value, placed)), self._death(value, self.placed), -1
-            )
+            self._add(counts, value.kind, max(born, self._death(value, placed)), self._death(value, self.placed), -1)
         for value in self.born[position]:
             if value.users:
                 self._add(counts, value.kind, 0, position, 1)

@@ -18,10 +18,7 @@ def make_room(routines: Sequence[Routine], output: Program, context: Context) ->
     far = place(output).far
     packets = (statement.ops for statement in output.statements if isinstance(statement, Packet))
     crowded = {
-        op
-        for ops in packets
-        if not far.isdisjoint(ops) and packing.size(ops, far) > packing.longest
-        for op in ops
+        op for ops in packets if not far.isdisjoint(ops) and packing.size(ops, far) > packing.longest for op in ops
     }
     marked = {op for op in crowded & far if not op.far}
     if not marked:

@@ -41,6 +41,4 @@ def _recoloured(routine: Routine, context: Context) -> tuple[Bundle, ...] | None
     if len(packed.blocks[0].packets) >= len(routine.blocks[0].packets):
         return None
     assignment = find_assignment(packed, context.machine)
-    return (
-        None if assignment is None else rename_routine(context.machine, packed, assignment).blocks[0].packets
-    )
+    return None if assignment is None else rename_routine(context.machine, packed, assignment).blocks[0].packets

@@ -52,9 +52,7 @@ def in_order(machine: Machine, packets: Sequence[Bundle], border: Border) -> Sch
             for access in op.writes:
                 for unit in access.register.units:
                     cycle, stage = written.get(unit, (0, access.stage))
-                    earlier = (
-                        stage - (len(schedule) - cycle) * timing.stages_per_cycle
-                    )  # results land in order
+                    earlier = stage - (len(schedule) - cycle) * timing.stages_per_cycle  # results land in order
                     written[unit] = len(schedule), max(access.stage, earlier)
         schedule.append(packet)
     length = max(len(schedule), ready(border.expected.items()))
@@ -98,9 +96,7 @@ def block_cycles(routine: Routine, machine: Machine) -> list[int]:
     found = []
     for index, block in enumerate(routine.blocks):
         before = [index] if index in routine.predecessors[index] else routine.predecessors[index]
-        ways = [
-            in_flight(machine, routine.blocks[b].packets, {}) for b in before if not routine.blocks[b].call
-        ]
+        ways = [in_flight(machine, routine.blocks[b].packets, {}) for b in before if not routine.blocks[b].call]
         schedules = (in_order(machine, block.packets, Border(arriving)) for arriving in ways or [{}])
         found.append(max(len(schedule or block.packets) for schedule in schedules))
     return found
@@ -113,7 +109,4 @@ def spell_out(machine: Machine, schedule: Schedule) -> list[Bundle]:
     for number, packet in enumerate(packets):
         if delay := max((op.form["delay"] for op in packet), default=0):
             packets += [()] * (number + 1 + delay - len(packets))
-    return [
-        packet if any(not op.form["suffix"] for op in packet) else (Op(nop.form), *packet)
-        for packet in packets
-    ]
+    return [packet if any(not op.form["suffix"] for op in packet) else (Op(nop.form), *packet) for packet in packets]

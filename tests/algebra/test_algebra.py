@@ -7,7 +7,7 @@ from isa.assembly.reader import read_file, read_text
 from isa.semantics import Const
 from ppca.algebra.alleles import Library
 from ppca.algebra.fitness import Fitness, express
-from ppca.algebra.genetic import Search
+from ppca.algebra.genetic import GENERATIONS, Search
 from ppca.algebra.proving import prove_rule
 from ppca.algebra.regions import Region
 from ppca.algebra.rules import standard_rules
@@ -30,10 +30,7 @@ def test_every_standard_rule_is_proved_and_holds_on_numbers(rule):
     prove_rule(rule)
     random = Random(0)
     for _ in range(50):
-        values = [
-            Const(random.choice([random.getrandbits(WORD), random.randrange(64)]), WORD)
-            for _ in rule.variables
-        ]
+        values = [Const(random.choice([random.getrandbits(WORD), random.randrange(64)]), WORD) for _ in rule.variables]
         if filled(rule.where, values).value:
             assert filled(rule.left, values) == filled(rule.right, values)
 
@@ -67,9 +64,7 @@ def test_a_rule_that_z3_cannot_decide_is_refused(tmp_path, capsys, monkeypatch):
 def test_a_users_rule_is_applied(tmp_path, capsys):
     (tmp_path / "my.rules").write_text('rule "sum": (a ^ b) + ((a & b) << 1) == a + b\n')
     (tmp_path / "k.p").write_text(Kernel("", "s = (w0 ^ w1) + ((w0 & w1) << 1)", 2, False).source("vliw3"))
-    assert (
-        main([str(tmp_path / "k.p"), "--target", "vliw3", "-O3", "--rules", str(tmp_path / "my.rules")]) == 0
-    )
+    assert main([str(tmp_path / "k.p"), "--target", "vliw3", "-O3", "--rules", str(tmp_path / "my.rules")]) == 0
     assert "now s = w0 + w1" in capsys.readouterr().out
 
 
@@ -91,9 +86,7 @@ def test_the_examples_of_the_report(name, machine, before, after):
 )
 def test_a_rewritten_kernel_matches_numpy_and_is_no_slower(kernel, target):
     source, words = read_text(kernel.source(target), target=target), kernel.inputs()
-    builds = (
-        build(source, Options(passes=passes, effort=5)) for passes in (ALGEBRA[:1] + ALGEBRA[2:], ALGEBRA)
-    )
+    builds = (build(source, Options(passes=passes, effort=5)) for passes in (ALGEBRA[:1] + ALGEBRA[2:], ALGEBRA))
     plain, rewritten = (Program([each.program]).call("f", words.copy(), TRIPS) for each in builds)
     assert plain.value == rewritten.value == kernel.reference(words)
     assert kernel.loops or rewritten.cycles <= plain.cycles
@@ -103,14 +96,18 @@ def test_the_search_finds_what_enumerating_the_pool_finds():
     found = 0
     for seed in range(100):
         random = Random(seed)
-        formula = "s = w0" + "".join(f" {random.choice('+-')} w{n}" for n in range(1, random.choice([4, 5])))
-        program = read_text(Kernel("", formula, 5, False).source("vliw3"), target="vliw3")
+        steps = (f" {random.choice(['ADD', 'SUB'])} t,t,w{n}\n" for n in range(random.choice([3, 4])))
+        source = " .reg r t, w0, w1, w2, w3\n .entry t, w0, w1, w2, w3\n" + "".join(steps) + " .uexit t\n"
+        program = read_text(source, target="vliw3")
         (routine,) = lift(program).routines
         region = Region(Library(program.machine, "r"), Liveness(routine), 0)
         fitness = Fitness(region)
         search = Search(region, EXACT, fitness.cost, seed)
-        search.expand({})
-        best = search.generations([{}], 16)[0]
+        population = [{}]
+        for _ in range(2):
+            search.expand(population[0])
+            population = search.generations(population, GENERATIONS)
+        best = population[0]
         found += fitness.cost(express(region, best)) == min(map(fitness.cost, every_program(region)))
     assert found >= 95
 

@@ -52,9 +52,7 @@ def test_a_fault_has_its_place_and_leaves_no_file(tmp_path, capsys, body, place,
 
 
 def test_all_of_a_files_faults_come_in_one_run(tmp_path, capsys):
-    body = (
-        "        a = d1 + oops\n        a = d1 << 40\n        d2 = b + a\n        frob a\n        br = iprs\n"
-    )
+    body = "        a = d1 + oops\n        a = d1 << 40\n        d2 = b + a\n        frob a\n        br = iprs\n"
     assert build(tmp_path, HEAD + body) == 1
     assert re.findall(r"^k\.p:(\d+):\d+: error", capsys.readouterr().err, re.MULTILINE) == [
         "4",
@@ -78,9 +76,7 @@ def test_the_output_may_not_be_the_input(tmp_path):
 
 def test_a_wrong_pass_is_caught_with_status_3(tmp_path, monkeypatch, capsys):
     def drop_last(routine, context):
-        return routine.with_blocks(
-            b.with_packets(b.packets[:-1]) if b.label == "next" else b for b in routine.blocks
-        )
+        return routine.with_blocks(b.with_packets(b.packets[:-1]) if b.label == "next" else b for b in routine.blocks)
 
     monkeypatch.setitem(pipeline.PASSES, "break", drop_last)
     assert main([DOT, "-o", "k.s", "--passes", "allocate,compact,break"]) == 3
@@ -88,9 +84,7 @@ def test_a_wrong_pass_is_caught_with_status_3(tmp_path, monkeypatch, capsys):
     assert not (tmp_path / "k.s").exists()
 
 
-@pytest.mark.parametrize(
-    "flags", [["-O7"], ["--passes", "colour"], ["--passes", "nothing"], ["a.s", "-o", "b.s"]]
-)
+@pytest.mark.parametrize("flags", [["-O7"], ["--passes", "colour"], ["--passes", "nothing"], ["a.s", "-o", "b.s"]])
 def test_wrong_usage_is_status_2(flags):
     with pytest.raises(SystemExit) as caught:
         main([DOT, *flags])
@@ -113,9 +107,7 @@ def test_the_report_and_the_listing(tmp_path):
 def test_comments_survive_their_operations(tmp_path):
     text = HEAD + " a = d1 ; deleted\n ; above\n d5 = a + 1 ; beside\n br = iprs\n; last\n"
     assert build(tmp_path, text) == 0
-    assert all(
-        f"; {word}" in (tmp_path / "k.s").read_text() for word in ("deleted", "above", "beside", "last")
-    )
+    assert all(f"; {word}" in (tmp_path / "k.s").read_text() for word in ("deleted", "above", "beside", "last"))
 
 
 def test_compacting_first_and_allocating_later(tmp_path):
@@ -129,9 +121,7 @@ def test_compacting_first_and_allocating_later(tmp_path):
 def test_every_run_gives_the_same_bytes(sample):
     command = [sys.executable, "-m", "ppca", SAMPLES / sample, "--no-check"]
     root = {"PYTHONPATH": str(SAMPLES.parent)}
-    runs = (
-        subprocess.check_output(command, env=os.environ | root | {"PYTHONHASHSEED": seed}) for seed in "123"
-    )
+    runs = (subprocess.check_output(command, env=os.environ | root | {"PYTHONHASHSEED": seed}) for seed in "123")
     assert len(set(runs)) == 1
 
 

@@ -52,9 +52,7 @@ def outcome(op, seed, dead):
     done = set()
     for effect in (effect for effect in op.effects if value(effect.guard)):
         if not isinstance(effect, Write):
-            done.add(
-                (type(effect), isinstance(effect, Store) and effect.value.width, *map(value, inputs(effect)))
-            )
+            done.add((type(effect), isinstance(effect, Store) and effect.value.width, *map(value, inputs(effect))))
         elif not dead.issuperset(effect.target.register.units):
             done.add((effect.target.register, value(effect.value)))
     return done
@@ -69,8 +67,5 @@ def test_equivalent_forms_compute_the_same(target):
         for op in ops:
             for other in equivalents.of(op, machine.flags):
                 compared += 1
-                assert all(
-                    outcome(other, seed, machine.flags) == outcome(op, seed, machine.flags)
-                    for seed in range(4)
-                )
+                assert all(outcome(other, seed, machine.flags) == outcome(op, seed, machine.flags) for seed in range(4))
     assert compared > 10

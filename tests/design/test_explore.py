@@ -60,16 +60,12 @@ def test_a_sweep_with_its_front_its_csv_and_its_page(tmp_path, capsys):
     files = ["--csv", str(tmp_path / "t.csv"), "--html", str(tmp_path / "t.html")]
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)
-        rows = explore(
-            capsys, source.name, "--target", FLEXIBLE, "--sweep", "units=1..3", "-O1", *inputs, *files
-        )
+        rows = explore(capsys, source.name, "--target", FLEXIBLE, "--sweep", "units=1..3", "-O1", *inputs, *files)
     cycles = [row["cycles"] for row in rows]
     assert cycles[0] > cycles[1] > cycles[2]
     assert rows[2]["pareto"]
     with (tmp_path / "t.csv").open(newline="") as table:
-        assert [(row["file"], int(row["cycles"])) for row in csv.DictReader(table)] == [
-            ("'=<b>.p", n) for n in cycles
-        ]
+        assert [(row["file"], int(row["cycles"])) for row in csv.DictReader(table)] == [("'=<b>.p", n) for n in cycles]
     page = (tmp_path / "t.html").read_text()
     assert page.count("<circle") == 3
     assert "<b>" not in page

@@ -53,9 +53,7 @@ def random_block(target, seed):
             "p": f"q{number}",
         }
         lines.append(template.format(**names))
-        unread = [
-            name for name in unread if not any(f"{{{k}}}" in template and names[k] == name for k in "st")
-        ]
+        unread = [name for name in unread if not any(f"{{{k}}}" in template and names[k] == name for k in "st")]
         if "{p}" in template:
             kinds[names["p"]] = pointers[sum(name.startswith("q") for name in kinds) % len(pointers)]
             inputs.append(names["p"])

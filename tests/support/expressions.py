@@ -1,6 +1,6 @@
 """Kernels that are mostly arithmetic, stated once as formulas and spelled for each target in the order written.
 
-A kernel is `f(x, n)`. A loop reads the next few words of `x` on each of `n` trips and updates `s`; a block does so once.
+A kernel is `f(x, n)`. A loop reads the next words of `x` on each of `n` trips and updates `s`; a block does so once.
 """
 
 import ast
@@ -22,7 +22,7 @@ OPERATORS = {
     ast.RShift: 7,
 }
 EVERYWHERE = ("hexagon", "c80", "vliw3")
-FULL_MULTIPLY = ("hexagon", "vliw3")
+LARGER = ("hexagon", "vliw3")  # with a full multiply, and more than eight registers
 
 
 class Spelling(NamedTuple):
@@ -108,27 +108,31 @@ def chain(operator, words, first="s"):
 
 def long_block(size):
     random = Random(size)
-    steps = (
-        f"s = s {random.choice('++-')} w{n} * {random.choice([3, 5, 10, 100])}" for n in range(size // 3)
-    )
+    steps = (f"s = s {random.choice('++-')} w{n} * {random.choice([3, 5, 10, 100])}" for n in range(size // 3))
     return Kernel("long", "\n".join(steps), size // 3, loops=False)
 
 
+BUTTERFLIES = """
+a = w0 + w1 + w2 + w3
+b = w0 - w1 + w2 - w3
+c = w0 + w1 - w2 - w3
+d = w0 - w1 - w2 + w3
+s = s ^ a ^ b ^ c ^ d
+"""
+CRC16 = """
+t = ((s >> 8) ^ w0) & 255
+t = t ^ (t >> 4)
+s = ((s << 8) ^ (t << 12) ^ (t << 5) ^ t) & 65535
+"""
 KERNELS = [
     Kernel("sum16", chain("+", 16), 16, loops=False),
     Kernel("running sum", chain("+", 4), 4, loops=True),
     Kernel("parity", chain("^", 6), 6, loops=True),
     Kernel("times 31 hash", "s = (s << 5) - s + w0 + w1", 2, loops=True),
-    Kernel("horner", "s = (((w1 * w0 + w2) * w0 + w3) * w0 + w4) * w0 + w5", 6, loops=False, targets=FULL_MULTIPLY),
-    Kernel("polynomial hash", "s = ((s * 31 + w0) * 31 + w1) * 31 + w2", 3, loops=True, targets=FULL_MULTIPLY),
-    Kernel("constant multiplies", "s = w0 * 5 + w1 * 5 + w2 * 10 + w3 * 10 + w0 * 3", 4, loops=False, targets=FULL_MULTIPLY),
-    Kernel("colour", "s = s + ((w0 * 77 + w1 * 150 + w2 * 29 + 128) >> 8)", 3, loops=True, targets=FULL_MULTIPLY),
-    Kernel(
-        "butterflies",
-        "a = w0 + w1 + w2 + w3\nb = w0 - w1 + w2 - w3\nc = w0 + w1 - w2 - w3\nd = w0 - w1 - w2 + w3\ns = s ^ a ^ b ^ c ^ d",
-        4,
-        loops=True,
-        targets=("hexagon", "vliw3"),  # it needs more registers than the C80 has
-    ),
-    Kernel("crc16", "t = ((s >> 8) ^ w0) & 255\nt = t ^ (t >> 4)\ns = ((s << 8) ^ (t << 12) ^ (t << 5) ^ t) & 65535", 1, loops=True),
-]  # fmt: skip
+    Kernel("crc16", CRC16, 1, loops=True),
+    Kernel("horner", "s = (((w1 * w0 + w2) * w0 + w3) * w0 + w4) * w0 + w5", 6, False, LARGER),
+    Kernel("polynomial hash", "s = ((s * 31 + w0) * 31 + w1) * 31 + w2", 3, True, LARGER),
+    Kernel("constant multiplies", "s = w0 * 5 + w1 * 5 + w2 * 10 + w3 * 10 + w0 * 3", 4, False, LARGER),
+    Kernel("colour", "s = s + ((w0 * 77 + w1 * 150 + w2 * 29 + 128) >> 8)", 3, True, LARGER),
+    Kernel("butterflies", BUTTERFLIES, 4, True, LARGER),
+]

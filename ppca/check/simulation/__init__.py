@@ -74,8 +74,6 @@ def _search(twins: Twins, searches: Sequence[Search], effort: int) -> Verdict | 
 def _gaps(twins: Twins) -> Iterator[Verdict]:
     for which, coverage in zip(("source", "output"), twins.coverage, strict=True):
         if missed := coverage.missed_blocks():
-            blocks = (
-                f"{len(missed)} blocks of the {which}, the first" if missed[1:] else f"the {which}'s block"
-            )
+            blocks = f"{len(missed)} blocks of the {which}, the first" if missed[1:] else f"the {which}'s block"
             yield partial(f"no run reached {blocks} at line {missed[0].at.line if missed[0].at else '?'}")
             return

@@ -69,9 +69,7 @@ def link_alike(source: Program, output: Program) -> tuple[Image, Image]:
 def moved_sections(source: Image, output: Image) -> list[Section]:
     """The data sections of the source that hold a symbol which lies elsewhere in the output."""
     ours, theirs, placement = source.symbols[0], output.symbols[0], source.placements[0]
-    moved = (
-        at.section for name, at in placement.labels.items() if theirs.get(name, ours[name]) != ours[name]
-    )
+    moved = (at.section for name, at in placement.labels.items() if theirs.get(name, ours[name]) != ours[name])
     sections = (placement.extents[name].section for name in dict.fromkeys(moved))
     return [section for section in sections if _is_data(section)]
 

@@ -91,9 +91,7 @@ class Comparison(NamedTuple):
         if event.target == TRAP:
             return "a system call"
         names = {address: name for name, address in self.source.image.undefined.items()}
-        return (
-            f"a call of `{names[event.target]}`" if event.target in names else f"a call of {event.target:#x}"
-        )
+        return f"a call of `{names[event.target]}`" if event.target in names else f"a call of {event.target:#x}"
 
     def _exit(self, results: Sequence[Pair]) -> Iterator[Difference]:
         source, output, ours, theirs = self
@@ -119,9 +117,7 @@ class Comparison(NamedTuple):
             for address in sorted(ours.keys() | theirs.keys()) if ours != theirs else ():
                 original = (ours.get(address) or theirs[address]).original
                 untouched = Line(0, original, original)
-                yield from self._line(
-                    epoch, address, ours.get(address, untouched), theirs.get(address, untouched)
-                )
+                yield from self._line(epoch, address, ours.get(address, untouched), theirs.get(address, untouched))
 
     def _line(self, epoch: int, address: int, ours: Line, theirs: Line) -> Iterator[Difference]:
         size = self.source.machine.word // 8
@@ -143,12 +139,8 @@ class Comparison(NamedTuple):
         values = int.from_bytes(ours.contents[word], endian), int.from_bytes(theirs.contents[word], endian)
 
         def describe() -> Diagnostic:
-            byte = address + next(
-                n for n in range(word.start, word.stop) if ours.contents[n] != theirs.contents[n]
-            )
-            at = _last_access(self.output, self.theirs, byte, True) or _last_access(
-                self.source, self.ours, byte, True
-            )
+            byte = address + next(n for n in range(word.start, word.stop) if ours.contents[n] != theirs.contents[n])
+            at = _last_access(self.output, self.theirs, byte, True) or _last_access(self.source, self.ours, byte, True)
             return _unequal(f"the word at {address + word.start:#x}", values, at)
 
         def probe(run: Observation) -> bytes | None:
@@ -160,9 +152,7 @@ class Comparison(NamedTuple):
             store = _last_micro_op(self.source, self.ours, address + first, True)
             stored = size if store is None else int(self.source.executable.program[store]["c"])
             width = 8 * min(size, stored)
-            return max(
-                _distance(values[0] >> low, values[1] >> low, width) for low in range(0, 8 * size, width)
-            )
+            return max(_distance(values[0] >> low, values[1] >> low, width) for low in range(0, 8 * size, width))
 
         size = word.stop - word.start
         return Difference(describe, values, probe, deviation)
@@ -173,9 +163,7 @@ class Comparison(NamedTuple):
     def _last_write(self, register: Register) -> Span | None:
         packets = self.output.executable.packets
         ops = (op for number in self.theirs.path[::-1].tolist() for op in packets[number].ops)
-        return next(
-            (op.at for op in ops if not op.written_units.isdisjoint(register.units)), self._last_line()
-        )
+        return next((op.at for op in ops if not op.written_units.isdisjoint(register.units)), self._last_line())
 
 
 def _distance(a: int, b: int, width: int) -> int:
@@ -183,9 +171,7 @@ def _distance(a: int, b: int, width: int) -> int:
 
 
 def _unequal(what: str, values: tuple[int, int], at: Span | None) -> Diagnostic:
-    return Diagnostic(
-        f"{what} is {number(values[0])} in the source and {number(values[1])} in the output", at
-    )
+    return Diagnostic(f"{what} is {number(values[0])} in the source and {number(values[1])} in the output", at)
 
 
 def _last_access(subject: Subject, run: Observation, byte: int, store: bool) -> Span | None:

@@ -26,9 +26,7 @@ Rerun = Callable[[Subject, Junk], Observation]
 class Excuses:
     def __init__(self, source: Subject, output: Subject) -> None:
         self._source, self._output = source, output
-        self._junk_words = frozenset(
-            (USUAL_JUNK.words & np.uint64(mask(max(32, source.machine.word)))).tolist()
-        )
+        self._junk_words = frozenset((USUAL_JUNK.words & np.uint64(mask(max(32, source.machine.word)))).tolist())
 
     def remaining(
         self,
@@ -68,9 +66,7 @@ class Excuses:
         output = self._output
         targets = [ours.destination or 0, *(event.target for event in ours.events)]
         lines = (address for memory in ours.memories for address in memory)
-        return any(output.executable.landing(t) is not None for t in targets) or any(
-            map(output.is_constant, lines)
-        )
+        return any(output.executable.landing(t) is not None for t in targets) or any(map(output.is_constant, lines))
 
     def _variations(self, specials: Callable[[], Words]) -> Iterator[tuple[Subject, Junk]]:
         source, usual = self._source, USUAL_JUNK.words
@@ -94,9 +90,7 @@ class Excuses:
         """For the address of a routine or of data in the source, where the output has that label."""
         source, theirs = self._source, self._output.symbols
         placement = source.image.placements[0]
-        data = (
-            n for n, at in placement.labels.items() if not placement.extents[at.section].section.executable
-        )
+        data = (n for n, at in placement.labels.items() if not placement.extents[at.section].section.executable)
         found: dict[int, list[int]] = {}
         for name in (*source.routines, *data):
             if name in theirs:
@@ -108,7 +102,5 @@ def _same_course(a: Observation, b: Observation, same_addresses: bool) -> bool:
     if b.fault or not np.array_equal(a.path, b.path):
         return False
     if same_addresses:
-        return np.array_equal(a.accesses, b.accesses) and [e.target for e in a.events] == [
-            e.target for e in b.events
-        ]
+        return np.array_equal(a.accesses, b.accesses) and [e.target for e in a.events] == [e.target for e in b.events]
     return len(a.events) == len(b.events) and len(a.memories) == len(b.memories)

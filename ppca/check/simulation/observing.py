@@ -219,9 +219,7 @@ class _Observer:
     def _trap(self) -> bool:
         system = self.convention.system
         exits = system is not None and system.calls.get(self.processor.read(system.number)) == "exit"
-        if not self._record_event(
-            TRAP, (*self.convention.arguments, *([system.number] if system else ())), exits
-        ):
+        if not self._record_event(TRAP, (*self.convention.arguments, *([system.number] if system else ())), exits):
             return False
         self._renew_memory()
         self._answer(self.convention.results[:1])
@@ -277,9 +275,7 @@ class _Observer:
         subject, stack = self.subject, self.subject.map.stack
         lines = subject.memory.lines(int(self.processor.status["lines"]), self.seed)
         own = [
-            address + (line.touched & -line.touched).bit_length()
-            for address, line in lines.items()
-            if address in stack
+            address + (line.touched & -line.touched).bit_length() for address, line in lines.items() if address in stack
         ]
         self.seen.frames.append(min(own, default=0))
         self.seen.memories.append(

@@ -51,9 +51,7 @@ class Promises:
                 if statement.kind == "trip":
                     self.trips[following] = Trip(*statement.numbers)
                 elif statement.kind == "restrict":
-                    self._restricted[following] += (
-                        u for item in statement.items for u in item.register.units
-                    )
+                    self._restricted[following] += (u for item in statement.items for u in item.register.units)
 
     def keeps_trips(self, path: Indices) -> bool:
         return all(trip.allows(n) for head, trip in self.trips.items() for n in _trip_counts(path, head))

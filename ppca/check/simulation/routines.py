@@ -28,9 +28,7 @@ class Routine:
         """What must agree once the two programs have left by these exits."""
         if (ours, theirs) not in self._results:
             if self.contract:
-                found = _pairs(
-                    self.machine, self.contract.results | units_of([self.machine.convention.stack])
-                )
+                found = _pairs(self.machine, self.contract.results | units_of([self.machine.convention.stack]))
             else:
                 found = live_out(self.machine, ours, theirs)
                 found += preserved(self.machine, self.entry, self.locks, [*self.inputs, *found])
@@ -38,9 +36,7 @@ class Routine:
         return self._results[ours, theirs]
 
 
-def routines(
-    source: Subject, output: Subject, contracts: Mapping[str, Contract]
-) -> Iterator[Routine | Entry]:
+def routines(source: Subject, output: Subject, contracts: Mapping[str, Contract]) -> Iterator[Routine | Entry]:
     """An entry that the output lacks comes as it is."""
     locks = locked(source.program)
     entered: set[str] = set()
@@ -52,18 +48,14 @@ def routines(
             yield _local(source, output, contract)
 
 
-def _public(
-    source: Subject, output: Subject, entry: Entry, twin: Entry, locks: Sequence[Register]
-) -> Routine:
+def _public(source: Subject, output: Subject, entry: Entry, twin: Entry, locks: Sequence[Register]) -> Routine:
     machine, convention = source.machine, source.machine.convention
     inputs = live_in(machine, entry, twin)
     given = units_of([register for pair in inputs for register in (pair.source, pair.output)])
     read = _read_first(source, entry.position) | _read_first(output, twin.position)
     read -= units_of([convention.stack, convention.link])
     if entry.hint or twin.hint:
-        defined = given | units_of(
-            [convention.link, *(p.source for p in preserved(machine, entry, locks, inputs))]
-        )
+        defined = given | units_of([convention.link, *(p.source for p in preserved(machine, entry, locks, inputs))])
         inputs += _pairs(machine, (read - given) & units_of(convention.control))
     else:
         defined = frozenset(machine.widths)
@@ -81,9 +73,7 @@ def _local(source: Subject, output: Subject, contract: Contract) -> Routine:
     inputs = _pairs(machine, contract.reads - fixed - units_of(convention.saved))
     positions = source.label_positions[contract.label], output.label_positions[contract.label]
     starts = _starts(source, output, positions, inputs, contract.reads | fixed)
-    return Routine(
-        machine, Entry(positions[0], (contract.label,), None), inputs, frozenset(), starts, (), contract
-    )
+    return Routine(machine, Entry(positions[0], (contract.label,), None), inputs, frozenset(), starts, (), contract)
 
 
 def _starts(

@@ -70,9 +70,7 @@ class Search:
     def verdict(self) -> Verdict:
         """Where no failure was found."""
         name = self._routine.entry.name
-        return (
-            PASSED if self._agreed else not_checked(f"no run of `{name}` can be compared: {self._obstacle}")
-        )
+        return PASSED if self._agreed else not_checked(f"no run of `{name}` can be compared: {self._obstacle}")
 
     def advance(self, work: float) -> Verdict | None:
         """Make trials for so much more work. Returns the failure, if one is found."""

@@ -73,9 +73,7 @@ class Subject:
     def _code_pointers(self) -> Iterator[tuple[int, int, str]]:
         """The address and size of each item of data that holds a code label, with that label."""
         placement = self.image.placements[0]
-        code = {
-            name for name, at in placement.labels.items() if placement.extents[at.section].section.executable
-        }
+        code = {name for name, at in placement.labels.items() if placement.extents[at.section].section.executable}
         for statement, address in zip(self.program.statements, self.image.addresses[0], strict=True):
             if isinstance(statement, Data):
                 for index, value in enumerate(statement.values):
@@ -120,9 +118,7 @@ class Subject:
                 variables.update(arg for op in statement.ops for arg in op.args if isinstance(arg, Register))
             elif isinstance(statement, Hint):
                 variables.update(item.register for item in statement.items)
-        return {u: width for v in variables for u, _, width in parts(self.machine, v)} | dict(
-            self.machine.widths
-        )
+        return {u: width for v in variables for u, _, width in parts(self.machine, v)} | dict(self.machine.widths)
 
     @cached_property
     def units(self) -> frozenset[Unit]:
@@ -146,9 +142,7 @@ class Subject:
     def routines(self) -> dict[str, int]:
         """The addresses of exported and function-typed labels."""
         declared = (s for s in self.program.statements if isinstance(s, Declare) and s.what != "external")
-        return {
-            name: self.symbols[name] for s in declared for name in s.names if name in self.label_positions
-        }
+        return {name: self.symbols[name] for s in declared for name in s.names if name in self.label_positions}
 
     @cached_property
     def exported_addresses(self) -> frozenset[int]:
@@ -160,6 +154,4 @@ class Subject:
         packets = [packet for packet in self.executable.packets if not packet.padding]
         starts = set(self.routines.values())
         following = zip(packets, [*packets[1:], None], strict=False)
-        return frozenset(
-            p.end for p, after in following if not p.exit and (after is None or after.address in starts)
-        )
+        return frozenset(p.end for p, after in following if not p.exit and (after is None or after.address in starts))
