@@ -44,6 +44,8 @@ def main() -> int:
         result = compare(source, mutant)
         outcome = "proof" if result.proof.failed else "simulation" if result.difference else "survived"
         tally[outcome] += 1
+        if tally.total() % 100 == 0:
+            print(dict(tally), flush=True)
         if outcome != "proof":
             print(f"{outcome}: {name}, {what}; proof: {result.proof}", flush=True)
     rejected = args.count - tally["survived"]

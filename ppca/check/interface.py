@@ -107,9 +107,7 @@ def live_out(machine: Machine, source: Hint | None, output: Hint | None) -> list
     return _pair_lists(source, output, machine.convention.results)
 
 
-def preserved(
-    machine: Machine, entry: Entry, locks: Sequence[Register], bound: Iterable[Pair] = ()
-) -> list[Pair]:
+def preserved(machine: Machine, entry: Entry, locks: Sequence[Register], bound: Iterable[Pair] = ()) -> list[Pair]:
     """What must agree at every exit beside the results. `bound` are the arguments and the results."""
     convention = machine.convention
     saved = () if entry.hint and machine.properties.get("entry_frees_saved") else convention.saved

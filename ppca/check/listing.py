@@ -184,9 +184,7 @@ class Listing:
         """Where a loop that ends at `position` starts. A compiler may lay the start out below the end."""
         routine = bisect_right(self._routine_starts, position)
         settings = self._starts[controller.start]
-        own = [
-            each for each in settings if bisect_right(self._routine_starts, each[0]) == routine
-        ] or settings
+        own = [each for each in settings if bisect_right(self._routine_starts, each[0]) == routine] or settings
         above = max((start for start, _ in own if start <= position), default=-1)
         between = [start for start, set_up in own if above < set_up < position]
         return between[-1:] or ([above] if above >= 0 else sorted({start for start, _ in own}))

@@ -38,14 +38,10 @@ class _Pipeline:
                     self.acting.setdefault(last, []).append((at, op))
 
     def _ops_at(self, position: int) -> list[Op]:
-        return list(
-            dict.fromkeys((*self.listing.ops(position), *(op for _, op in self.listing.closers(position))))
-        )
+        return list(dict.fromkeys((*self.listing.ops(position), *(op for _, op in self.listing.closers(position)))))
 
     def hazards(self) -> Iterator[Diagnostic]:
-        earliest = min(
-            (read.stage for ops in self.ops.values() for op in ops for read in op.reads), default=0
-        )
+        earliest = min((read.stage for ops in self.ops.values() for op in ops for read in op.reads), default=0)
         for position in self.listing.packets:
             for op in self.listing.ops(position):
                 for write in op.writes:
@@ -59,16 +55,10 @@ class _Pipeline:
                 for op in self.ops[at]:
                     for read in op.reads:
                         needed = self.timing.distance(write.stage, read.stage)
-                        if (
-                            distance < needed
-                            and not read.new
-                            and set(read.register.units) & set(write.register.units)
-                        ):
+                        if distance < needed and not read.new and set(read.register.units) & set(write.register.units):
                             yield self._hazard(writer, op, at, read, needed, distance)
 
-    def _hazard(
-        self, writer: Op, reader: Op, position: int, read: Access, needed: int, distance: int
-    ) -> Diagnostic:
+    def _hazard(self, writer: Op, reader: Op, position: int, read: Access, needed: int, distance: int) -> Diagnostic:
         user = "the end of the loop reads" if reader.form["closer"] else "this reads"
         return Diagnostic(
             f"hazard: {user} `{read.register}` before its new value is ready",
@@ -115,11 +105,7 @@ class _Pipeline:
             jumps = [op for _, op in self.acting.get(position, ())]
             if any(op.form["call"] or self.listing.is_return(op) for op in jumps):
                 ends = any(op.jump and op.jump.guard == TRUE and not op.form["call"] for op in jumps)
-                onward = (
-                    []
-                    if ends or position not in self.listing.following
-                    else [self.listing.following[position]]
-                )
+                onward = [] if ends or position not in self.listing.following else [self.listing.following[position]]
             else:
                 onward = list(self._successors(position))
             pending += [at for at in onward if at not in seen]

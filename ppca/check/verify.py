@@ -26,9 +26,7 @@ class Checks:
         return [*self.timing, *filter(None, map(_with_example, (self.proof, self.simulation)))]
 
 
-def verify(
-    source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS
-) -> Checks:
+def verify(source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS) -> Checks:
     claims = {claim.label: claim for claim in contracts}
     proof = prove(source, output, claims.values(), trips)
     return Checks(proof, simulate_both(source, output, claims), timing_faults(output))

@@ -130,9 +130,7 @@ def test_the_counter_example_is_the_edge_value():
 
 
 def test_a_pipelined_loop_is_proved_to_the_bound_given():
-    assert (
-        str(verdict(SUM, PIPELINED_SUM, trips=7)) == "partial: the loop at `.L` is proved for up to 7 trips"
-    )
+    assert str(verdict(SUM, PIPELINED_SUM, trips=7)) == "partial: the loop at `.L` is proved for up to 7 trips"
 
 
 def test_a_fault_beyond_the_bound_is_not_passed():

@@ -81,9 +81,7 @@ def test_memory_behaves_as_bytes_do(target):
         for _ in range(8):
             address, size = displace(random.choice(pointers), random.choice((0, 1, 4))), random.choice((1, 4))
             place = slice(sample[address], sample[address] + size)
-            assert sample[memory.load(chain, address, 8 * size)] == int.from_bytes(
-                content[place], memory.endian
-            )
+            assert sample[memory.load(chain, address, 8 * size)] == int.from_bytes(content[place], memory.endian)
             value, guard = random.getrandbits(8 * size), random.choice((pool.true, flag, invert(flag)))
             chain = memory.store(chain, address, pool.const(value, 8 * size), guard)
             if sample[guard]:

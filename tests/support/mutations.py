@@ -27,11 +27,12 @@ def mutants(program, random):
 
 def changes_results(name, mutant):
     """Whether a mutant of a sample's output fails on the inputs of its NumPy reference."""
+    runnable = Program([mutant])
     for seed in range(8):
         example = REFERENCES[name](Draw(seed))
         arguments = [np.copy(value) if np.ndim(value) else value for value in example.arguments]
         try:
-            run = Program([mutant]).call(name.partition("/")[2], *arguments, max_cycles=100_000)
+            run = runnable.call(name.partition("/")[2], *arguments, max_cycles=100_000)
         except Error:
             return True
         expected = [example.written.get(place, value) for place, value in enumerate(example.arguments)]

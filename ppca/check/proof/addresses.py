@@ -47,9 +47,7 @@ class Addresses:
         return term
 
     def value(self, immediate: Immediate, here: Term) -> Term:
-        symbols = [
-            (here if name == DOT else self.of_symbol(name), times) for name, times in immediate.symbols
-        ]
+        symbols = [(here if name == DOT else self.of_symbol(name), times) for name, times in immediate.symbols]
         return total([(here, 0), *symbols], immediate.constant)
 
     def locate(self, term: Term) -> int | None:
@@ -63,9 +61,7 @@ class Addresses:
 
     def table_at(self, address: Term) -> str | None:
         """The constant data, or the jump table, that an address lies in."""
-        names = [
-            atom.data.name for atom, times in parts(address)[1] if times == 1 and atom.is_variable("symbol")
-        ]
+        names = [atom.data.name for atom, times in parts(address)[1] if times == 1 and atom.is_variable("symbol")]
         listing = self.listing
         fixed = len(names) == 1 and (names[0] in listing.constants or names[0] in listing.jump_tables)
         return names[0] if fixed else None

@@ -31,16 +31,12 @@ LEAST_BUDGET = 20_000  # packets run, in one attempt on one entry
 BUDGET_PER_PACKET = 60
 
 
-def prove(
-    source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS
-) -> Verdict:
+def prove(source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS) -> Verdict:
     """`trips` is how far to follow a loop whose invariant is not found."""
     return combine(_verdicts(Listing(source), Listing(output), contracts, trips))
 
 
-def _verdicts(
-    source: Listing, output: Listing, contracts: Iterable[Contract], trips: int
-) -> Iterator[Verdict]:
+def _verdicts(source: Listing, output: Listing, contracts: Iterable[Contract], trips: int) -> Iterator[Verdict]:
     claims = (claim for claim in contracts if claim.label in source.labels and claim.label in output.labels)
     by_position = {source.labels[claim.label]: claim for claim in claims}
     named = {label: by_position[at] for label, at in source.labels.items() if at in by_position}
@@ -48,9 +44,7 @@ def _verdicts(
     goals = []
     for entry, twin in pair_entries(source.program, output.program):
         if twin is None:
-            yield failed(
-                Diagnostic(f"the output has no entry for `{entry.name}`", source.packets[entry.position].at)
-            )
+            yield failed(Diagnostic(f"the output has no entry for `{entry.name}`", source.packets[entry.position].at))
         else:
             goals.append(Goal(entry, twin, locks))
     for position, claim in by_position.items():
@@ -94,9 +88,7 @@ class _Proof:
         self.oracle = Oracle(self.memory)
 
     def verdict(self, trips: int) -> Verdict:
-        if any(
-            isinstance(self.source.listing.packets[position], Unmodelled) for position in self.source.flows
-        ):
+        if any(isinstance(self.source.listing.packets[position], Unmodelled) for position in self.source.flows):
             if _text(self.source) == _text(self.output):
                 return partial(f"{self.name} holds an instruction that is not modelled, and is unchanged")
             return not_checked(f"{self.name} holds an instruction that is not modelled")
@@ -155,14 +147,10 @@ class _Proof:
         ):
             listing = routine.listing
             own_data = listing.jump_tables | listing.data.keys() - other.listing.data.keys()
-            sides.append(
-                Side(routine, Addresses(listing, self.memory, name), routine is self.source, 0, own_data)
-            )
+            sides.append(Side(routine, Addresses(listing, self.memory, name), routine is self.source, 0, own_data))
         source, output = sides
         boundary = Boundary(self.goal, source, output, self.oracle)
-        ours, theirs = (
-            Walker(s, budget).lowest_stack(start) for s, start in zip(sides, boundary.start(), strict=True)
-        )
+        ours, theirs = (Walker(s, budget).lowest_stack(start) for s, start in zip(sides, boundary.start(), strict=True))
         source.shift = output.shift = max(ours - theirs, 0)
         return boundary
 

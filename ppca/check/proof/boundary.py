@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from isa.diagnostics import Diagnostic, Span
 from isa.machine import Machine, units_of
@@ -26,6 +27,8 @@ from ppca.check.symbolic.origins import LOADED
 from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.terms import Term
 from ppca.check.verdict import Verdict, failed
+
+MOST_DOUBTS = 4
 
 
 @dataclass(frozen=True)
@@ -92,28 +95,27 @@ class Boundary:
         else:
             what = f"the source {_action(a)} where the output {_action(b)}"
             obligations = iter([Obligation(what, None, self.pool.true)])
-        self.discharge(obligations, ours, theirs, facts)
-        self.discharge(of_accesses(facts, ours.accesses, theirs.accesses), ours, theirs, facts)
+        touches = of_accesses(facts, ours.accesses, theirs.accesses)
+        self.discharge(chain(obligations, touches), ours, theirs, facts)
 
     def discharge(self, obligations: Iterable[Obligation], ours: State, theirs: State, facts: Facts) -> None:
-        for obligation in obligations:
-            if evidently_met(obligation, facts, self.oracle):
-                continue
-            if (
-                obligation.source
-                and not obligation.address
-                and self.source.addresses.is_dispatch(obligation.source)
-            ):
-                continue
-            answer = breach(obligation, facts, list(ours.accesses), self.oracle)
-            if answer == "impossible":
-                continue
+        """One that is unmet but has no witness may hide another that has."""
+        unmet = (each for each in obligations if not self._is_met(each, facts))
+        answers = ((each, breach(each, facts, list(ours.accesses), self.oracle)) for each in unmet)
+        doubts = []
+        for obligation, answer in islice((pair for pair in answers if pair[1] != "impossible"), MOST_DOUBTS):
             what = obligation.what.replace(" at {}", "")
-            why = (
-                f"could not rule out that {what}" if obligation.source is None else f"could not match {what}"
-            )
-            witness = isinstance(answer, Sample) and self._witness(obligation, answer, ours, theirs, facts)
-            raise Mismatch(why, self._refutation(obligation, witness, ours, theirs) if witness else None)
+            doubts.append(f"could not match {what}" if obligation.source else f"could not rule out that {what}")
+            if isinstance(answer, Sample) and (sample := self._witness(obligation, answer, ours, theirs, facts)):
+                raise Mismatch(doubts[-1], self._refutation(obligation, sample, ours, theirs))
+        if doubts:
+            raise Mismatch(doubts[0])
+
+    def _is_met(self, obligation: Obligation, facts: Facts) -> bool:
+        if evidently_met(obligation, facts, self.oracle):
+            return True
+        in_register = obligation.address is None and obligation.source
+        return bool(in_register and self.source.addresses.is_dispatch(in_register))
 
     def after_call(self, ours: State, theirs: State, call: Call) -> None:
         """Give both the same results, the same undefined registers and the same new memory."""
@@ -127,9 +129,7 @@ class Boundary:
         ours.memory = theirs.memory = self.pool.fresh("result", f"memory after {callee}", 0)
         for unit in sorted(effects.writes | self.calls.control):
             is_result = unit in effects.results
-            value = self.pool.fresh(
-                "result" if is_result else "undefined", f"{unit} after {callee}", widths[unit]
-            )
+            value = self.pool.fresh("result" if is_result else "undefined", f"{unit} after {callee}", widths[unit])
             ours.values[unit] = theirs.values[unit] = value
         self.source.written |= effects.writes
         self.output.written |= effects.writes
@@ -158,9 +158,7 @@ class Boundary:
             *preserved(self.machine, goal.source, goal.locks, [*self.arguments, *results]),
         ):
             if own != self.machine.convention.stack and not (goal.contract and self._is_scratch(own)):
-                yield Obligation(
-                    f"`{name}` {place}", self.source.read(ours, own), self.output.read(theirs, twin)
-                )
+                yield Obligation(f"`{name}` {place}", self.source.read(ours, own), self.output.read(theirs, twin))
         for unit in sorted(goal.contract.results - self.calls.stack) if goal.contract else ():
             yield self._unit(unit, place, ours, theirs)
         for unit in self.calls.stack:
@@ -204,9 +202,7 @@ class Boundary:
     def _memories(self, source: Term, output: Term, place: str) -> Iterator[Obligation]:
         if source is not output:
             for obligation in of_memory(self.memory, source, output):
-                yield obligation._replace(
-                    what=f"{obligation.what} {place.replace('{', '{{').replace('}', '}}')}"
-                )
+                yield obligation._replace(what=f"{obligation.what} {place.replace('{', '{{').replace('}', '}}')}")
 
     def _witness(
         self, obligation: Obligation, found: Sample, ours: State, theirs: State, facts: Facts

@@ -18,9 +18,7 @@ class Calls:
         reads = units_of(convention.arguments) | self.control
         self.usual = Contract("", reads, results, machine.caller_saved | results)
         number = units_of([convention.system.number if convention.system else None])
-        self.trap = Contract(
-            "the system", reads | number, units_of(convention.results), results - self.control
-        )
+        self.trap = Contract("the system", reads | number, units_of(convention.results), results - self.control)
 
     def event(self, listing: Listing, label: str | None, calls: bool) -> Contract | None:
         """The effects of calling, or jumping to, `label` or an unknown address. None if it is followed."""

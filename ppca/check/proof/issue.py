@@ -57,9 +57,7 @@ class Side:
         )
         self.machine = self.listing.machine
         link = self.machine.convention.link
-        self.entry_link = self.pool.named(
-            "input", link.units[0] if link else "the return address", self.machine.word
-        )
+        self.entry_link = self.pool.named("input", link.units[0] if link else "the return address", self.machine.word)
 
     def unit(self, state: State, unit: Unit, width: int) -> Term:
         term = state.values.get(unit)
@@ -288,9 +286,7 @@ class Issue:
             for effect in op.effects if op.form["store"] else ():
                 if isinstance(effect, Store):
                     guard = both(self.path, self._guard(effect, op))
-                    address, value = (
-                        self._value(node, effect, op) for node in (effect.address, effect.value)
-                    )
+                    address, value = (self._value(node, effect, op) for node in (effect.address, effect.value))
                     found.append((self.side.under(guard, address), self.side.under(guard, value), guard))
         return found
 

@@ -167,8 +167,7 @@ class _Guess:
             elif any(map(_partly_undefined, vector)):
                 for other in (self.output.get(at), *self.output.values()):
                     if other and all(
-                        a.width == b.width and refines(self.memory, a, b)
-                        for a, b in zip(vector, other, strict=True)
+                        a.width == b.width and refines(self.memory, a, b) for a, b in zip(vector, other, strict=True)
                     ):
                         self.source[at] = other
                         break
@@ -196,10 +195,7 @@ class _Guess:
                 size = 1 << (width - twos)
                 times = (row[pivot.lead] >> twos) * pow(pivot.row[pivot.lead] >> twos, -1, size) % size
                 times = signed(times, width - twos)
-                row = {
-                    key: (row.get(key, 0) - times * pivot.row.get(key, 0)) % (1 << width)
-                    for key in row | pivot.row
-                }
+                row = {key: (row.get(key, 0) - times * pivot.row.get(key, 0)) % (1 << width) for key in row | pivot.row}
                 row = {key: value for key, value in row.items() if value}
                 term = total(((term, 1), (pivot.change, times)))
         if not row:
@@ -210,9 +206,7 @@ class _Guess:
         provenance = self.memory.provenance
         provenance.parameters[parameter] = frozenset().union(*map(provenance.of, vector))
         if width == provenance.stack.width:
-            self.pivots.append(
-                _Pivot(min(row, key=lambda key: _twos(row[key])), row, subtract(parameter, term))
-            )
+            self.pivots.append(_Pivot(min(row, key=lambda key: _twos(row[key])), row, subtract(parameter, term)))
 
     def _compose(self, vector: Vector) -> bool:
         """Try a vector as one function of the others, as a hoisted invariant is."""

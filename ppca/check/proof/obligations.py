@@ -102,9 +102,7 @@ def breach(obligation: Obligation, facts: Facts, accesses: Sequence[Access], ora
 def _defined(term: Term, depth: int = 8) -> Term:
     if term.op == "select" and depth:
         condition, a, b = term.args
-        return either(
-            both(condition, _defined(a, depth - 1)), both(invert(condition), _defined(b, depth - 1))
-        )
+        return either(both(condition, _defined(a, depth - 1)), both(invert(condition), _defined(b, depth - 1)))
     return term.pool.const(not term.is_variable("undefined"), 1)
 
 

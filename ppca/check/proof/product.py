@@ -143,9 +143,7 @@ class Product:
         if key not in self.joins:
             self.joins[key] = Join(source.position)
         join = self.joins[key]
-        ours, theirs = (
-            State(state.position, state.values, source.memory, state.last) for state in (source, output)
-        )
+        ours, theirs = (State(state.position, state.values, source.memory, state.last) for state in (source, output))
         arrival = Arrival(ours, theirs, Facts(self.memory) if self._hurried else path.facts)
         join.arrivals.append((run, arrival))
         if not (join.invariant and (join.queued or join.invariant.covers(arrival))):
@@ -155,9 +153,7 @@ class Product:
     def _level(self, path: Path) -> bool:
         """Whether memory is equal, and the output has loaded nothing that the source is not about to."""
         source, output, facts = path.source, path.output, path.facts
-        if source.memory is not output.memory and facts.simplify(source.memory) is not facts.simplify(
-            output.memory
-        ):
+        if source.memory is not output.memory and facts.simplify(source.memory) is not facts.simplify(output.memory):
             stores = of_memory(self.memory, source.memory, output.memory)
             if not all(evidently_met(store, facts, self.oracle) for store in stores):
                 return False
@@ -189,9 +185,7 @@ class Product:
         pending = [start]
         onward: list[Path] = []
         while pending:
-            path = pending.pop(
-                self._freshest(pending, len(onward) or CHOICES) if self.joining == "nowhere" else -1
-            )
+            path = pending.pop(self._freshest(pending, len(onward) or CHOICES) if self.joining == "nowhere" else -1)
             onward = []
             try:
                 onward = self._advance(path, run)
@@ -234,9 +228,7 @@ class Product:
     def _check_overrun(self, path: Path, limit: int) -> None:
         """An output that runs on past the source's end soon shows it by what it touches."""
         source, output = path.source, path.output
-        if self.budget.packets > limit or (
-            source.stop and len(output.accesses) > 2 * len(source.accesses) + 32
-        ):
+        if self.budget.packets > limit or (source.stop and len(output.accesses) > 2 * len(source.accesses) + 32):
             if source.stop:
                 extra = of_accesses(path.facts, source.accesses, output.accesses)
                 self.boundary.discharge(extra, source, output, path.facts)
@@ -269,11 +261,7 @@ class Product:
             if ours.truth is None or theirs.depth > ours.depth or (theirs.depth == ours.depth and lag > 0):
                 self.output.resolve(path.output, theirs.truth)
                 return None
-            if (
-                lag
-                or theirs.depth < ours.depth
-                or (ours.truth == ours.stays) != (theirs.truth == theirs.stays)
-            ):
+            if lag or theirs.depth < ours.depth or (ours.truth == ours.stays) != (theirs.truth == theirs.stays):
                 return self._source_decides(path, ours)
             self.source.resolve(path.source, ours.truth)
             self.output.resolve(path.output, theirs.truth)
@@ -297,11 +285,7 @@ class Product:
             return ours is theirs
         ours, theirs = facts.simplify(ours), facts.simplify(theirs)
         return next(
-            (
-                sense
-                for sense in (True, False)
-                if self.oracle.congruent(ours, theirs if sense else invert(theirs))
-            ),
+            (sense for sense in (True, False) if self.oracle.congruent(ours, theirs if sense else invert(theirs))),
             None,
         )
 
@@ -364,9 +348,7 @@ class Product:
         condition = decision.condition
         outcomes = [not decision.stays, decision.stays]
         if as_test(condition)[0].op != "var" or path.source.trips:
-            outcomes = [
-                t for t in outcomes if self._is_possible(condition if t else invert(condition), path.facts)
-            ]
+            outcomes = [t for t in outcomes if self._is_possible(condition if t else invert(condition), path.facts)]
         if len(outcomes) == 2 and (merged := self.output.merge(path.output, path.facts)):
             path.output = merged
             return [path]

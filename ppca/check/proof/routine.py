@@ -58,9 +58,7 @@ class Routine:
         self._discover()
         self.graph = self._nested_graph()
         self.rank: dict[int, int] = {}  # a loop's packets come together, and before those that follow it
-        self.loops: dict[
-            int, tuple[int, ...]
-        ] = {}  # the headers of the loops round a packet, outermost first
+        self.loops: dict[int, tuple[int, ...]] = {}  # the headers of the loops round a packet, outermost first
         callees = [callee for flow in self.flows.values() for callee in flow.callees]
         self._order([~at if ~at in self.graph else at for at in (start, *callees)], set(self.graph), ())
         self.outer_loops = {header for loops in self.loops.values() for header in loops[:-1]}
@@ -105,9 +103,7 @@ class Routine:
         acting: dict[int, list[tuple[int, Op]]] = {}
         while pending:
             position = pending.pop()
-            jumps = [
-                op for op in listing.ops(position) if op.form.transfers_control and not op.form["closer"]
-            ]
+            jumps = [op for op in listing.ops(position) if op.form.transfers_control and not op.form["closer"]]
             last = listing.after(position, listing.slots(position))
             if jumps and last is not None and position not in self.flows:
                 acting.setdefault(last, []).extend((position, op) for op in jumps)

@@ -78,9 +78,7 @@ class State:
     def rewrite(self, rewriter: Callable[[Term], Term]) -> None:
         self.values |= {location: rewriter(term) for location, term in self.values.items() if term.chooses}
         self.memory = rewriter(self.memory)
-        self.branches = tuple(
-            Branch(rewriter(b.condition), rewriter(b.target), *b[2:]) for b in self.branches
-        )
+        self.branches = tuple(Branch(rewriter(b.condition), rewriter(b.target), *b[2:]) for b in self.branches)
 
 
 def is_slot(location: Location) -> bool:

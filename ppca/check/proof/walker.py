@@ -74,9 +74,7 @@ class Walker:
         """Forget the dead registers of a settled state."""
         live, bits = self.routine.live_in.get(state.position or 0, -1), self.routine.bits
         if live != -1:
-            state.values = {
-                at: term for at, term in state.values.items() if live & bits.get(at, 0) or is_slot(at)
-            }
+            state.values = {at: term for at, term in state.values.items() if live & bits.get(at, 0) or is_slot(at)}
 
     def code_pointers(self, state: State) -> tuple[tuple[str, int], ...]:
         """The code addresses that it holds. They steer control, so states that differ in them never join."""
@@ -108,10 +106,7 @@ class Walker:
         return min(
             [
                 0,
-                *(
-                    provenance.stack_offset(self.side.read(state, stack)) or 0
-                    for state in self.preview(start)
-                ),
+                *(provenance.stack_offset(self.side.read(state, stack)) or 0 for state in self.preview(start)),
             ]
         )
 
@@ -129,9 +124,7 @@ class Walker:
         while not (arms[0].settled and arms[1].settled and arms[0].position == arms[1].position):
             if any(arm.stop for arm in arms) or self.budget.packets > limit:
                 return None
-            index = min(
-                (0, 1), key=lambda n: (arms[n].settled, self.routine.rank.get(arms[n].position or 0, 0))
-            )
+            index = min((0, 1), key=lambda n: (arms[n].settled, self.routine.rank.get(arms[n].position or 0, 0)))
             arm = arms[index]
             arm.memory = memory  # the arms exclude each other, so their stores may share one chain
             if not arm.branches:
@@ -192,8 +185,7 @@ class Walker:
                 self.side.memory.provenance.restrict(self.side.read(state, register))
             else:
                 state.values |= {
-                    unit: self.pool.fresh("undefined", name, width)
-                    for unit, _, width in self.side.layout(register)
+                    unit: self.pool.fresh("undefined", name, width) for unit, _, width in self.side.layout(register)
                 }
 
     def _is_exit(self, state: State) -> bool:
@@ -246,11 +238,7 @@ class Walker:
             state.stop = Call(target, effects, self._resumption(state, branch))
 
     def _leaves(self, state: State, branch: Branch) -> bool:
-        return (
-            branch.kind == "return"
-            or branch.target is self.side.entry_link
-            or state.last in self.listing.exits
-        )
+        return branch.kind == "return" or branch.target is self.side.entry_link or state.last in self.listing.exits
 
     def _cases(self, state: State, branch: Branch) -> tuple[Branch, ...]:
         """A computed jump as a list of plain ones."""
@@ -271,8 +259,4 @@ class Walker:
         link = self.side.machine.convention.link
         back = self.side.read(state, link) if link else self.side.entry_link
         fresh = back in self.side.addresses.return_addresses and self.locate(back) == state.position
-        return (
-            None
-            if branch.kind == "call" and (fresh or not link)
-            else Branch(self.pool.true, back, "return", False)
-        )
+        return None if branch.kind == "call" and (fresh or not link) else Branch(self.pool.true, back, "return", False)

@@ -324,9 +324,7 @@ def concat(terms: Sequence[Term]) -> Term:
         return pieces[0]
     varying = [piece for piece in pieces if piece.op != "const"]
     if len(varying) == 1 and varying[0].width == 1:
-        arms = (
-            [bit if piece.op != "const" else piece for piece in pieces] for bit in (pool.true, pool.false)
-        )
+        arms = ([bit if piece.op != "const" else piece for piece in pieces] for bit in (pool.true, pool.false))
         return select(varying[0], *map(concat, arms))
     return pool.make("cat", tuple(pieces), width)
 

@@ -22,9 +22,7 @@ class Facts:
 
     def assuming(self, condition: Term) -> "Facts":
         sets = dict(self.sets)
-        for base, members in map(
-            as_test, (condition, *condition.args) if condition.op == "and" else [condition]
-        ):
+        for base, members in map(as_test, (condition, *condition.args) if condition.op == "and" else [condition]):
             sets[base] = ranges.combine(sets.get(base, ranges.FULL), members, operator.and_, base.width)
         return Facts(self.memory, sets)
 

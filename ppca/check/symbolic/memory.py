@@ -57,17 +57,13 @@ class Memory:
                 passed.append(memory)
                 depth = len(passed) if _rank(earlier, old_guard) > rank else depth
                 memory = memory.args[0]
-            elif (
-                earlier is address and old.width == value.width and self._all_disjoint(passed, address, size)
-            ):
+            elif earlier is address and old.width == value.width and self._all_disjoint(passed, address, size):
                 merged = select(guard, value, old)
                 either = invert(both(invert(guard), invert(old_guard)))
                 return self.store(self._stack(memory.args[0], passed), address, merged, either)
             else:
                 break
-        memory = self.pool.make(
-            "store", (passed[depth] if passed[depth:] else memory, address, value, guard), 0
-        )
+        memory = self.pool.make("store", (passed[depth] if passed[depth:] else memory, address, value, guard), 0)
         for link in reversed(passed[:depth]):
             memory = self.pool.make("store", (memory, *link.args[1:]), 0)
         return memory

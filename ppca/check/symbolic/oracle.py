@@ -81,9 +81,7 @@ class Oracle:
         """Try with what the two share taken as unknown, which is far quicker, and then in full."""
         differ = [invert(equal(a, b))]
         shared = {term for term in set(subterms(a)).intersection(subterms(b)) if _is_costly(term)}
-        return (bool(shared) and self._ask(differ, shared) == "impossible") or self._ask(
-            differ
-        ) == "impossible"
+        return (bool(shared) and self._ask(differ, shared) == "impossible") or self._ask(differ) == "impossible"
 
     def _guesses(self, facts: Facts, pointers: Collection[Term]) -> Iterator[Sample]:
         for seed in range(GUESSES):

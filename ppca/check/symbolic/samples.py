@@ -19,9 +19,7 @@ def scramble(*key: object) -> int:
 class Sample:
     """A value for every variable, and for every byte of every memory variable."""
 
-    def __init__(
-        self, memory: Memory, variable: Callable[[Term], int], byte: Callable[[Term, int], int]
-    ) -> None:
+    def __init__(self, memory: Memory, variable: Callable[[Term], int], byte: Callable[[Term, int], int]) -> None:
         self.memory = memory
         self._variable, self._byte = variable, byte
         self.values: dict[Term, int] = {}
@@ -91,6 +89,4 @@ class Sample:
 
 
 def random_sample(memory: Memory, seed: int) -> Sample:
-    return Sample(
-        memory, lambda term: scramble(seed, term.serial), lambda root, at: scramble(seed, root.serial, at)
-    )
+    return Sample(memory, lambda term: scramble(seed, term.serial), lambda root, at: scramble(seed, root.serial, at))

@@ -130,9 +130,7 @@ class Query:
             self.memory.pool.steps += 3 * size * STEPS_PER_NODE
             for index in range(size):
                 low = 8 * (index if self.memory.endian == "little" else size - 1 - index)
-                result = z3.If(
-                    z3.And(guard == 1, address == at + index), z3.Extract(low + 7, low, value), result
-                )
+                result = z3.If(z3.And(guard == 1, address == at + index), z3.Extract(low + 7, low, value), result)
         return result
 
     def _entry(self, content: tuple[Term, ...], offset: Vector) -> Vector:
