@@ -15,7 +15,7 @@ from ppca.allocate.interference import unit_classes
 from ppca.flow.liveness import NOTHING, Liveness
 from ppca.flow.routine import Routine
 from ppca.modulo.bounds import resource_bound, slowest_recurrence
-from ppca.modulo.feedback import _at_its_quickest as at_its_quickest
+from ppca.modulo.feedback import at_its_quickest as at_its_quickest
 from ppca.modulo.graph import Edge, LoopGraph
 from ppca.modulo.planning import Plan, Planner, may_unroll
 from ppca.search.loops import LARGEST_LOOP, Registers, is_impossible, search_interval

@@ -16,8 +16,8 @@ from isa.machine import Machine
 from isa.selection import plainest, select
 from isa.semantics import TRUE, Apply, Const, Effect, Expr, Load, Read, Store, Write, inputs, signed, walk
 from isa.values import Register
-from ppca.allocate.coalescing import _merge as merge_units
-from ppca.allocate.coalescing import _rename as rename_if_possible
+from ppca.allocate.coalescing import merge_units as merge_units
+from ppca.allocate.coalescing import rename_if_possible as rename_if_possible
 from ppca.allocate.colouring import fits
 from ppca.allocate.copies import without
 from ppca.allocate.interference import find_conflicts, unit_classes
