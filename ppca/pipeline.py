@@ -64,7 +64,7 @@ SHORTHANDS = {"allocate": ("split", "fit", "coalesce", "colour")}
 
 _PREPARE = ("fit", "coalesce")
 _SHAPE = ("predicate", "invariants", "loops", "constants", "offsets")
-_PIPELINE = ("pipeline", "coalesce", "invariants")  # its copies and its tests of the trip count go again
+_PIPELINE = ("pipeline", "coalesce", "invariants", "constants")  # its copies and its tests of the trip count go again
 _REPACK = ("colour", "compact", "reallocate", "branches")
 LEVELS: dict[str, tuple[str, ...]] = {
     "0": ("split", *_PREPARE, "colour"),

@@ -37,7 +37,7 @@ def coalesce_copies(routine: Routine, context: Context) -> Routine:
         if not groups:
             break
         group = groups.pop()
-        merged = _rename(machine, routine, _merge(accepted + group, conflicts))
+        merged = rename_if_possible(machine, routine, merge_units(accepted + group, conflicts))
         if merged and fits(merged, machine):
             best, accepted = merged, accepted + group
         elif len(group) > 1:
@@ -45,7 +45,7 @@ def coalesce_copies(routine: Routine, context: Context) -> Routine:
     return best
 
 
-def _merge(copies: Sequence[Copy], conflicts: Conflicts) -> dict[Unit, Unit]:
+def merge_units(copies: Sequence[Copy], conflicts: Conflicts) -> dict[Unit, Unit]:
     """Map units to the one that stands for their group: its register, if it has one."""
     groups: dict[Unit, list[Unit]] = {}
     for to, source in copies:
@@ -57,7 +57,7 @@ def _merge(copies: Sequence[Copy], conflicts: Conflicts) -> dict[Unit, Unit]:
     return {unit: group[0] for unit, group in groups.items() if unit != group[0]}
 
 
-def _rename(machine: Machine, routine: Routine, renaming: Mapping[Unit, Unit]) -> Routine | None:
+def rename_if_possible(machine: Machine, routine: Routine, renaming: Mapping[Unit, Unit]) -> Routine | None:
     """None where the merge would make a pair or an operand that the machine does not have."""
     for register in routine.registers:
         units = tuple(renaming.get(unit, unit) for unit in register.units)

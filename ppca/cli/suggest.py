@@ -12,7 +12,7 @@ from ppca.cli.files import make_folder, protect_inputs, write_all
 from ppca.design.cuts import Limits
 from ppca.design.suggesting import suggest
 from ppca.options import DEFAULT_EFFORT, LEVELS, Options
-from ppca.report.listing import counted
+from ppca.report.words import counted
 from ppca.settings import FORMS, parse_settings
 
 

@@ -73,7 +73,7 @@ class _Tracer:
 
     def run(self, index: int, arriving: State) -> State:
         block, state = self.routine.blocks[index], dict(arriving)
-        for number, packet in enumerate(block.packets):
+        for number, packet in enumerate((*block.packets, ())):
             for before, hint in self.promises[index]:
                 if before == number and hint.kind == "restrict":
                     for item in hint.items:

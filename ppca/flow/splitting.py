@@ -182,20 +182,17 @@ class _Splitter:
         self.closed = True
 
     def add_packet(self, position: int, packet: Packet | Unmodelled) -> None:
-        ends = [s.name for s in self.waiting if isinstance(s, Label) and self._only_ends_loops(s.name)]
+        if not self.slots:
+            self._split_off_promises(position)
+        ends = [s.name for s in self.waiting if isinstance(s, Label) and s.name in self.loops.end_labels]
         before = [s for s in self.waiting if not (isinstance(s, Label) and s.name in ends)]
         leads = position in self.loops.starts or any(map(self._is_entered, before))
         if self.slots and leads:
             self._refuse(packet, "control can enter this packet, which is a delay slot or part of a loop's set-up")
         if leads or (not self.slots and (self.closed or any(map(_separates, before)))):
-            self.drafts.append(Draft(self.first, self.section, locked=self.locked, frozen=self.frozen))
-            self.slots = 0
+            self._open()
         draft = self.drafts[-1]
-        for statement in before:
-            if isinstance(statement, Hint) and statement.kind in ("restrict", "live"):
-                draft.promises.append((len(draft.packets), statement))
-            elif not (draft.packets and statement == Comment(None)):
-                draft.header.append(statement)
+        _take(draft, before)
         draft.end_labels += ends
         self.waiting, self.first = [], position + 1
         if isinstance(packet, Unmodelled):
@@ -203,6 +200,27 @@ class _Splitter:
             self.closed = True
         else:
             self._add_ops(position, packet)
+
+    def _open(self) -> None:
+        self.drafts.append(Draft(self.first, self.section, locked=self.locked, frozen=self.frozen))
+        self.slots = 0
+
+    def _split_off_promises(self, position: int) -> None:
+        """An `.entry` or a `.restrict` above a label that is jumped to belongs to the way in, not to the jump."""
+        waiting = self.waiting
+        promised = next(
+            (n for n, s in enumerate(waiting) if isinstance(s, Hint) and s.kind in ("entry", "restrict")), None
+        )
+        labels = (n for n, s in enumerate(waiting) if isinstance(s, Label) and self._is_entered(s))
+        inner = (n for n in labels if promised is not None and n > promised and _is_local(waiting[n], self.symbols))
+        split = next(inner, None)
+        if split is None or any(isinstance(s, Hint) and s.kind == "entry" for s in waiting[split:]):
+            return
+        measured = self.drafts and any(op.form["delay"] and not op.jump for p in self.drafts[-1].packets for op in p)
+        if not measured:  # a set-up that counts the packets to its loop must stay the block before it
+            self._open()
+        _take(self.drafts[-1], waiting[:split])
+        self.waiting, self.first = waiting[split:], position - len(waiting[split:])
 
     def _add_ops(self, position: int, packet: Packet) -> None:
         ops = self.loops.complete(position, packet)
@@ -229,13 +247,22 @@ class _Splitter:
         advice = "delay slots are spelled out, unless `.nodelay` or `.linear` comes first"
         self.drafts[-1].faults.append(Diagnostic(message, packet.at, help=advice))
 
-    def _only_ends_loops(self, name: str) -> bool:
-        return name in self.loops.end_labels
-
     def _is_entered(self, statement: Statement) -> bool:
         if isinstance(statement, Label):
             return statement.name in self.symbols.targeted or statement.name in self.symbols.taken
         return isinstance(statement, Hint) and statement.kind == "entry"
+
+
+def _take(draft: Draft, statements: list[Statement]) -> None:
+    for statement in statements:
+        if isinstance(statement, Hint) and statement.kind in ("restrict", "live"):
+            draft.promises.append((len(draft.packets), statement))
+        elif not (draft.packets and statement == Comment(None)):
+            draft.header.append(statement)
+
+
+def _is_local(label: Statement, symbols: Symbols) -> bool:
+    return isinstance(label, Label) and label.name not in symbols.functions
 
 
 def _separates(statement: Statement) -> bool:

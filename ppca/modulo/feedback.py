@@ -9,6 +9,7 @@ from isa.values import Register
 from ppca.flow.routine import LoopFacts
 from ppca.modulo.bounds import Recurrence, resource_bound, slowest_recurrence
 from ppca.modulo.graph import Edge, LoopGraph
+from ppca.report.words import counted
 
 MOST_NAMED = 6
 
@@ -22,7 +23,7 @@ def facts_of(graph: LoopGraph, label: str, failures: Mapping[Fraction, str] = {}
     """The bounds hold for these operations under any schedule and any allocation."""
     size, load = len(graph.ops), resource_bound(graph)
     resource = Fraction(load.uses, load.capacity)
-    edges = [_at_its_quickest(graph, edge) for edge in graph.lasting_edges if edge.kind != "reuse"]
+    edges = [at_its_quickest(graph, edge) for edge in graph.lasting_edges if edge.kind != "reuse"]
     recurrence = slowest_recurrence(size, edges)
     ops = [graph.ops[edge.source] for edge in recurrence.edges]
     names = [_name(graph, edge) for edge in recurrence.edges]
@@ -38,7 +39,7 @@ def facts_of(graph: LoopGraph, label: str, failures: Mapping[Fraction, str] = {}
     )
 
 
-def _at_its_quickest(graph: LoopGraph, edge: Edge) -> Edge:
+def at_its_quickest(graph: LoopGraph, edge: Edge) -> Edge:
     """Another form may read the value sooner than the one that the pipeliner takes."""
     if edge.kind != "value":
         return edge
@@ -69,7 +70,7 @@ def _advice(graph: LoopGraph, edges: Sequence[Edge], resource: Fraction, unit: s
     freed = max(resource, slowest_recurrence(len(graph.ops), [e for e in edges if e not in separable]).cycles)
     if freed < recurrence.cycles:
         names = dict.fromkeys(name for edge in separable for name in pointers(edge))
-        gain = f"would allow {number(freed)} cycles instead of {number(recurrence.cycles)}"
+        gain = f"would allow {counted(number(freed), 'cycle')} instead of {number(recurrence.cycles)}"
         return f"`.restrict {', '.join(list(names)[:MOST_NAMED])}` {gain}"
     carried = [_name(graph, edge) for edge in recurrence.edges if edge.distance]
     return f"shorten the chain that carries `{carried[0]}` to the next trip: the units allow {number(resource)} cycles"

@@ -9,6 +9,7 @@ from isa.values import Register
 from ppca.emission import unused_name
 from ppca.flow.routine import Routine
 from ppca.report.blocks import BlockFigures
+from ppca.report.words import counted
 
 
 def allocation_lines(routine: Routine, machine: Machine, taken: set[str]) -> Iterator[Statement]:
@@ -36,7 +37,3 @@ def block_remark(figures: BlockFigures) -> list[Statement]:
     verdict = "meets the" if figures.cycles <= figures.bound else "against a"
     cost = counted(figures.packets, "packet") + stalls
     return [Comment(f"{cost}, {verdict} lower bound of {figures.bound} ({figures.reason})")]
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

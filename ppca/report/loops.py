@@ -1,5 +1,6 @@
 """Each inner loop of a finished routine against its bounds."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -13,7 +14,7 @@ from ppca.flow.routine import LoopFacts, Routine
 from ppca.modulo.feedback import facts_of, number
 from ppca.modulo.graph import LoopGraph, Style
 from ppca.options import Context
-from ppca.report.listing import counted
+from ppca.report.words import counted
 from ppca.schedule.timing import block_cycles
 
 Description = dict[str, Any]
@@ -36,7 +37,15 @@ def inner_loops(routine: Routine, context: Context) -> Iterator[tuple[Loop, Desc
     for loop in inner:
         facts = routine.blocks[loop.header].facts or _facts(liveness(), loop, context)
         per_iteration = Fraction(_longest_way(routine, loop, cycles), facts.iterations)
-        yield loop, _describe(facts, per_iteration)
+        yield loop, _describe(_with_source_names(facts, routine, loop), per_iteration)
+
+
+def _with_source_names(facts: LoopFacts, routine: Routine, loop: Loop) -> LoopFacts:
+    """A variable that already had its register is found among the names on the recurrence's lines."""
+    places = (op.at for index in loop.blocks for op in routine.blocks[index].ops if op.at)
+    words = {word for at in places if at.line in facts.lines for word in re.findall(r"[\w$]+", at.text)}
+    names = {register.name: name for name, register in reversed(routine.allocation) if name in words}
+    return replace(facts, variables=tuple(dict.fromkeys(names.get(each, each) for each in facts.variables)))
 
 
 def _longest_way(routine: Routine, loop: Loop, cycles: list[int]) -> int:

@@ -161,3 +161,28 @@ def test_flow_that_cannot_be(tail, line, says):
     found, message = fault(f"f: d1 = d1 - 1\n {tail}\n")
     assert found == line
     assert says in message
+
+
+@pytest.mark.parametrize(
+    ("above", "inside", "cycles"), [(".restrict x, y", "", 1), ("", ".restrict x, y", 3), ("", "", 3)]
+)
+def test_a_promise_inside_a_loop_speaks_of_one_trip(above, inside, cycles):
+    source = f"""
+        .linear
+        .reg la x
+        .reg ga y
+        .reg d n, v
+f:      .entry x, y, n
+        {above}
+next:   {inside}
+        v = *x++
+        v = v + 1
+        *y++ = v
+        n = n - 1
+        br =[nz] next
+        br = iprs
+        .uexit
+"""
+    (loop,) = ppca.optimize(source).report["routines"][0]["loops"]
+    assert (loop["label"], loop["cycles_per_iteration"]) == ("next", cycles)
+    assert above or inside or loop["advice"] == "`.restrict x, y` would allow 1 cycle instead of 3"
