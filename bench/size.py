@@ -6,7 +6,8 @@ protocols: the routines in bench/protocols, against the smaller of the input and
 stb:       stb_image and stb_sprintf as clang makes them smallest, with the time and memory of the build.
 scaling:   a file ten times over against the file once.
 
-Builds are checked, and run in QEMU before and after. The exit status is 1 if results differ or a goal is missed.
+Builds are checked, and run in QEMU before and after.
+The exit status is 1 if results differ or a goal is missed.
 """
 
 import argparse
@@ -74,9 +75,7 @@ def protocols(folder: Path) -> Iterator[str]:
             yield f"the results of {path.stem} differ"
         reached += [path.suffix] * (new.text <= (1 - LEAST_TEXT) * old.text)
         before, after = before + sum(old), after + sum(new)
-    print(
-        f"text falls by {LEAST_TEXT:.0%} in {len(reached)}; in all {before} -> {after}, {after / before - 1:+.0%}"
-    )
+    print(f"text falls by {LEAST_TEXT:.0%} in {len(reached)}; in all {before} -> {after}, {after / before - 1:+.0%}")
     if len(reached) < LEAST_ROUTINES or reached.count(".c") < LEAST_IN_C:
         yield f"too few routines lose {LEAST_TEXT:.0%} of their text"
     if after > (1 - LEAST_TOTAL) * before:
@@ -125,12 +124,8 @@ def repeated(assembly: str, times: int) -> str:
 
 def scaling(folder: Path) -> Iterator[str]:
     (source,) = post_pass.compile_subject("stb_sprintf", SMALLEST).values()
-    once, many = (
-        post_pass.rebuild(repeated(source, n), ["-Os"], folder / f"times{n}.s") for n in (1, COPIES)
-    )
-    print(
-        f"stb_sprintf once: {once.seconds:.1f} s; {COPIES} times: {many.seconds:.1f} s, {many.megabytes:.0f} MB"
-    )
+    once, many = (post_pass.rebuild(repeated(source, n), ["-Os"], folder / f"times{n}.s") for n in (1, COPIES))
+    print(f"stb_sprintf once: {once.seconds:.1f} s; {COPIES} times: {many.seconds:.1f} s, {many.megabytes:.0f} MB")
     if many.seconds > MOST_GROWTH * once.seconds:
         yield f"{COPIES} times the input takes over {MOST_GROWTH} times as long"
 

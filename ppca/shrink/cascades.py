@@ -81,9 +81,7 @@ def _cascades(survey: Survey, chain: Sequence[Place]) -> Iterator[Cascade]:
             if repeats and length >= max(period, FEWEST_STEPS):
                 phases = range(start, start + min(period, length - period + 1))
                 options = [
-                    c
-                    for first in phases
-                    for c in _similar_runs(survey, chain[first : start + length + period], period)
+                    c for first in phases for c in _similar_runs(survey, chain[first : start + length + period], period)
                 ]
                 yield from sorted(options, key=lambda each: -len(each.places))[:3]
             start += length
@@ -105,11 +103,7 @@ def _similar_runs(survey: Survey, places: Sequence[Place], period: int) -> Itera
     first = 0
     for end in range(1, len(regions) + 1):
         model = regions[first]
-        if (
-            end < len(regions)
-            and model.signature == regions[end].signature
-            and model.stands_for(regions[end])
-        ):
+        if end < len(regions) and model.signature == regions[end].signature and model.stands_for(regions[end]):
             continue
         cascade = Cascade(survey, places[first * period : end * period], regions[first:end])
         if (end - first - 1) * period >= FEWEST_STEPS and _is_entered_once(cascade):
@@ -144,9 +138,7 @@ def _edit(cascade: Cascade, row: Row, shop: Workshop) -> Edit:
     table = row.table(shop.label("table"), len(regions)) if row.size else None
     stride = row.size or 1
     offsets = (0, len(regions) * stride)
-    start, end = (
-        expression(beyond(table.label, n) if table else Immediate(n), machine.word) for n in offsets
-    )
+    start, end = (expression(beyond(table.label, n) if table else Immediate(n), machine.word) for n in offsets)
     pointer, label, live = (
         shop.coverer.pointer(),
         shop.label("next"),
@@ -154,9 +146,7 @@ def _edit(cascade: Cascade, row: Row, shop: Workshop) -> Edit:
     )
     emitter = Emitter(survey.routine, machine, live)
     emitter.branch(negate(equal(Read(pointer), end)), label)
-    closing = shop.coverer.assign(pointer, plus(Read(pointer), stride), live) + [
-        op for (op,) in emitter.take()
-    ]
+    closing = shop.coverer.assign(pointer, plus(Read(pointer), stride), live) + [op for (op,) in emitter.take()]
     loop = [
         *reading_row(regions, row, partial(plus, Read(pointer)), shop),
         *as_steps(closing, Step(targets=(label,))),

@@ -54,9 +54,7 @@ class Coverer:
         target = Read(self.variable())
         variables = [self.variable(kind) for kind in self.kinds]
         loads = ((v, (Write(target, Load(Read(v), v.width)),)) for v in variables)
-        return next(
-            (v for v, load in loads if _instruction(load, self.machine.flags, self.machine)), variables[0]
-        )
+        return next((v for v, load in loads if instruction(load, self.machine.flags, self.machine)), variables[0])
 
     def assign(self, target: Register, value: Expr, live: Units) -> list[Op]:
         return self.cover([Write(Read(target), value)], live, live)
@@ -69,17 +67,14 @@ class Coverer:
         raise Inexpressible
 
     def _cover(self, effects: tuple[Effect, ...], early: Units, late: Units) -> list[Op] | None:
-        if op := _instruction(effects, late, self.machine):
+        if op := instruction(effects, late, self.machine):
             return [replace(op)]
         for held in islice(self._holdings(effects), MOST_TRIES):
             stand_ins = {
-                part: Read(self.machine.variable("part", kind, f"part{n}"))
-                for n, (part, kind) in enumerate(held)
+                part: Read(self.machine.variable("part", kind, f"part{n}")) for n, (part, kind) in enumerate(held)
             }
             if not (
-                op := _instruction(
-                    _changed(effects, partial(substitute, replacements=stand_ins)), late, self.machine
-                )
+                op := instruction(_changed(effects, partial(substitute, replacements=stand_ins)), late, self.machine)
             ):
                 continue
             variables = {stand_ins[part].register: self.variable(kind) for part, kind in held}
@@ -93,15 +88,11 @@ class Coverer:
         return None
 
     def _holdings(self, effects: Sequence[Effect]) -> Iterator[list[tuple[Expr, str]]]:
-        """Parts to compute first, each with a class of register. Small parts leave most to the instruction."""
+        """Parts to compute first, each with a class of register. Small parts come first."""
         roots = [root for effect in effects for root in inputs(effect)]
         whole = roots[0] if len(effects) == 1 and isinstance(effects[0], Write) else None
-        nodes = dict.fromkeys(
-            node for node in walk(*roots) if node.width == self.machine.word and node != whole
-        )
-        computed = [
-            node for node in nodes if any(isinstance(n, Read) and n.register.virtual for n in walk(node))
-        ]
+        nodes = dict.fromkeys(node for node in walk(*roots) if node.width == self.machine.word and node != whole)
+        computed = [node for node in nodes if any(isinstance(n, Read) and n.register.virtual for n in walk(node))]
         parts = [
             *reversed(computed),
             *(node for node in nodes if node not in computed and not isinstance(node, Read)),
@@ -159,10 +150,8 @@ def _product(node: Apply) -> Expr:
 
 
 @lru_cache(maxsize=1 << 14)
-def _instruction(effects: tuple[Effect, ...], dead: Units, machine: Machine) -> Op | None:
-    spellings = dict.fromkeys(
-        [effects, *(_respelled(effects, rule) for rule in (_unscaled, _mask, _product))]
-    )
+def instruction(effects: tuple[Effect, ...], dead: Units, machine: Machine) -> Op | None:
+    spellings = dict.fromkeys([effects, *(_respelled(effects, rule) for rule in (_unscaled, _mask, _product))])
     if op := next(filter(None, (plainest(select(machine, each, dead)) for each in spellings)), None):
         return op
     match effects:
@@ -171,9 +160,7 @@ def _instruction(effects: tuple[Effect, ...], dead: Units, machine: Machine) -> 
     return None
 
 
-def _shift(
-    target: Register, name: str, value: Read, amount: Register, dead: Units, machine: Machine
-) -> Op | None:
+def _shift(target: Register, name: str, value: Read, amount: Register, dead: Units, machine: Machine) -> Op | None:
     """A shift by a register that holds what was an immediate amount.
 
     Machines differ in what large amounts do, so no one tree finds the instruction. It is looked up by the
@@ -195,9 +182,7 @@ def _shift(
 
     def agrees(op: Op, number: int) -> bool:
         known = rewrite(op.effects, lambda leaf: const(number, leaf.width) if leaf == Read(amount) else leaf)
-        match [
-            effect.value for effect in known if isinstance(effect, Write) and effect.target == Read(target)
-        ]:
+        match [effect.value for effect in known if isinstance(effect, Write) and effect.target == Read(target)]:
             case [Apply(actual, (shifted, Const(places)))]:
                 return (actual, shifted, places) == (name, value, number)
         return False

@@ -36,7 +36,7 @@ class Estimator:
 
 
 def cycles_lost(region: Region, path: Sequence[Step], shop: Workshop) -> int:
-    """When the straight way through `path` takes the place of `region`, both scheduled as well as they can be."""
+    """When the straight way through `path` takes the place of `region`, both list-scheduled."""
     return _cycles(path, shop) - _cycles(region.steps, shop)
 
 

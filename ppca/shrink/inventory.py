@@ -45,9 +45,7 @@ class Inventory:
             if index and isinstance(solid[index - 1], Label):
                 continue
             data: list[Data] = []
-            while index + len(data) + 1 < len(solid) and isinstance(
-                each := solid[index + len(data) + 1], Data
-            ):
+            while index + len(data) + 1 < len(solid) and isinstance(each := solid[index + len(data) + 1], Data):
                 data.append(each)
             values = [value for each in data for value in each.values]
             words = all(each.size == self.word and each.values for each in data)

@@ -58,9 +58,7 @@ class _Outliner:
             makers = (partial(self._edit, family, share) for share in sharings(regions, shop))
             if key not in self.refused and (proposal := cheapest(makers, shop)):
                 cycles = cycles_lost(regions[0], proposal.edit.path, shop)
-                shop.accept(
-                    proposal, "procedural abstraction", len(family), len(differences(regions)), cycles
-                )
+                shop.accept(proposal, "procedural abstraction", len(family), len(differences(regions)), cycles)
             self.refused.add(key)
         return len(shop.changes) > before
 
@@ -79,15 +77,17 @@ class _Outliner:
                 seeds[section and section.name, likeness(step), self._needs_keeping(step)].append(site)
             for sites in seeds.values():
                 if len(sites) > 1:
-                    yield from (
-                        run for run in grow(sites, likeness, self._may_move) if len(run[0].members) > 1
-                    )
+                    ends_in_call = sites[0].line.steps[sites[0].end - 1].call
+                    allowed = self._may_precede_callee if ends_in_call else self._may_move
+                    yield from (run for run in grow(sites, likeness, allowed) if len(run[0].members) > 1)
 
     def _may_move(self, step: Step) -> bool:
-        spares = self.link_units.isdisjoint(step.reads | step.writes) and self.stack_units.isdisjoint(
-            step.writes
-        )
+        spares = self.link_units.isdisjoint(step.reads | step.writes) and self.stack_units.isdisjoint(step.writes)
         return step.is_plain and spares
+
+    def _may_precede_callee(self, step: Step) -> bool:
+        """Such a subroutine stands in for its callee, and so keeps the registers that a callee must."""
+        return self._may_move(step) and step.writes.isdisjoint(units_of(self.machine.convention.saved))
 
     def _may_end(self, step: Step) -> bool:
         simple = len(step.ops) == 1 and step.ops[0].written_units == self.link_units
@@ -117,10 +117,8 @@ class _Outliner:
             exit=Port(implied=live, tail=bool(last.call)),
         )
         (block,) = finish([block], {label}, lambda _: NOTHING, lambda _: DISTANT, shop.context)
-        call = _effects_of(body, last.call, label)
-        calls = {
-            site: self._calling(site, set_up, call) for site, set_up in zip(family, set_ups, strict=True)
-        }
+        call = _effects_of([Step(packet) for packet in block.packets], last.call, label)
+        calls = {site: self._calling(site, set_up, call) for site, set_up in zip(family, set_ups, strict=True)}
         blocks: dict[Survey, Replacements] = defaultdict(dict)
         for _, sites in groupby(family, key=lambda site: site.line):
             first, *_ = together = list(sites)

@@ -120,11 +120,7 @@ class _Matcher:
             following |= later[cluster]
         parts = [cluster for cluster, mask in later.items() if cluster & following and mask & ends]
         whole = sum(parts)
-        if (
-            len(parts) > 4
-            or not (packet := self.packet(whole))
-            or packet.size >= sum(map(self._bytes, parts))
-        ):
+        if len(parts) > 4 or not (packet := self.packet(whole)) or packet.size >= sum(map(self._bytes, parts)):
             return None
         rest = {c: mask | following if mask & whole else mask for c, mask in later.items() if not c & whole}
         return rest | {whole: following}

@@ -62,7 +62,5 @@ def _halves(form: Form, args: tuple[Value, ...], machine: Machine) -> tuple[Op, 
             pass
         case _:
             return ()
-    ops = [
-        assign(machine, machine.by_units[unit,], part) for unit, part in zip(pair.units, parts, strict=True)
-    ]
+    ops = [assign(machine, machine.by_units[unit,], part) for unit, part in zip(pair.units, parts, strict=True)]
     return tuple(filter(None, ops)) if all(ops) else ()

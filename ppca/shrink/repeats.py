@@ -105,18 +105,14 @@ def apart(sites: Iterable[Site]) -> Family:
     return found
 
 
-def best_first(
-    runs: Iterable[Family], estimate: Estimate, is_current: Callable[[Site], bool]
-) -> Iterator[Family]:
+def best_first(runs: Iterable[Family], estimate: Estimate, is_current: Callable[[Site], bool]) -> Iterator[Family]:
     """Families that promise to save bytes. Sites that the caller has changed meanwhile are left out."""
     queue: list[tuple[int, int, Family]] = []
     order, seen = count(), set()
 
     def consider(sites: Family) -> None:
         for family in similar(apart(sites), region_of):
-            parts = (
-                (estimate([site.region for site in part]), part) for part in subclasses(family, region_of)
-            )
+            parts = ((estimate([site.region for site in part]), part) for part in subclasses(family, region_of))
             gain, part = max(parts, key=lambda each: each[0])
             identity = frozenset((site.line, site.end, frozenset(site.members)) for site in part)
             if gain > 0 and identity not in seen:

@@ -73,9 +73,7 @@ def _standing_for(twins: Sequence[Step], labels: Mapping[str, str]) -> Step:
         same = len({call.callee for call in calls}) == 1
         step = replace(step, call=Call(reads, clobbers, alike, calls[0].callee if same else None))
     if step.exit:
-        step = replace(
-            step, exit=replace(step.exit, implied=NOTHING.union(*(t.exit.implied for t in twins if t.exit)))
-        )
+        step = replace(step, exit=replace(step.exit, implied=NOTHING.union(*(t.exit.implied for t in twins if t.exit))))
     return step
 
 

@@ -67,9 +67,7 @@ def shrink(
 def _shrink_routine(number: int, source: Routine, writes: Mapping[str, Units], shop: Workshop) -> None:
     fast = _prepared(shop.routines[number], writes, shop.machine)
     try:
-        plain = _prepared(
-            _allocated(_guarded(source, writes, shop.machine), shop.context), writes, shop.machine
-        )
+        plain = _prepared(_allocated(_guarded(source, writes, shop.machine), shop.context), writes, shop.machine)
     except Error:
         plain = fast
     marks = shop.mark()
@@ -97,9 +95,7 @@ def _merged(number: int, routine: Routine, shop: Workshop) -> int:
 
 def _guarded(routine: Routine, writes: Mapping[str, Units], machine: Machine) -> Routine:
     """What a subroutine's contract does not let it change is live at its exits."""
-    kept = NOTHING.union(
-        *(machine.widths.keys() - writes[label] for label in routine.position.keys() & writes)
-    )
+    kept = NOTHING.union(*(machine.widths.keys() - writes[label] for label in routine.position.keys() & writes))
     return routine.with_blocks(
         replace(block, exit=replace(block.exit, implied=block.exit.implied | kept)) if block.exit else block
         for block in routine.blocks
@@ -137,9 +133,7 @@ def _finished(lifted: Lifted, shop: Workshop) -> Shrunk:
 
     routines, trailer = [], kept(lifted.trailer)
     for number, routine in enumerate(shop.routines):
-        blocks = [
-            replace(block, header=kept(block.header), footer=kept(block.footer)) for block in routine.blocks
-        ]
+        blocks = [replace(block, header=kept(block.header), footer=kept(block.footer)) for block in routine.blocks]
         if number >= len(lifted.routines):
             opening = [*trailer, Comment(None), *_entering(number, lifted, shop)]
             blocks[0], trailer = replace(blocks[0], header=(*opening, *blocks[0].header)), ()

@@ -38,12 +38,7 @@ def labels_of(block: Block) -> list[str]:
 def aims(packet: Sequence[Op], packing: Packing) -> Iterator[Aim]:
     for op in packet:
         for kind, arg in zip(op.form.operands, op.args, strict=True):
-            if (
-                isinstance(kind, ImmediateOperand)
-                and kind.reach
-                and isinstance(arg, Immediate)
-                and arg.symbol
-            ):
+            if isinstance(kind, ImmediateOperand) and kind.reach and isinstance(arg, Immediate) and arg.symbol:
                 yield Aim(op, arg.symbol, packing.reach(packet, op, kind.reach))
 
 

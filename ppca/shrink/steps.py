@@ -86,9 +86,7 @@ class Line:
             a, b = self.steps[first], self.steps[second]
             if not b.is_plain or a.writes & (b.reads | b.writes) or a.reads & b.writes:
                 return True
-            overlaps = (
-                (x.stores or y.stores) and x.may_overlap(y) for x in touched[first] for y in touched[second]
-            )
+            overlaps = ((x.stores or y.stores) and x.may_overlap(y) for x in touched[first] for y in touched[second])
             return any(overlaps) or any(map(_is_barrier, a.ops + b.ops))
 
         count = len(self.steps)
@@ -158,9 +156,7 @@ def read_line(block: Block, live: Units, context: Context, local: Container[str]
         targets = block.targets[:1] if jump else block.targets
         hints = tuple(statement for statement in block.footer if isinstance(statement, Hint))
         falls = block.falls or jump is not None
-        steps[0] = replace(
-            steps[0], targets=targets, call=block.call, exit=block.exit, falls=falls, hints=hints
-        )
+        steps[0] = replace(steps[0], targets=targets, call=block.call, exit=block.exit, falls=falls, hints=hints)
         steps[0] = replace(steps[0], shape=_ending_shape(steps[0], machine, local))
     return Line(block, tuple(reversed(steps)), block.targets[-1] if jump else None)
 
@@ -238,8 +234,7 @@ def _ordered(ops: Sequence[Op], forwards: bool, context: Context) -> list[Bundle
             groups |= dict.fromkeys(joined, joined)
     before = list(_precedences(ops, forwards))
     if any(
-        groups[a] is groups[b]
-        and ((plain[b] is not b and _feeds(a, b)) or (forwards and a.memory and b.memory))
+        groups[a] is groups[b] and ((plain[b] is not b and _feeds(a, b)) or (forwards and a.memory and b.memory))
         for a, b in before
     ):
         return None

@@ -72,13 +72,7 @@ def _symbols(label: str, number: int, shop: Workshop) -> Iterator[str]:
 
 def _dispatch(survey: Survey, line: Line, shop: Workshop) -> Dispatch | None:
     steps, tables = line.steps, shop.inventory.jump_tables
-    named = [
-        (i, name)
-        for i, step in enumerate(steps)
-        for op in step.ops
-        for name in symbols_of(op)
-        if name in tables
-    ]
+    named = [(i, name) for i, step in enumerate(steps) for op in step.ops for name in symbols_of(op) if name in tables]
     if (
         len(named) != 1
         or steps[-1].falls
@@ -160,9 +154,7 @@ def _merge(dispatch: Dispatch, shop: Workshop) -> None:
         families = [[case.region for case in each] for each in merged]
         old = Region((*dispatch.line.steps, *families[0][0].steps))
         cycles = cycles_lost(old, best.edit.path, shop)
-        shop.accept(
-            best, "switch cases", sum(map(len, merged)), max(len(differences(f)) for f in families), cycles
-        )
+        shop.accept(best, "switch cases", sum(map(len, merged)), max(len(differences(f)) for f in families), cycles)
 
 
 def _is_expressible(cases: Class, shop: Workshop) -> bool:
@@ -186,9 +178,7 @@ class _Merger:
 
     def edit(self, classes: Sequence[Class], choice: Choice, packed: bool) -> Edit:
         dispatch, shop = self.dispatch, self.shop
-        rows = [
-            layouts(differences([c.region for c in cases]), self.machine, choice.taken) for cases in classes
-        ]
+        rows = [layouts(differences([c.region for c in cases]), self.machine, choice.taken) for cases in classes]
         if packed and all(len(each) == 1 for each in rows):
             raise Inexpressible
         destinations, bodies = list(dispatch.heads), []
@@ -207,9 +197,7 @@ class _Merger:
         words = 1 + max(offset for offset, _, _ in self.entries) // (self.stride * len(dispatch.heads))
         table = Table(self.label, tuple(self.entries), words * self.stride * len(dispatch.heads))
         blocks = shop.rebuilt(dispatch.line.block, [*way, *(step for body in bodies for step in body)])
-        return Edit(
-            {dispatch.survey: blocks}, [*way, *bodies[0]], table, shop.inventory.jump_tables[dispatch.table]
-        )
+        return Edit({dispatch.survey: blocks}, [*way, *bodies[0]], table, shop.inventory.jump_tables[dispatch.table])
 
     def _offset(self, offset: int) -> int:
         word, byte = divmod(offset, self.stride)
@@ -234,9 +222,7 @@ class _Merger:
         for row, label in enumerate(destinations):
             self._put(row, 0, self.stride, Immediate.address_of(label))
         code = self.shop.coverer.cover([Jump(Load(self._at(0), self.machine.word))], self.live, self.live)
-        return as_steps(
-            code, replace(self.dispatch.line.steps[-1], targets=tuple(dict.fromkeys(destinations)))
-        )
+        return as_steps(code, replace(self.dispatch.line.steps[-1], targets=tuple(dict.fromkeys(destinations))))
 
     def by_number(self, destinations: list[str]) -> list[Step]:
         labels = sorted(dict.fromkeys(destinations), key=destinations.count)

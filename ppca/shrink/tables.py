@@ -69,8 +69,7 @@ def field_of(column: Column, word: int) -> Field:
     if column[0].width > word:
         raise Inexpressible
     values = tuple(
-        Immediate(c.value) if isinstance(c, Const) else Immediate(c.value.constant, c.value.symbols)
-        for c in column
+        Immediate(c.value) if isinstance(c, Const) else Immediate(c.value.constant, c.value.symbols) for c in column
     )
     if len({value.symbols for value in values}) > 1:
         return Field(values, word)
@@ -111,9 +110,7 @@ class Row:
 
     def table(self, label: str, rows: int) -> Table:
         entries = (
-            (n * self.size + offset, size, value)
-            for n in range(rows)
-            for offset, size, value in self.entries(n)
+            (n * self.size + offset, size, value) for n in range(rows) for offset, size, value in self.entries(n)
         )
         return Table(label, tuple(entries), rows * self.size)
 
@@ -154,9 +151,7 @@ def layouts(columns: Sequence[Column], machine: Machine, taken: int = 0) -> list
         if (word := next(roomy, None)) is None:
             words.append(word := [])
         word.append(number)
-    loose, packed = (
-        _row(fields, cells, taken, machine.word) for cells in ([[n] for n in widest_first], words)
-    )
+    loose, packed = (_row(fields, cells, taken, machine.word) for cells in ([[n] for n in widest_first], words))
     return [loose, packed] if packed.size < loose.size else [loose]
 
 

@@ -65,8 +65,9 @@ class Workshop:
         inventory: Inventory,
         context: Context,
     ) -> None:
-        """`closed` routines stay as they are. `local` are the labels of the source's own subroutines."""
-        self.routines, self.closed, self.local = list(routines), closed, local
+        """`closed` routines stay as they are, like new ones. `local` are the labels of the source's own subroutines."""
+        self.routines, self.local = list(routines), local
+        self.open = [number for number in range(len(routines)) if number not in closed]
         self.inventory, self.context, self.machine = inventory, context, context.machine
         self.sections = sections_of(routines)
         self.tables: list[Table] = []
@@ -79,10 +80,6 @@ class Workshop:
         self._surveys: dict[int, Survey] = {}
         self._current = {block for routine in routines for block in routine.blocks}
         self._layouts: dict[int, Layout] = {}
-
-    @property
-    def open(self) -> list[int]:
-        return [number for number in range(len(self.routines)) if number not in self.closed]
 
     def survey(self, number: int) -> Survey:
         routine = self.routines[number]
@@ -123,9 +120,7 @@ class Workshop:
         routines = {survey.number: self._spliced(survey, each, edit) for survey, each in edit.blocks.items()}
         added = [*routines.values(), *filter(None, [edit.subroutine])]
         try:
-            saved = sum(self.layout(number).size for number in routines) - sum(
-                self.measure(r).size for r in added
-            )
+            saved = sum(self.layout(number).size for number in routines) - sum(self.measure(r).size for r in added)
         except Error:
             raise Inexpressible from None
         return Proposal(
@@ -155,17 +150,13 @@ class Workshop:
                 raise
             return finish_borrowing(routine.with_blocks(blocks), self.context)
 
-    def accept(
-        self, proposal: Proposal, kind: str, regions: int, differences: int = 0, cycles: int = 0
-    ) -> None:
+    def accept(self, proposal: Proposal, kind: str, regions: int, differences: int = 0, cycles: int = 0) -> None:
         edit = proposal.edit
         survey, replacements = next(iter(edit.blocks.items()))
         at = survey.routine.blocks[survey.routine.position[next(iter(replacements))]].at
         saved = proposal.saved + (edit.table.alignment - 1 if edit.table else 0)
         self.changes.append(
-            Change(
-                kind, survey.routine.name, at, regions, differences, saved, self._table_bytes(edit), cycles
-            )
+            Change(kind, survey.routine.name, at, regions, differences, saved, self._table_bytes(edit), cycles)
         )
         for number, routine in proposal.routines.items():
             self.install(number, routine)
@@ -195,5 +186,5 @@ class Workshop:
         return len(self.tables), len(self.dropped), len(self.changes)
 
     def undo(self, mark: tuple[int, int, int]) -> None:
-        """Forget the tables and changes since `mark`. The caller installs the routine that they belonged to anew."""
+        """Forget the tables and changes since `mark`. The caller installs their routine anew."""
         del self.tables[mark[0] :], self.dropped[mark[1] :], self.changes[mark[2] :]

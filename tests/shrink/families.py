@@ -75,7 +75,9 @@ class C80:
     opening = ".entry d1, d6, a12\n*--sp = iprs\nd7 = d1"
     closing = "iprs = *sp++\nbr = iprs\n.uexit d6"
     start, constants = ".linear\n.global main, first, second, third\nmain:", '.sect ".const"'
-    callee = ".linear\n.global {name}\n{name}:\nd5 = d1 + {number}\nd5 = d5 ^ d2\nd3 = 1\nd4 = 2\na0 = 3\na8 = 4\nbr = iprs"
+    callee = (
+        ".linear\n.global {name}\n{name}:\nd5 = d1 + {number}\nd5 = d5 ^ d2\nd3 = 1\nd4 = 2\na0 = 3\na8 = 4\nbr = iprs"
+    )
 
 
 TARGETS = {each.target: each for each in (Hexagon, C80)}

@@ -28,7 +28,8 @@ long write(int, const void *, unsigned long);
 int ROUTINE(int, void *), g_array[10] = {3, 14, 15, 92, 65, 35, 89, 79, 32, 38};
 static unsigned record[1024];
 #define DEFINE(n) int func##n(int x, int y) { return x * n - y; } \\
-    int callee##n(int a, int b, int c, int d, int e, int f) { return ((a * 3 + b ^ c) * 5 + d) * 7 + e * f + n; }
+    int callee##n(int a, int b, int c, int d, int e, int f) \\
+    { return ((a * 3 + b ^ c) * 5 + d) * 7 + e * f + n; }
 DEFINE(1) DEFINE(2) DEFINE(3) DEFINE(4) DEFINE(5) DEFINE(6)
 int fold(int sum, int x, int y) { return sum * 31 + x * y; }
 int main(void) {
@@ -78,9 +79,7 @@ def test_every_case_gives_the_same_in_qemu(name):
     assert toolchain.text_bytes(built(name, "s").text) == built(name, "s").report["text_bytes"]
 
 
-@pytest.mark.parametrize(
-    ("name", "selector", "result"), [("gains", "mode", "level"), ("endings", "way", "check")]
-)
+@pytest.mark.parametrize(("name", "selector", "result"), [("gains", "mode", "level"), ("endings", "way", "check")])
 def test_every_case_gives_the_same_on_the_c80(name, selector, result):
     def outcomes(program):
         for number in range(-2, 11):
@@ -104,9 +103,7 @@ def test_a_leaf_keeps_its_return_address():
     source = read_text(text.replace("allocframe(#0)", "").replace("dealloc_return", "jumpr r31"))
     small = build(source, Options("s"))
     assert "procedural abstraction" in {change.kind for change in small.changes}
-    runs = [
-        Program([p]).call("abstraction", 5, np.arange(64, dtype=np.uint32)) for p in (source, small.program)
-    ]
+    runs = [Program([p]).call("abstraction", 5, np.arange(64, dtype=np.uint32)) for p in (source, small.program)]
     assert runs[0].value == runs[1].value
 
 
