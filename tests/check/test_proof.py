@@ -73,6 +73,11 @@ TWINS = {
     "a pipelined loop with a promise": (SUM.replace(".L:", ".L: | .trip 2, 9 |"), PIPELINED_SUM),
     "a saved register": ("r2 = add(r0,#1) | memw(r1+#0) = r2 | jumpr r31", SAVING),
     "a switch made a table": (SWITCH, LOOK_UP),
+    "an outlined tail before a helper's return": (
+        "allocframe(#0) | call g | r0 = brev(r0) | jump __restore_r16_through_r17_and_deallocframe",
+        "allocframe(#0) | call g | call .Lshared | jump __restore_r16_through_r17_and_deallocframe"
+        "| .Lshared: r0 = brev(r0) | jumpr r31",
+    ),
     "what a call clobbers": (
         "allocframe(#0) | call g | call h | dealloc_return",
         "allocframe(#0) | call g | r4 = #1 | call h | dealloc_return",
