@@ -1,6 +1,7 @@
 """Take one program along a path until it meets a decision, a call or an exit."""
 
 from isa.assembly.program import Hint, Unmodelled
+from ppca.check.contract import Contract
 from ppca.check.proof.issue import Issue, Side
 from ppca.check.proof.routine import header_of
 from ppca.check.proof.state import Branch, Call, Decision, Exit, State, Stop, Undecided, is_slot
@@ -223,7 +224,7 @@ class Walker:
             named = label in self.listing.labels and (branch.kind == "call" or position != self.routine.start)
             effects = calls.event(self.listing, label, branch.kind == "call") if named else None
             if effects:
-                state.stop = Call(target, effects, self._resumption(state, branch))
+                state.stop = Call(target, effects, self._resumption(state, branch, effects))
             else:
                 state.position = position
         elif branch.kind != "call" and (cases := self._cases(state, branch)):
@@ -235,7 +236,7 @@ class Walker:
         else:
             effects = calls.event(self.listing, label, True)
             assert effects
-            state.stop = Call(target, effects, self._resumption(state, branch))
+            state.stop = Call(target, effects, self._resumption(state, branch, effects))
 
     def _leaves(self, state: State, branch: Branch) -> bool:
         return branch.kind == "return" or branch.target is self.side.entry_link or state.last in self.listing.exits
@@ -254,9 +255,12 @@ class Walker:
             return ()
         return *(Branch(*case, "case", True) for case in cases), Branch(true, target, "astray", False)
 
-    def _resumption(self, state: State, branch: Branch) -> Branch | None:
+    def _resumption(self, state: State, branch: Branch, effects: Contract) -> Branch | None:
         """A callee returns through the link register, whether it was called or jumped to."""
         link = self.side.machine.convention.link
         back = self.side.read(state, link) if link else self.side.entry_link
+        is_helper = effects.label not in self.listing.labels
+        if link and branch.kind != "call" and is_helper and effects.results.issuperset(link.units):
+            back = self.side.entry_link  # it takes the return address out of the frame
         fresh = back in self.side.addresses.return_addresses and self.locate(back) == state.position
         return None if branch.kind == "call" and (fresh or not link) else Branch(self.pool.true, back, "return", False)
