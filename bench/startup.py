@@ -33,7 +33,7 @@ def kernel():
 def measure(*arguments):
     """Seconds and peak megabytes."""
     began = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *arguments])
+    child = subprocess.Popen([sys.executable, *arguments], env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""})
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"failed: {' '.join(arguments)}")

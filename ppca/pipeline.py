@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from isa.diagnostics import Diagnostic, Error
-from ppca.algebra.rewriting import balance_programs, rewrite_expressions, search_programs
 from ppca.allocate.coalescing import coalesce_copies
 from ppca.allocate.colouring import colour_registers
 from ppca.allocate.fitting import fit_registers
@@ -27,10 +26,14 @@ Pass = Callable[[Routine, Context], Routine]
 
 
 def _algebra(routine: Routine, context: Context) -> Routine:
+    from ppca.algebra.rewriting import rewrite_expressions, search_programs
+
     return rewrite_expressions(routine, context, search_programs, _heuristic_cost)
 
 
 def _balance(routine: Routine, context: Context) -> Routine:
+    from ppca.algebra.rewriting import balance_programs, rewrite_expressions
+
     return rewrite_expressions(routine, context, balance_programs, _heuristic_cost)
 
 

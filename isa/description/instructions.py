@@ -59,10 +59,10 @@ class InstructionSet:
             return sorted(accepted, key=lambda op: _preference(op, found[op]))
         raise Error(self._explain(text, at, scope, attempts))
 
-    def mentioning(self, effects: Sequence[Effect], scratch: Words = frozenset()) -> tuple[Form, ...]:
+    def mentioning(self, effects: Sequence[Effect], scratch: Words = frozenset()) -> Iterator[Form]:
         """The forms worth comparing with `effects`, which may also write the registers in `scratch`."""
         required, optional = self._vocabulary.of_effects(effects)
-        return self._mentioning(required, optional | scratch)
+        return map(self.form, self._mentioning(required, optional | scratch))
 
     def covering(self, rules: Sequence[Alternative] | None = None) -> Iterator[Form]:
         """Enough forms to show each instruction with each alternative of each of its modes."""
@@ -86,8 +86,8 @@ class InstructionSet:
     def _trie(self) -> Trie:
         return Trie.of([rule for rule in self.grammar.instructions if "hidden" not in rule.attributes])
 
-    def _find_mentioning(self, required: Words, optional: Words) -> tuple[Form, ...]:
-        return tuple(map(self.form, self._vocabulary.derivations(required, optional)))
+    def _find_mentioning(self, required: Words, optional: Words) -> tuple[Derivation, ...]:
+        return tuple(self._vocabulary.derivations(required, optional))
 
     def _attempts(self, matcher: Matcher) -> list[tuple[Form, Sequence[Argument]]]:
         found = {self.form(match.derivation): match.arguments for match in matcher.whole(self._trie)}

@@ -25,7 +25,7 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(50_000)  # a build makes millions of small objects and next to no cycles
+    gc.set_threshold(200_000)  # a build makes millions of small objects and next to no cycles
     arguments = list(sys.argv[1:] if argv is None else argv)
     name = ALIASES.get(arguments[0], arguments[0]) if arguments else ""
     if name in COMMANDS:

@@ -59,7 +59,9 @@ class LoopGraph:
         self.ops = self.values.ops
         self.forms = [self._forms(op) for op in self.ops]
         self.choices = [Choice.of((forms or [op])[0], NOTHING) for op, forms in zip(self.ops, self.forms, strict=True)]
-        self.packable: dict[tuple[tuple[str, ...], ...], bool] = {}  # by the signatures of a row's forms
+        signatures = [tuple(op.form.signature for op in forms) for forms in self.forms]
+        self.kinds = [signatures.index(each) for each in signatures]  # equal for operations that pack alike
+        self.packable: dict[tuple[int, ...], bool] = {}  # by the kinds in a row
         self._addresses = Addresses(packets)
 
     def _forms(self, op: Op) -> list[Op]:

@@ -112,25 +112,23 @@ class Planner:
                     break
 
     def _plans(self, graph: LoopGraph, replicas: int, to_beat: Fraction) -> Iterator[Plan]:
-        """For each unrolling, its shortest interval, if that is shorter than with less unrolling."""
+        """For each unrolling, its shortest interval. Less unrolling only adds edges, so it starts where more ended."""
         size = len(graph.ops)
         floor = max(1, resource_bound(graph).packets, ceil(slowest_recurrence(size, graph.lasting_edges).cycles))
-        for unrolling in (1, 2, 4):
-            if unrolling > 1 and (replicas * unrolling > MOST_COPIES or unrolling * size > LARGEST_KERNEL):
-                return
+        for unrolling in (4, 2, 1):
+            too_large = unrolling > 1 and (replicas * unrolling > MOST_COPIES or unrolling * size > LARGEST_KERNEL)
             longest = ceil((to_beat * replicas * unrolling - self.demand.closing_cycles) / unrolling) - 1
-            if floor > longest or not may_unroll(graph, unrolling):
+            if too_large or floor > longest or not may_unroll(graph, unrolling):
                 continue
             edges = graph.edges(unrolling)
             least = max(floor, ceil(slowest_recurrence(size, edges).cycles))
             for interval in range(floor, min(least, longest + 1)):
                 self.failures.setdefault(Fraction(interval, replicas), "values would outlive their registers")
-            step = 1 + least // 24
-            for interval in range(least, longest + 1, step)[:MOST_INTERVALS]:
+            for interval in range(least, longest + 1, 1 + least // 24)[:MOST_INTERVALS]:
                 plans = [Plan(graph, each, replicas, unrolling) for each in self._schedules(graph, edges, interval)]
+                floor = interval + (not plans)
                 if plans:
-                    yield from sorted(plans, key=self.cost)[:3]
-                    to_beat = self.cycles(plans[0])
+                    yield from plans
                     break
                 self.failures[Fraction(interval, replicas)] = "no schedule was found"
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from isa.forms import Op
 from ppca.modulo.graph import Edge, LoopGraph
 
-PLACEMENTS_PER_OPERATION = 8
+PLACEMENTS_PER_OPERATION = 6
 MOST_RECHOICES = 32
 
 
@@ -61,7 +61,8 @@ class _Scheduler:
             self.after[edge.source].append((edge.target, gap))
         self.times: dict[int, int] = {}
         self.rows: list[list[int]] = [[] for _ in range(interval)]
-        self._kind = [tuple(op.form.signature for op in forms) for forms in graph.forms]
+        self._room: list[dict[int, bool]] = [{} for _ in range(interval)]  # for each kind, in each row as it stands
+        self._kind = graph.kinds
         self._fits = graph.packable
 
     def heights(self) -> list[float]:
@@ -75,20 +76,25 @@ class _Scheduler:
         return heights
 
     def _holds(self, nodes: Sequence[int]) -> bool:
-        key = tuple(sorted(self._kind[node] for node in nodes))
+        key = tuple(sorted([self._kind[node] for node in nodes]))
         if key not in self._fits:
             self._fits[key] = choose_forms(self.graph, sorted(nodes, key=self._kind.__getitem__)) is not None
         return self._fits[key]
 
     def _has_room(self, node: int, time: int) -> bool:
-        return self._holds([*self.rows[time % self.interval], node])
+        row, kind = time % self.interval, self._kind[node]
+        if kind not in self._room[row]:
+            self._room[row][kind] = self._holds([*self.rows[row], node])
+        return self._room[row][kind]
 
     def _put(self, node: int, time: int) -> None:
         self.times[node] = time
         self.rows[time % self.interval].append(node)
+        self._room[time % self.interval] = {}
 
     def _lift(self, node: int) -> int:
         self.rows[self.times[node] % self.interval].remove(node)
+        self._room[self.times[node] % self.interval] = {}
         return self.times.pop(node)
 
     def place_all(self, heights: Sequence[float], random: Random) -> bool:

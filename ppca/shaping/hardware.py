@@ -164,9 +164,7 @@ def _name_start(emitter: Emitter, controller: Controller, start: Expr, count: Ex
     if not controller.closer.read_units <= own_units(controller):
         raise Inexpressible  # something else enables it
     try:
-        emitter.perform(
-            lambda n: [Write(Read(controller.start), start), Write(Read(controller.count), n)], count
-        )
+        emitter.perform(lambda n: [Write(Read(controller.start), start), Write(Read(controller.count), n)], count)
     except Inexpressible:
         emitter.assign(controller.start, start)
         emitter.assign(controller.count, count)
@@ -185,18 +183,16 @@ def _measured_set_ups(machine: Machine, controller: Controller) -> dict[bool, Op
             op = Op(form, (count,))
             if wanted[0] in op.effects:
                 found.setdefault(own_units(controller) <= op.written_units, op)
+        if len(found) == 2:
+            break
     return found
 
 
 def _counting(set_up: Op, count: Expr) -> Sequence[Effect]:
     """The effects of such a set-up with another count."""
-    return rewrite(
-        set_up.effects, lambda n: count if isinstance(n, Read) and n.register in set_up.args else n
-    )
+    return rewrite(set_up.effects, lambda n: count if isinstance(n, Read) and n.register in set_up.args else n)
 
 
 def count_loaded(set_up: Op, controller: Controller) -> Expr:
     target = Read(controller.count)
-    return next(
-        effect.value for effect in set_up.effects if isinstance(effect, Write) and effect.target == target
-    )
+    return next(effect.value for effect in set_up.effects if isinstance(effect, Write) and effect.target == target)

@@ -12,7 +12,6 @@ from ppca.schedule.blocks import best_schedule
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.timing import Border
 
-TRIES = 2
 NEVER = 10**6  # the cycles of packets that have no schedule
 
 
@@ -21,7 +20,7 @@ def estimate(packets: Sequence[Bundle], live_out: Units, context: Context) -> in
     if not any(packets):
         return 0
     graph = BlockGraph(context, [packet for packet in packets if packet], live_out)
-    found = best_schedule(graph, None, 0, Border(), lambda: None, TRIES * len(graph.nodes))
+    found = best_schedule(graph, None, 0, Border(), lambda: None, len(graph.nodes))
     return NEVER if found is None else len(found)
 
 
@@ -41,15 +40,8 @@ def is_pure(op: Op, flags: Units) -> bool:
 def in_place_of(op: Op, candidates: Iterable[Op]) -> Op | None:
     """The first that reads the same new values as `op`, and asks no more of the allocator or the flags."""
     for other in candidates:
-        tied = any(
-            isinstance(other.args[i], Register) for each in other.form.constraints for i in each.operands
-        )
+        tied = any(isinstance(other.args[i], Register) for each in other.form.constraints for i in each.operands)
         alike = other.read_units - other.old_units == op.read_units - op.old_units
-        if (
-            alike
-            and not tied
-            and other.form["new"] == op.form["new"]
-            and other.form.disturbs in ((), op.form.disturbs)
-        ):
+        if alike and not tied and other.form["new"] == op.form["new"] and other.form.disturbs in ((), op.form.disturbs):
             return op.rewritten(other.form, other.args)
     return None
