@@ -118,7 +118,7 @@ class BodyValues:
                 self.written[node] = {unit: changes[unit] for unit in op.written_units & changes.keys()}
             current = current | changes
             for op in (op for op in packet if op.form["new"]):
-                self.read[index[op]] |= {u: current[u] for u in sorted(op.read_units - op.old_units)}
+                self.read[index[op]] |= {u: current[u] for u in sorted((op.read_units - op.old_units) & current.keys())}
         return current
 
     def _collect(self) -> None:

@@ -87,12 +87,10 @@ def _describe(facts: LoopFacts, cycles: Fraction) -> Description:
 def loop_lines(loop: Description) -> Iterator[str]:
     """The same in words, for the listing and the terminal."""
     verdict = "optimal under the model" if loop["optimal"] else "not proved optimal"
-    shape = (
-        f", {loop['stages']} stages, unrolled {loop['unrolling']} times"
-        if loop["stages"] * loop["unrolling"] > 1
-        else ""
-    )
-    yield f"loop {loop['label']}: {counted(loop['cycles_per_iteration'], 'cycle')} per iteration{shape}; {verdict}"
+    shape = [counted(loop["cycles_per_iteration"], "cycle") + " per iteration"]
+    shape += [f"{loop['stages']} stages"] * (loop["stages"] > 1)
+    shape += [f"unrolled {loop['unrolling']} times"] * (loop["unrolling"] > 1)
+    yield f"loop {loop['label']}: {', '.join(shape)}; {verdict}"
     yield f"  resource bound {loop['resource_bound']} ({loop['busiest']})"
     if variables := loop["recurrence"]["variables"]:
         lines = ", ".join(map(str, loop["recurrence"]["lines"]))

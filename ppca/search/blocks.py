@@ -54,9 +54,7 @@ def _is_no_slower(trial: Routine, routine: Routine, machine: Machine) -> bool:
     return len(after) == len(before) and all(map(int.__le__, after, before))
 
 
-def _search_block(
-    routine: Routine, liveness: Liveness, index: int, budget: Budget, context: Context
-) -> Routine:
+def _search_block(routine: Routine, liveness: Liveness, index: int, budget: Budget, context: Context) -> Routine:
     machine, block = context.machine, routine.blocks[index]
     border = _border(routine, index, machine)
     cycles = len(in_order(machine, block.packets, Border()) or block.packets)
@@ -150,9 +148,7 @@ def _spans(graph: BlockGraph, length: int, border: Border) -> Iterator[tuple[tup
 def _lifetimes(graph: BlockGraph, live_in: Units, routine: Routine) -> Iterator[Lifetime]:
     """A conditional write continues the value that it may replace."""
     classes = unit_classes(routine, graph.machine)
-    current: dict[Unit, tuple[int | None, list[int]]] = {
-        u: (None, []) for u in sorted(live_in & classes.keys())
-    }
+    current: dict[Unit, tuple[int | None, list[int]]] = {u: (None, []) for u in sorted(live_in & classes.keys())}
 
     def lifetime(unit: Unit, live_out: bool = False) -> Lifetime:
         writer, readers = current[unit]

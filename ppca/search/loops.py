@@ -31,15 +31,11 @@ def search_interval(
     if placement is None:
         return None
     start = min(cycle for cycle, _ in placement)
-    forms = (
-        graph.forms[node][problem.choices[node].index(each.choice)] for node, each in enumerate(placement)
-    )
+    forms = (graph.forms[node][problem.choices[node].index(each.choice)] for node, each in enumerate(placement))
     return ModuloSchedule(interval, tuple(cycle - start for cycle, _ in placement), tuple(forms))
 
 
-def is_impossible(
-    graph: LoopGraph, edges: Sequence[Edge], interval: int, registers: Registers, budget: Budget
-) -> bool:
+def is_impossible(graph: LoopGraph, edges: Sequence[Edge], interval: int, registers: Registers, budget: Budget) -> bool:
     """Whatever the forms, and however often the kernel is unrolled. False if the budget runs out."""
     machine = graph.machine
     forms = [graph.context.equivalents.of(op, machine.flags) for op in graph.ops]
@@ -76,9 +72,7 @@ def _register_use(graph: LoopGraph) -> tuple[list[Lifetime], Counter[str]]:
     lifetimes = []
     for family in passing:
         first, *uses = chain(family.writes, *family.reads)
-        lifetimes.append(
-            Lifetime(classes[family.unit], first.node, tuple((n, lag - first.lag) for n, lag in uses))
-        )
+        lifetimes.append(Lifetime(classes[family.unit], first.node, tuple((n, lag - first.lag) for n, lag in uses)))
     renamed = {family.unit for family in passing}
     renamed |= {unit for read in graph.values.read for unit, value in read.items() if not value.family.fixed}
     return lifetimes, Counter(kind for unit, kind in classes.items() if unit not in renamed)

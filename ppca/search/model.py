@@ -96,9 +96,7 @@ class Model:
             examples[self.ops[option].form.signature] = self.ops[option]
 
         def limit(weights: dict[str, int], most: int) -> None:
-            sat.add(
-                LinearExpr.sum([weight * x for kind, weight in weights.items() for x in alike[kind]]) <= most
-            )
+            sat.add(LinearExpr.sum([weight * x for kind, weight in weights.items() for x in alike[kind]]) <= most)
 
         for slots in _slot_sets(examples.values()):
             limit(
@@ -178,9 +176,7 @@ class Model:
 def _slot_sets(ops: Iterable[Op]) -> list[tuple[str, ...]]:
     """By Hall's theorem, a packet can be seated if no union of its members' slots is overfull."""
     found = {tuple(sorted(op.form.slots)) for op in ops if op.form.slots}
-    while (
-        not (unions := {tuple(sorted({*a, *b})) for a, b in combinations(found, 2) if {*a} & {*b}}) <= found
-    ):
+    while not (unions := {tuple(sorted({*a, *b})) for a, b in combinations(found, 2) if {*a} & {*b}}) <= found:
         found |= unions
     return sorted(found)
 

@@ -34,14 +34,10 @@ def spare_registers(routine: Routine, index: int, machine: Machine) -> Registers
     touched = NOTHING.union(*(op.read_units | op.written_units for op in block.ops))
     passing = Liveness(routine).live_in[index] - touched - units_of(machine.convention.saved)
     taken = Counter(classes[unit] for unit in passing if unit in classes)
-    return {
-        name: len(each.registers) - taken[name] for name, each in machine.classes.items() if not each.halves
-    }
+    return {name: len(each.registers) - taken[name] for name, each in machine.classes.items() if not each.halves}
 
 
-def search_plans(
-    planner: Planner, to_beat: Fraction, registers: Registers, builds: Callable[[Plan], bool]
-) -> None:
+def search_plans(planner: Planner, to_beat: Fraction, registers: Registers, builds: Callable[[Plan], bool]) -> None:
     """Offer `builds` ever quicker plans."""
     graphs = [graph for graph in planner.graphs(1) if len(graph.ops) <= LARGEST_LOOP][::-1]
     if not graphs:

@@ -142,9 +142,7 @@ def _cut(model: "Model", row: list["Option"], fault: Fault) -> bool:
     culprits = ops(core)
     if any(fault([op]) for op in culprits):
         model.forbid(row, even_with_others=False)  # another partner might mend it
-    elif model.machine.packing.form_fault(culprits) and len({op.form.signature for op in culprits}) == len(
-        core
-    ):
+    elif model.machine.packing.form_fault(culprits) and len({op.form.signature for op in culprits}) == len(core):
         model.forbid_kinds(culprits)
     else:
         model.forbid(core, even_with_others=True)

@@ -67,9 +67,7 @@ def through(guard: Expr, setter: Op) -> Expr:
 def as_tests(guard: Expr, word: int) -> Iterator[Expr]:
     for left, right in _likely_sides(guard, word):
         sides = (side for side in (left, right) if not isinstance(side, Const))
-        names: dict[Expr, Expr] = {
-            s: Symbolic(Immediate.address_of(str(n)), word) for n, s in enumerate(sides)
-        }
+        names: dict[Expr, Expr] = {s: Symbolic(Immediate.address_of(str(n)), word) for n, s in enumerate(sides)}
         pattern = substitute(guard, names)
         if set(_unknowns(pattern)) <= set(names.values()):
             for relation, pair in product(RELATIONS, ((left, right), (right, left))):

@@ -60,9 +60,7 @@ class CountedLoop:
         return below(self.count.value, const(trips - self.count.extra, self.count.value.width))
 
 
-def count_loop(
-    routine: Routine, loop: Loop, machine: Machine, values: Values | None = None
-) -> CountedLoop | None:
+def count_loop(routine: Routine, loop: Loop, machine: Machine, values: Values | None = None) -> CountedLoop | None:
     latch = _only_latch(routine, loop)
     if latch is None:
         return None
@@ -70,11 +68,7 @@ def count_loop(
     (closing,) = routine.blocks[latch].terminators
     if controller := controller_of(routine.blocks[latch], machine):
         return _hardware_loop(values, loop, latch, controller)
-    count = (
-        count_trips(values, loop, latch)
-        if closing.jump and isinstance(closing.jump.target, Symbolic)
-        else None
-    )
+    count = count_trips(values, loop, latch) if closing.jump and isinstance(closing.jump.target, Symbolic) else None
     return count and CountedLoop(loop, latch, closing, count)
 
 
@@ -82,11 +76,7 @@ def _only_latch(routine: Routine, loop: Loop) -> int | None:
     latch, *others = (index for index in routine.predecessors[loop.header] if index in loop.blocks)
     block, body = routine.blocks[latch], [routine.blocks[index] for index in loop.blocks]
     closed = all(loop.blocks.issuperset(routine.successors[index]) for index in loop.blocks - {latch})
-    simple = (
-        len(block.terminators) == 1
-        and not block.call
-        and routine.successors[latch] == (loop.header, latch + 1)
-    )
+    simple = len(block.terminators) == 1 and not block.call and routine.successors[latch] == (loop.header, latch + 1)
     if others or not closed or not simple or latch + 1 in loop.blocks or not has_one_entry(routine, loop):
         return None
     return None if any(each.exit or each.frozen for each in body) else latch
@@ -104,9 +94,7 @@ def _hardware_loop(values: Values, loop: Loop, latch: int, controller: Controlle
     count = const(known.constant, count.width) if known and not known.terms else count
     (closing,) = routine.blocks[latch].terminators
     extra = controller.extra_passes
-    return CountedLoop(
-        loop, latch, closing, Count(count, extra, may_wrap=bool(extra)), controller, tuple(set_up)
-    )
+    return CountedLoop(loop, latch, closing, Count(count, extra, may_wrap=bool(extra)), controller, tuple(set_up))
 
 
 def _counting(set_up: Sequence[tuple[int, Op]], controller: Controller) -> tuple[int, Op]:
@@ -155,9 +143,7 @@ def _without_set_up(
         blocks[index] = without(blocks[index], [op])
     named = {name for block in blocks for op in block.ops for name in symbols_of(op)}
     latch = blocks[counted.latch]
-    blocks[counted.latch] = replace(
-        latch, end_labels=tuple(name for name in latch.end_labels if name in named)
-    )
+    blocks[counted.latch] = replace(latch, end_labels=tuple(name for name in latch.end_labels if name in named))
     bare = routine.with_blocks(blocks)
     if _is_shared(bare, counted, controller) or blocks[counted.latch].end_labels:
         return None

@@ -131,9 +131,7 @@ class Emitter:
     def _assignment(self, target: Register, value: Expr) -> Code | None:
         if not isinstance(value, Apply):
             return self._cover(lambda: [Write(Read(target), value)], ())
-        return self._cover(
-            lambda *args: [Write(Read(target), Apply(value.op, args, value.width))], value.args
-        )
+        return self._cover(lambda *args: [Write(Read(target), Apply(value.op, args, value.width))], value.args)
 
     def _by_way_of_another_class(self, target: Register, value: Expr) -> Code | None:
         return self._cover(lambda held: [Write(Read(target), held)], [value])
@@ -161,9 +159,7 @@ class Emitter:
                 setting = self._truth(truth, extension, compared, comparison.args)
                 yield setting and [*setting, user]
 
-    def _truth(
-        self, truth: Read, extension: str, compared: Callable[..., Expr], sides: Sequence[Expr]
-    ) -> Code | None:
+    def _truth(self, truth: Read, extension: str, compared: Callable[..., Expr], sides: Sequence[Expr]) -> Code | None:
         return self._cover(lambda *s: [Write(truth, Apply(extension, (compared(*s),), truth.width))], sides)
 
     def _through_flags(self, test: Callable[..., Expr], sides: Sequence[Expr], effect: Effect) -> Code | None:

@@ -86,8 +86,7 @@ def _on_every_trip(routine: Routine, loop: Loop) -> list[int]:
     return [
         index
         for index in sorted(loop.blocks)
-        if index == loop.header
-        or ends.isdisjoint(reachable(routine.successors, [loop.header], fence=[index]))
+        if index == loop.header or ends.isdisjoint(reachable(routine.successors, [loop.header], fence=[index]))
     ]
 
 
@@ -104,9 +103,7 @@ def _hoist_operations(routine: Routine, loop: Loop, machine: Machine) -> Routine
 
 def _invariant_operations(routine: Routine, loop: Loop, machine: Machine) -> Iterator[Op]:
     """Each after those that it depends on."""
-    writers = Counter(
-        u for index in loop.blocks for op in routine.blocks[index].ops for u in op.written_units
-    )
+    writers = Counter(u for index in loop.blocks for op in routine.blocks[index].ops for u in op.written_units)
     ends = units_of([controller.end for controller in machine.controllers])
     liveness = Liveness(routine)
     carried = liveness.live_in[loop.header].union(*(routine.blocks[index].locked for index in loop.blocks))

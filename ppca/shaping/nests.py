@@ -15,11 +15,7 @@ def rewrite_loops(routine: Routine, change: Callable[[Routine, Loop], Routine | 
     loops = by_label()
     for label in sorted(loops, key=lambda label: len(loops[label].blocks)):
         loop = loops.get(label)
-        if (
-            loop is None
-            or routine.blocks[loop.header].cold
-            or any(routine.blocks[i].frozen for i in loop.blocks)
-        ):
+        if loop is None or routine.blocks[loop.header].cold or any(routine.blocks[i].frozen for i in loop.blocks):
             continue
         if changed := change(routine, loop):
             routine = changed

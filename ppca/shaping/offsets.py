@@ -119,11 +119,7 @@ def _displacement(tree: Expr, base: Expr) -> int | None:
 
 
 def _step_of(effect: Effect) -> int | None:
-    return (
-        _displacement(effect.value, effect.target)
-        if isinstance(effect, Write) and effect.guard == TRUE
-        else None
-    )
+    return _displacement(effect.value, effect.target) if isinstance(effect, Write) and effect.guard == TRUE else None
 
 
 def _use(op: Op, number: int, pointer: Register, live: Units, machine: Machine) -> Use | None:
@@ -134,11 +130,7 @@ def _use(op: Op, number: int, pointer: Register, live: Units, machine: Machine) 
     if step is None or None in offsets or len(set(offsets)) > 1 or not is_movable(op):
         return None
     if not offsets:
-        return (
-            Use(op, number, None, step, dead)
-            if step and op.written_units - dead == {*pointer.units}
-            else None
-        )
+        return Use(op, number, None, step, dead) if step and op.written_units - dead == {*pointer.units} else None
     rest = _accessing(op, base, Const(0, base.width))
     trees = [*(root for e in rest for root in inputs(e)), *(e.target for e in rest if isinstance(e, Write))]
     others = any(isinstance(node, Read) and pointer.units[0] in node.register.units for node in walk(*trees))
@@ -149,9 +141,7 @@ def _runs(liveness: Liveness, index: int, pointer: Register, machine: Machine) -
     packets = []
     for number, (step, live) in enumerate(liveness.forwards(index)):
         touching = (op for op in step.ops if pointer.units[0] in op.read_units | op.written_units)
-        found = [
-            _use(op, number, pointer, live | (step.writes - op.written_units), machine) for op in touching
-        ]
+        found = [_use(op, number, pointer, live | (step.writes - op.written_units), machine) for op in touching]
         uses = [use for use in found if use]
         if found:
             packets.append(uses if len(uses) == len(found) and sum(bool(u.step) for u in uses) < 2 else [])
@@ -188,9 +178,7 @@ def _carried_by(carrier: Use, pointer: Register, run: Run, machine: Machine) -> 
     for use in run:
         effects: list[Effect] = [Write(base, plus(base, total))] * (use is carrier and total != 0)
         if use.offset is not None:
-            effects += _accessing(
-                use.op, base, plus(base, use.offset - total * (use.packet > carrier.packet))
-            )
+            effects += _accessing(use.op, base, plus(base, use.offset - total * (use.packet > carrier.packet)))
         new = in_place_of(use.op, select(machine, effects, use.dead)) if effects else None
         if effects and (new is None or machine.packing.size([new]) > machine.packing.size([use.op])):
             return None

@@ -112,9 +112,7 @@ def _flattened(liveness: Liveness, fork: Fork, in_loop: bool, context: Context) 
     if estimate(merged.packets, live, context) > shared + sum(map(cycles, fork.arms)) / 2 + in_loop:
         return None
     gone = {*fork.arms, *[fork.join] * joins}
-    return routine.with_blocks(
-        merged if b is head else b for i, b in enumerate(routine.blocks) if i not in gone
-    )
+    return routine.with_blocks(merged if b is head else b for i, b in enumerate(routine.blocks) if i not in gone)
 
 
 def _lasting_guard(head: Block) -> Expr:

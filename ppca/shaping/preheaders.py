@@ -49,9 +49,7 @@ def before_loop(routine: Routine, loop: Loop, packets: Sequence[Bundle]) -> Rout
         return None
     block = routine.blocks[index]
     grown = block.with_packets((*block.packets, *packets)) if opened else _before_set_up(block, packets)
-    return (
-        routine.with_blocks((*routine.blocks[:index], grown, *routine.blocks[index + 1 :])) if grown else None
-    )
+    return routine.with_blocks((*routine.blocks[:index], grown, *routine.blocks[index + 1 :])) if grown else None
 
 
 def _before_set_up(block: Block, packets: Sequence[Bundle]) -> Block | None:
@@ -60,9 +58,7 @@ def _before_set_up(block: Block, packets: Sequence[Bundle]) -> Block | None:
         return None
     (set_up,) = block.terminators
     number = next(number for number, packet in enumerate(block.packets) if set_up in packet)
-    passed = packet_step(
-        tuple(op for p in (*block.packets[number:], *packets) for op in p if op is not set_up)
-    )
+    passed = packet_step(tuple(op for p in (*block.packets[number:], *packets) for op in p if op is not set_up))
     if (
         set_up.memory
         or passed.writes & (set_up.read_units | set_up.written_units)
@@ -99,11 +95,7 @@ def retargeted(block: Block, old: Block, label: str) -> Block | None:
         aim = next(aims, None)
         return op.with_args(Immediate.address_of(label) if arg == aim else arg for arg in op.args)
 
-    if any(
-        op.form["call"] or not isinstance(op.jump.target, Symbolic) for op in block.terminators if op.jump
-    ):
+    if any(op.form["call"] or not isinstance(op.jump.target, Symbolic) for op in block.terminators if op.jump):
         return None
     changed = block.with_packets(tuple(map(turned, packet)) for packet in block.packets)
-    return replace(
-        changed, targets=tuple(label if target == old.label else target for target in block.targets)
-    )
+    return replace(changed, targets=tuple(label if target == old.label else target for target in block.targets))

@@ -101,9 +101,7 @@ def _quantity(known: Sum, tree: Expr) -> _Quantity:
 
 def _distance(induction: _Induction) -> _Quantity:
     """From the start to the limit, in the counter's direction."""
-    near, far = (
-        (induction.start, induction.limit) if induction.step > 0 else (induction.limit, induction.start)
-    )
+    near, far = (induction.start, induction.limit) if induction.step > 0 else (induction.limit, induction.start)
     if isinstance(near.tree, Const):
         tree = plus(far.tree, -near.tree.value)
     else:

@@ -59,9 +59,7 @@ class Tracker(Addresses):
     def run(self, packet: Bundle, block: int, number: int) -> None:
         changes: dict[Unit, Sum] = {}
         for op in packet:
-            words = {
-                a.register.units[0] for a in op.writes if a.register.width == self.word and a.register.units
-            }
+            words = {a.register.units[0] for a in op.writes if a.register.width == self.word and a.register.units}
             known = self.results(op) if words else {}
             for unit in op.written_units:
                 value = known.get(unit) if unit in words and unit not in changes else None

@@ -31,9 +31,7 @@ def use_hardware_loops(routine: Routine, context: Context) -> Routine:
 
     def convert(routine: Routine, loop: Loop) -> Routine | None:
         body = [routine.blocks[index] for index in loop.blocks]
-        controller = (
-            None if any(b.call for b in body) else next(free_controllers(routine, loop, machine), None)
-        )
+        controller = None if any(b.call for b in body) else next(free_controllers(routine, loop, machine), None)
         counted = controller and count_loop(routine, loop, machine)
         opened = open_loop(routine, counted, machine) if counted and not counted.controller else None
         try:
@@ -44,9 +42,7 @@ def use_hardware_loops(routine: Routine, context: Context) -> Routine:
     return rewrite_loops(routine, convert) if machine.controllers else routine
 
 
-def _if_it_wins(
-    routine: Routine, counted: CountedLoop, controller: Controller, context: Context
-) -> Routine | None:
+def _if_it_wins(routine: Routine, counted: CountedLoop, controller: Controller, context: Context) -> Routine | None:
     converted = sweep(routine, _convert(routine, counted, controller, context.machine), context.machine)
     header, latch = routine.blocks[counted.loop.header], routine.blocks[counted.latch]
     added = converted.position[header.label] - counted.loop.header
@@ -114,9 +110,7 @@ def _add_cold_copy(blocks: list[Block], counted: CountedLoop, label: str, emitte
         raise Inexpressible
     after = blocks[counted.latch + 1].label
     emitter.jump(after)
-    back = Block(
-        f"{label}_done", emitter.take(), targets=(after,), falls=False, locked=body.locked, cold=True
-    )
+    back = Block(f"{label}_done", emitter.take(), targets=(after,), falls=False, locked=body.locked, cold=True)
     blocks[gap + 1 : gap + 1] = [loop, back]
 
 
