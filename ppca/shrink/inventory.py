@@ -20,6 +20,7 @@ class Inventory:
     def __init__(self, source: Program) -> None:
         self.word = source.machine.word // 8
         self.names = {s.name for s in source.statements if isinstance(s, Label)}
+        self.names.update(item.name for s in source.statements if isinstance(s, Hint) for item in s.items)
         self.in_code: Counter[str] = Counter()
         self.in_directives: Counter[str] = Counter()
         for statement in source.statements:
@@ -32,6 +33,7 @@ class Inventory:
         self.jump_tables = dict(self._jump_tables(source.statements))
         taken = Symbols(source).taken
         self.mentioned = Counter(taken) | self.in_directives
+        self.names.update(self.in_code, self.in_directives)
 
     def _jump_tables(self, statements: Sequence[Statement]) -> Iterator[tuple[str, JumpTable]]:
         """Lists of labels whose own label only one operation names."""
@@ -56,10 +58,12 @@ class Inventory:
 def sections_of(routines: Sequence[Routine]) -> list[Section | None]:
     """The section that each routine lies in, if it is one."""
     current, found = FIRST_SECTION, []
+    opening = {current.name: current}  # a later directive may only say "the previous one"
     for routine in routines:
         seen = {}
         for block in routine.blocks:
-            current = next((s for s in reversed(block.header) if isinstance(s, Section)), current)
+            for section in (statement for statement in block.header if isinstance(statement, Section)):
+                current = opening.setdefault(section.name, section)
             seen[current.name] = current
         found.append(current if len(seen) == 1 else None)
     return found

@@ -31,7 +31,7 @@ from ppca.shrink.steps import Step, as_steps
 from ppca.shrink.survey import Survey
 from ppca.shrink.workshop import Edit, Replacements, Workshop
 
-MOST_ROUNDS = 3
+MOST_ROUNDS = 2
 
 
 def outline_repeats(shop: Workshop) -> None:

@@ -2,7 +2,7 @@
 
 Each routine starts from its source with registers allocated and nothing moved, where similar code still
 looks similar. It is packed for size and its regions are merged. If the -O1 build of a routine is smaller
-after the same treatment, that is taken. Subroutines are then abstracted from all routines together.
+still, that is treated instead. Subroutines are then abstracted from all routines together.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -59,8 +59,6 @@ def shrink(
     for number in shop.open:
         _shrink_routine(number, with_clobbers(lifted.routines[number], writes), writes, shop)
     outline_repeats(shop)
-    for number in shop.open:
-        shop.improve(number, "packing", repack)
     return min(unchanged, _finished(lifted, shop), key=lambda shrunk: _bytes(source, shrunk, context))
 
 
@@ -72,7 +70,7 @@ def _shrink_routine(number: int, source: Routine, writes: Mapping[str, Units], s
         plain = fast
     marks = shop.mark()
     size = _merged(number, plain, shop)
-    if size > shop.measure(repack(fast, shop)).size:
+    if size > shop.measure(repack(fast, shop) if source.symbolic else fast).size:
         shop.undo(marks)
         _merged(number, fast, shop)
 

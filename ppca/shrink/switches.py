@@ -28,7 +28,7 @@ from ppca.shrink.sizes import labels_of
 from ppca.shrink.splicing import aimed, beyond
 from ppca.shrink.steps import Line, Step, as_steps
 from ppca.shrink.survey import Survey
-from ppca.shrink.tables import Table, layouts
+from ppca.shrink.tables import DIRECTIVES, Table, layouts
 from ppca.shrink.workshop import Edit, Proposal, Workshop
 
 MOST_CLASSES = 8
@@ -256,4 +256,4 @@ class _Merger:
         return [*steps, *self.shop.jump(labels[-1])]
 
 
-CHOICES = (Choice(0, _Merger.by_position), Choice(1, _Merger.by_number), Choice(4, _Merger.by_address))
+CHOICES = (Choice(0, _Merger.by_position), Choice(1, _Merger.by_number), Choice(max(DIRECTIVES), _Merger.by_address))

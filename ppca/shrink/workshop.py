@@ -75,6 +75,7 @@ class Workshop:
         self.changes: list[Change] = []
         self.coverer = Coverer(self.machine)
         self.ruler = Ruler(self.machine.packing)
+        self._has_delays = any(op.form["delay"] for routine in routines for op in routine.ops)
         self._numbers = count(1)
         self._lines: KnownLines = {}
         self._surveys: dict[int, Survey] = {}
@@ -93,7 +94,7 @@ class Workshop:
     def label(self, stem: str = "part") -> str:
         prefix = ".L" if self.machine.dialect == "gnu" else ""
         names = (f"{prefix}{stem}_{number}" for number in self._numbers)
-        return next(n for n in names if n not in self.inventory.names and n not in self.inventory.mentioned)
+        return next(n for n in names if n not in self.inventory.names)
 
     def jump(self, label: str | None) -> list[Step]:
         """Nothing, where there is nowhere to go."""
@@ -112,7 +113,7 @@ class Workshop:
         return self._layouts[number]
 
     def measure(self, routine: Routine) -> Layout:
-        waits = self.machine.timing.exposed or any(op.form["delay"] for op in routine.ops)
+        waits = self.machine.timing.exposed or self._has_delays
         return self.ruler.layout((pad_hazards(routine, self.context) if waits else routine).blocks)
 
     def price(self, edit: Edit) -> Proposal:
