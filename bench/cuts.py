@@ -31,9 +31,7 @@ def read_dag(path):
     in_order = all(source < node for node in sources for source in sources[node])
     order = sorted(sources) if in_order else list(TopologicalSorter(sources).static_order())
     index = {node: position for position, node in enumerate(order)}
-    return Dag(
-        tuple(tuple(map(index.get, sources[node])) for node in order), frozenset(map(index.get, forbidden))
-    )
+    return Dag(tuple(tuple(map(index.get, sources[node])) for node in order), frozenset(map(index.get, forbidden)))
 
 
 def counts_and_times(dags, cases):
@@ -81,9 +79,7 @@ def convexity_checks(dags, cases, effort, prune_outputs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument(
-        "--effort", type=int, default=100_000, help="groups that the plain algorithms may visit"
-    )
+    parser.add_argument("--effort", type=int, default=100_000, help="groups that the plain algorithms may visit")
     args = parser.parse_args()
     folder = args.data / "dataflow"
     cases = json.loads((folder / "cut_counts.json").read_text())

@@ -99,9 +99,7 @@ def build_kernels(names: list[str], level: str) -> tuple[dict[str, str], dict[st
     return texts, seconds
 
 
-def report(
-    ours: Measurement, peers: dict[str, Measurement], seconds: dict[str, float], level: str
-) -> list[str]:
+def report(ours: Measurement, peers: dict[str, Measurement], seconds: dict[str, float], level: str) -> list[str]:
     """Print the table, and return the goals that are missed."""
     print(f"{'ppca / clang':12}" + "".join(f"{title:>22}" for title in Figures._fields) + "   build")
     ratios = {}
@@ -112,9 +110,7 @@ def report(
         ratios[name] = Figures(*(a / b for a, b in pairs))
         cells = "".join(f"{a:9} /{b:6} {a / b:4.2f}" for a, b in pairs)
         print(f"{name:12}{cells} {seconds[name]:5.1f} s")
-    packets, cycles = (
-        geometric_mean(getattr(r, what) for r in ratios.values()) for what in ("packets", "cycles")
-    )
+    packets, cycles = (geometric_mean(getattr(r, what) for r in ratios.values()) for what in ("packets", "cycles"))
     worst = max(max(ratio.packets, ratio.cycles) for ratio in ratios.values())
     size, unrolled = (sum(each.figures[name].bytes for name in seconds) for each in (ours, peers["-O3"]))
     print(f"geometric mean: packets {packets:.3f}, cycles {cycles:.3f}; worst kernel {worst:.3f}")

@@ -60,9 +60,7 @@ def main() -> int:
         faults += wrong_sizes({path.stem: source, f"{path.stem}-rebuilt": result.text})
         print(f"{path.name}: {result.report['checks']}", flush=True)
         for routine in () if any(word in path.name for word in TAKES_POINTERS) else routines(source):
-            before, after = (
-                call(routine, library | {path: text}, operands) for text in (source, result.text)
-            )
+            before, after = (call(routine, library | {path: text}, operands) for text in (source, result.text))
             if before.status or (after.status, after.output) != (before.status, before.output):
                 faults.append(f"{routine} gives other results, or crashes")
             else:

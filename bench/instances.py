@@ -55,9 +55,7 @@ class Operands:
     def immediate(self, form: Form, kind: ImmediateOperand) -> Immediate:
         if kind.symbolic and not form["extended"]:
             return Immediate.address_of("datum")  # an offset that only the linker can work out
-        return Immediate(
-            kind.scale * edge_or_random(self.random, kind.low // kind.scale, kind.high // kind.scale)
-        )
+        return Immediate(kind.scale * edge_or_random(self.random, kind.low // kind.scale, kind.high // kind.scale))
 
     def register(self, choices: Sequence[Register]) -> Register:
         return self.random.choice(choices)

@@ -42,9 +42,7 @@ MACHINE = load_machine("hexagon")
 ARENA, ARENA_BYTES, WATCHED = 0x40000000, 0x10000, 32
 CONTROL = ("usr", "predicates", "sa0", "lc0", "sa1", "lc1", "m0", "m1", "cs0", "cs1", "gp", "ugp")
 STATE = (*(f"r{n}" for n in range(32)), *CONTROL)  # r28 is the harness's: it says whether the packet jumped
-RECORD = struct.Struct(
-    f"<{len(STATE)}I II {WATCHED}s"
-)  # then the packet, and an address with the bytes there
+RECORD = struct.Struct(f"<{len(STATE)}I II {WATCHED}s")  # then the packet, and an address with the bytes there
 PACKET_AT, WATCH_AT = 4 * len(STATE), 4 * len(STATE) + 4
 
 State = dict[Unit, int]
@@ -88,9 +86,7 @@ def cases(forms: Sequence[Form], random: Random) -> list[Case]:
     found = []
     for number, op in enumerate(map(operands.op, forms)):
         fresh = dict.fromkeys(read.register for read in op.reads if read.new)
-        producers = [
-            assign(MACHINE, r, Read(MACHINE.registers["p1" if r.kind == "p" else "r9"])) for r in fresh
-        ]
+        producers = [assign(MACHINE, r, Read(MACHINE.registers["p1" if r.kind == "p" else "r9"])) for r in fresh]
         found.append(Case((*producers, op), f"case{number}"))
     return found
 
@@ -157,9 +153,7 @@ class Evaluation:
                     self.stored[start : start + size] = self.value(value).to_bytes(size, "little")
                 case Jump(target):
                     self.jumped = self.value(target) == self.symbols["jumped"]
-        return record(
-            self.after | {"r28": self.jumped}, self.symbols[self.case.label], self.watch, self.stored
-        )
+        return record(self.after | {"r28": self.jumped}, self.symbols[self.case.label], self.watch, self.stored)
 
     def value(self, node: Expr) -> int:
         if id(node) not in self.known:
@@ -196,9 +190,7 @@ def write(state: State, register: Register, value: int) -> None:
 
 
 def record(state: State, packet: int, watch: int, memory: bytes) -> bytes:
-    return RECORD.pack(
-        *(read(state, MACHINE.registers[name]) for name in STATE), packet, watch, bytes(memory)
-    )
+    return RECORD.pack(*(read(state, MACHINE.registers[name]) for name in STATE), packet, watch, bytes(memory))
 
 
 def draw_word(random: Random) -> int:
@@ -274,9 +266,7 @@ def judge(forms: Sequence[Form], states: int, seed: int) -> list[str]:
 def _difference(run: Evaluation, ours: bytes, theirs: bytes) -> str:
     sources = dict.fromkeys(access.register for op in run.case.ops for access in op.reads)
     given = ", ".join(f"{register}={read(run.before, register):#x}" for register in sources)
-    fields = zip(
-        (*STATE, "packet", "watch", "memory"), RECORD.unpack(ours), RECORD.unpack(theirs), strict=True
-    )
+    fields = zip((*STATE, "packet", "watch", "memory"), RECORD.unpack(ours), RECORD.unpack(theirs), strict=True)
     return f"{run.case} with {given}: " + ", ".join(
         f"{name} is {_hexadecimal(a)} for us and {_hexadecimal(b)} in QEMU" for name, a, b in fields if a != b
     )

@@ -119,9 +119,7 @@ def compare_rates():
 def time_the_check():
     samples = [read_file(path) for path in sorted(SAMPLES.rglob("*.p"))]
     times = sorted(timed(lambda p=program: simulate_both(p, p))[1] for program in samples)
-    print(
-        f"check of a sample against itself: median {times[len(times) // 2]:.3f} s, longest {times[-1]:.3f} s"
-    )
+    print(f"check of a sample against itself: median {times[len(times) // 2]:.3f} s, longest {times[-1]:.3f} s")
     text = toolchain.compile_c(STB_IMAGE, "-Oz", *HEADERS)
     lowered, source, output = (read_text(text, "stb_image.s", "hexagon") for _ in range(3))
     _, seconds = timed(lambda: Program([lowered]))

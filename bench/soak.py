@@ -31,9 +31,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def keep(target: str, seed: int, level: str, args: argparse.Namespace) -> None:
-    generated, found = minimised(
-        target, seed, Options(level, effort=args.effort, spill=args.spill), args.builds
-    )
+    generated, found = minimised(target, seed, Options(level, effort=args.effort, spill=args.spill), args.builds)
     path = args.keep / f"{target}_{seed}_O{level}.p"
     args.keep.mkdir(parents=True, exist_ok=True)
     path.write_text(generated.text)

@@ -89,9 +89,7 @@ def link(sources: Sequence[str], *flags: str) -> bytes:
         paths = [Path(folder, f"{number}.o") for number in range(len(objects))]
         for path, content in zip(paths, objects, strict=True):
             path.write_bytes(content)
-        return _tool(
-            "ld.lld-22", "-static", "--allow-multiple-definition", *flags, *map(str, paths), "-o", "-"
-        )
+        return _tool("ld.lld-22", "-static", "--allow-multiple-definition", *flags, *map(str, paths), "-o", "-")
 
 
 def execute(program: bytes, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:

@@ -143,8 +143,7 @@ def _upper(each: Instruction) -> Instruction:
 @cache
 def _seated(wishes: tuple[tuple[str, ...], ...], branches: tuple[int, ...]) -> bool:
     return any(
-        all(map(tuple.__contains__, wishes, seats))
-        and all(seats[a] > seats[b] for a, b in combinations(branches, 2))
+        all(map(tuple.__contains__, wishes, seats)) and all(seats[a] > seats[b] for a, b in combinations(branches, 2))
         for seats in permutations(ANY_SLOT, len(wishes))
     )
 

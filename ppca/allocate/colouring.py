@@ -41,9 +41,7 @@ def search(problem: Problem, steps: int, preferences: Preferences = ()) -> exact
     return exact.solve(problem, steps, preferences)
 
 
-def find_colouring(
-    graph: Graph, problem: Problem | None = None, steps: int = SEARCH_STEPS
-) -> list[int] | None:
+def find_colouring(graph: Graph, problem: Problem | None = None, steps: int = SEARCH_STEPS) -> list[int] | None:
     return search(problem or graph.problem, steps, graph.preferences).colouring
 
 

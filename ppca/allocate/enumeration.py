@@ -151,9 +151,7 @@ class _Search:
         degrees = Tally(degrees.planes.copy())
         degrees.decrement(self.rows[vertex] & partial.uncoloured)
         self.depths[vertex] = len(self.path)
-        self.path.append(
-            _Choice(partial, used, degrees, vertex, _candidates(partial, vertex, self.budget, used))
-        )
+        self.path.append(_Choice(partial, used, degrees, vertex, _candidates(partial, vertex, self.budget, used)))
 
     def _jump_back(self) -> bool:
         """Give up the last choice and return to the latest one to blame. False if none is."""
@@ -169,9 +167,7 @@ class _Search:
         choice.culprits |= culprits ^ 1 << depth
         if not choice.used >> choice.colour & 1:
             choice.untried = [
-                colour
-                for colour in choice.untried
-                if not self.symmetries.alike(choice.colour, colour, choice.used)
+                colour for colour in choice.untried if not self.symmetries.alike(choice.colour, colour, choice.used)
             ]
         return True
 

@@ -66,9 +66,7 @@ class _Eviction:
             )
             brief = {unit: f"{unit}{BRIEF}{next(self.numbers)}" for unit in sorted(named)}
             packet = tuple(rename_op(self.machine, op, brief, brief) for op in step.ops)
-            definitions += [
-                new for op, new in zip(step.ops, packet, strict=True) if op.written_units & self.constants
-            ]
+            definitions += [new for op, new in zip(step.ops, packet, strict=True) if op.written_units & self.constants]
             packets += self._moves(True, named & before, brief, depths[number], before, at)
             packets.append(packet)
             kept = (step.writes & after) - self.constants
@@ -90,9 +88,7 @@ class _Eviction:
         for register, home in self._pieces(units & self.evicted):
             assert depth is not None or not isinstance(home, Slot)
             move = home.fetch if fetching or isinstance(home, Constant) else home.keep
-            op: Op | None = move(
-                self.machine, rename_register(self.machine, register, brief), depth or 0, live
-            )
+            op: Op | None = move(self.machine, rename_register(self.machine, register, brief), depth or 0, live)
             assert op is not None
             yield (replace(op, at=at),)
 

@@ -56,9 +56,7 @@ def can_stay(home: Slot | Carrier, register: Register, machine: Machine) -> bool
 
 
 def find_carrier(register: Register, machine: Machine, unique: str) -> Carrier | None:
-    kinds = (
-        name for name, each in machine.classes.items() if each.width >= register.width and not each.halves
-    )
+    kinds = (name for name, each in machine.classes.items() if each.width >= register.width and not each.halves)
     variables = (machine.variable(register.name, kind, unique) for kind in kinds)
     storable = (Carrier(variable) for variable in variables if can_stay(Slot(0), variable, machine))
     return next((carrier for carrier in storable if can_stay(carrier, register, machine)), None)

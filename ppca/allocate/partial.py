@@ -113,9 +113,7 @@ class Partial:
             for link in self.constraints.links[vertex]:
                 there = 1 << link.other
                 for partner in link.forward.get(colour, ()):
-                    if open_to[partner] & there and not any(
-                        open_to[own] & here for own in link.backward[partner]
-                    ):
+                    if open_to[partner] & there and not any(open_to[own] & here for own in link.backward[partner]):
                         open_to[partner] ^= there
                         closed.append((link.other, partner))
 
@@ -128,9 +126,7 @@ def start(problem: Problem) -> tuple[Partial, dict[int, int]]:
     for vertex, links in constraints.links.items():
         for link in links:
             for colour in partial.options(vertex):
-                if not any(
-                    partial.open[partner] >> link.other & 1 for partner in link.forward.get(colour, ())
-                ):
+                if not any(partial.open[partner] >> link.other & 1 for partner in link.forward.get(colour, ())):
                     partial.close(colour, 1 << vertex)
     forced = {}
     while single := _single_option(partial):
@@ -165,9 +161,7 @@ def _constraints(problem: Problem) -> Constraints:
     return Constraints(domains, rows, pairs, links, sum(1 << vertex for vertex in links))
 
 
-def _merge_relations(
-    problem: Problem, rows: Rows
-) -> tuple[tuple[tuple[int, ...], ...], dict[tuple[int, int], Pairs]]:
+def _merge_relations(problem: Problem, rows: Rows) -> tuple[tuple[tuple[int, ...], ...], dict[tuple[int, int], Pairs]]:
     """Fold two vertices' relations into one, and a vertex's relation to itself into its domain."""
     domains = list(problem.domains)
     pairs: dict[tuple[int, int], Pairs] = {}

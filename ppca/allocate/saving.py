@@ -73,8 +73,6 @@ def _spare(routine: Routine, machine: Machine) -> list[Unit]:
 
 def _with_exits(routine: Routine, owing: Units = NOTHING, repaid: Units = NOTHING) -> Routine:
     return routine.with_blocks(
-        replace(block, exit=replace(block.exit, implied=(block.exit.implied - owing) | repaid))
-        if block.exit
-        else block
+        replace(block, exit=replace(block.exit, implied=(block.exit.implied - owing) | repaid)) if block.exit else block
         for block in routine.blocks
     )

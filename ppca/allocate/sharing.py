@@ -42,9 +42,7 @@ def share_colours(constraints: Constraints, colouring: Sequence[int], preference
     return colours
 
 
-def _chain(
-    constraints: Constraints, colours: list[int], holders: list[int], first: int, wanted: int
-) -> dict[int, int]:
+def _chain(constraints: Constraints, colours: list[int], holders: list[int], first: int, wanted: int) -> dict[int, int]:
     """The new colours of all that must move for `first` to take `wanted`; none if that cannot be."""
     tables = [link.forward for link in constraints.links.get(first, ())]
     exchange = guess_exchange(colours[first], wanted, tables)
@@ -64,9 +62,7 @@ def _chain(
     return {} if any(_broken_relatives(constraints, colours, moves, vertex) for vertex in chain) else moves
 
 
-def _broken_relatives(
-    constraints: Constraints, colours: list[int], moves: dict[int, int], vertex: int
-) -> list[int]:
+def _broken_relatives(constraints: Constraints, colours: list[int], moves: dict[int, int], vertex: int) -> list[int]:
     return [
         link.other
         for link in constraints.links.get(vertex, ())

@@ -55,9 +55,7 @@ class _Shortage:
         if len(self.values) <= self.room:
             notes += self._constraints()
         if not proved:
-            notes.append(
-                (None, "this is not proved: the search gave up, and a higher `--effort` may succeed")
-            )
+            notes.append((None, "this is not proved: the search gave up, and a higher `--effort` may succeed"))
         notes += [(None, self._next_use(name, unit)) for name, unit in named.items()]
         notes.append((None, "\n".join(self._pressure())))
         advice = "" if self.spilling else ", or allow the stack with `--spill`"

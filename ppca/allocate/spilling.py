@@ -77,9 +77,7 @@ def _candidates(liveness: Liveness, machine: Machine, has_stack: bool) -> Iterat
     samples = {kind: machine.variable("sample", kind) for kind in dict.fromkeys(classes.values())}
     storable = {kind for kind, sample in samples.items() if has_stack and can_stay(Slot(0), sample, machine)}
     carried = {
-        k
-        for k, sample in samples.items()
-        if k not in storable and has_stack and find_carrier(sample, machine, "c")
+        k for k, sample in samples.items() if k not in storable and has_stack and find_carrier(sample, machine, "c")
     }
     for units in _ranges(routine):
         cost, kind = max(costs[unit] for unit in units), classes[units[0]]
@@ -134,9 +132,7 @@ def _choose(liveness: Liveness, machine: Machine, candidates: list[Candidate]) -
         idle = [units - point.in_use for units, point in zip(present, points, strict=True)]
         reliefs = {
             candidate: {
-                n: relief
-                for n, units in enumerate(idle)
-                if (relief := len(units.intersection(candidate.units)))
+                n: relief for n, units in enumerate(idle) if (relief := len(units.intersection(candidate.units)))
             }
             for candidate in candidates
             if classes[candidate.units[0]] == kind
@@ -190,9 +186,7 @@ def _find_homes(
 
 def _notes(routine: Routine, homes: Mapping[Register, Home]) -> Iterator[Diagnostic]:
     for register, home in homes.items():
-        at = next(
-            (op.at for op in routine.ops if register.units[0] in op.written_units), routine.blocks[0].at
-        )
+        at = next((op.at for op in routine.ops if register.units[0] in op.written_units), routine.blocks[0].at)
         if isinstance(home, Constant):
             fate = "is made again wherever it is used"
         elif isinstance(home, Slot):

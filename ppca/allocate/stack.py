@@ -69,9 +69,7 @@ class StackMap:
                     self._write(effect, effect.target.register.units, places, changed, op)
         return changed
 
-    def _write(
-        self, write: Write, units: tuple[Unit, ...], places: Places, changed: dict[Unit, Place], op: Op
-    ) -> None:
+    def _write(self, write: Write, units: tuple[Unit, ...], places: Places, changed: dict[Unit, Place], op: Op) -> None:
         if write.guard != TRUE and op.jump and write.guard == op.jump.guard:
             return  # part of a conditional return, which code that runs on never sees
         place = place_of(write.value, places) if write.value.width >= self.machine.word else None

@@ -31,9 +31,7 @@ class Symmetries:
 
     def _preserves_all(self, exchange: dict[int, int]) -> bool:
         return all(self._traits[a] == self._traits[b] for a, b in exchange.items()) and all(
-            (exchange.get(a, a), exchange.get(b, b)) in allowed
-            for allowed in self._relations
-            for a, b in allowed
+            (exchange.get(a, a), exchange.get(b, b)) in allowed for allowed in self._relations for a, b in allowed
         )
 
 

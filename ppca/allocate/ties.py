@@ -29,9 +29,7 @@ def loosen_constraints(routine: Routine, machine: Machine) -> Routine | None:
         return None
     while not fits(routine, machine):
         count = len(_constrained_ops(routine, machine))
-        failing = bisect_left(
-            range(count), True, settled + 1, key=lambda n: not _fits_with(routine, machine, n)
-        )
+        failing = bisect_left(range(count), True, settled + 1, key=lambda n: not _fits_with(routine, machine, n))
         if failing > count:
             return None
         remedies = _remedies(routine, machine, failing - 1)

@@ -54,9 +54,7 @@ def _separate_entry(routine: Routine, index: int, machine: Machine) -> Routine:
             raise NoFrame("its own code runs into one of its entries", entry.at)
         for op in jumps:
             block = _swapped(block, op, _aimed(op, inner, machine))
-        blocks[before] = replace(
-            block, targets=tuple(inner if t == entry.label else t for t in block.targets)
-        )
+        blocks[before] = replace(block, targets=tuple(inner if t == entry.label else t for t in block.targets))
     header = tuple(statement for statement in entry.header if not _is_trip(statement))
     blocks.insert(index, Block(entry.label, (), header, entry=entry.entry, locked=entry.locked))
     return routine.with_blocks(blocks)

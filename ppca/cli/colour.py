@@ -2,10 +2,10 @@
 
 import argparse
 import json
-import sys
 from pathlib import Path
 
 from ppca.allocate import dimacs, exact
+from ppca.cli.terminal import show
 
 DEFAULT_EFFORT = 1_000_000
 
@@ -24,8 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     graph, warnings = dimacs.read_file(args.graph)
-    for warning in warnings:
-        print(warning, file=sys.stderr)
+    show(warnings)
     solution = exact.minimise(dimacs.as_problem(graph), args.effort)
     assert solution.colouring is not None, "smallest-last was offered all the colours that it could need"
     numbers = {colour: number for number, colour in enumerate(sorted(set(solution.colouring)))}

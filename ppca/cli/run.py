@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from isa.assembly.reader import read_file
+from ppca.cli.arguments import definitions
 from ppca.running import Program, Run
 from ppca.settings import FORMS, parse_settings
 from sim.execution import MAX_CYCLES
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = parse_settings(args.set)
-    defines = {name: value or "1" for name, _, value in (text.partition("=") for text in args.defines)}
+    defines = definitions(args.defines)
     first = read_file(args.files[0], args.target, args.include_dirs, defines)
     others = [read_file(path, args.target or first.machine, args.include_dirs, defines) for path in args.files[1:]]
     trace_to = sys.stderr if args.json else sys.stdout

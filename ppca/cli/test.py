@@ -13,6 +13,7 @@ from ppca.cases.baseline import baseline_path, updated_baseline
 from ppca.cases.judging import Job, Outcome, judge
 from ppca.cases.junit import junit_xml
 from ppca.cases.suite import find_suites
+from ppca.cli.arguments import positive
 from ppca.cli.files import write_all
 from ppca.cli.run import cycle_count
 from ppca.options import LEVELS
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "-j",
         dest="jobs",
-        type=_processes,
+        type=positive,
         default=os.cpu_count() or 1,
         metavar="N",
         help="default: every core",
@@ -55,12 +56,6 @@ def run(args: argparse.Namespace) -> int:
     failed = [bool(outcome.problems) for _, outcomes in results for outcome in outcomes]
     print(f"{failed.count(False)} passed, {failed.count(True)} failed")
     return int(any(failed))
-
-
-def _processes(text: str) -> int:
-    if not (text.isdecimal() and int(text)):
-        raise argparse.ArgumentTypeError(f"expected a number of processes, found {text!r}")
-    return int(text)
 
 
 def _judge_all(jobs: Sequence[Job], processes: int) -> Iterator[list[Outcome]]:

@@ -23,9 +23,7 @@ class Dag:
     forbidden: frozenset[int] = frozenset()
 
     def __post_init__(self) -> None:
-        if any(
-            not 0 <= source < node for node, sources in enumerate(self.predecessors) for source in sources
-        ):
+        if any(not 0 <= source < node for node, sources in enumerate(self.predecessors) for source in sources):
             raise ValueError("the nodes are not numbered in topological order")
 
     def successors(self) -> list[list[int]]:

@@ -53,16 +53,12 @@ class _Graph:
         return _Group(group.nodes | 1 << node, node, inputs, outputs)
 
 
-def atasu(
-    dag: Dag, limits: Limits, effort: int = UNLIMITED, prune_outputs: bool = True
-) -> tuple[list[Cut], Census]:
+def atasu(dag: Dag, limits: Limits, effort: int = UNLIMITED, prune_outputs: bool = True) -> tuple[list[Cut], Census]:
     """The cuts within the limits. `effort` is the most groups to visit."""
     return _grow(_Graph(dag), _check_every_node, limits, effort, prune_outputs)
 
 
-def trouve(
-    dag: Dag, limits: Limits, effort: int = UNLIMITED, prune_outputs: bool = False
-) -> tuple[list[Cut], Census]:
+def trouve(dag: Dag, limits: Limits, effort: int = UNLIMITED, prune_outputs: bool = False) -> tuple[list[Cut], Census]:
     """The same cuts as `atasu`, by Algorithm 1 of Trouvé and Murakami."""
     return _grow(_Graph(dag), _check_only_inputs, limits, effort, prune_outputs)
 
@@ -73,9 +69,7 @@ def _check_every_node(graph: _Graph, group: _Group, candidates: int) -> Iterator
 
 def _check_only_inputs(graph: _Graph, group: _Group, candidates: int) -> Iterator[int]:
     yield from _check_every_node(graph, group, candidates & group.inputs)
-    yield from (
-        node for node in members(candidates & ~group.inputs) if not graph.closures[node] & group.nodes
-    )
+    yield from (node for node in members(candidates & ~group.inputs) if not graph.closures[node] & group.nodes)
 
 
 def _grow(
@@ -95,8 +89,6 @@ def _grow(
             cuts.append(tuple(members(group.nodes)))
         candidates = graph.earlier(group)
         if prune_outputs and group.outputs >= limits.outputs:
-            candidates = bitset(
-                node for node in members(candidates) if not graph.readers[node] & ~group.nodes
-            )
+            candidates = bitset(node for node in members(candidates) if not graph.readers[node] & ~group.nodes)
         pending += [graph.grown(group, node) for node in convex_additions(graph, group, candidates)]
     return cuts, Census(len(cuts), graph.checks, complete=not pending)

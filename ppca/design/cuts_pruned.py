@@ -49,9 +49,7 @@ def search(dag: Dag, limits: Limits, effort: int, listing: bool) -> tuple[Census
         _words([unread], size)[0],
     )
     most_inputs, most_outputs = min(limits.inputs, size), min(limits.outputs, size)
-    cuts, checks, complete, nodes, ends = _search(
-        graph, most_inputs, most_outputs, min(effort, UNLIMITED), listing
-    )
+    cuts, checks, complete, nodes, ends = _search(graph, most_inputs, most_outputs, min(effort, UNLIMITED), listing)
     return Census(cuts, checks, complete), nodes, ends
 
 
@@ -124,9 +122,7 @@ def _next_candidate(graph: _Graph, inputs: Words, ancestors: Words, before: int,
 
 
 @_compiled
-def _effects(
-    graph: _Graph, group: Words, inputs: Words, ancestors: Words, node: int
-) -> tuple[bool, bool, int]:
+def _effects(graph: _Graph, group: Words, inputs: Words, ancestors: Words, node: int) -> tuple[bool, bool, int]:
     """If the node joins: is it an output, does a path leave it and come back, how many forbidden inputs are
     new?"""
     outside = returning = forbidden = 0

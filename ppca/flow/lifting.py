@@ -125,7 +125,9 @@ class _Blocks:
         made = f".Lppca{index}" if self.machine.dialect == "gnu" else f"ppca{index}"
         while made in self.edges.symbols.defined:
             made += "_"
-        return next(iter(draft.labels), made)
+        # A label that only ends the function before comes first, and says nothing of this block.
+        symbols = self.edges.symbols
+        return max(draft.labels, key=lambda name: (name in symbols.functions, name in symbols.targeted), default=made)
 
     def build(self) -> tuple[Block, ...]:
         edges, successors = self.edges, _successors(self.edges)

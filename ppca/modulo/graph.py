@@ -161,8 +161,9 @@ class LoopGraph:
         stride = self._stride(a.address) if a.address.terms == b.address.terms else None
         if stride is None:
             return 1 if soonest == 0 and not a.may_overlap(b) else soonest
+        lead, span = b.address.constant - a.address.constant + b.size - 1, a.size + b.size - 1
         for distance in range(soonest, FURTHEST_DISTANCE if stride else soonest + 1):
-            if a.may_overlap(b._replace(address=b.address.plus(Sum(constant=stride), distance))):
+            if (lead + distance * stride) % (1 << a.width) < span:
                 return distance
         return FURTHEST_DISTANCE if stride else None
 

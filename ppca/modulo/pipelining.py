@@ -22,6 +22,7 @@ from ppca.shaping.emitter import Inexpressible
 from ppca.shaping.judging import is_movable
 from ppca.shaping.nests import rewrite_loops
 
+LARGEST_BODY = 400  # operations; the ends of a longer one are too small a part of it to repay the search
 MOST_ATTEMPTS = 8
 
 
@@ -31,8 +32,8 @@ def pipeline_loops(routine: Routine, context: Context) -> Routine:
 
 def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     machine, block, thorough = context.machine, routine.blocks[loop.header], context.options.level == "3"
-    work = any(op.form is not machine.packing.nop.form and not op.ends_block for op in block.ops)
-    if len(loop.blocks) > 1 or block.facts or not work or not _is_plain(block, machine):
+    size = sum(op.form is not machine.packing.nop.form and not op.ends_block for op in block.ops)
+    if len(loop.blocks) > 1 or block.facts or not 0 < size <= LARGEST_BODY or not _is_plain(block, machine):
         return None
     # Iterations are about to share a block, where a promise for one trip would be taken for more.
     wary = block.with_packets(tuple(map(_without_passing_promise, packet)) for packet in block.packets)

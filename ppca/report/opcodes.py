@@ -10,20 +10,13 @@ from ppca.flow.routine import Routine
 
 def opcode_table(routine: Routine, machine: Machine) -> Iterator[Statement]:
     packets = [
-        [
-            "nop" if op.form is machine.packing.nop.form else op.form.family
-            for op in packet
-            if not op.form["closer"]
-        ]
+        ["nop" if op.form is machine.packing.nop.form else op.form.family for op in packet if not op.form["closer"]]
         for block in routine.blocks
         for packet in block.packets
     ]
     operations = Counter(family for packet in packets for family in packet)
     using = Counter(family for packet in packets for family in dict.fromkeys(packet))
-    rows = [
-        (family, str(count), f"{using[family]} of {len(packets)}")
-        for family, count in operations.most_common()
-    ]
+    rows = [(family, str(count), f"{using[family]} of {len(packets)}") for family, count in operations.most_common()]
     width = max(len("opcode"), *map(len, operations), 0)
     for family, count, share in [("opcode", "operations", "packets"), *rows] if rows else ():
         yield Comment(f"{family:<{width}}  {count:>10}  {share}")

@@ -26,9 +26,7 @@ def count_registers(routine: Routine, context: Context) -> dict[str, dict[str, i
         is_apart = len(problem.relations) == sum(
             graph.units[r.first] in units or graph.units[r.second] in units for r in graph.problem.relations
         )
-        best = exact.minimise(
-            problem if is_apart else graph.problem, minimising_steps(graph, context), colours
-        )
+        best = exact.minimise(problem if is_apart else graph.problem, minimising_steps(graph, context), colours)
         proved = best.optimal or (best.lower_bound == used and not routine.symbolic)
         found[kind] = {"used": used, "minimum": best.lower_bound if proved else None}
     return found

@@ -60,9 +60,7 @@ def test_every_way_out_restores(way, level):
 def test_a_conditional_return_keeps_its_delay_slots(level):
     declare, make, use = crowd("c80", 7)
     early = "a15 = d5 - 1\nbr =[z] iprs\nd5 = d5 + v6\nnop"
-    text = source("c80", declare, "f:", make, early, use, "br = iprs\nd5 = d5 + v0\nnop").replace(
-        ".linear", ""
-    )
+    text = source("c80", declare, "f:", make, early, use, "br = iprs\nd5 = d5 + v0\nnop").replace(".linear", "")
     result = built(text, level)
     for argument in (1, 2):
         run_both(text, result, d5=argument)

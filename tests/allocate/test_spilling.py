@@ -33,9 +33,7 @@ def test_an_inner_loop_keeps_its_values():
     text = source("c80", declare, ".reg d n", "f:", make, loop, use, "br = iprs")
     result = built(text, spill=True)
     (routine,) = result.routines
-    depths = {
-        d for b, d in zip(routine.blocks, loop_depths(routine), strict=True) for op in b.ops if op.memory
-    }
+    depths = {d for b, d in zip(routine.blocks, loop_depths(routine), strict=True) for op in b.ops if op.memory}
     assert depths == {0}
     run_both(text, result, d5=9)
 

@@ -19,9 +19,7 @@ def assemble(tmp_path):
     def section(text, name):
         command = ["llvm-mc-22", "-triple=hexagon", "-mcpu=hexagonv67", "-filetype=obj", "-o", tmp_path / "o"]
         subprocess.run(command, input=text, text=True, check=True)
-        subprocess.run(
-            ["llvm-objcopy-22", f"--dump-section={name}={tmp_path / 'raw'}", tmp_path / "o"], check=True
-        )
+        subprocess.run(["llvm-objcopy-22", f"--dump-section={name}={tmp_path / 'raw'}", tmp_path / "o"], check=True)
         return (tmp_path / "raw").read_bytes()
 
     return section
@@ -118,9 +116,7 @@ def expression(draw, depth):
     if depth == 0:
         return str(draw.randrange(100))
     left, right = expression(draw, depth - 1), expression(draw, draw.randrange(depth))
-    sign = draw.choice(
-        ["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "==", "!=", "<", ">=", "&&", "||"]
-    )
+    sign = draw.choice(["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "==", "!=", "<", ">=", "&&", "||"])
     right = str(draw.randrange(1, 9)) if sign in ("/", "%", "<<", ">>") else right
     return draw.choice(["{}", "{}", "({})", "-({})", "~({})", "!({})"]).format(f"{left} {sign} {right}")
 

@@ -19,9 +19,7 @@ def test_globals_are_shared_and_locals_are_not():
     assert list(image.undefined) == ["g", "h"]
     assert len(set(image.undefined.values())) == 2
     assert not any(
-        s.address <= at < s.address + len(s.content)
-        for s in image.segments
-        for at in image.undefined.values()
+        s.address <= at < s.address + len(s.content) for s in image.segments for at in image.undefined.values()
     )
 
 
@@ -33,9 +31,7 @@ def test_a_global_defined_twice_is_an_error_unless_one_is_weak():
 
 
 def test_common_symbols_merge():
-    first, second = linked(
-        ".comm shared,8,8\n.lcomm own,4", ".comm shared,8,8\n.local own\n.comm own,4"
-    ).symbols
+    first, second = linked(".comm shared,8,8\n.lcomm own,4", ".comm shared,8,8\n.local own\n.comm own,4").symbols
     assert first["shared"] == second["shared"]
     assert first["own"] != second["own"]
 
@@ -54,14 +50,10 @@ def test_definitions_that_need_each_other():
 def test_a_pc_relative_operand_is_measured_from_its_packet():
     image = linked("nop\nr0 = add(pc,##table@PCREL+4)\n.data\ntable: .word 0, 0")
     *_, (_, address, _, packet) = image.packets()
-    assert (
-        address + resolve(packet.ops[0].args[-1], image.symbols[0], address) == image.symbols[0]["table"] + 4
-    )
+    assert address + resolve(packet.ops[0].args[-1], image.symbols[0], address) == image.symbols[0]["table"] + 4
 
 
 def test_data_does_not_move_when_code_grows():
-    short, long = (
-        linked(f".rept {count}\nnop\n.endr\n.data\ntable: .word 1\n.lcomm z,64") for count in (1, 2000)
-    )
+    short, long = (linked(f".rept {count}\nnop\n.endr\n.data\ntable: .word 1\n.lcomm z,64") for count in (1, 2000))
     assert short.symbols[0]["table"] == long.symbols[0]["table"]
     assert (long.text_bytes, long.data_bytes) == (8000, 4)

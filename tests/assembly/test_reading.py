@@ -62,10 +62,12 @@ def test_comments_go_with_their_operations():
     assert of_kind(read_text(GNU), Packet)[0].ops[1].comments == ("café",)
 
 
-@pytest.mark.parametrize("source", [TI, GNU, *(path.read_text() for path in SAMPLES)])
-def test_a_printed_program_reads_back_the_same(source):
-    program = read_text(source)
-    again = read_text(print_program(program))
+@pytest.mark.parametrize(
+    ("source", "name"), [(TI, "ti.p"), (GNU, "gnu.p"), *((path.read_text(), str(path)) for path in SAMPLES)]
+)
+def test_a_printed_program_reads_back_the_same(source, name):
+    program = read_text(source, name)
+    again = read_text(print_program(program), name)
     assert packets(again) == packets(program)
     assert print_program(again) == print_program(program)
 
@@ -130,9 +132,7 @@ def test_a_variable_may_be_named_like_a_label_or_a_mnemonic():
     jump, copy = of_kind(read_text(" .reg d next\nnext: br = next\n d1 = next\n"), Packet)
     assert not any(read.register.virtual for read in jump.ops[0].reads)
     assert any(read.register.virtual for read in copy.ops[0].reads)
-    assert packets(read_text(" .reg r add, jump\n add = add(add,jump)", target="hexagon")) == [
-        ["add = add(add,jump)"]
-    ]
+    assert packets(read_text(" .reg r add, jump\n add = add(add,jump)", target="hexagon")) == [["add = add(add,jump)"]]
 
 
 def test_an_alias_names_a_register():

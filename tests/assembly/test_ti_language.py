@@ -57,9 +57,7 @@ def test_a_label_moves_with_the_word_that_is_aligned():
 
 
 def test_each_macro_call_has_its_own_labels():
-    program = read_text(
-        "wait .macro\nagain?: br =[nz] again?\n .endm\n wait\n wait\n$1: br = $1\n .newblock\n$1: nop"
-    )
+    program = read_text("wait .macro\nagain?: br =[nz] again?\n .endm\n wait\n wait\n$1: br = $1\n .newblock\n$1: nop")
     labels = [label.name for label in of_kind(program, Label)]
     assert len(set(labels)) == 4
     assert [packet[0].split()[-1] for packet in packets(program)[:3]] == labels[:3]

@@ -65,8 +65,7 @@ ALIKE = {
     ),
     "a table of the output's own": (
         "r0 = #7 / memw(##v) = r0 / .data / v: .word 0 / .text",
-        ".section .rodata / t: .word 7 / .text / r0 = memw(##t) / memw(##v) = r0 "
-        "/ .data / v: .word 0 / .text",
+        ".section .rodata / t: .word 7 / .text / r0 = memw(##t) / memw(##v) = r0 / .data / v: .word 0 / .text",
     ),
     "opaque operations": ("r2 = sfadd(r0,r1) / r0 = r2", "r0 = sfadd(r0,r1)"),
 }

@@ -25,9 +25,7 @@ def tie(first, second, colours):
 def is_valid(problem, colouring):
     return (
         all(colour in domain for colour, domain in zip(colouring, problem.domains, strict=True))
-        and all(
-            colouring[a] != colouring[b] for a, row in enumerate(problem.conflicts) for b in row.search(1)
-        )
+        and all(colouring[a] != colouring[b] for a, row in enumerate(problem.conflicts) for b in row.search(1))
         and all((colouring[r.first], colouring[r.second]) in r.allowed for r in problem.relations)
     )
 
@@ -54,9 +52,7 @@ def small_problem(rng, most_vertices=8):
     def domain():
         if rng.random() >= irregular:
             return every
-        return rng.choice(
-            [every[:half], every[half:], [rng.choice(every)], rng.sample(every, rng.randint(2, colours))]
-        )
+        return rng.choice([every[:half], every[half:], [rng.choice(every)], rng.sample(every, rng.randint(2, colours))])
 
     def relation():
         a, b = rng.sample(range(size), 2) if size > 1 and rng.random() < 0.95 else (0, 0)

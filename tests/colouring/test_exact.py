@@ -76,9 +76,7 @@ def test_backjumping_misses_no_planted_colouring():
     for _ in range(150):
         hidden = [vertex % 4 for vertex in range(32)]
         edges = [
-            (a, b)
-            for a, b in itertools.combinations(range(32), 2)
-            if hidden[a] != hidden[b] and rng.random() < 0.3
+            (a, b) for a, b in itertools.combinations(range(32), 2) if hidden[a] != hidden[b] and rng.random() < 0.3
         ]
         relations = [aligned_pair(low, low + 1, 8) for low in rng.sample(range(0, 32, 2), rng.randint(0, 4))]
         domains = [sorted({home, *rng.sample(range(8), rng.choice([5] + [8] * 9))}) for home in hidden]
@@ -142,9 +140,7 @@ def test_early_colours_are_preferred():
 
 def test_classes_are_minimised_together_or_apart():
     size, edges = queens(5)
-    both = problem_of(
-        [range(8)] * size + [range(8, 16)] * size, edges + [(a + size, b + size) for a, b in edges]
-    )
+    both = problem_of([range(8)] * size + [range(8, 16)] * size, edges + [(a + size, b + size) for a, b in edges])
     assert minimise(both, AMPLE).colours == 10
     assert minimise(both, AMPLE, counted=range(8, 16)).colours == 5
 

@@ -12,10 +12,7 @@ def random_dag(rng, size, allowed):
     """Operands may repeat, and nodes may have no operand or no reader."""
     reach = rng.choice([3, size])
     predecessors = [
-        tuple(
-            rng.randrange(max(0, node - reach), node)
-            for _ in range(rng.choice([0, 1, 2, 2, 3]) if node else 0)
-        )
+        tuple(rng.randrange(max(0, node - reach), node) for _ in range(rng.choice([0, 1, 2, 2, 3]) if node else 0))
         for node in range(size)
     ]
     return Dag(tuple(predecessors), frozenset(rng.sample(range(size), size - allowed)))
@@ -23,9 +20,7 @@ def random_dag(rng, size, allowed):
 
 def brute_force(dag, limits):
     graph = networkx.empty_graph(len(dag.predecessors), networkx.DiGraph)
-    graph.add_edges_from(
-        (source, node) for node, sources in enumerate(dag.predecessors) for source in sources
-    )
+    graph.add_edges_from((source, node) for node, sources in enumerate(dag.predecessors) for source in sources)
     allowed = [node for node in graph if node not in dag.forbidden]
     below = {node: networkx.descendants(graph, node) for node in allowed}
     above = {node: networkx.ancestors(graph, node) for node in allowed}
@@ -54,9 +49,7 @@ def test_every_algorithm_agrees_with_brute_force():
     for dag, limits in cases(300):
         expected = brute_force(dag, limits)
         results = [
-            algorithm(dag, limits, prune_outputs=prune)
-            for algorithm in (atasu, trouve)
-            for prune in (False, True)
+            algorithm(dag, limits, prune_outputs=prune) for algorithm in (atasu, trouve) for prune in (False, True)
         ]
         for cuts, census in [*results, list_cuts(dag, limits)]:
             assert sorted(cuts) == expected

@@ -43,9 +43,7 @@ def test_proof_and_simulation_pass(name):
 @pytest.mark.parametrize(("level", "most"), [("0", 8), ("1", 4)])
 def test_cycles_for_each_element_of_the_dot_product(level, most):
     program, vector = Program([built("c80/dot", level).program]), np.ones(9, np.int16)
-    assert (
-        program.call("dot", vector, vector, 9).cycles - program.call("dot", vector, vector, 8).cycles <= most
-    )
+    assert program.call("dot", vector, vector, 9).cycles - program.call("dot", vector, vector, 8).cycles <= most
 
 
 @pytest.mark.parametrize(("target", "most"), [("vliw3", 4), ("dsp2", 16)])

@@ -44,13 +44,8 @@ def random_problem(target, seed):
 def is_valid(problem, machine, cycles, options):
     if any(cycles[t] + later * problem.rows - cycles[s] < gap for s, t, gap, _, later in problem.links):
         return False
-    rows = (
-        [o for o, c in zip(options, cycles, strict=True) if c % problem.rows == r]
-        for r in range(problem.rows)
-    )
-    return all(
-        any(not machine.packing.fault([c.op for c in each]) for each in product(*row)) for row in rows if row
-    )
+    rows = ([o for o, c in zip(options, cycles, strict=True) if c % problem.rows == r] for r in range(problem.rows))
+    return all(any(not machine.packing.fault([c.op for c in each]) for each in product(*row)) for row in rows if row)
 
 
 @pytest.mark.parametrize("target", OPERATIONS)
@@ -93,11 +88,7 @@ def test_a_loops_registers_are_counted_row_by_row():
 
 
 def pressure(problem, cycles):
-    alive = [
-        cycle
-        for each in problem.lifetimes
-        for cycle in range(cycles[each.writer], cycles[each.readers[0][0]])
-    ]
+    alive = [cycle for each in problem.lifetimes for cycle in range(cycles[each.writer], cycles[each.readers[0][0]])]
     return max(sum(cycle % problem.rows == row for cycle in alive) for row in range(problem.rows))
 
 

@@ -144,18 +144,14 @@ def test_an_extended_constant_moves_into_a_register(shaped):
 
 
 def test_an_increment_folds_into_its_access(shaped):
-    built = shaped(
-        hexagon("sum = memw(x+#0)\n x = add(x,#4)\n memw(y+#0) = n\n y = add(y,#-4)", leaving="sum, x, y")
-    )
+    built = shaped(hexagon("sum = memw(x+#0)\n x = add(x,#4)\n memw(y+#0) = n\n y = add(y,#-4)", leaving="sum, x, y"))
     assert sum(1 for op in built.ops("f") if not op.memory) == 2  # `sum = #0` and the return
     built.agrees(x=np.int32([3]), y=np.int32([0]), n=8)
 
 
 def test_accesses_cross_increments(shaped):
     loads = "".join(f" LOAD {name},(x)\n ADD x,x,4\n" for name in "abcd")
-    built = shaped(
-        f".target vliw3\n .reg r x, a, b, c, d\nf: .entry x\n{loads} RETURN\n .uexit a, b, c, d, x\n"
-    )
+    built = shaped(f".target vliw3\n .reg r x, a, b, c, d\nf: .entry x\n{loads} RETURN\n .uexit a, b, c, d, x\n")
     run = built.agrees(x=np.int32([1, 2, 3, 4]))
     assert [run.results[name] for name in "abcd"] == [1, 2, 3, 4]
     assert run.cycles == 3

@@ -53,10 +53,7 @@ def test_a_load_sees_a_store_of_its_packet_only_when_forwarded():
 
 
 def test_a_false_guard_makes_no_access():
-    assert (
-        hexagon("{ if (p0) r1 = memw(r0+#0); if (p0) memw(r0+#0) = r1 }\njumpr r31", r1=5).registers["r1"]
-        == 5
-    )
+    assert hexagon("{ if (p0) r1 = memw(r0+#0); if (p0) memw(r0+#0) = r1 }\njumpr r31", r1=5).registers["r1"] == 5
 
 
 def test_the_first_taken_jump_wins():
@@ -89,9 +86,7 @@ def test_an_interlocked_machine_stalls_even_across_jumps(text, stalls):
 
 
 def test_delay_slots_run_and_a_call_returns_after_them():
-    run = c80(
-        "d7 = iprs / call = f / d1 = d1 + 1 / d1 = d1 + 2 / d5 = d1 / br = d7 / nop / nop / f: d1 = d1 << 4"
-    )
+    run = c80("d7 = iprs / call = f / d1 = d1 + 1 / d1 = d1 + 2 / d5 = d1 / br = d7 / nop / nop / f: d1 = d1 << 4")
     assert (run.value, run.packets) == (48, 12)
 
 

@@ -108,9 +108,7 @@ class Reference:
             if isinstance(effect, Write) and self.value(effect.guard):
                 for unit, low, width in parts(self.machine, effect.target.register):
                     value = self.value(effect.value) >> low & (1 << width) - 1
-                    writes[unit] = (
-                        value & writes[unit] if unit in conjoined and effect.guard == TRUE else value
-                    )
+                    writes[unit] = value & writes[unit] if unit in conjoined and effect.guard == TRUE else value
                     conjoined |= {unit} & self.machine.conjoined if effect.guard == TRUE else set()
         self.units |= writes
         for at, content in stores:
@@ -130,9 +128,7 @@ def test_random_packets_agree_with_the_reference(target, monkeypatch):
     base = execution_of(machine, [(machine.packing.nop,)]).buffers[0].address
     trees = Trees(random, registers, base)
     for _ in range(400):
-        packets = [
-            tuple(trees.operation(random.randrange(3)) for _ in range(random.randint(1, 4))) for _ in range(2)
-        ]
+        packets = [tuple(trees.operation(random.randrange(3)) for _ in range(random.randint(1, 4))) for _ in range(2)]
         execution, memory = execution_of(machine, packets), random.randbytes(BUFFER)
         reference = Reference(machine, base, memory)
         execution.memory.write(base, memory)
@@ -145,9 +141,7 @@ def test_random_packets_agree_with_the_reference(target, monkeypatch):
         for ops in packets:
             reference.run(ops)
 
-        assert [execution.processor.read(r) for r in registers] == [
-            reference.value(Read(r)) for r in registers
-        ]
+        assert [execution.processor.read(r) for r in registers] == [reference.value(Read(r)) for r in registers]
         assert execution.memory.read(base, BUFFER) == reference.memory
     assert trees.used >= set(OPERATORS)
 

@@ -97,11 +97,7 @@ class Operation(NamedTuple):
     @staticmethod
     def parse(text):
         found = re.fullmatch(r"(.+?) =(\w*)(?:\[(\w*)\.?(\w*)\])? (.+)", text)
-        return (
-            Operation(found[1], found[2], found[3] or "u", found[4] or "", found[5])
-            if found
-            else Operation(text)
-        )
+        return Operation(found[1], found[2], found[3] or "u", found[4] or "", found[5]) if found else Operation(text)
 
     @property
     def kind(self):
@@ -120,6 +116,8 @@ class Operation(NamedTuple):
 
 def packets(text):
     """The operations of each packet of an output."""
+    for name, number in re.findall(r"^(\w+) +\.set (\d\w*)", text, re.MULTILINE):
+        text = re.sub(rf"(?<!\n)\b{name}\b", number, text)
     code = (line.partition(";")[0].strip() for line in text.splitlines() if line[:1].isspace())
     joined = "\n".join(line for line in code if line and not line.startswith(".")).replace("\n||", " ||")
     return [packet.split(" || ") for packet in joined.splitlines()]
@@ -218,9 +216,7 @@ def _offset(text, size, local, bits):
 
 def _data_unit(word, operations, layout):
     kinds = sorted(operation.kind for operation in operations)
-    require(
-        kinds in ([], ["idle"], ["alu"], ["multiply"], ["alu", "multiply"], ["idle", "multiply"]), "units"
-    )
+    require(kinds in ([], ["idle"], ["alu"], ["multiply"], ["alu", "multiply"], ["idle", "multiply"]), "units")
     alu, multiply = (next((o for o in operations if o.kind == kind), None) for kind in ("alu", "multiply"))
     if multiply or (alu and re.match(r"(ealuf?|divi)\(", alu.right)):
         require(layout, "a six-operand format needs a transfer format")
@@ -235,9 +231,7 @@ def _six_operands(word, alu, multiply):
     word.put(63, 57, 0b011 << 4)
     free = [47, 41] if multiply else [47, 41, 56, 44]
     if multiply:
-        for high, register in zip(
-            (53, 56, 44), [multiply.left, *re.findall(r"d\d", multiply.right)], strict=True
-        ):
+        for high, register in zip((53, 56, 44), [multiply.left, *re.findall(r"d\d", multiply.right)], strict=True):
             word.put_data(high, register)
         plain = multiply.modifier in ("", "s", "u") and "<<" not in multiply.right
         extended = alu and alu.right.startswith("ealu")
@@ -343,10 +337,6 @@ def _unify(port, value, fields):
 
 def _adds_to(tree, on_a):
     """Arithmetic adds to port A, or subtracts from it."""
-    if (
-        not isinstance(tree, ast.BinOp)
-        or not isinstance(tree.op, ast.Add | ast.Sub)
-        or _inputs(tree) == [SYMBOL]
-    ):
+    if not isinstance(tree, ast.BinOp) or not isinstance(tree.op, ast.Add | ast.Sub) or _inputs(tree) == [SYMBOL]:
         return True
     return _inputs(tree.left) == on_a or (isinstance(tree.op, ast.Add) and _inputs(tree.right) == on_a)

@@ -40,9 +40,7 @@ def failure(generated, options, builds=1):
             return _refusal(f"{again}not built", error)
         except Exception as crash:
             frame = traceback.extract_tb(crash.__traceback__)[-1]
-            return Failure(
-                f"{again}crash in {Path(frame.filename).name}, {frame.name}", traceback.format_exc()
-            )
+            return Failure(f"{again}crash in {Path(frame.filename).name}, {frame.name}", traceback.format_exc())
         program = read_text(text, "output.s")
         if found := difference(expected, program, generated):
             return Failure(again + found.kind, f"{found.detail}\n{text}")

@@ -13,6 +13,4 @@ EFFORT = 2
 
 @cache
 def built(name, level):
-    return build(
-        read_file(SAMPLES / f"{name}.p"), Options(level, effort=EFFORT, check=level == CHECKED_LEVEL)
-    )
+    return build(read_file(SAMPLES / f"{name}.p"), Options(level, effort=EFFORT, check=level == CHECKED_LEVEL))

@@ -111,9 +111,7 @@ class C80Routine(Routine):
     def logic(self):
         a = self.value()
         plain = f"{a} {self.dice.pick('&', '|', '^', '^')} {self.operand()}"
-        return self.alu(
-            self.dice.pick(plain, plain, f"~{a}", f"{a} & ~{self.value()}", f"{a} & %{self.value()}")
-        )
+        return self.alu(self.dice.pick(plain, plain, f"~{a}", f"{a} & ~{self.value()}", f"{a} & %{self.value()}"))
 
     def shifting(self):
         a = self.value()

@@ -106,9 +106,7 @@ class Vliw3Routine(PaperRoutine):
         (pointer, size, offset, _), place = self.access(), self.temporary("r")
         lines = [*self.mask(place, self.value(), 7 * size), f"ADD {place},{place},{pointer}"]
         value = self.value()
-        return lines + self.dice.pick(
-            self.load(value, place, offset, size), self.store(place, 0, value, size)
-        )
+        return lines + self.dice.pick(self.load(value, place, offset, size), self.store(place, 0, value, size))
 
 
 class Dsp2Routine(PaperRoutine):
@@ -161,6 +159,4 @@ class Dsp2Routine(PaperRoutine):
         (pointer, size, offset, _), place = self.access(), self.temporary("ar")
         lines = self.add(place, pointer, size * self.dice.randint(0, 3))
         value = self.value()
-        return lines + self.dice.pick(
-            self.load(value, place, offset, size), self.store(place, 0, value, size)
-        )
+        return lines + self.dice.pick(self.load(value, place, offset, size), self.store(place, 0, value, size))

@@ -301,9 +301,7 @@ class Routine:
     def pass_arguments(self):
         pointer, value, *rest = self.arguments()
         lines = self.copy(value, self.value()) + self.copy(pointer, self.passed[0])
-        return lines + [
-            line for register in rest for line in self.constant(register, self.dice.randint(0, 9))
-        ]
+        return lines + [line for register in rest for line in self.constant(register, self.dice.randint(0, 9))]
 
     def call_away(self):
         variables = [*self.values, *self.pointers, *self.counters]
@@ -346,9 +344,7 @@ class Routine:
         lines = []
         for place, value in enumerate(self.values):
             if self.dice.chance(0.7):
-                lines += self.part(
-                    lambda place=place, value=value: self.store(self.passed[0], 4 * place, value)
-                )
+                lines += self.part(lambda place=place, value=value: self.store(self.passed[0], 4 * place, value))
         for pointer in list(self.pointers)[1:]:
             lines += self.part(lambda pointer=pointer: self.store(pointer, 0, self.outputs[0], size=1))
         lines += self.close_frame() if self.calls else []
