@@ -1,6 +1,7 @@
 """The `ppca` command: pick the subcommand, and turn faults into messages and exit statuses."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -26,6 +27,7 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000)  # a build makes millions of small objects and next to no cycles
+    atexit.register(gc.freeze)  # or the interpreter searches them all for cycles as it ends
     arguments = list(sys.argv[1:] if argv is None else argv)
     name = ALIASES.get(arguments[0], arguments[0]) if arguments else ""
     if name in COMMANDS:
