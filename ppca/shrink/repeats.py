@@ -19,6 +19,7 @@ from ppca.shrink.survey import Survey
 WINDOW = 6  # steps that a run may skip at once
 BRANCHES = (64, 6, 2, 2)  # how many ways a run is grown, by its length; thereafter one
 LONGEST = 64
+MILESTONES = {*range(1, 9), 16, 32}  # offering a long repeat at every length would take quadratic time
 
 LIKENESSES: tuple[Callable[[Step], Hashable], ...] = (
     lambda step: (step.spelling, step.targets),
@@ -71,7 +72,7 @@ def region_of(site: Site) -> Region:
 def grow(
     seeds: Sequence[Site], likeness: Callable[[Step], Hashable], allowed: Callable[[Step], bool]
 ) -> Iterator[Family]:
-    """`seeds` are alike. Each run comes at the lengths at which it is about to lose occurrences."""
+    """`seeds` are alike. Each run comes at the milestones, and when it is about to lose occurrences."""
     pending, seen = [list(seeds)], set()
     while pending:
         sites = pending.pop()
@@ -83,7 +84,8 @@ def grow(
             for key, index in options.items():
                 buckets[key].append(site.with_step(index))
         longer = sorted((each for each in buckets.values() if len(each) > 1), key=len, reverse=True)
-        if length:
+        keeps_all = longer and len(longer[0]) == len(sites)
+        if length in MILESTONES or (length and not keeps_all):
             yield sites
         taken = set[tuple[Line, int]]()
         for rank, each in enumerate(longer):
