@@ -10,6 +10,8 @@ from ppca.shrink.regions import Region, differences
 from ppca.shrink.steps import Step
 from ppca.shrink.workshop import Workshop
 
+PIECE = 8  # steps
+
 
 class Estimator:
     def __init__(self, shop: Workshop) -> None:
@@ -27,10 +29,14 @@ class Estimator:
         return sum(map(self._packed, regions[1:])) - overhead
 
     def _packed(self, region: Region) -> int:
-        key = tuple(step.spelling for step in region.steps)
+        """In pieces, which overlapping regions share."""
+        ends = range(len(region.steps), 0, -PIECE)
+        return sum(self._packed_piece(region.steps[max(0, end - PIECE) : end]) for end in ends)
+
+    def _packed_piece(self, steps: Sequence[Step]) -> int:
+        key = tuple(step.spelling for step in steps)
         if key not in self._known:
-            packets = tuple(step.ops for step in region.steps)
-            packed = pack_tightly(packets, region.steps[-1].live, lambda _: 0, self.context)
+            packed = pack_tightly(tuple(step.ops for step in steps), steps[-1].live, lambda _: 0, self.context)
             self._known[key] = packed.size if packed else 0
         return self._known[key]
 
