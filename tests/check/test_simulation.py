@@ -239,3 +239,11 @@ def test_a_jump_table_is_constant_and_an_index_past_it_is_discarded(section):
 
 def test_a_missing_entry_is_a_failure():
     assert "`g`" in check(routine("nop") + " / .globl g / g: jumpr r31", routine("nop")).reason
+
+
+def test_an_output_may_call_in_a_loop_where_its_source_does_not():
+    start = "allocframe(#0) / call __save_r16_through_r17 / r1 = #900"  # with a helper, every call is counted
+    loop = start + " / top: {} / r1 = add(r1,#-1) / p0 = cmp.eq(r1,#0) / if (!p0) jump top"
+    source = routine(loop.format("r0 = add(r0,r1)") + " / deallocframe")
+    output = routine(loop.format("call shared") + " / deallocframe") + " / shared: r0 = add(r0,r1) / jumpr r31"
+    assert check(source, output).status == "passed"

@@ -156,7 +156,8 @@ class _Observer:
         processor = self.processor
         if stop == Stop.LEFT:
             self.seen.calls += 1
-            if self.seen.calls > MAX_CALLS * (4 if self.like else 1):
+            # Shrunk code may make nested calls wherever its source has a packet.
+            if self.seen.calls > (4 * (MAX_CALLS + len(self.like.path)) if self.like else MAX_CALLS):
                 return self._fail(Stop.PAUSED)
             target = int(processor.status["detail"])
             return self._call(target - INTERCEPTED) if target >= INTERCEPTED else self._jump(target)
