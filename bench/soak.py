@@ -1,28 +1,33 @@
 """Build thousands of random programs, and compare each output's runs with its source's.
 
-    python -m bench.soak --count 1000 --keep failures
+    python -m bench.soak --count 10000 -j 2 --keep failures
 
-Failures are counted by kind, and the exit status is 1 if there is any. `--keep` minimises the shortest
-program of each kind and writes it to a folder, with what went wrong.
+A program's number is its seed, and also deals its target and its level. Each failure is printed as it comes, and
+the exit status is 1 if there is any. `--keep` minimises it and writes it to a folder, with what went wrong.
 """
 
 import argparse
 import sys
-from collections import defaultdict
-from itertools import product
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from ppca.options import LEVELS, Options
 from tests.support.differential import failure, minimised, program_for
 from tests.support.generators import TARGETS
 
+# Of every 25 programs. A build at -O3 takes ten times as long as one at -O0.
+SHARES = {"0": 7, "1": 10, "2": 4, "3": 1, "s": 3}
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
     parser.add_argument("--levels", nargs="+", choices=LEVELS, default=LEVELS)
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--count", type=int, default=1000, help="programs for each target")
+    parser.add_argument("--first", type=int, default=0, help="the first program's number")
+    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("-j", dest="jobs", type=int, default=1, help="processes")
     parser.add_argument("--effort", type=int, default=5)
     parser.add_argument("--builds", type=int, default=1, help="with 2, each output is built in its turn")
     parser.add_argument("--spill", action="store_true", help="write programs that need the stack")
@@ -30,30 +35,30 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def keep(target: str, seed: int, level: str, args: argparse.Namespace) -> None:
-    generated, found = minimised(target, seed, Options(level, effort=args.effort, spill=args.spill), args.builds)
-    path = args.keep / f"{target}_{seed}_O{level}.p"
-    args.keep.mkdir(parents=True, exist_ok=True)
-    path.write_text(generated.text)
-    path.with_suffix(".txt").write_text(found.detail)
+def trial(args: argparse.Namespace, seed: int) -> tuple[str, bool]:
+    """A program's level, and whether it failed."""
+    levels = [level for level in args.levels for _ in range(SHARES[level])]
+    turn, place = divmod(seed, len(args.targets))
+    target, level = args.targets[place], levels[turn % len(levels)]
+    options = Options(level, effort=args.effort, spill=args.spill)
+    if found := failure(program_for(target, seed, options), options, args.builds):
+        print(f"program {seed}, for {target} at -O{level}: {found.kind}", flush=True)
+    if found and args.keep:
+        generated, smallest = minimised(target, seed, options, args.builds)
+        path = args.keep / f"{target}_{seed}_O{level}.p"
+        args.keep.mkdir(parents=True, exist_ok=True)
+        path.write_text(generated.text)
+        path.with_suffix(".txt").write_text(smallest.detail)
+    return level, bool(found)
 
 
 def main() -> int:
     args = parse_arguments()
-    cases = list(product(range(args.first, args.first + args.count), args.targets, args.levels))
-    failures = defaultdict(list)
-    for seed, target, level in cases:
-        options = Options(level, effort=args.effort, spill=args.spill)
-        generated = program_for(target, seed, options)
-        if found := failure(generated, options, args.builds):
-            failures[target, found.kind].append((len(generated.text), seed, level))
-    print(f"{len(cases)} cases, {sum(map(len, failures.values()))} failed")
-    for (target, kind), failed in sorted(failures.items()):
-        _, seed, level = min(failed)
-        print(f"{len(failed):5}  {target}, as seed {seed} at -O{level}: {kind}", flush=True)
-        if args.keep:
-            keep(target, seed, level, args)
-    return 1 if failures else 0
+    with ProcessPoolExecutor(args.jobs) as pool:
+        fates = list(pool.map(partial(trial, args), range(args.first, args.first + args.count)))
+    levels, failed = Counter(level for level, _ in fates), sum(fails for _, fails in fates)
+    print(f"{len(fates)} programs ({', '.join(f'{n} at -O{level}' for level, n in levels.items())}), {failed} failed")
+    return int(failed > 0)
 
 
 if __name__ == "__main__":
