@@ -17,6 +17,7 @@ from isa.description.tree import (
     Node,
     Rule,
     Template,
+    Word,
     fault,
 )
 from isa.diagnostics import Span
@@ -24,6 +25,7 @@ from isa.diagnostics import Span
 KEYWORDS = ("mode", "def", "rule", "do", "where", "let", "if", "then", "jump", "trap", "and", "or", "not")
 QUOTING = ("extends", "helper")  # would look like instructions, as a string may follow them
 LONGEST_RANGE = 1024
+TALLEST_TREE = 64
 
 
 def parse(text: str, file: str) -> list[Entry]:
@@ -45,6 +47,13 @@ def _span(lexer: Any, line: int, position: int) -> Span:
 
 def _at(p: Any, index: int = 1) -> Span:
     return _span(p.lexer, p.lineno(index), p.lexpos(index))
+
+
+def _node(head: str, parts: tuple[Node, ...], at: Span, word: Word = "") -> Node:
+    height = 1 + max((part.height for part in parts), default=0)
+    if height > TALLEST_TREE:
+        raise fault(at, f"operators nest deeper than the limit of {TALLEST_TREE}")
+    return Node(head, parts, at, word, height)
 
 
 def _template(text: str, at: Span) -> Template:
@@ -258,7 +267,7 @@ class _Grammar:
     def p_statements(self, p: Any) -> None:
         """statements : statement
         | statements ';' statement"""
-        p[0] = Node("block", (p[1],), p[1].at) if len(p) == 2 else p[1]._replace(parts=(*p[1].parts, p[3]))
+        p[0] = _node("block", (p[1],) if len(p) == 2 else (*p[1].parts, p[3]), p[1].at)
 
     def p_group(self, p: Any) -> None:
         """statement : '{' statements '}'
@@ -267,37 +276,37 @@ class _Grammar:
 
     def p_assignment(self, p: Any) -> None:
         """statement : NAME '=' expr"""
-        p[0] = Node("assign", (p[3],), _at(p), p[1])
+        p[0] = _node("assign", (p[3],), _at(p), p[1])
 
     def p_store(self, p: Any) -> None:
         """statement : NAME '[' expr ']' '=' expr"""
-        p[0] = Node("store", (p[3], p[6]), _at(p), p[1])
+        p[0] = _node("store", (p[3], p[6]), _at(p), p[1])
 
     def p_let(self, p: Any) -> None:
         """statement : LET NAME '=' expr"""
-        p[0] = Node("let", (p[4],), _at(p), p[2])
+        p[0] = _node("let", (p[4],), _at(p), p[2])
 
     def p_if(self, p: Any) -> None:
         """statement : IF expr THEN statement"""
-        p[0] = Node("if", (p[2], p[4]), _at(p))
+        p[0] = _node("if", (p[2], p[4]), _at(p))
 
     def p_control(self, p: Any) -> None:
         """statement : JUMP expr
         | TRAP"""
-        p[0] = Node(p[1], tuple(p[2:]), _at(p))
+        p[0] = _node(p[1], tuple(p[2:]), _at(p))
 
     def p_call(self, p: Any) -> None:
         """statement : NAME '(' arguments ')'
         expr : NAME '(' arguments ')'"""
-        p[0] = Node("call", p[3], _at(p), p[1])
+        p[0] = _node("call", p[3], _at(p), p[1])
 
     def p_name(self, p: Any) -> None:
         """expr : NAME"""
-        p[0] = Node("name", (), _at(p), p[1])
+        p[0] = _node("name", (), _at(p), p[1])
 
     def p_number(self, p: Any) -> None:
         """expr : NUMBER"""
-        p[0] = Node("number", (), _at(p), p[1])
+        p[0] = _node("number", (), _at(p), p[1])
 
     def p_binary(self, p: Any) -> None:
         """expr : expr OR expr
@@ -310,22 +319,22 @@ class _Grammar:
         | expr '+' expr
         | expr '-' expr
         | expr '*' expr"""
-        p[0] = Node("call", (p[1], p[3]), _at(p, 2), p[2])
+        p[0] = _node("call", (p[1], p[3]), _at(p, 2), p[2])
 
     def p_unary(self, p: Any) -> None:
         """expr : NOT expr
         | '~' expr
         | '-' expr %prec '~'"""
-        p[0] = Node("call", (p[2],), _at(p), "negate" if p[1] == "-" else p[1])
+        p[0] = _node("call", (p[2],), _at(p), "negate" if p[1] == "-" else p[1])
 
     def p_choice(self, p: Any) -> None:
         """expr : expr '?' expr ':' expr"""
-        p[0] = Node("?", (p[1], p[3], p[5]), _at(p, 2))
+        p[0] = _node("?", (p[1], p[3], p[5]), _at(p, 2))
 
     def p_index(self, p: Any) -> None:
         """expr : expr '[' expr ']'
         | expr '[' expr ':' expr ']'"""
         if p[1].head == "name" and re.fullmatch(r"mem\d+", p[1].word) and len(p) == 5:
-            p[0] = Node("load", (p[3],), p[1].at, p[1].word)
+            p[0] = _node("load", (p[3],), p[1].at, p[1].word)
         else:
-            p[0] = Node("call", (p[1], p[3], p[len(p) - 2]), _at(p, 2), "bits")
+            p[0] = _node("call", (p[1], p[3], p[len(p) - 2]), _at(p, 2), "bits")

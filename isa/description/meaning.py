@@ -41,11 +41,13 @@ from isa.semantics import (
     Write,
     apply,
     both,
+    children,
     negate,
 )
 from isa.values import Register
 
-DEEPEST_NESTING = 40
+DEEPEST_NESTING = 40  # of modes and definitions
+DEEPEST_EXPANSION = 100  # of operators, once those and the `let`s are written out
 MOST_STEPS = 200_000
 
 
@@ -79,7 +81,8 @@ class Evaluator:
         self.effects: list[Effect] = []
         self.acting = True  # False in a `where`, which only asks for values
         self.guard: Expr = TRUE
-        self.depth = self.steps = 0
+        self.depth = self.level = self.steps = 0
+        self._heights: dict[int, tuple[Expr, int]] = {}  # by identity, which holding the tree keeps unique
 
     def value(self, node: Node, names: Names) -> Term:
         result = self.evaluate(node, names)
@@ -91,10 +94,22 @@ class Evaluator:
         self.steps += 1
         if self.steps > MOST_STEPS:
             raise fault(node.at, f"this instruction takes more than {MOST_STEPS} steps to expand")
+        self.level += 1
         try:
-            return self._dispatch(node, names)
+            result = self._dispatch(node, names) if self.level <= DEEPEST_EXPANSION else None
         except WidthError as error:
             raise fault(node.at, str(error)) from None
+        if max(self.level, self._height(result)) > DEEPEST_EXPANSION:
+            raise fault(node.at, f"written out, operators nest deeper than the limit of {DEEPEST_EXPANSION}")
+        self.level -= 1
+        return result
+
+    def _height(self, term: Term | None) -> int:
+        if not isinstance(term, Apply | Load):
+            return 0
+        if id(term) not in self._heights:
+            self._heights[id(term)] = term, 1 + max(map(self._height, children(term)), default=0)
+        return self._heights[id(term)][1]
 
     def _dispatch(self, node: Node, names: Names) -> Term | None:
         word = str(node.word)

@@ -17,6 +17,7 @@ class Node(NamedTuple):
     parts: tuple["Node", ...]
     at: Span
     word: Word = ""  # the name, the number, or what is called
+    height: int = 1
 
 
 class Hole(NamedTuple):

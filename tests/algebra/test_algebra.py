@@ -43,6 +43,10 @@ def test_every_standard_rule_is_proved_and_holds_on_numbers(rule):
         ('rule "open": a + b ==', 1, "did not expect"),
         ('rule "free": a + a == b', 1, "`b` is not"),
         ('rule "one side": a + a', 1, "equation"),
+        pytest.param(f'rule "tall": a{" + 1" * 900} == a', 1, "limit of 64", id="tall"),
+        pytest.param(
+            f'def f(x) = x{" * x" * 60}\nrule "taller": {"f(" * 30}a{")" * 30} == a', 1, "of 100", id="taller"
+        ),
         ("a + b -> b + a", 1, "did not expect"),
     ],
 )
