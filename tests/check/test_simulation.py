@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from isa.assembly.layout import link
 from isa.assembly.program import Comment
 from isa.assembly.reader import read_text
 from ppca.check.contract import Contract
@@ -247,3 +248,11 @@ def test_an_output_may_call_in_a_loop_where_its_source_does_not():
     source = routine(loop.format("r0 = add(r0,r1)") + " / deallocframe")
     output = routine(loop.format("call shared") + " / deallocframe") + " / shared: r0 = add(r0,r1) / jumpr r31"
     assert check(source, output).status == "passed"
+
+
+def test_a_made_up_pointer_into_a_table_of_code_labels_raises_no_alarm():
+    body = "r2 = ##t / p0 = cmp.eq(r0,r2) / if (!p0) jump x / r2 = memw(r0+#0) / r2 = and(r2,#28)"
+    source = routine(body + " / memw(r1+r2<<#0) = r0 / x: r0 = #0") + " / .data / t: .word x"
+    address = link([program(source, "a.p", "hexagon")]).symbols[0]["t"]
+    source = source.replace("##t", f"##{address}")
+    assert not check(source, source.replace("f: ", "f: nop / "), effort=THOROUGH).failed

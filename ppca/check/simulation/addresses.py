@@ -74,6 +74,10 @@ def moved_sections(source: Image, output: Image) -> list[Section]:
     return [section for section in sections if _is_data(section)]
 
 
+def data_sections(image: Image) -> list[Section]:
+    return [extent.section for extent in image.placements[0].extents.values() if _is_data(extent.section)]
+
+
 def displace(image: Image, moved: list[Section]) -> Image:
     """The same program, with its code and the sections `moved` at other addresses."""
     program = image.programs[0]

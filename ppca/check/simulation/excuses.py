@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ppca.check.simulation.addresses import displace, moved_sections
+from ppca.check.simulation.addresses import data_sections, displace, moved_sections
 from ppca.check.simulation.differences import Difference
 from ppca.check.simulation.observing import Junk, Observation, noise
 from ppca.check.simulation.subject import Subject
@@ -40,7 +40,7 @@ class Excuses:
         """The differences that count, or None if the run is to be discarded."""
         same_frames = ours.frames == theirs.frames
         left = [d for d in differences if not (d.values and self._is_harmless(*d.values, same_frames))]
-        if left and (self._strays(ours) or not keeps_promises()):
+        if left and (self._strays(ours) or self._chances_on_labels(ours, rerun) or not keeps_promises()):
             return None
         for subject, junk in self._variations(specials) if left else ():
             again = rerun(subject, junk)
@@ -68,6 +68,16 @@ class Excuses:
         lines = (address for memory in ours.memories for address in memory)
         return any(output.executable.landing(t) is not None for t in targets) or any(map(output.is_constant, lines))
 
+    def _chances_on_labels(self, ours: Observation, rerun: Rerun) -> bool:
+        """Whether a made-up pointer led the source to a table of code labels: it stays when the table moves."""
+        addresses = ours.accesses[:, 2]
+        words = addresses & ~np.uint64(7)
+        in_table = np.isin(words, [address & ~7 for address, *_ in self._source.code_pointers()])
+        if not in_table.any():
+            return False
+        again = rerun(self._data_displaced, USUAL_JUNK).accesses[:, 2]
+        return len(again) != len(addresses) or bool((again == addresses)[in_table].any())
+
     def _variations(self, specials: Callable[[], Words]) -> Iterator[tuple[Subject, Junk]]:
         source, usual = self._source, USUAL_JUNK.words
         yield source, Junk(~usual, 1)
@@ -84,6 +94,11 @@ class Excuses:
         source = self._source
         moved = moved_sections(source.image, self._output.image)
         return Subject(displace(source.image, moved), source.follow_local_calls)
+
+    @cached_property
+    def _data_displaced(self) -> Subject:
+        image = self._source.image
+        return Subject(displace(image, data_sections(image)), self._source.follow_local_calls)
 
     @cached_property
     def _labels(self) -> dict[int, list[int]]:

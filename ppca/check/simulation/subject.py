@@ -70,7 +70,7 @@ class Subject:
         pairs = zip(self.image.segments, flat.regions, strict=True)
         return [region for segment, region in pairs if not segment.executable or segment.name in with_data]
 
-    def _code_pointers(self) -> Iterator[tuple[int, int, str]]:
+    def code_pointers(self) -> Iterator[tuple[int, int, str]]:
         """The address and size of each item of data that holds a code label, with that label."""
         placement = self.image.placements[0]
         code = {name for name, at in placement.labels.items() if placement.extents[at.section].section.executable}
@@ -84,7 +84,7 @@ class Subject:
         """A table of code labels keeps its contents even where the writable data around it is made up."""
         rows = [
             patch(self.machine, address, size, int.from_bytes(flat.read(address, size), self.machine.endian))
-            for address, size, _ in self._code_pointers()
+            for address, size, _ in self.code_pointers()
             if address % size == 0 and not self.is_constant(address)
         ]
         return np.array(rows, np.uint64).reshape(-1, 3)
@@ -95,7 +95,7 @@ class Subject:
 
     @cached_property
     def _has_jump_tables(self) -> bool:
-        return any(label not in self.routines for *_, label in self._code_pointers())
+        return any(label not in self.routines for *_, label in self.code_pointers())
 
     def cells(self, units: frozenset[Unit]) -> Cells:
         if units not in self._cells:
