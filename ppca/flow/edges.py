@@ -24,6 +24,7 @@ class Departure:
     callee: str | None = None
     tail_callees: list[str] = field(default_factory=list)
     leaves: Literal["", "return", "tail"] = ""
+    hands_over: bool = False  # the only way out is a tail call of a named routine
     exit_hint: Hint | None = None
 
     def successors(self, index: int) -> list[int]:
@@ -52,7 +53,8 @@ class Edges:
     def _depart(self, index: int) -> Departure:
         draft, way = self.drafts[index], Departure()
         told = [word for hint in draft.flow for word in hint.words]
-        for op in (op for packet in draft.packets for op in packet if op.form.transfers_control):
+        transfers = [op for packet in draft.packets for op in packet if op.form.transfers_control]
+        for op in transfers:
             jump = op.jump
             label = self._label(draft, op, jump) if jump else None
             if jump is None or (op.form["call"] and label not in told and (label or not told)):
@@ -64,7 +66,7 @@ class Edges:
             elif label in self.block_of and (label in told or not self._is_tail_call(index, label)):
                 way.targets.append(self.block_of[label])
             else:
-                way.leaves = "tail"
+                way.leaves, way.hands_over = "tail", jump.guard == TRUE and len(transfers) == 1
                 way.tail_callees.append(label)
         way.exit_hint = next((hint for hint in draft.flow if hint.kind in ("uexit", "cexit")), None)
         return way

@@ -178,14 +178,16 @@ class _Blocks:
 
     def _exit(self, way: Departure, keeps_saved: bool) -> Port:
         implied = self.always | self.saved if keeps_saved else self.always
+        helpers = [self._helper(name) for name in way.tail_callees]
         if way.leaves == "tail":
-            helpers = [self._helper(name) for name in way.tail_callees]
             implied |= self.link.union(*(helper.reads for helper in helpers if helper))
             if not way.exit_hint and not (helpers and all(helpers)):
                 implied |= self.arguments
         items = way.exit_hint.items if way.exit_hint else ()
         callees = tuple(filter(None, map(self._actual, way.tail_callees)))
-        implied |= frozenset() if way.exit_hint else self.results
+        # A callee that keeps the convention makes its own results. Any other may pass these on.
+        replaced = way.hands_over and not (callees or any(helpers))
+        implied |= frozenset() if way.exit_hint or replaced else self.results
         return Port(items, implied, way.exit_hint, tail=way.leaves == "tail", callees=callees)
 
     def _actual(self, name: str | None) -> str | None:

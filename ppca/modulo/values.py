@@ -105,7 +105,7 @@ class BodyValues:
                     changes |= {to: current[source] for to, source in self.copies[op] if source in current}
                     continue
                 node = index[op]
-                kept = (op.old_units | _modified(op)) - self.ignored
+                kept = (op.old_units | _modified(op).difference(changes)) - self.ignored
                 self.read[node] = {unit: current[unit] for unit in sorted(kept & current.keys())}
                 for unit in sorted(op.written_units - self.ignored):
                     if (node, unit) in starts:
@@ -113,8 +113,8 @@ class BodyValues:
                     elif unit in self.fixed and unit not in begun:
                         changes[unit] = Value(current[unit].family, 0, 0)
                         begun.add(unit)
-                    elif unit in current:
-                        changes[unit] = current[unit]._replace(version=current[unit].version + 1)
+                    elif latest := changes.get(unit) or current.get(unit):  # a packet may write a unit twice
+                        changes[unit] = latest._replace(version=latest.version + 1)
                 self.written[node] = {unit: changes[unit] for unit in op.written_units & changes.keys()}
             current = current | changes
             for op in (op for op in packet if op.form["new"]):

@@ -186,3 +186,37 @@ next:   {inside}
     (loop,) = ppca.optimize(source).report["routines"][0]["loops"]
     assert (loop["label"], loop["cycles_per_iteration"]) == ("next", cycles)
     assert above or inside or loop["advice"] == "`.restrict x, y` would allow 1 cycle instead of 3"
+
+
+def test_a_tail_call_keeps_no_register_for_a_result():
+    source = """
+        .target dsp2
+        .reg a t
+        .globl f, g
+f:      MOVE acc,y0
+        ADD t,y1,1
+        MOVE y1,t
+        BRANCH g
+g:      SUB acc,y1,y0
+        RETURN
+"""
+    assert "SUB" in ppca.optimize(source, level="1").text
+
+
+def test_a_loop_that_writes_one_register_twice_in_a_packet_has_true_bounds():
+    source = """
+f:      .entry d1, d2, d3, d4
+top:    a15 = d2 - 7
+        d3 = d1 + d1 || d3 =g[nn] d2
+        d3 =[lo] 29 - d3
+        d4 = d4 - 1
+        br =[gt] top
+        nop
+        nop
+        br = iprs
+        nop
+        nop
+        .uexit d3
+"""
+    (loop,) = ppca.optimize(source, level="0").report["routines"][0]["loops"]
+    assert 1 <= loop["recurrence_bound"] <= loop["cycles_per_iteration"]
