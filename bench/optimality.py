@@ -29,6 +29,7 @@ def measure(path: Path, options: Options) -> tuple[str, list[bool], float]:
     for loop in loops:
         cycles, bound = loop["cycles_per_iteration"], max(loop["resource_bound"], loop["recurrence_bound"], 1)
         verdict = "at its bound" if cycles <= bound else "proved optimal" if loop["optimal"] else "open"
+        verdict += " at this unrolling" * loop["only_at_this_unrolling"]
         name = f"{path.parent.name}/{path.stem} {loop['label']}"
         print(f"{name:34}{cycles:7g}{bound:7g}{seconds:8.1f}  {verdict}", flush=True)
     return report["target"], [loop["optimal"] for loop in loops], seconds

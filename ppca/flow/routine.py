@@ -67,6 +67,7 @@ class LoopFacts:
     filling: int = 0  # iterations that the prologue starts
     iterations: int = 1  # in one pass of the kernel
     proved: Fraction = Fraction(0)  # a search found that nothing quicker exists
+    shortest_pass: int = 0  # of a loop that ends in a branch and can be unrolled no further, the fewest cycles
 
 
 class Trip(NamedTuple):

@@ -19,27 +19,32 @@ def number(value: Fraction | float) -> float:
     return int(value) if value == int(value) else round(float(value), 3)
 
 
-def facts_of(graph: LoopGraph, label: str, failures: Mapping[Fraction, str] = {}) -> LoopFacts:
-    """The bounds hold for these operations under any schedule and any allocation."""
+def facts_of(graph: LoopGraph, label: str, failures: Mapping[Fraction, str] = {}, replicas: int = 1) -> LoopFacts:
+    """The bounds hold for these operations, which make `replicas` iterations, under any schedule and allocation."""
     size, load = len(graph.ops), resource_bound(graph)
     resource = Fraction(load.uses, load.capacity)
-    edges = [at_its_quickest(graph, edge) for edge in graph.lasting_edges if edge.kind != "reuse"]
+    edges = essential_edges(graph)
     recurrence = slowest_recurrence(size, edges)
     ops = [graph.ops[edge.source] for edge in recurrence.edges]
     names = [_name(graph, edge) for edge in recurrence.edges]
     return LoopFacts(
         label,
-        resource,
+        resource / replicas,
         load.name,
-        recurrence.cycles,
+        recurrence.cycles / replicas,
         tuple(dict.fromkeys(names)),
         tuple(sorted({op.at.line for op in ops if op.at})),
-        _advice(graph, edges, resource, load.name, recurrence),
+        _advice(graph, edges, resource, load.name, recurrence, replicas),
         tuple(sorted(failures.items())),
     )
 
 
-def at_its_quickest(graph: LoopGraph, edge: Edge) -> Edge:
+def essential_edges(graph: LoopGraph) -> list[Edge]:
+    """Those that no renaming and no choice of forms removes."""
+    return [_at_its_quickest(graph, edge) for edge in graph.lasting_edges if edge.kind != "reuse"]
+
+
+def _at_its_quickest(graph: LoopGraph, edge: Edge) -> Edge:
     """Another form may read the value sooner than the one that the pipeliner takes."""
     if edge.kind != "value":
         return edge
@@ -58,7 +63,9 @@ def _name(graph: LoopGraph, edge: Edge) -> str:
     return next(written, "memory")
 
 
-def _advice(graph: LoopGraph, edges: Sequence[Edge], resource: Fraction, unit: str, recurrence: Recurrence) -> str:
+def _advice(
+    graph: LoopGraph, edges: Sequence[Edge], resource: Fraction, unit: str, recurrence: Recurrence, replicas: int
+) -> str:
     if recurrence.cycles <= resource:
         return f"the loop is bound by {unit}: only fewer operations there would make it faster"
 
@@ -70,10 +77,11 @@ def _advice(graph: LoopGraph, edges: Sequence[Edge], resource: Fraction, unit: s
     freed = max(resource, slowest_recurrence(len(graph.ops), [e for e in edges if e not in separable]).cycles)
     if freed < recurrence.cycles:
         names = dict.fromkeys(name for edge in separable for name in pointers(edge))
-        gain = f"would allow {counted(number(freed), 'cycle')} instead of {number(recurrence.cycles)}"
+        gain = f"would allow {counted(number(freed / replicas), 'cycle')} instead of {number(recurrence.cycles / replicas)}"
         return f"`.restrict {', '.join(list(names)[:MOST_NAMED])}` {gain}"
     carried = [_name(graph, edge) for edge in recurrence.edges if edge.distance]
-    return f"shorten the chain that carries `{carried[0]}` to the next trip: the units allow {number(resource)} cycles"
+    allowed = counted(number(resource / replicas), "cycle")
+    return f"shorten the chain that carries `{carried[0]}` to the next trip: the units allow {allowed}"
 
 
 def _addresses(op: Op, register: Register) -> bool:

@@ -29,7 +29,7 @@ class Edge(NamedTuple):
     target: int
     latency: int
     distance: int
-    kind: Literal["value", "memory", "reuse"]
+    kind: Literal["value", "memory", "reuse", "bond"]
     unit: Unit = ""
 
 
@@ -59,10 +59,19 @@ class LoopGraph:
         self.ops = self.values.ops
         self.forms = [self._forms(op) for op in self.ops]
         self.choices = [Choice.of((forms or [op])[0], NOTHING) for op, forms in zip(self.ops, self.forms, strict=True)]
-        signatures = [tuple(op.form.signature for op in forms) for forms in self.forms]
+        self.bonds = _bonds(packets, self.ops)
+        signatures = [
+            [[op.form.signature for op in self.forms[member]] for member in self.issued_with(node)]
+            for node in range(len(self.ops))
+        ]
         self.kinds = [signatures.index(each) for each in signatures]  # equal for operations that pack alike
         self.packable: dict[tuple[int, ...], bool] = {}  # by the kinds in a row
         self._addresses = Addresses(packets)
+
+    def issued_with(self, node: int) -> Sequence[int]:
+        """What takes room in a row because of `node`. The first of a bond stands for all of it."""
+        bond = self.bonds.get(node, (node,))
+        return bond if bond[0] == node else ()
 
     def _forms(self, op: Op) -> list[Op]:
         """Those with the timing of the first that reads no new value. They differ only in what they occupy."""
@@ -89,7 +98,7 @@ class LoopGraph:
     def lasting_edges(self) -> list[Edge]:
         """Those that hold however many registers there are."""
         found = [edge for family in self.values.families for edge in self._within(family)]
-        return [*found, *self._memory_edges(), *self._disturbances()]
+        return [*found, *self._memory_edges(), *self._disturbances(), *self._bond_edges()]
 
     def edges(self, unrolling: int) -> list[Edge]:
         found = list(self.lasting_edges)
@@ -141,6 +150,11 @@ class LoopGraph:
                 yield Edge(first, second, 0, 0, "reuse")
                 yield Edge(second, first, 0, 1, "reuse")
 
+    def _bond_edges(self) -> Iterator[Edge]:
+        for node, (first, *_) in self.bonds.items():
+            if node != first:
+                yield from (Edge(first, node, 0, 0, "bond"), Edge(node, first, 0, 0, "bond"))
+
     def _memory_edges(self) -> Iterator[Edge]:
         reaches = self._addresses.reaches
         accesses = [node for node, op in enumerate(self.ops) if op.memory]
@@ -179,3 +193,11 @@ class LoopGraph:
             elif not (isinstance(name, str) or (isinstance(name, tuple) and name[0] == "symbol")):
                 return None
         return stride
+
+
+def _bonds(packets: Sequence[Bundle], ops: Sequence[Op]) -> dict[int, tuple[int, ...]]:
+    """The members of each packet that holds an inseparable operation, for each of them."""
+    nodes = {op: node for node, op in enumerate(ops)}
+    whole = (packet for packet in packets if any(op.form["inseparable"] for op in packet))
+    bonds = (tuple(nodes[op] for op in packet if op in nodes) for packet in whole)
+    return {node: bond for bond in bonds for node in bond}

@@ -8,6 +8,7 @@ from isa.forms import Op
 from isa.machine import Machine
 from ppca.allocate.colouring import fits
 from ppca.allocate.saving import borrow_saved
+from ppca.flow.liveness import Liveness
 from ppca.flow.loops import Loop
 from ppca.flow.origins import ONE_TRIP
 from ppca.flow.routine import Block, LoopFacts, Routine
@@ -16,10 +17,10 @@ from ppca.modulo.planning import Plan, Planner
 from ppca.modulo.rebuilding import Rebuilder
 from ppca.options import Context
 from ppca.search.loops import Registers
-from ppca.search.pipelines import REFUTED, prove_intervals, search_plans, spare_registers
+from ppca.search.pipelines import REFUTED, least_interval, prove_intervals, search_plans, spare_registers
 from ppca.shaping.counting import count_loop, open_loop
 from ppca.shaping.emitter import Inexpressible
-from ppca.shaping.judging import is_movable
+from ppca.shaping.judging import moves_with_its_packet
 from ppca.shaping.nests import rewrite_loops
 
 LARGEST_BODY = 400  # operations; the ends of a longer one are too small a part of it to repay the search
@@ -47,11 +48,31 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     for plan in contest.planner.plans()[:MOST_ATTEMPTS]:
         if contest.enter(plan):
             break
-    proved = _search(contest, spare_registers(routine, loop.header, machine)) if thorough else Fraction(0)
-    facts = replace(rebuilder.facts(contest.planner), proved=proved)
-    if contest.winner:
-        return contest.built(contest.winner, facts)
-    return routine.with_blocks(replace(each, facts=facts) if each is block else each for each in routine.blocks)
+    registers = spare_registers(routine, loop.header, machine) if thorough else {}
+    proved = _search(contest, registers) if thorough else Fraction(0)
+    winner = contest.winner
+    facts = replace(rebuilder.facts(contest.planner, winner.replicas if winner else 1), proved=proved)
+    if winner is None:
+        return routine.with_blocks(replace(each, facts=facts) if each is block else each for each in routine.blocks)
+    built = contest.built(winner, facts)
+    if built and thorough and contest.planner.demand.closing_cycles and winner.is_widest:
+        return _with_shortest_pass(built, block.label, contest.cycles * winner.period, registers, context)
+    return built
+
+
+def _with_shortest_pass(
+    routine: Routine, label: str, cycles: Fraction, registers: Registers, context: Context
+) -> Routine:
+    """No unrolling is rid of a closing branch, so the kernel is also judged whole, with its counter and branch."""
+    index, kernel, facts = next(
+        (index, block, block.facts)
+        for index, block in enumerate(routine.blocks)
+        if block.facts and block.facts.label == label
+    )
+    graph = LoopGraph(context, kernel.packets, Liveness(routine).live_out[index], Style(move_offsets=True))
+    # The plan's cycles leave the counter out.
+    judged = replace(kernel, facts=replace(facts, shortest_pass=least_interval(graph, cycles + 1, registers)))
+    return routine.with_blocks(judged if each is kernel else each for each in routine.blocks)
 
 
 def _without_passing_promise(op: Op) -> Op:
@@ -91,19 +112,18 @@ def _search(contest: _Contest, registers: Registers) -> Fraction:
     """Let the solver enter its plans. Returns the least whole interval that it could not refute, or 0."""
     planner = contest.planner
     search_plans(planner, contest.cycles, registers, contest.enter)
-    graph = LoopGraph(planner.context, planner.demand.packets, planner.demand.live_out, Style(move_offsets=True))
-    refuted = list(prove_intervals(graph, contest.cycles, registers))
+    refuted = list(prove_intervals(planner.freest_graph(), contest.cycles, registers))
     planner.failures |= {Fraction(interval): REFUTED for interval in refuted}
     return Fraction(refuted[-1] + 1 if refuted else 0)
 
 
 def _is_plain(block: Block, machine: Machine) -> bool:
-    """Can each operation be moved by itself?"""
+    """Can each operation be moved by itself, or with those that it is bonded to?"""
     for packet in block.packets:
         ops = [op for op in packet if not op.ends_block and op.form is not machine.packing.nop.form]
         written = [unit for op in ops for unit in op.written_units - machine.sticky]
         # A load that is written after a store in its packet still sees the memory from before.
         reversed_order = any(a.form["store"] and b.form["load"] for a, b in combinations(ops, 2))
-        if reversed_order or len(set(written)) < len(written) or not all(map(is_movable, ops)):
+        if reversed_order or len(set(written)) < len(written) or not all(map(moves_with_its_packet, ops)):
             return False
     return True

@@ -5,12 +5,13 @@ longer than an interval. Both are powers of two, since the trip count is divided
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 
 from ppca.flow.liveness import Units
 from ppca.flow.routine import Bundle
+from ppca.modulo.bodies import replicated, sparing_flags
 from ppca.modulo.bounds import resource_bound, slowest_recurrence
 from ppca.modulo.graph import Edge, LoopGraph, Style
 from ppca.modulo.scheduling import ModuloSchedule, modulo_schedule
@@ -42,6 +43,11 @@ class Plan:
         """Iterations of the source that the prologue starts."""
         return self.replicas * (self.schedule.stages - 1)
 
+    @property
+    def is_widest(self) -> bool:
+        """Would twice the period be beyond the limits?"""
+        return 2 * self.period > MOST_COPIES or 2 * self.unrolling * len(self.graph.ops) > LARGEST_KERNEL
+
 
 @dataclass(frozen=True)
 class Demand:
@@ -63,6 +69,8 @@ def may_unroll(graph: LoopGraph, unrolling: int) -> bool:
 class Planner:
     def __init__(self, demand: Demand, context: Context) -> None:
         self.demand, self.context = demand, context
+        sparing = sparing_flags(demand.packets, demand.live_out, context)
+        self._bodies = [demand.packets, sparing] if sparing else [demand.packets]
         # Why an interval, per iteration of the source, was not reached.
         self.failures: dict[Fraction, str] = {}
 
@@ -84,7 +92,7 @@ class Planner:
     def plans(self) -> list[Plan]:
         """Those that beat the serial loop, best first."""
         found: list[Plan] = []
-        for replicas in (1, 2, 4):
+        for replicas in (1, 2, 4, 8) if self.demand.closing_cycles else (1, 2, 4):
             for graph in self.graphs(replicas):
                 best = min(map(self.cycles, found), default=Fraction(self.demand.serial_cycles))
                 found += self._plans(graph, replicas, best if replicas > 1 else Fraction(self.demand.serial_cycles))
@@ -92,13 +100,21 @@ class Planner:
 
     def graphs(self, replicas: int) -> Iterator[LoopGraph]:
         demand = self.demand
-        if replicas > 1 and replicas * sum(map(len, demand.packets)) > LARGEST_KERNEL // 2:
+        # Replicas share a closing branch, so where there is one they are worth more room.
+        room = LARGEST_KERNEL if demand.closing_cycles else LARGEST_KERNEL // 2
+        if replicas > 1 and replicas * sum(map(len, demand.packets)) > room:
             return
-        packets = [
-            tuple(op if not n else replace(op, comments=()) for op in p)
-            for n in range(replicas)
-            for p in demand.packets
-        ]
+        for body in self._bodies:
+            yield from self._styled(replicated(body, replicas, demand.live_out, self.context))
+
+    def freest_graph(self, replicas: int = 1) -> LoopGraph:
+        """The one with the fewest dependences, of which bounds and proofs speak."""
+        live_out = self.demand.live_out
+        packets = replicated(self._bodies[-1], replicas, live_out, self.context)
+        return LoopGraph(self.context, packets, live_out, Style(move_offsets=True))
+
+    def _styled(self, packets: Sequence[Bundle]) -> Iterator[LoopGraph]:
+        demand = self.demand
         for move_offsets in (False, True):
             for keep_copies in (False, True):
                 graph = LoopGraph(

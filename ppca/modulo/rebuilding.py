@@ -21,7 +21,6 @@ from ppca.flow.loops import loop_depths
 from ppca.flow.routine import Block, Bundle, LoopFacts, Port, Routine, Trip
 from ppca.modulo.expansion import Expansion
 from ppca.modulo.feedback import facts_of
-from ppca.modulo.graph import LoopGraph, Style
 from ppca.modulo.planning import Demand, Plan, Planner
 from ppca.options import Context
 from ppca.schedule.compaction import compact_blocks
@@ -78,9 +77,9 @@ class Rebuilder:
             trips,
         )
 
-    def facts(self, planner: Planner) -> LoopFacts:
-        graph = LoopGraph(self.context, self.body.packets, planner.demand.live_out, Style(move_offsets=True))
-        return facts_of(graph, self.block.label, planner.failures)
+    def facts(self, planner: Planner, replicas: int = 1) -> LoopFacts:
+        """Replicas share their steps, which lowers the bounds."""
+        return facts_of(planner.freest_graph(replicas), self.block.label, planner.failures, replicas)
 
     def _left_over(self, plan: Plan) -> int | None:
         """How many trips the serial loop gets after the kernel, if that is always the same."""

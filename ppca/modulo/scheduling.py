@@ -78,8 +78,11 @@ class _Scheduler:
     def _holds(self, nodes: Sequence[int]) -> bool:
         key = tuple(sorted([self._kind[node] for node in nodes]))
         if key not in self._fits:
-            self._fits[key] = choose_forms(self.graph, sorted(nodes, key=self._kind.__getitem__)) is not None
+            self._fits[key] = choose_forms(self.graph, self._issued(nodes)) is not None
         return self._fits[key]
+
+    def _issued(self, row: Sequence[int]) -> list[int]:
+        return [member for node in sorted(row, key=self._kind.__getitem__) for member in self.graph.issued_with(node)]
 
     def _has_room(self, node: int, time: int) -> bool:
         row, kind = time % self.interval, self._kind[node]
@@ -136,8 +139,7 @@ class _Scheduler:
 
     def result(self) -> ModuloSchedule:
         start, forms = min(self.times.values()), dict[int, Op]()
-        for row in self.rows:
-            row.sort(key=self._kind.__getitem__)
+        for row in map(self._issued, self.rows):
             chosen = zip(row, choose_forms(self.graph, row) or (), strict=True)
             forms |= {node: self.graph.forms[node][number] for node, number in chosen}
         nodes = range(len(self.times))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
+from math import ceil
 from typing import Any
 
 from ppca.flow.dataflow import post_order
@@ -62,19 +63,23 @@ def _facts(liveness: Liveness, loop: Loop, context: Context) -> LoopFacts:
     packets = [tuple(op for op in packet if op.form is not nop and not op.form["closer"]) for packet in block.packets]
     facts = facts_of(LoopGraph(context, packets, liveness.live_out[loop.header], Style(keep_copies=True)), block.label)
     if len(loop.blocks) == 1 and not block.call:
-        return facts
+        # The pipeliner has left it, and a branch that has to be tested in every trip is not unrolled.
+        settled = context.options.level in ("2", "3") and not any(op.form["closer"] for op in block.ops)
+        return replace(facts, shortest_pass=ceil(max(facts.resource, facts.recurrence))) if settled else facts
     advice = "only a loop of one block, without calls, is pipelined"
     return replace(facts, recurrence=Fraction(0), variables=(), lines=(), advice=advice)
 
 
 def _describe(facts: LoopFacts, cycles: Fraction) -> Description:
-    bound = max(facts.resource, facts.recurrence, Fraction(1))
+    unbeaten = cycles <= max(facts.resource, facts.recurrence, facts.proved, 1)
+    only_as_unrolled = not unbeaten and cycles * facts.iterations <= facts.shortest_pass
     return {
         "label": facts.label,
         "cycles_per_iteration": number(cycles),
         "resource_bound": number(facts.resource),
         "recurrence_bound": number(facts.recurrence),
-        "optimal": cycles <= max(bound, facts.proved),
+        "optimal": unbeaten or only_as_unrolled,
+        "only_at_this_unrolling": only_as_unrolled,
         "busiest": facts.busiest,
         "recurrence": {"variables": list(facts.variables), "lines": list(facts.lines)},
         "stages": facts.stages,
@@ -87,6 +92,7 @@ def _describe(facts: LoopFacts, cycles: Fraction) -> Description:
 def loop_lines(loop: Description) -> Iterator[str]:
     """The same in words, for the listing and the terminal."""
     verdict = "optimal under the model" if loop["optimal"] else "not proved optimal"
+    verdict += " at this unrolling" * loop["only_at_this_unrolling"]
     shape = [counted(loop["cycles_per_iteration"], "cycle") + " per iteration"]
     shape += [f"{loop['stages']} stages"] * (loop["stages"] > 1)
     shape += [f"unrolled {loop['unrolling']} times"] * (loop["unrolling"] > 1)

@@ -1,7 +1,8 @@
 """Lower bounds on the packets that some operations need, whatever their order and registers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
 
@@ -42,7 +43,29 @@ def block_bound(graph: BlockGraph) -> Bound:
 def busiest_resource(packing: Packing, operations: Sequence[Sequence[Op]]) -> Load:
     """`operations` gives the forms that each may take."""
     issued = [forms for forms in operations if not forms[0].form["suffix"]]
-    return max(_loads(packing, issued), key=lambda load: load.uses / load.capacity, default=Load(0, 1, "nothing"))
+    loads = (*_loads(packing, issued), *_in_turn(packing, issued))
+    return max(loads, key=_share, default=Load(0, 1, "nothing"))
+
+
+def _share(load: Load) -> Fraction:
+    return Fraction(load.uses, load.capacity)
+
+
+def _in_turn(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Load]:
+    """Where the operations fall into sets that never meet in a packet, the sets' bounds add up."""
+    kinds: dict[tuple[str, ...], list[Sequence[Op]]] = defaultdict(list)
+    for forms in operations:
+        kinds[tuple(op.form.signature for op in forms)].append(forms)
+    left, sets = list(kinds.values()), []
+    while left:
+        joined = [left.pop()]
+        for member in joined:
+            joined += [kind for kind in left if not _never_together(packing, member[0], kind[0])]
+            left = [kind for kind in left if all(kind is not each for each in joined)]
+        sets.append([forms for kind in joined for forms in kind])
+    if len(sets) > 1:
+        total = sum((max(map(_share, _loads(packing, each))) for each in sets), Fraction(0))
+        yield Load(total.numerator, total.denominator, "operations that cannot share a packet")
 
 
 def _loads(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Load]:
@@ -72,6 +95,12 @@ def _issues_alone(packing: Packing, op: Op) -> bool:
     return not packing.matrix[packing.index[op.form.family]].any()
 
 
+def _never_together(packing: Packing, first: Sequence[Op], second: Sequence[Op]) -> bool:
+    """A form that is illegal alone needs a partner, so a faulty pair says nothing about it."""
+    fault = packing.form_fault
+    return all(fault((x, y)) and not (fault((x,)) or fault((y,))) for x in first for y in second)
+
+
 def _rivals(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Load]:
     """Sets of operations of which no two share a packet, grown greedily from each kind."""
     kinds = {tuple(op.form.signature for op in forms): forms for forms in operations}
@@ -79,7 +108,7 @@ def _rivals(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Lo
 
     @cache
     def apart(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
-        return all(packing.form_fault((x, y)) for x in kinds[a] for y in kinds[b])
+        return _never_together(packing, kinds[a], kinds[b])
 
     def weight(kind: tuple[str, ...]) -> int:
         return counts[kind] if apart(kind, kind) else 1

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from isa.forms import Op
+from isa.semantics import TRUE
 from ppca.allocate.interference import unit_class
 from ppca.flow.liveness import NOTHING
 from ppca.modulo.graph import Edge, LoopGraph
@@ -39,7 +40,12 @@ def is_impossible(graph: LoopGraph, edges: Sequence[Edge], interval: int, regist
     """Whatever the forms, and however often the kernel is unrolled. False if the budget runs out."""
     machine = graph.machine
     forms = [graph.context.equivalents.of(op, machine.flags) for op in graph.ops]
-    problem = _problem(graph, forms, edges, interval, registers)
+    problem, flags = _problem(graph, forms, edges, interval, registers), _flag_use(graph)
+    problem = replace(
+        problem,
+        lifetimes=[*problem.lifetimes, *flags],
+        registers={**problem.registers, **{flag.kind: 1 for flag in flags}},
+    )
     return solve(problem, machine, budget, machine.packing.form_fault).impossible
 
 
@@ -62,6 +68,18 @@ def _problem(
         lifetimes=lifetimes,
         registers={kind: count - held[kind] for kind, count in registers.items()},
     )
+
+
+def _flag_use(graph: LoopGraph) -> list[Lifetime]:
+    """Each flag is a class of one register. Conditional writes may share it, so their flags are not counted."""
+    conditional = {u for op in graph.ops for a in op.writes if a.guard != TRUE for u in a.register.units}
+    return [
+        Lifetime(f"flag {family.unit}", write.node, tuple((node, lag - write.lag) for node, lag in reads))
+        for family in graph.values.families
+        if family.unit in graph.machine.flags - conditional
+        for write, reads in zip(family.writes, family.reads, strict=True)
+        if reads
+    ]
 
 
 def _register_use(graph: LoopGraph) -> tuple[list[Lifetime], Counter[str]]:

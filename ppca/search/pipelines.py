@@ -15,7 +15,7 @@ from ppca.allocate.interference import unit_classes
 from ppca.flow.liveness import NOTHING, Liveness
 from ppca.flow.routine import Routine
 from ppca.modulo.bounds import resource_bound, slowest_recurrence
-from ppca.modulo.feedback import at_its_quickest as at_its_quickest
+from ppca.modulo.feedback import essential_edges
 from ppca.modulo.graph import Edge, LoopGraph
 from ppca.modulo.planning import Plan, Planner, may_unroll
 from ppca.search.loops import LARGEST_LOOP, Registers, is_impossible, search_interval
@@ -75,14 +75,16 @@ def search_plans(planner: Planner, to_beat: Fraction, registers: Registers, buil
 
 def prove_intervals(graph: LoopGraph, cycles: Fraction, registers: Registers) -> Iterator[int]:
     """The whole intervals that are refuted, from the bound up to `cycles` or the first that is not."""
-    edges, budget = (
-        [at_its_quickest(graph, edge) for edge in graph.lasting_edges if edge.kind != "reuse"],
-        Budget(PROOF_SHARE * graph.context.options.effort),
-    )
+    edges, budget = essential_edges(graph), Budget(PROOF_SHARE * graph.context.options.effort)
     for interval in range(_least(graph, edges), ceil(cycles)) if len(graph.ops) <= LARGEST_LOOP else ():
         if not is_impossible(graph, edges, interval, registers, budget):
             return
         yield interval
+
+
+def least_interval(graph: LoopGraph, cycles: Fraction, registers: Registers) -> int:
+    """The first whole interval that neither the bounds nor a search rule out, up to `cycles`."""
+    return _least(graph, essential_edges(graph)) + len(list(prove_intervals(graph, cycles, registers)))
 
 
 def _least(graph: LoopGraph, edges: list[Edge]) -> int:

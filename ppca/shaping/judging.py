@@ -25,8 +25,12 @@ def estimate(packets: Sequence[Bundle], live_out: Units, context: Context) -> in
 
 
 def is_movable(op: Op) -> bool:
+    return moves_with_its_packet(op) and not op.form["inseparable"]
+
+
+def moves_with_its_packet(op: Op) -> bool:
     """Do its effects say all that it does, wherever it stands?"""
-    special = op.ends_block or any(op.form[setting] for setting in ("volatile", "inseparable", "suffix"))
+    special = op.ends_block or any(op.form[setting] for setting in ("volatile", "suffix"))
     placed = any(isinstance(node, Apply) and node.op == HERE for node in op.form.nodes)
     return bool(op.form.effects) and not special and not placed
 

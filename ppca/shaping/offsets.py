@@ -85,25 +85,36 @@ def _tie_steps(routine: Routine, machine: Machine) -> Routine:
     return rename_if_possible(machine, routine, merge_units(steps, conflicts)) or routine
 
 
-def _forms(liveness: Liveness, index: int, machine: Machine) -> list[Block]:
+def with_steps_merged(liveness: Liveness, index: int, machine: Machine) -> Block:
+    """Of the operations in a run that do nothing but step, only the last is left. A counter has runs too."""
     block = liveness.routine.blocks[index]
-    steps = (effect for op in block.ops for effect in op.effects if isinstance(effect, Write))
+    return _restyled(block, _all_runs(liveness, index, machine), _merged, machine) or block
+
+
+def _forms(liveness: Liveness, index: int, machine: Machine) -> list[Block]:
+    block, runs = liveness.routine.blocks[index], _all_runs(liveness, index, machine)
+    runs = [(pointer, run) for pointer, run in runs if any(use.offset is not None for use in run)]
+    forms = (_restyled(block, runs, style, machine) for style in (_folded, _stepped_last, _stepped_first))
+    return [form for form in forms if form]
+
+
+def _all_runs(liveness: Liveness, index: int, machine: Machine) -> list[tuple[Register, Run]]:
+    steps = (effect for op in liveness.routine.blocks[index].ops for effect in op.effects if isinstance(effect, Write))
     pointers = dict.fromkeys(s.target.register for s in steps if isinstance(s.target, Read) and _step_of(s))
-    runs = [
+    return [
         (pointer, run)
         for pointer in pointers
         if pointer.kind and len(pointer.units) == 1
         for run in _runs(liveness, index, pointer, machine)
     ]
-    forms = []
-    for style in (_folded, _stepped_last, _stepped_first):
-        changes: Changes = {}
-        for pointer, run in runs:
-            if changes.keys().isdisjoint(use.op for use in run):
-                changes |= style(block, pointer, run, machine) or {}
-        if changes:
-            forms.append(_changed(block, changes))
-    return forms
+
+
+def _restyled(block: Block, runs: Iterable[tuple[Register, Run]], style: Style, machine: Machine) -> Block | None:
+    changes: Changes = {}
+    for pointer, run in runs:
+        if changes.keys().isdisjoint(use.op for use in run):
+            changes |= style(block, pointer, run, machine) or {}
+    return _changed(block, changes) if changes else None
 
 
 def _changed(block: Block, changes: Changes) -> Block:
@@ -150,7 +161,7 @@ def _runs(liveness: Liveness, index: int, pointer: Register, machine: Machine) -
         for uses in stretch:
             run += [use if use.offset is None else use._replace(offset=use.offset + moved) for use in uses]
             moved += sum(use.step for use in uses)
-        if len(run) > 1 and any(use.step for use in run) and any(use.offset is not None for use in run):
+        if len(run) > 1 and any(use.step for use in run):
             yield run
 
 
@@ -194,6 +205,11 @@ def _folded(block: Block, pointer: Register, run: Run, machine: Machine) -> Chan
     """An access at either end of the whole step takes it."""
     ends = (0, sum(use.step for use in run))
     return _first_possible((use for use in reversed(run) if use.offset in ends), pointer, run, machine)
+
+
+def _merged(block: Block, pointer: Register, run: Run, machine: Machine) -> Changes | None:
+    steps = [use for use in run if use.offset is None]
+    return _first_possible((steps[-1], steps[0]), pointer, run, machine) if len(steps) > 1 else None
 
 
 def _stepped_first(block: Block, pointer: Register, run: Run, machine: Machine) -> Changes | None:

@@ -1,0 +1,42 @@
+"""Other ways to write a loop's body, which mean the same and may pipeline better."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from isa.forms import Op
+from ppca.flow.liveness import Liveness, Units
+from ppca.flow.routine import Block, Bundle, Port, Routine
+from ppca.options import Context
+from ppca.shaping.offsets import with_steps_merged
+
+
+def replicated(packets: Sequence[Bundle], replicas: int, live_out: Units, context: Context) -> Sequence[Bundle]:
+    """So many iterations in a row, which step each pointer and counter once for all."""
+    if replicas == 1:
+        return packets
+    copies = [tuple(replace(op, comments=()) for op in packet) for _ in range(1, replicas) for packet in packets]
+    return with_steps_merged(_liveness([*packets, *copies], live_out), 0, context.machine).packets
+
+
+def sparing_flags(packets: Sequence[Bundle], live_out: Units, context: Context) -> Sequence[Bundle] | None:
+    """Operations that set flags for nobody leave them alone, and so may come between a test and its use.
+
+    None if that changes nothing.
+    """
+    flags = context.machine.flags
+    if flags.isdisjoint(live_out.union(*(op.read_units for packet in packets for op in packet))):
+        return None
+
+    def spared(op: Op, live: Units) -> Op:
+        if flags.isdisjoint(op.written_units) or flags & op.written_units & live:
+            return op
+        forms = (each for each in context.equivalents.of(op, flags - live) if not each.form["new"])
+        return next((each for each in forms if flags.isdisjoint({*each.written_units, *each.form.disturbs})), op)
+
+    lives = (live for _, live in _liveness(packets, live_out).forwards(0))
+    found = [tuple(spared(op, live) for op in packet) for packet, live in zip(packets, lives, strict=False)]
+    return None if found == list(packets) else found
+
+
+def _liveness(packets: Sequence[Bundle], live_out: Units) -> Liveness:
+    return Liveness(Routine("", (Block("", tuple(packets), falls=False, exit=Port(implied=live_out)),)))
