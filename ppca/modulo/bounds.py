@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from math import ceil
 from typing import NamedTuple
 
+from isa.forms import Op
 from ppca.modulo.graph import Edge, LoopGraph
-from ppca.schedule.bounds import Load, busiest_resource
+from ppca.schedule.bounds import Load, busiest_resource, never_together
 
 
 class Recurrence(NamedTuple):
@@ -14,8 +16,26 @@ class Recurrence(NamedTuple):
 
 
 def resource_bound(graph: LoopGraph) -> Load:
-    forms = [graph.context.equivalents.of(op, graph.machine.flags) for op in graph.ops]
-    return busiest_resource(graph.machine.packing, forms)
+    return busiest_resource(graph.machine.packing, every_form(graph))
+
+
+def every_form(graph: LoopGraph) -> list[Sequence[Op]]:
+    """For each operation, whatever it may do to the flags."""
+    return [graph.context.equivalents.of(op, graph.machine.flags) for op in graph.ops]
+
+
+def shortest_interval(graph: LoopGraph, edges: Sequence[Edge]) -> int:
+    """Both bounds at once. An operation that can join none of a recurrence's needs a row that the chain leaves idle."""
+    recurrence = slowest_recurrence(len(graph.ops), edges)
+    least = max(1, resource_bound(graph).packets, ceil(recurrence.cycles))
+    laps = sum(edge.distance for edge in recurrence.edges)
+    if laps <= 0 or any(edge.latency < 0 for edge in recurrence.edges):
+        return least
+    forms, chain = every_form(graph), {edge.source for edge in recurrence.edges}
+    others = (each for node, each in enumerate(forms) if node not in chain and not each[0].form["suffix"])
+    shut_out = any(all(never_together(graph.machine.packing, each, forms[node]) for node in chain) for each in others)
+    busy_rows = Fraction(sum(edge.latency > 0 for edge in recurrence.edges), laps)
+    return max(least, ceil(busy_rows) + shut_out)
 
 
 def slowest_recurrence(size: int, edges: Sequence[Edge]) -> Recurrence:

@@ -77,8 +77,8 @@ def _advice(
     freed = max(resource, slowest_recurrence(len(graph.ops), [e for e in edges if e not in separable]).cycles)
     if freed < recurrence.cycles:
         names = dict.fromkeys(name for edge in separable for name in pointers(edge))
-        gain = f"would allow {counted(number(freed / replicas), 'cycle')} instead of {number(recurrence.cycles / replicas)}"
-        return f"`.restrict {', '.join(list(names)[:MOST_NAMED])}` {gain}"
+        allowed, now = counted(number(freed / replicas), "cycle"), number(recurrence.cycles / replicas)
+        return f"`.restrict {', '.join(list(names)[:MOST_NAMED])}` would allow {allowed} instead of {now}"
     carried = [_name(graph, edge) for edge in recurrence.edges if edge.distance]
     allowed = counted(number(resource / replicas), "cycle")
     return f"shorten the chain that carries `{carried[0]}` to the next trip: the units allow {allowed}"

@@ -60,7 +60,7 @@ def _in_turn(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[L
     while left:
         joined = [left.pop()]
         for member in joined:
-            joined += [kind for kind in left if not _never_together(packing, member[0], kind[0])]
+            joined += [kind for kind in left if not never_together(packing, member[0], kind[0])]
             left = [kind for kind in left if all(kind is not each for each in joined)]
         sets.append([forms for kind in joined for forms in kind])
     if len(sets) > 1:
@@ -95,7 +95,7 @@ def _issues_alone(packing: Packing, op: Op) -> bool:
     return not packing.matrix[packing.index[op.form.family]].any()
 
 
-def _never_together(packing: Packing, first: Sequence[Op], second: Sequence[Op]) -> bool:
+def never_together(packing: Packing, first: Sequence[Op], second: Sequence[Op]) -> bool:
     """A form that is illegal alone needs a partner, so a faulty pair says nothing about it."""
     fault = packing.form_fault
     return all(fault((x, y)) and not (fault((x,)) or fault((y,))) for x in first for y in second)
@@ -108,7 +108,7 @@ def _rivals(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Lo
 
     @cache
     def apart(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
-        return _never_together(packing, kinds[a], kinds[b])
+        return never_together(packing, kinds[a], kinds[b])
 
     def weight(kind: tuple[str, ...]) -> int:
         return counts[kind] if apart(kind, kind) else 1

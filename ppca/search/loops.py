@@ -9,6 +9,7 @@ from isa.forms import Op
 from isa.semantics import TRUE
 from ppca.allocate.interference import unit_class
 from ppca.flow.liveness import NOTHING
+from ppca.modulo.bounds import every_form
 from ppca.modulo.graph import Edge, LoopGraph
 from ppca.modulo.scheduling import ModuloSchedule, modulo_schedule
 from ppca.schedule.graph import Choice
@@ -39,8 +40,7 @@ def search_interval(
 def is_impossible(graph: LoopGraph, edges: Sequence[Edge], interval: int, registers: Registers, budget: Budget) -> bool:
     """Whatever the forms, and however often the kernel is unrolled. False if the budget runs out."""
     machine = graph.machine
-    forms = [graph.context.equivalents.of(op, machine.flags) for op in graph.ops]
-    problem, flags = _problem(graph, forms, edges, interval, registers), _flag_use(graph)
+    problem, flags = _problem(graph, every_form(graph), edges, interval, registers), _flag_use(graph)
     problem = replace(
         problem,
         lifetimes=[*problem.lifetimes, *flags],

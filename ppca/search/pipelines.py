@@ -14,9 +14,9 @@ from isa.machine import Machine, units_of
 from ppca.allocate.interference import unit_classes
 from ppca.flow.liveness import NOTHING, Liveness
 from ppca.flow.routine import Routine
-from ppca.modulo.bounds import resource_bound, slowest_recurrence
+from ppca.modulo.bounds import shortest_interval
 from ppca.modulo.feedback import essential_edges
-from ppca.modulo.graph import Edge, LoopGraph
+from ppca.modulo.graph import LoopGraph
 from ppca.modulo.planning import Plan, Planner, may_unroll
 from ppca.search.loops import LARGEST_LOOP, Registers, is_impossible, search_interval
 from ppca.search.solving import Budget
@@ -44,13 +44,13 @@ def search_plans(planner: Planner, to_beat: Fraction, registers: Registers, buil
         return
     context = planner.context
     budget, step = Budget(SEARCH_SHARE * context.options.effort), TRY_SHARE * context.options.effort
-    low = min(_least(graph, graph.lasting_edges) for graph in graphs)
+    low = min(shortest_interval(graph, graph.lasting_edges) for graph in graphs)
     high = ceil(to_beat - planner.demand.closing_cycles)
 
     def succeeds(interval: int) -> bool:
         """Counting misses a little, as the set-up's own register, so a refusal is tried again with fewer."""
         for unrolling, graph in product((1, 2), graphs):
-            if may_unroll(graph, unrolling) and _least(graph, edges := graph.edges(unrolling)) <= interval:
+            if may_unroll(graph, unrolling) and shortest_interval(graph, edges := graph.edges(unrolling)) <= interval:
                 for spare in (0, 1):
                     fewer = {kind: count - spare * (count > FEWEST) for kind, count in registers.items()}
                     with budget.part(step) as part:
@@ -76,7 +76,7 @@ def search_plans(planner: Planner, to_beat: Fraction, registers: Registers, buil
 def prove_intervals(graph: LoopGraph, cycles: Fraction, registers: Registers) -> Iterator[int]:
     """The whole intervals that are refuted, from the bound up to `cycles` or the first that is not."""
     edges, budget = essential_edges(graph), Budget(PROOF_SHARE * graph.context.options.effort)
-    for interval in range(_least(graph, edges), ceil(cycles)) if len(graph.ops) <= LARGEST_LOOP else ():
+    for interval in range(shortest_interval(graph, edges), ceil(cycles)) if len(graph.ops) <= LARGEST_LOOP else ():
         if not is_impossible(graph, edges, interval, registers, budget):
             return
         yield interval
@@ -84,8 +84,4 @@ def prove_intervals(graph: LoopGraph, cycles: Fraction, registers: Registers) ->
 
 def least_interval(graph: LoopGraph, cycles: Fraction, registers: Registers) -> int:
     """The first whole interval that neither the bounds nor a search rule out, up to `cycles`."""
-    return _least(graph, essential_edges(graph)) + len(list(prove_intervals(graph, cycles, registers)))
-
-
-def _least(graph: LoopGraph, edges: list[Edge]) -> int:
-    return max(1, resource_bound(graph).packets, ceil(slowest_recurrence(len(graph.ops), edges).cycles))
+    return shortest_interval(graph, essential_edges(graph)) + len(list(prove_intervals(graph, cycles, registers)))
