@@ -71,7 +71,7 @@ def _facts(liveness: Liveness, loop: Loop, context: Context) -> LoopFacts:
 
 
 def _describe(facts: LoopFacts, cycles: Fraction) -> Description:
-    unbeaten = cycles <= max(facts.resource, facts.recurrence, facts.proved, 1)
+    unbeaten = cycles <= max(facts.resource, facts.recurrence, facts.proved, Fraction(1))
     only_as_unrolled = not unbeaten and cycles * facts.iterations <= facts.shortest_pass
     return {
         "label": facts.label,
