@@ -1,11 +1,12 @@
 """What the algebra pass gains at -O3 on expression-heavy kernels in textbook order, beside greedy rebalancing.
 
-    python -m bench.algebra
+    python -m bench.algebra [--kernels N] [--operations N]
 
 Each build is simulated against a Python reference, and Hexagon's also run in QEMU. The exit status is 1 if a
 goal is missed.
 """
 
+import argparse
 import sys
 import time
 from statistics import geometric_mean
@@ -41,9 +42,13 @@ def cycles(kernel, target, passes):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--kernels", type=int, default=len(KERNELS), help="only the first so many")
+    parser.add_argument("--operations", type=int, default=100, help="in the block that is timed")
+    args = parser.parse_args()
     print(f"{'kernel':<24}" + "".join(f"{name:>9}" for name in FLOWS))
     rows = []
-    for kernel in KERNELS:
+    for kernel in KERNELS[: args.kernels]:
         for target in kernel.targets:
             rows.append([cycles(kernel, target, passes) for passes in FLOWS.values()])
             print(f"{target + ' ' + kernel.name:<24}" + "".join(f"{each:>9}" for each in rows[-1]), flush=True)
@@ -52,9 +57,9 @@ def main():
     print(f"geometric mean of {len(rows)}: greedy {greedy:.3f}, genetic {genetic:.3f}; {risen} rose")
     began = time.process_time()
     passes = ("split", "algebra", *LEVELS["1"][1:])
-    build(read_text(long_block(100).source("hexagon"), target="hexagon"), Options(passes=passes))
+    build(read_text(long_block(args.operations).source("hexagon"), target="hexagon"), Options(passes=passes))
     seconds = time.process_time() - began
-    print(f"a block of 100 operations: {seconds:.1f} s")
+    print(f"a block of {args.operations} operations: {seconds:.1f} s")
     return 0 if genetic <= MOST_RATIO and not risen and seconds <= MOST_SECONDS else 1
 
 

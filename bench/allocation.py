@@ -1,6 +1,6 @@
 """Kim and Short's experiment on the C80 image library: how many registers does allocation use?
 
-    python -m bench.allocation
+    python -m bench.allocation [FILE..]
 
 Each routine gives an interference graph for each class of registers. As in the paper, those with fewer
 than three variables are left out. Unlike there, the minimum respects companions, pairs and pre-allocated
@@ -8,6 +8,7 @@ registers. Against it stand plain smallest-last colouring and the registers in p
 exit status is 1 unless ppca meets a proved minimum on every graph.
 """
 
+import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -93,7 +94,9 @@ def measure(path: Path) -> Iterator[Row]:
 
 
 def main() -> int:
-    paths = sorted(LIBRARY.glob("*.p"))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("files", nargs="*", type=Path, default=sorted(LIBRARY.glob("*.p")))
+    paths = parser.parse_args().files
     rows = [row for path in paths for row in measure(path)]
     for routine, *cells in [Row._fields, *rows]:
         print(f"{routine:12}", *(f"{'-' if cell is None else cell:>9}" for cell in cells))

@@ -1,6 +1,6 @@
 """The exact colourer on public register allocation graphs, against networkx's DSATUR.
 
-    python bench/colouring.py DATA
+    python -m bench.colouring DATA
 
 DATA holds colouring/ (DIMACS files and chromatic.json) and interference/ (*.jsonl.gz). Times are CPU times
 and leave out reading. The exit status is 1 if a goal is missed.

@@ -1,6 +1,6 @@
 """Convex cuts of public data-flow graphs: counts, time against a C++ enumerator, and convexity checks.
 
-    python bench/cuts.py DATA
+    python -m bench.cuts DATA
 
 DATA holds dataflow/, with the graphs and cut_counts.json. The C++ times are those recorded there, on another
 machine; ours are CPU times after a warm-up call. The exit status is 1 if a goal is missed.

@@ -4,7 +4,7 @@ A mutant changes behaviour if it gets one of its sample's NumPy references wrong
 not end: a judge that shares nothing with the check. Mutants with a hazard or an illegal packet are left
 out, as too easy. The goal is 99%; the survivors are listed.
 
-    python -m bench.mutations [--count 1000] [--level 2] [--seed 0]
+    python -m bench.mutations [--count 1000] [--level 2] [--seed 0] [TARGET/SAMPLE..]
 """
 
 import argparse
@@ -17,21 +17,22 @@ from ppca.build import build
 from ppca.check.comparison import compare
 from ppca.check.timing import timing_faults
 from ppca.options import Options
-from tests.support.mutations import changes_results, mutants
-from tests.support.references import REFERENCES, SAMPLES
+from tests.support.mutations import JUDGES, changes_results, mutants
+from tests.support.references import SAMPLES
 
 GOAL = 0.99
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("samples", nargs="*", default=sorted(JUDGES))
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--level", default="2")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     random, tally = Random(args.seed), Counter[str]()
     subjects = []
-    for name in sorted(REFERENCES):
+    for name in args.samples:
         source = read_file(SAMPLES / f"{name}.p")
         output = build(source, Options(args.level, check=False)).program
         subjects.append((name, source, mutants(output, random)))

@@ -1,12 +1,13 @@
 """The simulator's packets a second against QEMU's on the twelve kernels, and the cost of the check.
 
-    python -m bench.simulator
+    python -m bench.simulator [KERNEL..]
 
 Each kernel is compiled by clang at -O2 and called again and again, for about 20 million packets. Times are
 CPU times, less that of a run with no calls. The exit status is 1 if the two disagree on a packet count,
 or if the simulator's mean rate is under half of QEMU's.
 """
 
+import argparse
 import resource
 import sys
 import time
@@ -96,10 +97,10 @@ def in_qemu(texts):
     return toolchain.run(texts).counts["main"].packets, min(seconds() for _ in range(3))
 
 
-def compare_rates():
+def compare_rates(kernels):
     print(f"{'kernel':10} {'packets':>11} {'ours, M/s':>10} {'QEMU, M/s':>10} {'ratio':>6}")
     ratios, agreed = [], True
-    for name in CALLS:
+    for name in kernels:
         idle = sources(name, 0)
         per_call = in_simulator(sources(name, 1))[0] - in_simulator(idle)[0]
         busy = sources(name, PACKETS // per_call)
@@ -128,9 +129,17 @@ def time_the_check():
     print(f"checked against itself in {seconds:.1f} s: {verdict}")
 
 
-if __name__ == "__main__":
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("kernels", nargs="*", metavar="KERNEL", help="only the rates of these")
+    kernels = parser.parse_args().kernels
     if toolchain.missing_tools():
         sys.exit(f"this needs: {toolchain.INSTALL}")
-    met = compare_rates()
-    time_the_check()
-    sys.exit(0 if met else 1)
+    met = compare_rates(kernels or CALLS)
+    if not kernels:
+        time_the_check()
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,6 +1,6 @@
 """What -Os saves on Hexagon, by llvm-size, and what it costs.
 
-    python -m bench.size [protocols] [stb] [scaling] [--keep FOLDER]
+    python -m bench.size [protocols] [stb] [scaling] [--routines PATTERN] [--keep FOLDER]
 
 protocols: the routines in bench/protocols, against the smaller of the input and its -O1 build.
 stb:       stb_image and stb_sprintf as clang makes them smallest, with the time and memory of the build.
@@ -16,6 +16,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -63,10 +64,10 @@ def protocol_builds(path: Path, folder: Path) -> tuple[str, str]:
     return min([*inputs, fast], key=lambda text: sum(size_of(text))), small
 
 
-def protocols(folder: Path) -> Iterator[str]:
+def protocols(folder: Path, pattern: str = "*") -> Iterator[str]:
     print(f"{'routine':12}{'text':>20}{'text + tables':>22}{'cycles':>24}")
     reached, before, after = [], 0, 0
-    for path in sorted(p for p in PROTOCOLS.glob("*.[cp]") if p.stem != "driver"):
+    for path in sorted(p for p in PROTOCOLS.glob(f"{pattern}.[cp]") if p.stem != "driver"):
         builds = protocol_builds(path, folder)
         (old, new), (was, now) = map(size_of, builds), (behaviour(path.stem, text) for text in builds)
         pairs = (old.text, new.text), (sum(old), sum(new)), (was[1], now[1])
@@ -136,6 +137,7 @@ PARTS = {part.__name__: part for part in (protocols, stb, scaling)}
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}")
+    parser.add_argument("--routines", default="*", metavar="PATTERN", help="only these of the protocols")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave inputs, outputs and reports there")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
@@ -143,7 +145,8 @@ def main() -> int:
     with TemporaryDirectory() as scratch:
         folder = args.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        faults = [fault for part in args.parts or PARTS for fault in PARTS[part](folder)]
+        parts = PARTS | {"protocols": partial(protocols, pattern=args.routines)}
+        faults = [fault for part in args.parts or parts for fault in parts[part](folder)]
     print("".join(f"FAILED: {fault}\n" for fault in faults), end="")
     return bool(faults)
 

@@ -1,6 +1,6 @@
 """A warm, checked build of a 50-operation kernel, as a whole process, against `python -c "import numba"`.
 
-    python -m bench.startup [-O LEVEL]
+    python -m bench.startup [-O LEVEL] [--rounds N]
 
 The two alternate, and the medians of their wall times are compared. The exit status is 1 if a goal is missed.
 """
@@ -43,13 +43,14 @@ def measure(*arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-O", dest="level", default="2")
-    level = parser.parse_args().level
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "kernel.p")
         source.write_text(kernel())
-        build = ("-m", "ppca", str(source), f"-O{level}", "-q", "-o", str(source.with_suffix(".s")))
+        build = ("-m", "ppca", str(source), f"-O{args.level}", "-q", "-o", str(source.with_suffix(".s")))
         measure(*build)
-        rounds = [(measure("-c", "import numba"), measure(*build)) for _ in range(ROUNDS)]
+        rounds = [(measure("-c", "import numba"), measure(*build)) for _ in range(args.rounds)]
     baseline, ours = (median(run[0] for run in runs) for runs in zip(*rounds, strict=True))
     peak = max(run[1] for _, run in rounds)
     print(f"import numba {baseline:.2f} s; build {ours:.2f} s, ratio {ours / baseline:.1f}; {peak:.0f} MB")

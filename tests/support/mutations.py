@@ -9,7 +9,10 @@ from isa.diagnostics import Error
 from isa.forms import RegisterOperand
 from isa.values import Immediate
 from ppca.running import Program
+from tests.support.hexagon_references import KERNELS
 from tests.support.references import REFERENCES, Draw
+
+JUDGES = REFERENCES | {f"hexagon/{name}": reference for name, reference in KERNELS.items()}
 
 
 def mutants(program, random):
@@ -29,7 +32,7 @@ def changes_results(name, mutant):
     """Whether a mutant of a sample's output fails on the inputs of its NumPy reference."""
     runnable = Program([mutant])
     for seed in range(8):
-        example = REFERENCES[name](Draw(seed))
+        example = JUDGES[name](Draw(seed))
         arguments = [np.copy(value) if np.ndim(value) else value for value in example.arguments]
         try:
             run = runnable.call(name.partition("/")[2], *arguments, max_cycles=100_000)

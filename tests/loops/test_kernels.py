@@ -1,0 +1,67 @@
+"""What the pipeliner makes of a body, and what it then claims. Cycles are counted in the simulator."""
+
+import numpy as np
+import pytest
+
+from isa.assembly.reader import read_text
+from ppca.build import build
+from ppca.options import Options
+from ppca.pipeline import LEVELS
+from ppca.running import Program
+from tests.support.loops import loops_of
+from tests.support.samples import built
+
+PERIOD = 8  # every unrolling divides it
+SEARCHING = Options("3", passes=LEVELS["2"], effort=20, check=False)
+CHAIN = """
+        .target vliw3
+        .reg r x, n, value, sum
+f:      .entry x, n
+        MVC sum,0
+next:   LOAD value,(x)
+        ADD x,x,4
+        {work}
+        SUB n,n,1
+        BTRUE n,next
+        RETURN
+        .uexit sum
+"""
+
+
+def cycles_per_iteration(result, call):
+    program = Program([result.program])
+    return (call(program, 9 * PERIOD).cycles - call(program, 8 * PERIOD).cycles) / PERIOD
+
+
+def summing(program, n):
+    return program.call("f", np.arange(n, dtype=np.int32), n)
+
+
+def test_replicas_step_their_pointer_and_counter_once():
+    result = build(read_text(CHAIN.format(work="ADD sum,sum,value")), SEARCHING)
+    assert summing(Program([result.program]), 77).value == sum(range(77))
+    four_operations_on_three_units = 4 / 3
+    assert cycles_per_iteration(result, summing) < four_operations_on_three_units
+
+
+@pytest.mark.parametrize("links", [2, 18])  # the longer kernel is beyond the solver
+def test_a_branch_that_issues_alone_is_optimal_only_at_its_unrolling(links):
+    work = "\n        ".join(["XOR sum,sum,value", "SHRu sum,sum,1"] * links)
+    result = build(read_text(CHAIN.format(work=work)), SEARCHING)
+    (loop,) = loops_of(result)
+    assert cycles_per_iteration(result, summing) == loop["cycles_per_iteration"] == 2 * links + 1 / loop["unrolling"]
+    assert loop["optimal"] and loop["only_at_this_unrolling"]
+    assert "optimal under the model at this unrolling" in result.text
+
+
+def test_a_multiply_is_pipelined_with_the_operation_that_it_is_bonded_to():
+    def scaling(program, n):
+        return program.call("contrast", np.ones(n, np.int16), np.ones(n, np.int16), n, 3)
+
+    assert cycles_per_iteration(built("c80/contrast", "2"), scaling) == 2
+
+
+@pytest.mark.parametrize("name", ["c80/clamp", "c80/dilate", "c80/halve", "c80/min_max", "vliw3/convolution"])
+def test_no_loop_beats_its_bounds(name):
+    (loop,) = loops_of(built(name, "2"))
+    assert max(loop["resource_bound"], loop["recurrence_bound"]) <= loop["cycles_per_iteration"]
