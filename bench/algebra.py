@@ -1,6 +1,6 @@
 """What the algebra pass gains at -O3 on expression-heavy kernels in textbook order, beside greedy rebalancing.
 
-    python -m bench.algebra [--kernels N] [--operations N]
+    python -m bench.algebra [--operations N] [KERNEL..]
 
 Each build is simulated against a Python reference, and Hexagon's also run in QEMU. The exit status is 1 if a
 goal is missed.
@@ -43,12 +43,12 @@ def cycles(kernel, target, passes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--kernels", type=int, default=len(KERNELS), help="only the first so many")
+    parser.add_argument("kernels", nargs="*", default=[kernel.name for kernel in KERNELS])
     parser.add_argument("--operations", type=int, default=100, help="in the block that is timed")
     args = parser.parse_args()
     print(f"{'kernel':<24}" + "".join(f"{name:>9}" for name in FLOWS))
     rows = []
-    for kernel in KERNELS[: args.kernels]:
+    for kernel in (each for each in KERNELS if each.name in args.kernels):
         for target in kernel.targets:
             rows.append([cycles(kernel, target, passes) for passes in FLOWS.values()])
             print(f"{target + ' ' + kernel.name:<24}" + "".join(f"{each:>9}" for each in rows[-1]), flush=True)

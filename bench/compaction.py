@@ -1,6 +1,6 @@
 """What -O1 gains over -O0 on the samples, and how often it matches exhaustive search on small blocks.
 
-    python -m bench.compaction [--blocks N]
+    python -m bench.compaction [--blocks N] [--samples PATTERN]
 
 Cycles are simulated on each sample's last regression case. The exit status is 1 if a goal is missed.
 """
@@ -27,15 +27,16 @@ def cycles(source, level):
     return program.run(case.get("entry", cases.get("entry")), settings).cycles
 
 
-def report_gains():
+def report_gains(pattern):
     print(f"{'sample':<26}{'-O0':>7}{'-O1':>7}{'gain':>7}")
     for target in OPERATIONS:
         gains = []
-        for source in sorted((SAMPLES / target).glob("*.p")):
+        for source in sorted((SAMPLES / target).glob(f"{pattern}.p")):
             before, after = cycles(source, "0"), cycles(source, "1")
             gains.append(before / after)
             print(f"{target + '/' + source.stem:<26}{before:>7}{after:>7}{gains[-1]:>7.2f}")
-        print(f"{target + ', geometric mean':<40}{geometric_mean(gains):>7.2f}")
+        if gains:
+            print(f"{target + ', geometric mean':<40}{geometric_mean(gains):>7.2f}")
 
 
 def matches_exhaustive_search(target, count):
@@ -48,9 +49,10 @@ def matches_exhaustive_search(target, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--blocks", type=int, default=200, help="for each target")
-    count = parser.parse_args().blocks
-    report_gains()
-    met = [matches_exhaustive_search(target, count) for target in OPERATIONS]
+    parser.add_argument("--samples", default="*", metavar="PATTERN")
+    args = parser.parse_args()
+    report_gains(args.samples)
+    met = [matches_exhaustive_search(target, args.blocks) for target in OPERATIONS]
     return 0 if all(met) else 1
 
 

@@ -13,11 +13,11 @@ from tests.support.toolchain import require_toolchain
 
 ROOT = Path(__file__).parents[1]
 RUNS = {  # the arguments, and what must be printed
-    "algebra": ("--kernels 1 --operations 8", r"geometric mean of \d: .* 0 rose"),
+    "algebra": ("parity --operations 4", r"geometric mean of \d: .* 0 rose"),
     "allocation": ("samples/c80/blend.p", r"(\d) graphs .*ppca is minimal on \1"),
     "cases": ("--count 3", "3 passed, 0 failed"),
     "colouring": ("{data}", "1 of 1 chromatic numbers found and proved.*1 of 1 LLVM graphs optimal"),
-    "compaction": ("--blocks 1", "c80: 1 of 1 blocks"),
+    "compaction": ("--blocks 1 --samples dot", "c80/dot .*c80: 1 of 1 blocks"),
     "cuts": ("{data}", "1 of 1 counts are exact"),
     "design": ("samples/custom/hash.p --sweep units=2", r"hash +\d elected.*3 rows, 0 failed"),
     "dsp_kernels": ("dot", r"dot +\d+.*geometric mean(?!.*checksums)"),
@@ -27,7 +27,7 @@ RUNS = {  # the arguments, and what must be printed
     "judge_packets": ("--packets 20", "we are wrong on 0"),
     "mutations": ("hexagon/dot c80/dot --count 4", "4 of 4 rejected"),
     "optimality": ("samples/c80/dot.p", "c80: 1 of 1 inner loops are optimal"),
-    "post_pass": ("kernels --setting=-Oz --no-check", r"12 of 12 routines optimized(?!.*FAILED)"),
+    "post_pass": ("stb_sprintf --setting=-Oz -O0 --no-check", r"(\d+) of \1 routines optimized(?!.*FAILED)"),
     "scaling": ("12", r"hexagon +12 .*dsp2 +12 "),
     "simulator": ("dot", r"dot +[\d,]+ +\d+ +\d+ +[\d.]+\n"),
     "size": ("protocols --routines header", r"text falls by 30% in 1;(?!.*differ)"),

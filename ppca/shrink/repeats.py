@@ -76,6 +76,8 @@ def grow(
     pending, seen = [list(seeds)], set()
     while pending:
         sites = pending.pop()
+        if _goes_on(sites, allowed):
+            continue
         length = len(sites[0].members)
         buckets: dict[Hashable, Family] = defaultdict(list)
         for site in sites if length < LONGEST else ():
@@ -90,12 +92,23 @@ def grow(
         taken = set[tuple[Line, int]]()
         for rank, each in enumerate(longer):
             places = {(site.line, site.end) for site in each}
-            identity = frozenset((site.line, site.end, frozenset(site.members)) for site in each)
+            identity = _identity(each)
             wanted = rank < (BRANCHES[length] if length < len(BRANCHES) else 1) or len(places - taken) > 1
             if wanted and identity not in seen:
                 seen.add(identity)
                 pending.append(each)
             taken |= places
+
+
+def _goes_on(sites: Family, allowed: Callable[[Step], bool]) -> bool:
+    """Does the same step follow at every site? Then this run and all that grow from it are parts of longer ones."""
+    following = [site.line.steps[site.end] for site in sites if site.end < len(site.line.steps)]
+    alike = len(following) == len(sites) and len({step.spelling for step in following}) == 1
+    return alike and all(step.is_plain and allowed(step) for step in following)
+
+
+def _identity(sites: Family) -> Hashable:
+    return frozenset((site.line, site.end, frozenset(site.members)) for site in sites)
 
 
 def apart(sites: Iterable[Site]) -> Family:
@@ -116,13 +129,16 @@ def best_first(runs: Iterable[Family], estimate: Estimate, is_current: Callable[
         for family in similar(apart(sites), region_of):
             parts = ((estimate([site.region for site in part]), part) for part in subclasses(family, region_of))
             gain, part = max(parts, key=lambda each: each[0])
-            identity = frozenset((site.line, site.end, frozenset(site.members)) for site in part)
+            identity = _identity(part)
             if gain > 0 and identity not in seen:
                 seen.add(identity)
                 heappush(queue, (-gain, next(order), part))
 
+    offered = set()  # each likeness finds the exact repeats again
     for run in runs:
-        consider(run)
+        if (key := tuple((site.line, site.end, site.members) for site in run)) not in offered:
+            offered.add(key)
+            consider(run)
     while queue:
         family = heappop(queue)[2]
         left = list(filter(is_current, family))
