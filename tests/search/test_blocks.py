@@ -1,11 +1,14 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from isa.assembly.reader import read_file
+from isa.assembly.reader import read_file, read_text
 from ppca.build import build
 from ppca.options import Options
+from ppca.running import Program
 from ppca.schedule.timing import block_cycles
+from ppca.search.blocks import LARGEST_BLOCK
 from tests.support.differential import failure
 from tests.support.generators import TARGETS, generate
 
@@ -38,3 +41,12 @@ def test_no_effort_claims_no_proof():
 @pytest.mark.parametrize("target", TARGETS)
 def test_generated_programs_keep_their_results(target):
     assert failure(generate(target, 1), Options(passes=SEARCHING, effort=10, check=False)) is None
+
+
+def test_a_block_beyond_the_solver_gets_the_heuristic_schedule():
+    terms = [f"v = memw(r0+#{4 * n})\nv = xor(v,r1)\nsum = add(sum,v)\n" for n in range(LARGEST_BLOCK)]
+    source = read_text(f".target hexagon\n.reg r v, sum\nf: sum = #0\n{''.join(terms)}r0 = sum\njumpr r31\n")
+    words = np.arange(len(terms), dtype=np.int32)
+    run = Program([build(source, Options("3", SEARCHING, check=False)).program]).call("f", words, 5)
+    assert run.value == (words ^ 5).sum()
+    assert run.packets < 2 * len(terms)
