@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000)  # a build makes millions of small objects and next to no cycles
     atexit.register(gc.freeze)  # or the interpreter searches them all for cycles as it ends
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names and source lines need not be in the locale's encoding
     arguments = list(sys.argv[1:] if argv is None else argv)
     name = ALIASES.get(arguments[0], arguments[0]) if arguments else ""
     if name in COMMANDS:

@@ -42,3 +42,10 @@ def test_an_error_is_coloured_unless_no_color_is_set(tmp_path, settings):
     printed = on_a_terminal([tmp_path / "k.p"], **settings)
     assert b"undeclared variable" in printed
     assert bool(COLOUR.search(printed)) == (not settings)
+
+
+def test_a_name_that_the_locale_cannot_encode_is_escaped(tmp_path):
+    cases = f'source = "{SAMPLES}/c80/dot.p"\n[[case]]\nname = "Zoë"\nset = {{ a0 = "i16:2", a8 = "i16:3", d1 = 1 }}\n'
+    (tmp_path / "k.toml").write_text(cases, encoding="utf-8")
+    command, in_ascii = [*COMMAND, "test", tmp_path, "-O0", "-v"], os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"Zo\xeb" in subprocess.check_output(command, env=in_ascii)
