@@ -106,5 +106,6 @@ class Expansion:
             {unit: self._unit(value, iteration) for unit, value in each[node].items()}
             for each in (self.values.read, self.values.written)
         )
-        renamed = rename_op(self.machine, op, reads, writes)
+        forwarded = {unit: reads[unit] for unit in self.graph.choices[node].new}
+        renamed = rename_op(self.machine, op, reads, writes | forwarded)
         return replace(renamed, comments=op.comments if commented else (), iteration=iteration)

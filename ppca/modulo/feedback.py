@@ -81,6 +81,8 @@ def _advice(
         return f"`.restrict {', '.join(list(names)[:MOST_NAMED])}` would allow {allowed} instead of {now}"
     carried = [_name(graph, edge) for edge in recurrence.edges if edge.distance]
     allowed = counted(number(resource / replicas), "cycle")
+    if any(edge.kind == "memory" for edge in recurrence.edges):
+        return f"pass what one trip stores and a later one loads in a variable: the units allow {allowed}"
     return f"shorten the chain that carries `{carried[0]}` to the next trip: the units allow {allowed}"
 
 

@@ -36,6 +36,7 @@ class Edge(NamedTuple):
 class Style(NamedTuple):
     keep_copies: bool = False
     move_offsets: bool = False  # an access may cross its pointer's increments
+    forwarded: tuple[Edge, ...] = ()  # whose values are read in the packet that makes them
 
 
 class LoopGraph:
@@ -49,6 +50,7 @@ class LoopGraph:
     ) -> None:
         """`live_out` is what the next iteration, or the code after the loop, reads."""
         self.context, self.machine, self.style = context, context.machine, style
+        self._live_out, self._locked = live_out, locked
         machine, ops = self.machine, [op for packet in packets for op in packet]
         read = NOTHING.union(*(op.read_units for op in ops))
         self.idle_flags = NOTHING if machine.flags & (read | live_out) else machine.flags
@@ -57,9 +59,10 @@ class LoopGraph:
         self.pointers = Pointers(machine, packets if style.move_offsets else ())
         self.values = BodyValues(packets, live_out, ignored, locked | self.pointers.units, style.keep_copies)
         self.ops = self.values.ops
-        self.forms = [self._forms(op) for op in self.ops]
+        new = {edge.target: frozenset([edge.unit]) for edge in style.forwarded}
+        self.forms = [self.forms_of(op, new.get(node, NOTHING)) for node, op in enumerate(self.ops)]
         self.choices = [Choice.of((forms or [op])[0], NOTHING) for op, forms in zip(self.ops, self.forms, strict=True)]
-        self.bonds = _bonds(packets, self.ops)
+        self.bonds = _bonds(packets, self.ops, style.forwarded)
         signatures = [
             [[op.form.signature for op in self.forms[member]] for member in self.issued_with(node)]
             for node in range(len(self.ops))
@@ -68,15 +71,18 @@ class LoopGraph:
         self.packable: dict[tuple[int, ...], bool] = {}  # by the kinds in a row
         self._addresses = Addresses(packets)
 
+    def restyled(self, style: Style) -> "LoopGraph":
+        return LoopGraph(self.context, self.values.packets, self._live_out, style, self._locked)
+
     def issued_with(self, node: int) -> Sequence[int]:
         """What takes room in a row because of `node`. The first of a bond stands for all of it."""
         bond = self.bonds.get(node, (node,))
         return bond if bond[0] == node else ()
 
-    def _forms(self, op: Op) -> list[Op]:
-        """Those with the timing of the first that reads no new value. They differ only in what they occupy."""
-        plain = [each for each in self.context.equivalents.of(op, self.idle_flags) if not each.form["new"]]
-        choices = [Choice.of(each, NOTHING) for each in plain]
+    def forms_of(self, op: Op, new: Units) -> list[Op]:
+        """Those with the timing of the first that reads just `new` from its packet. They differ in what they occupy."""
+        every = (Choice.of(each, NOTHING) for each in self.context.equivalents.of(op, self.idle_flags))
+        choices = [each for each in every if each.new == new and new.isdisjoint(each.op.old_units)]
 
         def timing(choice: Choice) -> tuple[object, ...]:
             writes = {u: stage for u, stage in choice.write_stage.items() if u not in self.idle_flags}
@@ -87,10 +93,10 @@ class LoopGraph:
     @cached_property
     def probes(self) -> list[list[Op]]:
         """The forms on registers of their own, as those of different iterations are."""
-        found = []
+        found, makers = [], {(edge.target, edge.unit): edge.source for edge in self.style.forwarded}
         for node, forms in enumerate(self.forms):
             named = (arg for arg in self.ops[node].args if isinstance(arg, Register) and arg.kind)
-            private = {unit: f"%{node}:{unit}" for register in named for unit in register.units}
+            private = {u: f"%{makers.get((node, u), node)}:{u}" for register in named for u in register.units}
             found.append([rename_op(self.machine, op, private, private) for op in forms])
         return found
 
@@ -126,6 +132,8 @@ class LoopGraph:
 
     def _latency(self, family: Family, write: Use, use: Use) -> int:
         producer, consumer = self.choices[write.node], self.choices[use.node]
+        if any((edge.source, edge.target) == (write.node, use.node) for edge in self.style.forwarded):
+            return 0
         stage = producer.write_stage[family.unit]
         names = (u for u, value in self.values.read[use.node].items() if value.family is family)
         return self.machine.timing.distance(stage, min(consumer.read_stage.get(name, stage) for name in names))
@@ -195,9 +203,13 @@ class LoopGraph:
         return stride
 
 
-def _bonds(packets: Sequence[Bundle], ops: Sequence[Op]) -> dict[int, tuple[int, ...]]:
-    """The members of each packet that holds an inseparable operation, for each of them."""
+def _bonds(packets: Sequence[Bundle], ops: Sequence[Op], forwarded: Sequence[Edge]) -> dict[int, tuple[int, ...]]:
+    """What each operation must issue with: all of an inseparable packet, and both ends of a forwarded value."""
     nodes = {op: node for node, op in enumerate(ops)}
     whole = (packet for packet in packets if any(op.form["inseparable"] for op in packet))
-    bonds = (tuple(nodes[op] for op in packet if op in nodes) for packet in whole)
-    return {node: bond for bond in bonds for node in bond}
+    groups = [tuple(nodes[op] for op in packet if op in nodes) for packet in whole]
+    bonds: dict[int, tuple[int, ...]] = {}
+    for group in (*groups, *((edge.source, edge.target) for edge in forwarded)):
+        joined = tuple(sorted({member for node in group for member in bonds.get(node, (node,))}))
+        bonds |= dict.fromkeys(joined, joined)
+    return bonds

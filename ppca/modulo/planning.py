@@ -13,6 +13,7 @@ from ppca.flow.liveness import Units
 from ppca.flow.routine import Bundle
 from ppca.modulo.bodies import replicated, sparing_flags
 from ppca.modulo.bounds import resource_bound, slowest_recurrence
+from ppca.modulo.forwarding import with_forwarding
 from ppca.modulo.graph import Edge, LoopGraph, Style
 from ppca.modulo.scheduling import ModuloSchedule, modulo_schedule
 from ppca.options import Context
@@ -93,7 +94,8 @@ class Planner:
         """Those that beat the serial loop, best first."""
         found: list[Plan] = []
         for replicas in (1, 2, 4, 8) if self.demand.closing_cycles else (1, 2, 4):
-            for graph in self.graphs(replicas):
+            graphs = list(self.graphs(replicas))
+            for graph in (*graphs, *filter(None, map(with_forwarding, graphs))):
                 best = min(map(self.cycles, found), default=Fraction(self.demand.serial_cycles))
                 found += self._plans(graph, replicas, best if replicas > 1 else Fraction(self.demand.serial_cycles))
         return sorted(found, key=self.cost)

@@ -99,7 +99,8 @@ def loop_lines(loop: Description) -> Iterator[str]:
     yield f"loop {loop['label']}: {', '.join(shape)}; {verdict}"
     yield f"  resource bound {loop['resource_bound']} ({loop['busiest']})"
     if variables := loop["recurrence"]["variables"]:
-        lines = ", ".join(map(str, loop["recurrence"]["lines"]))
-        yield f"  recurrence bound {loop['recurrence_bound']} ({', '.join(variables)}; at line {lines})"
+        lines = loop["recurrence"]["lines"]
+        place = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+        yield f"  recurrence bound {loop['recurrence_bound']} ({', '.join(variables)}; at {place})"
     yield from (f"  not in {counted(each['cycles'], 'cycle')}: {each['why']}" for each in loop["failed"])
     yield f"  {loop['advice']}"
