@@ -108,7 +108,10 @@ class Condition(NamedTuple):
         return self.versions == other.versions and self.test == negate(other.test)
 
 
-def conditions_of(packets: Sequence[Bundle]) -> Iterator[dict[Op, Condition]]:
+Conditions = dict[Op, Condition]
+
+
+def conditions_of(packets: Sequence[Bundle]) -> Iterator[Conditions]:
     """For each packet, the condition of every operation that writes one operand, conditionally."""
     version: Counter[Unit] = Counter()
     for packet in packets:
@@ -122,3 +125,26 @@ def conditions_of(packets: Sequence[Bundle]) -> Iterator[dict[Op, Condition]]:
                 found[op] = Condition(plain.guard, tuple(version[u] + r.new for r in reads for u in r.register.units))
         yield found
         version.update(NOTHING.union(*(op.written_units for op in packet)))
+
+
+def conditions_by_op(packets: Sequence[Bundle]) -> Conditions:
+    return {op: condition for each in conditions_of(packets) for op, condition in each.items()}
+
+
+def are_exclusive(a: Op, b: Op, conditions: Conditions) -> bool:
+    return a in conditions and b in conditions and conditions[a].excludes(conditions[b])
+
+
+def never_sees(reader: Op, writer: Op, unit: Unit, conditions: Conditions, machine: Machine) -> bool:
+    """Does `reader` do nothing whenever `writer` writes `unit`? Then it may share the writer's packet.
+
+    Only a result that is ready in the next packet counts, since a reader there would wait for it all the same.
+    """
+    if not are_exclusive(reader, writer, conditions) or writer.fresh:
+        return False
+    read = min((access.stage for access in reader.reads if unit in access.register.units), default=None)
+    return len({effect.guard for effect in reader.effects}) == 1 and all(
+        write.operand is not None and (read is None or machine.timing.distance(write.stage, read) == 1)
+        for write in writer.writes
+        if unit in write.register.units
+    )

@@ -20,12 +20,11 @@ from isa.semantics import TRUE
 from isa.values import Unit
 from ppca.flow.addresses import Addresses
 from ppca.flow.dataflow import post_order, reachable
-from ppca.flow.definitions import Condition, conditions_of
+from ppca.flow.definitions import are_exclusive, conditions_by_op, never_sees
 from ppca.flow.liveness import NOTHING, Units, packet_step
 from ppca.flow.routine import Bundle
 
 ENTRY = -1  # the writer of the values that a block starts with
-Conditions = dict[Op, Condition]
 
 
 class Edge(NamedTuple):
@@ -61,6 +60,7 @@ class Dependences:
         self.machine, self.live_out = machine, live_out
         self.nodes = [Node(op, number) for number, packet in enumerate(packets) for op in packet]
         self.ranges: list[FlagRange] = []
+        self._conditions = conditions_by_op(packets)
         self._packets: list[list[int]] = [[] for _ in packets]
         for index, node in enumerate(self.nodes):
             self._packets[node.packet].append(index)
@@ -93,7 +93,6 @@ class Dependences:
         readers: dict[Unit, list[int]] = defaultdict(list)  # of those values
         open_ranges = {flag: FlagRange(flag, ENTRY) for flag in sorted(machine.flags)}
         self.ranges += open_ranges.values()
-        conditions = {op: found for each in conditions_of(packets) for op, found in each.items()}
         for members in self._packets:
             written: dict[Unit, list[int]] = defaultdict(list)
             for index in members:
@@ -111,11 +110,11 @@ class Dependences:
             new_readers = [(i, u) for i in members for a in self.nodes[i].op.reads if a.new for u in a.register.units]
             for unit, indices in written.items():
                 for index in indices:
-                    self._overwrite(index, unit, writers[unit], readers[unit], conditions)
+                    self._overwrite(index, unit, writers[unit], readers[unit])
                     if unit in open_ranges:
                         open_ranges[unit] = FlagRange(unit, index)
                         self.ranges.append(open_ranges[unit])
-                self._write_twice(unit, indices, conditions)
+                self._write_twice(unit, indices)
                 if any(unit in self.nodes[index].op.killed_units and self._is_sure(index, unit) for index in indices):
                     writers[unit], readers[unit] = [], []
                 writers[unit] += indices
@@ -131,7 +130,9 @@ class Dependences:
 
     def _read(self, index: int, unit: Unit, writers: Sequence[int]) -> None:
         node = self.nodes[index]
-        node.edges += (Edge(writer, 0, unit, True) for writer in writers if writer not in (ENTRY, index))
+        for writer in (writer for writer in writers if writer not in (ENTRY, index)):
+            unseen = never_sees(node.op, self.nodes[writer].op, unit, self._conditions, self.machine)
+            node.edges.append(Edge(writer, 0) if unseen else Edge(writer, 0, unit, True))
         if ENTRY in writers:
             node.from_entry.add(unit)
 
@@ -144,16 +145,14 @@ class Dependences:
             self.together([index, *producers])
             node.keeps_form = True
 
-    def _overwrite(
-        self, index: int, unit: Unit, writers: list[int], readers: list[int], conditions: Conditions
-    ) -> None:
+    def _overwrite(self, index: int, unit: Unit, writers: list[int], readers: list[int]) -> None:
         node = self.nodes[index]
         for reader in readers:
             self.after(reader, index, self._reuse_distance(self.nodes[reader], node, unit))
         sets_sticky = unit in self.machine.sticky and not self._is_sure(index, unit)
         for writer in writers:
             if writer != ENTRY and not (sets_sticky and not self._is_sure(writer, unit)):
-                self.after(writer, index, 0 if _exclusive(self.nodes[writer].op, node.op, conditions) else 1)
+                self.after(writer, index, 0 if are_exclusive(self.nodes[writer].op, node.op, self._conditions) else 1)
 
     def _reuse_distance(self, reader: Node, writer: Node, unit: Unit) -> int:
         """An exposed pipeline may land an early write before a late read of the same packet."""
@@ -162,9 +161,9 @@ class Dependences:
         read = max((a.stage for a in reader.op.reads if unit in a.register.units), default=0)
         return int(any(a.stage <= read for a in writer.op.writes if unit in a.register.units))
 
-    def _write_twice(self, unit: Unit, indices: list[int], conditions: Conditions) -> None:
+    def _write_twice(self, unit: Unit, indices: list[int]) -> None:
         ops = [self.nodes[index].op for index in indices]
-        if len(ops) == 2 and _exclusive(ops[0], ops[1], conditions):
+        if len(ops) == 2 and are_exclusive(ops[0], ops[1], self._conditions):
             first, second = indices[::-1] if ops[1].fresh else indices
             self.after(first, second, 0)
         elif len(ops) > 1 and unit not in self.machine.sticky:
@@ -228,10 +227,6 @@ class Dependences:
     def groups(self) -> list[list[int]]:
         """The operations that must share a packet, each group after all that it depends on."""
         return _components([[edge.source for edge in node.edges] for node in self.nodes])
-
-
-def _exclusive(a: Op, b: Op, conditions: Conditions) -> bool:
-    return a in conditions and b in conditions and conditions[a].excludes(conditions[b])
 
 
 def _components(sources: Sequence[Sequence[int]]) -> list[list[int]]:

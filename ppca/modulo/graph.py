@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from isa.forms import Op
 from isa.values import Register, Unit
 from ppca.flow.addresses import Addresses, Reach, Sum
+from ppca.flow.definitions import conditions_by_op, never_sees
 from ppca.flow.liveness import NOTHING, Units
 from ppca.flow.renaming import rename_op
 from ppca.flow.routine import Bundle
@@ -69,7 +70,7 @@ class LoopGraph:
         ]
         self.kinds = [signatures.index(each) for each in signatures]  # equal for operations that pack alike
         self.packable: dict[tuple[int, ...], bool] = {}  # by the kinds in a row
-        self._addresses = Addresses(packets)
+        self._addresses, self._conditions = Addresses(packets), conditions_by_op(packets)
 
     def restyled(self, style: Style) -> "LoopGraph":
         return LoopGraph(self.context, self.values.packets, self._live_out, style, self._locked)
@@ -132,16 +133,27 @@ class LoopGraph:
 
     def _latency(self, family: Family, write: Use, use: Use) -> int:
         producer, consumer = self.choices[write.node], self.choices[use.node]
-        if any((edge.source, edge.target) == (write.node, use.node) for edge in self.style.forwarded):
+        forwarded = any((edge.source, edge.target) == (write.node, use.node) for edge in self.style.forwarded)
+        if forwarded or self._are_alternatives(family, write, use):
             return 0
         stage = producer.write_stage[family.unit]
         names = (u for u, value in self.values.read[use.node].items() if value.family is family)
         return self.machine.timing.distance(stage, min(consumer.read_stage.get(name, stage) for name in names))
 
+    def _are_alternatives(self, family: Family, write: Use, later: Use) -> bool:
+        """Are they from the two arms of an `if`, and can they share a packet?"""
+        first, second = self.ops[write.node], self.ops[later.node]
+        if write.node >= later.node or write.lag != later.lag:
+            return False
+        if not never_sees(second, first, family.unit, self._conditions, self.machine):
+            return False
+        return not self.machine.packing.fault([(self.forms_of(op, NOTHING) or [op])[0] for op in (first, second)])
+
     def _overwriting(self, family: Family, version: int, writer: Use) -> Iterator[Edge]:
         """`writer` follows one of a family's writes, and every read of that."""
         earlier, overwriter = family.writes[version], self.choices[writer.node]
-        yield Edge(earlier.node, writer.node, 1, writer.lag - earlier.lag, "reuse", family.unit)
+        gap = int(not self._are_alternatives(family, earlier, writer))
+        yield Edge(earlier.node, writer.node, gap, writer.lag - earlier.lag, "reuse", family.unit)
         for use in self._reads(family, version):
             reader = self.choices[use.node]
             lands_early = overwriter.write_stage[family.unit] <= reader.read_stage.get(family.unit, 0)

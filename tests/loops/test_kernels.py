@@ -1,5 +1,7 @@
 """What the pipeliner makes of a body, and what it then claims. Cycles are counted in the simulator."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 
@@ -65,3 +67,43 @@ def test_a_multiply_is_pipelined_with_the_operation_that_it_is_bonded_to():
 def test_no_loop_beats_its_bounds(name):
     (loop,) = loops_of(built(name, "2"))
     assert max(loop["resource_bound"], loop["recurrence_bound"]) <= loop["cycles_per_iteration"]
+
+
+TRACKING = """
+        .target hexagon
+        .globl f
+        .reg r x, level, v
+        .reg p up
+f:      x = r0
+        level = #0
+        loop0(.Lnext,r1)
+.Lnext: v = memw(x++#4)
+        {work}
+.Lend:  {{ nop }}:endloop0
+        r0 = level
+        jumpr r31
+"""
+
+
+@pytest.mark.parametrize(
+    ("work", "step", "cycles"),
+    [
+        ("up = cmp.gt(v,level); if (up) level = v", max, 1),
+        (
+            "level = add(level,v); up = cmp.gt(level,#99); if (up) level = add(level,#-100)",
+            lambda a, v: (a + v) % 100,
+            2,
+        ),
+        (
+            "up = cmp.gt(v,level); if (up) jump .Lup; level = add(level,#-1); jump .Lend; .Lup: level = add(level,#3)",
+            lambda level, v: level + (3 if v > level else -1),
+            1,
+        ),
+    ],
+)
+def test_a_test_on_a_recurrence_shares_a_packet_with_what_it_guards(work, step, cycles):
+    result = build(read_text(TRACKING.format(work=work)), Options("2"))
+    program, values = Program([result.program]), np.random.default_rng(0).integers(1, 20, 24, np.int32)
+    for n in range(1, len(values)):
+        assert program.call("f", values, n).value == reduce(step, values[:n], 0)
+    assert cycles_per_iteration(result, summing) == cycles

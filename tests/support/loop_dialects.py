@@ -30,6 +30,8 @@ class Hexagon:
         "{d} ^= lsr({a},#3)",
         "test = cmp.gt({a},{b})\nif (test) {d} = {a}",
         "{{ test = cmp.gt({a},{b}); if (test.new) {d} = add({d},#1) }}",
+        "test = cmp.gt({a},{d})\nif (test) {d} = add({d},{b})\nif (!test) {d} = sub({d},{a})",
+        "{d} = add({d},{a})\ntest = cmp.gtu({d},{b})\nif (test) {d} = sub({d},{b})",
         "test = cmp.gt({a},{b})\nif (test) jump {skip}\n{d} = add({d},{a}):sat\n{skip}:",
     ]
 
@@ -87,6 +89,7 @@ class C80:
         "{d} = {d} + {a}",
         "{d} = {d} ^ {a}",
         "a15 = {a} - {b}\n{d} =[gt] {a}",
+        "a15 = {a} - {d}\n{d} =[gt] {b}\n{d} =[le] {d} + {a}",
         "a15 = {a} - {b}\nbr =[lo] {skip}\n{d} = {d} + 1\n{skip}:",
     ]
 
