@@ -256,3 +256,20 @@ def test_a_made_up_pointer_into_a_table_of_code_labels_raises_no_alarm():
     address = link([program(source, "a.p", "hexagon")]).symbols[0]["t"]
     source = source.replace("##t", f"##{address}")
     assert not check(source, source.replace("f: ", "f: nop / "), effort=THOROUGH).failed
+
+
+def test_an_index_that_leaps_over_a_dropped_jump_table_raises_no_alarm():
+    reading = "r2 = and(r1,#7) / r2 = memw(r2<<#2+##t) / p0 = tstbit(r0,#0) / r0 = mux(p0,#1,#0)"
+    cases = "a: r0 = r2 / jumpr r31 / b: r0 = memw(##u) / jumpr r31 / .section .rodata / t: .word 5, 6"
+    rest = "u: .word 11, 12, 13, 14, 15, 16"
+    source = f".globl f / f: {reading} / r3 = memw(r0<<#2+##j) / jumpr r3 / {cases} / j: .word a, b / {rest}"
+    output = f".globl f / f: {reading} / if (p0) jump b / {cases} / {rest}"
+    assert check(source, output, effort=THOROUGH).status == "passed"
+    for right, wrong in ("5, 6", "5, 7"), ("11, 12", "12, 11"):
+        assert check(source, output.replace(right, wrong), effort=THOROUGH).failed
+
+
+def test_an_index_that_meets_the_high_half_of_a_code_label_raises_no_alarm():
+    source = ".globl f / f: r0 = and(r0,#3) / r0 = memuh(r0<<#1+##t) / jumpr r31 / {} x: jumpr r31"
+    source += " / .section .rodata / t: .half 5, 6 / j: .word x"
+    assert check(source.format(".space 0x20000 /"), source.format(""), effort=THOROUGH).status != "failed"

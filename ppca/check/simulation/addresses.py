@@ -7,13 +7,17 @@ code may lie differently, and constants that the output has rearranged.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from isa.assembly.layout import UNLOADED, Image, link
 from isa.assembly.placement import FIRST_SECTION
-from isa.assembly.program import Data, Program, Section, Statement
+from isa.assembly.program import Data, Label, Program, Section, Statement
 from isa.values import Immediate
+from sim.microcode import Words
 
 REFERENCES = Section(".note.references", executable=False, writable=False, text="")
 DISPLACEMENT = 0x1140  # keeps every usual alignment, and changes two bytes of an address
+ROOM = 64  # bytes
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,29 @@ def displace(image: Image, moved: list[Section]) -> Image:
             yield from (section, Data("", zeros=DISPLACEMENT if section.executable else DISPLACEMENT & 0xFF))
 
     return link([replace(program, statements=(*order, *gaps(), FIRST_SECTION, *program.statements))])
+
+
+def widen_lost_tables(source: Image, output: Image) -> Image:
+    """The source, with room after each table of addresses that the output has dropped."""
+    statements, lost, last = list(source.programs[0].statements), False, {}
+    for index, statement in enumerate(statements):
+        if isinstance(statement, Label):
+            label, lost = statement.name, statement.name not in output.symbols[0]
+        elif lost and isinstance(statement, Data) and any(value.symbols for value in statement.values):
+            last[label] = index, statement
+    for index, data in last.values():
+        statements[index] = replace(data, values=data.values + (Immediate(0),) * (ROOM // data.size))
+    return link([replace(source.programs[0], statements=tuple(statements))])
+
+
+def relocated(addresses: Words, before: Image, after: Image) -> Words:
+    """Where the data at `addresses` lie in `after`, which ends in the same statements."""
+    places = zip(*map(reversed, (before.programs[0].statements, before.addresses[0], after.addresses[0])), strict=False)
+    moves = sorted((old, new) for statement, old, new in places if isinstance(statement, Data))
+    old, new = np.array([(0, 0), *moves], np.uint64).T
+    item = np.searchsorted(old, addresses, "right") - 1
+    found: Words = addresses - old[item] + new[item]
+    return found
 
 
 def _is_data(section: Section) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ppca.check.simulation.addresses import data_sections, displace, moved_sections
+from ppca.check.simulation.addresses import data_sections, displace, moved_sections, relocated, widen_lost_tables
 from ppca.check.simulation.differences import Difference
 from ppca.check.simulation.observing import Junk, Observation, noise
 from ppca.check.simulation.subject import Subject
@@ -40,7 +40,8 @@ class Excuses:
         """The differences that count, or None if the run is to be discarded."""
         same_frames = ours.frames == theirs.frames
         left = [d for d in differences if not (d.values and self._is_harmless(*d.values, same_frames))]
-        if left and (self._strays(ours) or self._chances_on_labels(ours, rerun) or not keeps_promises()):
+        astray = left and (self._strays(ours) or self._splits_a_label(ours) or self._chances_on_data(ours, rerun))
+        if astray or (left and not keeps_promises()):
             return None
         for subject, junk in self._variations(specials) if left else ():
             again = rerun(subject, junk)
@@ -68,15 +69,28 @@ class Excuses:
         lines = (address for memory in ours.memories for address in memory)
         return any(output.executable.landing(t) is not None for t in targets) or any(map(output.is_constant, lines))
 
-    def _chances_on_labels(self, ours: Observation, rerun: Rerun) -> bool:
-        """Whether a made-up pointer led the source to a table of code labels: it stays when the table moves."""
-        addresses = ours.accesses[:, 2]
-        words = addresses & ~np.uint64(7)
-        in_table = np.isin(words, [address & ~7 for address, *_ in self._source.code_pointers()])
-        if not in_table.any():
+    def _splits_a_label(self, ours: Observation) -> bool:
+        """Whether the source read a piece of a code label. Its high bytes stay as they are when code moves a little."""
+        entries = {address + byte: size for address, size, _ in self._source.code_pointers() for byte in range(size)}
+        sizes = self._source.executable.program[ours.accesses[:, 1]]["c"]
+        pairs = zip(ours.accesses[:, 2].tolist(), sizes.tolist(), strict=True)
+        return any(size < entries.get(address, 0) for address, size in pairs)
+
+    def _chances_on_data(self, ours: Observation, rerun: Rerun) -> bool:
+        """Whether a made-up pointer or index led the source to code labels, or to data that the output has moved.
+
+        Such an access does not follow its data when they move.
+        """
+        source, addresses = self._source, ours.accesses[:, 2]
+        watched = np.isin(addresses & ~np.uint64(7), [address & ~7 for address, *_ in source.code_pointers()])
+        moved = {section.name for section in moved_sections(source.image, self._output.image)}
+        for segment in (each for each in source.image.segments if each.name in moved):
+            watched |= (segment.address <= addresses) & (addresses < segment.address + len(segment.content))
+        if not watched.any():
             return False
         again = rerun(self._data_displaced, USUAL_JUNK).accesses[:, 2]
-        return len(again) != len(addresses) or bool((again == addresses)[in_table].any())
+        expected = relocated(addresses[watched], source.image, self._data_displaced.image)
+        return len(again) != len(addresses) or not np.array_equal(again[watched], expected)
 
     def _variations(self, specials: Callable[[], Words]) -> Iterator[tuple[Subject, Junk]]:
         source, usual = self._source, USUAL_JUNK.words
@@ -97,7 +111,7 @@ class Excuses:
 
     @cached_property
     def _data_displaced(self) -> Subject:
-        image = self._source.image
+        image = widen_lost_tables(self._source.image, self._output.image)
         return Subject(displace(image, data_sections(image)), self._source.follow_local_calls)
 
     @cached_property
