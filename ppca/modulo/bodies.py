@@ -10,12 +10,14 @@ from ppca.options import Context
 from ppca.shaping.offsets import with_steps_merged
 
 
-def replicated(packets: Sequence[Bundle], replicas: int, live_out: Units, context: Context) -> Sequence[Bundle]:
-    """So many iterations in a row, which step each pointer and counter once for all."""
-    if replicas == 1:
-        return packets
-    copies = [tuple(replace(op, comments=()) for op in packet) for _ in range(1, replicas) for packet in packets]
-    return with_steps_merged(_liveness([*packets, *copies], live_out), 0, context.machine).packets
+def replicated(packets: Sequence[Bundle], replicas: int) -> Sequence[Bundle]:
+    copies = (tuple(replace(op, comments=()) for op in packet) for _ in range(1, replicas) for packet in packets)
+    return [*packets, *copies]
+
+
+def stepping_once(packets: Sequence[Bundle], live_out: Units, context: Context) -> Sequence[Bundle]:
+    """Replicas that step each pointer and counter once for all."""
+    return with_steps_merged(_liveness(packets, live_out), 0, context.machine).packets
 
 
 def sparing_flags(packets: Sequence[Bundle], live_out: Units, context: Context) -> Sequence[Bundle] | None:

@@ -11,8 +11,8 @@ from math import ceil
 
 from ppca.flow.liveness import Units
 from ppca.flow.routine import Bundle
-from ppca.modulo.bodies import replicated, sparing_flags
-from ppca.modulo.bounds import resource_bound, slowest_recurrence
+from ppca.modulo.bodies import replicated, sparing_flags, stepping_once
+from ppca.modulo.bounds import shortest_interval, slowest_recurrence
 from ppca.modulo.forwarding import with_forwarding
 from ppca.modulo.graph import Edge, LoopGraph, Style
 from ppca.modulo.scheduling import ModuloSchedule, modulo_schedule
@@ -107,13 +107,24 @@ class Planner:
         if replicas > 1 and replicas * sum(map(len, demand.packets)) > room:
             return
         for body in self._bodies:
-            yield from self._styled(replicated(body, replicas, demand.live_out, self.context))
+            plain, merged = replicated(body, replicas), self._merged(body, replicas)
+            # Merged steps tie the replicas together, which costs registers. They must free a row, or a counter's slot.
+            pays = replicas > 1 and (demand.closing_cycles or self._floor(merged) < self._floor(plain))
+            yield from self._styled(merged if pays else plain)
 
     def freest_graph(self, replicas: int = 1) -> LoopGraph:
         """The one with the fewest dependences, of which bounds and proofs speak."""
-        live_out = self.demand.live_out
-        packets = replicated(self._bodies[-1], replicas, live_out, self.context)
-        return LoopGraph(self.context, packets, live_out, Style(move_offsets=True))
+        return self._free(self._merged(self._bodies[-1], replicas))
+
+    def _free(self, packets: Sequence[Bundle]) -> LoopGraph:
+        return LoopGraph(self.context, packets, self.demand.live_out, Style(move_offsets=True))
+
+    def _floor(self, packets: Sequence[Bundle]) -> int:
+        graph = self._free(packets)
+        return shortest_interval(graph, graph.lasting_edges)
+
+    def _merged(self, body: Sequence[Bundle], replicas: int) -> Sequence[Bundle]:
+        return stepping_once(replicated(body, replicas), self.demand.live_out, self.context) if replicas > 1 else body
 
     def _styled(self, packets: Sequence[Bundle]) -> Iterator[LoopGraph]:
         demand = self.demand
@@ -132,7 +143,7 @@ class Planner:
     def _plans(self, graph: LoopGraph, replicas: int, to_beat: Fraction) -> Iterator[Plan]:
         """For each unrolling, its shortest interval. Less unrolling only adds edges, so it starts where more ended."""
         size = len(graph.ops)
-        floor = max(1, resource_bound(graph).packets, ceil(slowest_recurrence(size, graph.lasting_edges).cycles))
+        floor = shortest_interval(graph, graph.lasting_edges)
         for unrolling in (4, 2, 1):
             too_large = unrolling > 1 and (replicas * unrolling > MOST_COPIES or unrolling * size > LARGEST_KERNEL)
             longest = ceil((to_beat * replicas * unrolling - self.demand.closing_cycles) / unrolling) - 1
