@@ -133,7 +133,8 @@ class LoopGraph:
 
     def _latency(self, family: Family, write: Use, use: Use) -> int:
         producer, consumer = self.choices[write.node], self.choices[use.node]
-        forwarded = any((edge.source, edge.target) == (write.node, use.node) for edge in self.style.forwarded)
+        link = write.node, use.node, use.lag - write.lag, family.unit
+        forwarded = any((e.source, e.target, e.distance, e.unit) == link for e in self.style.forwarded)
         if forwarded or self._are_alternatives(family, write, use):
             return 0
         stage = producer.write_stage[family.unit]

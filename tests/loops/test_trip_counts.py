@@ -43,6 +43,12 @@ def test_output_agrees_with_source(target, seed):
     assert mismatch(loop, result) is None, loop.text
 
 
+def test_a_store_of_a_new_value_still_waits_for_the_pointer_that_its_load_steps():
+    loop, result = build_of("hexagon", 2136)
+    assert "t1 = memw(y++#-4)" in loop.text and "memw(y+#0) = t1" in loop.text
+    assert mismatch(loop, result) is None
+
+
 @pytest.mark.parametrize("target", ["hexagon", "c80", "vliw3"])
 def test_enough_of_the_loops_are_pipelined(target):
     assert sum(is_pipelined(build_of(target, seed)[1]) for seed in SEEDS[target]) >= len(SEEDS[target]) // 4
