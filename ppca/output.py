@@ -18,7 +18,7 @@ from isa.assembly.program import (
 from ppca.emission import declare_variables, emit_routine
 from ppca.flow.lifting import Lifted
 from ppca.flow.routine import Routine
-from ppca.flow.splitting import symbols_of
+from ppca.flow.splitting import Symbols, symbols_of
 from ppca.options import Context
 from ppca.report.blocks import measure_blocks
 from ppca.report.listing import allocation_lines, block_remark, variable_table
@@ -28,7 +28,17 @@ from ppca.report.opcodes import opcode_table
 
 def write_output(source: Program, lifted: Lifted, routines: Sequence[Routine], context: Context) -> Program:
     symbolic = any(routine.symbolic for routine in routines)
-    return Program(source.machine, tuple(_statements(source, lifted, routines, context)), serial=symbolic)
+    output = Program(source.machine, tuple(_statements(source, lifted, routines, context)), serial=symbolic)
+    return _with_references(source, output) if source.machine.dialect == "ti" else output
+
+
+def _with_references(source: Program, output: Program) -> Program:
+    """A name from another file needs no `.ref` while it is only jumped to, but does once it has become a value."""
+    before, after = Symbols(source), Symbols(output)
+    declared = {name for s in source.statements if isinstance(s, Declare) for name in s.names}
+    names = sorted((before.targeted & after.taken.keys()) - before.taken.keys() - after.defined - declared)
+    references = (Declare("external", (name,), f".ref {name}") for name in names)
+    return replace(output, statements=(output.statements[0], *references, *output.statements[1:]))
 
 
 def _statements(source: Program, lifted: Lifted, routines: Sequence[Routine], context: Context) -> Iterator[Statement]:

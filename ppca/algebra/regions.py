@@ -87,7 +87,7 @@ class Region:
                 plain = (
                     isinstance(n, Read | Const) or (isinstance(n, Apply) and n.op in OPERATORS) for n in walk(value)
                 )
-                return (target, value) if all(plain) and not op.form["inseparable"] else None
+                return (target, value) if all(plain) and not (op.form["inseparable"] or op.form["defines"]) else None
         return None
 
     def _value_of(self, node: Expr) -> int:

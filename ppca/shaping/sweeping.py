@@ -15,6 +15,10 @@ def sweep(before: Routine, after: Routine, machine: Machine) -> Routine:
     return after.with_blocks(without(b, useless) if useless.intersection(b.ops) else b for b in after.blocks)
 
 
+def _may_go(op: Op, machine: Machine) -> bool:
+    return is_pure(op, machine.flags) and not op.form["defines"]
+
+
 def _useless(routine: Routine, machine: Machine, kept: set[Op]) -> set[Op]:
     """Liveness in which only a useful operation makes its operands live."""
     useful: set[Op] = set()
@@ -28,7 +32,7 @@ def _useless(routine: Routine, machine: Machine, kept: set[Op]) -> set[Op]:
             needed = tuple(
                 op
                 for op in packet
-                if wanted & op.written_units or op in kept or block.frozen or not is_pure(op, machine.flags)
+                if wanted & op.written_units or op in kept or block.frozen or not _may_go(op, machine)
             )
             useful.update(needed)
             live = packet_step(needed).live_before(live)

@@ -17,3 +17,14 @@ def test_output_agrees_with_source(target, level, number):
     generated = generate(target, seed=LEVELS.index(level) * PROGRAMS + number)
     found = failure(generated, Options(level, effort=EFFORT))
     assert found is None, f"{found.kind}\n{generated.text}\n{found.detail}"
+
+
+@pytest.mark.parametrize(
+    ("seed", "level"),
+    [
+        pytest.param(1868, "2", id="an operation that defines a symbol becomes useless"),
+        pytest.param(2992, "s", id="merged tails jump to another file through a register"),
+    ],
+)
+def test_a_program_that_was_once_rejected(seed, level):
+    assert failure(generate("c80", seed), Options(level, effort=EFFORT)) is None
