@@ -56,12 +56,12 @@ class LoopFacts:
     """The bounds on a loop's cycles per iteration of the source, and what became of it."""
 
     label: str
-    resource: Fraction
-    busiest: str
-    recurrence: Fraction
-    variables: tuple[str, ...]  # on the slowest recurrence
-    lines: tuple[int, ...]
-    advice: str
+    resource: Fraction = Fraction(0)
+    busiest: str = ""
+    recurrence: Fraction = Fraction(0)
+    variables: tuple[str, ...] = ()  # on the slowest recurrence
+    lines: tuple[int, ...] = ()
+    advice: str = ""
     failures: tuple[tuple[Fraction, str], ...] = ()  # the intervals that were tried in vain, and why
     stages: int = 1
     filling: int = 0  # iterations that the prologue starts

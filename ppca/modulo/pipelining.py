@@ -53,26 +53,22 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     winner = contest.winner
     facts = replace(rebuilder.facts(contest.planner, winner.replicas if winner else 1), proved=proved)
     if winner is None:
-        return routine.with_blocks(replace(each, facts=facts) if each is block else each for each in routine.blocks)
-    built = contest.built(winner, facts)
-    if built and thorough and contest.planner.demand.closing_cycles and winner.is_widest:
-        return _with_shortest_pass(built, block.label, contest.cycles * winner.period, registers, context)
-    return built
+        return _with_facts(routine, loop.header, facts)
+    built = contest.routine
+    kernel = next(index for index, each in enumerate(built.blocks) if each.facts and each.facts.label == block.label)
+    facts = replace(facts, stages=winner.schedule.stages, filling=winner.filling, iterations=winner.period)
+    if thorough and contest.planner.demand.closing_cycles and winner.is_widest:
+        # No unrolling is rid of a closing branch, so the kernel is also judged whole, with its counter and branch.
+        packets, live_out = built.blocks[kernel].packets, Liveness(built).live_out[kernel]
+        graph = LoopGraph(context, packets, live_out, Style(move_offsets=True))
+        with_counter = contest.cycles * winner.period + 1
+        facts = replace(facts, shortest_pass=least_interval(graph, with_counter, registers))
+    return _with_facts(built, kernel, facts)
 
 
-def _with_shortest_pass(
-    routine: Routine, label: str, cycles: Fraction, registers: Registers, context: Context
-) -> Routine:
-    """No unrolling is rid of a closing branch, so the kernel is also judged whole, with its counter and branch."""
-    index, kernel, facts = next(
-        (index, block, block.facts)
-        for index, block in enumerate(routine.blocks)
-        if block.facts and block.facts.label == label
-    )
-    graph = LoopGraph(context, kernel.packets, Liveness(routine).live_out[index], Style(move_offsets=True))
-    # The plan's cycles leave the counter out.
-    judged = replace(kernel, facts=replace(facts, shortest_pass=least_interval(graph, cycles + 1, registers)))
-    return routine.with_blocks(judged if each is kernel else each for each in routine.blocks)
+def _with_facts(routine: Routine, index: int, facts: LoopFacts) -> Routine:
+    blocks = routine.blocks
+    return routine.with_blocks((*blocks[:index], replace(blocks[index], facts=facts), *blocks[index + 1 :]))
 
 
 def _without_passing_promise(op: Op) -> Op:
@@ -83,21 +79,22 @@ class _Contest:
     """The cheapest plan so far that can be built. At first there is only the serial loop."""
 
     def __init__(self, rebuilder: Rebuilder, planner: Planner) -> None:
-        self.rebuilder, self.planner, self.facts = rebuilder, planner, rebuilder.facts(planner)
+        self.rebuilder, self.planner, self.routine = rebuilder, planner, rebuilder.routine
         self.winner: Plan | None = None
         self.cycles = Fraction(planner.demand.serial_cycles)
         self.cost = planner.demand.serial_cycles * sum(planner.demand.trips) / len(planner.demand.trips)
 
     def enter(self, plan: Plan) -> bool:
-        if self.planner.cost(plan) >= self.cost or self.built(plan, self.facts) is None:
+        if self.planner.cost(plan) >= self.cost or (built := self._built(plan)) is None:
             return False
+        self.routine = built
         self.winner, self.cycles, self.cost = plan, self.planner.cycles(plan), self.planner.cost(plan)
         return True
 
-    def built(self, plan: Plan, facts: LoopFacts) -> Routine | None:
+    def _built(self, plan: Plan) -> Routine | None:
         machine, failures, cycles = self.rebuilder.machine, self.planner.failures, self.planner.cycles(plan)
         try:
-            rebuilt = self.rebuilder.build(plan, facts)
+            rebuilt = self.rebuilder.build(plan)
         except Inexpressible:
             failures[cycles] = "an offset or a test has no instruction"
             return None

@@ -87,7 +87,8 @@ class Rebuilder:
         known = least == most or multiple % plan.period == 0
         return ((least if least == most else 0) - plan.filling) % plan.period if known else None
 
-    def build(self, plan: Plan, facts: LoopFacts) -> Routine:
+    def build(self, plan: Plan) -> Routine:
+        """The kernel is the block whose facts bear the loop's label. The rest of them is the caller's to fill in."""
         counted, block, word = self.counted, self.block, self.machine.word
         left_over, stem = self._left_over(plan), self.routine.fresh_label(block.label)
         guards = [*counted.count.exceptions]
@@ -117,10 +118,7 @@ class Rebuilder:
 
         needed_after = self.live_after if left_over == 0 else self.live_in | self.live_after
         code = Expansion(plan.graph, plan.schedule, plan.unrolling, stem).code(self.live_in, needed_after)
-        kernel = replace(
-            self._loop_block(code.kernel),
-            facts=replace(facts, stages=plan.schedule.stages, filling=plan.filling, iterations=plan.period),
-        )
+        kernel = replace(self._loop_block(code.kernel), facts=LoopFacts(block.label))
         if has_serial and not counted.controller:
             kernel = replace(kernel, label=f"{stem}_kernel", header=())
         elif not has_serial:

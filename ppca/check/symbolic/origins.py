@@ -5,6 +5,7 @@ origins are the roots that it may be computed from, and `PLAIN` or `LOADED` if i
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Literal
 
 from ppca.check.symbolic.linear import parts, split
@@ -23,6 +24,8 @@ class Provenance:
         self.restricted: set[Term] = set()
         self.parameters: dict[Term, Origins] = {}
         self.known: dict[Term, Origins] = {}
+        # Each access is held against every store before it.
+        self._split, self._apart = cache(split), dict[tuple[Origins, Origins, bool], bool]()
 
     def restrict(self, pointer: Term) -> None:
         """Make a root of a value, unless it is computed from another."""
@@ -31,6 +34,7 @@ class Provenance:
         if self.of(pointer) in (PLAIN, LOADED) and pointer.op in ("var", "load", "slice"):
             self.restricted.add(pointer)
             self.known.clear()
+            self._apart.clear()
 
     def of(self, term: Term) -> Origins:
         return self.known.get(term) or bottom_up(term, self.known, self._derive, self._carriers)
@@ -40,13 +44,16 @@ class Provenance:
         return offset - (offset >> (base.width - 1) << base.width) if base is self.stack else None
 
     def disjoint(self, a: Term, a_size: int, b: Term, b_size: int) -> bool:
-        (a_base, a_offset), (b_base, b_offset) = split(a), split(b)
+        (a_base, a_offset), (b_base, b_offset) = self._split(a), self._split(b)
         if a_base is b_base:
             return a_size <= (b_offset - a_offset) % (1 << a.width) <= (1 << a.width) - b_size
         return self.apart(self.of(a_base), self.of(b_base))
 
     def apart(self, these: Origins, those: Origins) -> bool:
-        return all(self._excludes(a, b) or self._excludes(b, a) for a in these for b in those)
+        question = these, those, self.stack_escapes
+        if question not in self._apart:
+            self._apart[question] = all(self._excludes(a, b) or self._excludes(b, a) for a in these for b in those)
+        return self._apart[question]
 
     def _excludes(self, root: Origin, other: Origin) -> bool:
         if isinstance(root, str) or root is other:
