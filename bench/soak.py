@@ -7,14 +7,13 @@ the exit status is 1 if there is any. `--keep` minimises it and writes it to a f
 """
 
 import argparse
-import gc
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from ppca.cli.main import GC_THRESHOLD
+from ppca.collector import rare_collections
 from ppca.options import LEVELS, Options
 from tests.support.differential import failure, minimised, program_for
 from tests.support.generators import TARGETS
@@ -37,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+@rare_collections()
 def trial(args: argparse.Namespace, seed: int) -> tuple[str, bool]:
     """A program's level, and whether it failed."""
     levels = [level for level in args.levels for _ in range(SHARES[level])]
@@ -56,7 +56,7 @@ def trial(args: argparse.Namespace, seed: int) -> tuple[str, bool]:
 
 def main() -> int:
     args = parse_arguments()
-    with ProcessPoolExecutor(args.jobs, initializer=gc.set_threshold, initargs=(GC_THRESHOLD,)) as pool:
+    with ProcessPoolExecutor(args.jobs) as pool:
         fates = list(pool.map(partial(trial, args), range(args.first, args.first + args.count)))
     levels, failed = Counter(level for level, _ in fates), sum(fails for _, fails in fates)
     print(f"{len(fates)} programs ({', '.join(f'{n} at -O{level}' for level, n in levels.items())}), {failed} failed")

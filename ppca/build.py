@@ -17,6 +17,7 @@ from ppca.check.simulation.differences import Tolerance
 from ppca.check.timing import timing_faults
 from ppca.check.verdict import not_checked
 from ppca.check.verify import Checks, verify
+from ppca.collector import rare_collections
 from ppca.flow.calls import callees, with_clobbers, written_units
 from ppca.flow.dataflow import post_order
 from ppca.flow.lifting import Lifted, lift
@@ -62,6 +63,7 @@ class Result:
         }
 
 
+@rare_collections()
 def build(source: Program, options: Options, progress: Progress = no_progress) -> Result:
     context = Context(source.machine, options, progress)
     names = plan(options)

@@ -11,6 +11,7 @@ from importlib import import_module
 
 from isa.diagnostics import Error
 from ppca.cli.terminal import show
+from ppca.collector import rare_collections
 from ppca.version import VERSION
 
 COMMANDS = {
@@ -24,11 +25,10 @@ COMMANDS = {
 }
 ALIASES = {"color": "colour"}
 INTERRUPTED = 130
-GC_THRESHOLD = 200_000  # a build makes millions of small objects and next to no cycles
 
 
+@rare_collections()
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)  # or the interpreter searches them all for cycles as it ends
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names and source lines need not be in the locale's encoding

@@ -119,5 +119,6 @@ def _rivals(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Lo
         for kind in order:
             if kind != seed and all(apart(kind, member) for member in clique):
                 clique.append(kind)
-        families = sorted({kinds[kind][0].form.family for kind in clique})
-        yield Load(sum(map(weight, clique)), 1, " and ".join(families) + " operations that cannot pair")
+        families = " and ".join(sorted({kinds[kind][0].form.family for kind in clique}))
+        uses = sum(map(weight, clique))
+        yield Load(uses, 1, f"{families} operations that cannot pair" if uses > 1 else f"one {families} operation")
