@@ -1,12 +1,13 @@
 """The normal form, and z3's reading of it, mean what `isa.semantics` says."""
 
+from itertools import product
 from random import Random
 
 import pytest
 
 from isa.semantics import OPERATORS
 from isa.targets import load_machine
-from ppca.check.symbolic.algebra import equal, invert, operate
+from ppca.check.symbolic.algebra import as_quotient, equal, extract, invert, operate
 from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.samples import Sample
@@ -67,6 +68,17 @@ def test_z3_agrees():
         given = [equal(variable, pool.const(number, variable.width)) for variable, number in values.items()]
         wrong = invert(equal(term, pool.const(value, term.width)))
         assert Query(memory, context).solve([*given, wrong], 10**6) == "impossible", term
+
+
+def test_a_product_is_taken_for_a_quotient_only_where_it_always_is_one():
+    pool, found = Memory(load_machine("c80")).pool, set()
+    dividend = pool.named("input", "x", 8)
+    for factor, low in product(range(2, 256), range(8, 13)):
+        scaled = operate("mul", (operate("zext", (dividend,), 16), pool.const(factor, 16)), 16)
+        if division := as_quotient(extract(scaled, low, 16 - low)):
+            assert all(x * factor >> low == x // division[1] for x in range(256))
+            found.add(division[1])
+    assert found >= {3, 5, 6, 12}
 
 
 @pytest.mark.parametrize("target", ["c80", "hexagon"])

@@ -29,6 +29,8 @@ FEW_TRIPS = 3  # enough to show most faults, and quick even where loops nest
 FILE_BUDGET = 100_000
 LEAST_BUDGET = 20_000  # packets run, in one attempt on one entry
 BUDGET_PER_PACKET = 60
+TRIPS_IN_LEAST_BUDGET = 8
+BUDGET_PER_TRIP = 5_000  # beyond those, for a deep pipeline
 
 
 def prove(source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS) -> Verdict:
@@ -129,6 +131,7 @@ class _Proof:
 
     def _explore(self, joining: Joining, trips: int) -> Verdict:
         extra = BUDGET_PER_PACKET * len(self.source.flows) if joining == "everywhere" else 0
+        extra += BUDGET_PER_TRIP * max(0, trips - TRIPS_IN_LEAST_BUDGET)
         budget = Budget(self.memory.pool, LEAST_BUDGET + extra)
         product = Product(self._boundary(budget), budget, joining, trips)
         product.explore()

@@ -17,8 +17,9 @@ from ppca.check.proof.join import Arrival, Invariant, generalise
 from ppca.check.proof.obligations import evidently_met, of_accesses, of_memory
 from ppca.check.proof.state import Call, Decision, State, Undecided
 from ppca.check.proof.walker import Budget, Walker
-from ppca.check.symbolic.algebra import as_test, invert
+from ppca.check.symbolic.algebra import as_test, equal, invert
 from ppca.check.symbolic.facts import Facts, given
+from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.terms import Term
 
 Joining = Literal["everywhere", "outside inner loops", "nowhere"]
@@ -346,6 +347,11 @@ class Product:
 
     def _output_decides(self, path: Path, decision: Decision) -> list[Path]:
         condition = decision.condition
+        if path.source.trips:
+            self._settle_count(path, as_test(condition)[0])
+        if (truth := path.facts.look_up(condition)) is not None:
+            self.output.resolve(path.output, truth)
+            return [path]
         outcomes = [not decision.stays, decision.stays]
         if as_test(condition)[0].op != "var" or path.source.trips:
             outcomes = [t for t in outcomes if self._is_possible(condition if t else invert(condition), path.facts)]
@@ -362,6 +368,14 @@ class Product:
             self.output.resolve(forks[-1].output, truth)
             self._assume(forks[-1], condition, truth)
         return forks
+
+    def _settle_count(self, path: Path, tested: Term) -> None:
+        """The trips so far may fix a quotient. Knowing it spares a question for each later test of the count."""
+        sample = self.oracle.example(path.facts.about(tested), []) if tested.op == "slice" else None
+        if isinstance(sample, Sample):
+            fixed = equal(tested, self.memory.pool.const(sample[tested], tested.width))
+            if not self._is_possible(invert(fixed), path.facts):
+                path.facts = path.facts.assuming(fixed)
 
     def _is_possible(self, condition: Term, facts: Facts) -> bool:
         return self.oracle.example(facts.about(condition), [condition]) != "impossible"

@@ -163,6 +163,11 @@ def select(condition: Term, a: Term, b: Term) -> Term:
         b = b.args[2]
     if a is b:
         return a
+    for holds, inner, other in ((condition, a, b), (invert(condition), b, a)):
+        if inner.op == "select" and other in inner.args[1:]:  # an `if` within an `if`
+            test, taken, passed = inner.args
+            nested, value = (test, taken) if passed is other else (invert(test), passed)
+            return select(both(holds, nested), value, other)
     if a.width == 1 and "const" in (a.op, b.op):
         if a.op == "const":
             return either(condition, b) if a.data else both(invert(condition), b)
@@ -305,6 +310,19 @@ def _extract(term: Term, low: int, width: int) -> Term:
     if op == "sum" and low + width <= _zero_bits(term):
         return term.pool.const(term.data[0] >> low, width)
     return term.pool.make("slice", (term,), width, low)
+
+
+def as_quotient(term: Term) -> tuple[Term, int] | None:
+    """For high bits of a product with a reciprocal: the dividend and the divisor, if the quotient is always exact."""
+    if term.op != "slice" or term.args[0].op != "sum":
+        return None
+    constant, ((widened, reciprocal), *others) = parts(term.args[0])
+    if constant or others or widened.op != "cat" or widened.args[1:] != (term.pool.const(0, widened.width // 2),):
+        return None
+    dividend, scale = widened.args[0], 1 << term.data
+    divisor = -(-scale // reciprocal)
+    fits = term.width <= dividend.width and max(reciprocal, divisor) < 1 << dividend.width
+    return (dividend, divisor) if fits and (reciprocal * divisor - scale) << dividend.width <= scale else None
 
 
 def _zero_bits(term: Term) -> int:

@@ -2,10 +2,10 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 from ppca.check.symbolic import ranges
-from ppca.check.symbolic.algebra import as_test, invert, within
+from ppca.check.symbolic.algebra import as_test, both, invert, within
 from ppca.check.symbolic.linear import from_parts, parts
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.ranges import Ranges
@@ -90,11 +90,18 @@ class Facts:
             args = [done[arg] for arg in term.args]
             if (index := term.deciding) is not None:
                 truth = self.look_up(term.args[index])
-                truth = self.look_up(args[index]) if truth is None else truth
-                args[index] = args[index] if truth is None else pool.const(truth, 1)
+                args[index] = self._narrowed(args[index]) if truth is None else pool.const(truth, 1)
             return self.memory.rebuild(term, tuple(args))
 
         return lambda term: bottom_up(term, done, compute, children) if term.chooses else term
+
+    def _narrowed(self, condition: Term) -> Term:
+        """A condition without the parts that are decided here."""
+        if (truth := self.look_up(condition)) is not None:
+            return self.memory.pool.const(truth, 1)
+        if condition.op == "not":
+            return invert(self._narrowed(condition.args[0]))
+        return reduce(both, map(self._narrowed, condition.args)) if condition.op == "and" else condition
 
     @cached_property
     def pin(self) -> Callable[[Term], Term]:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import z3
 
 from ppca.check.symbolic import ranges
-from ppca.check.symbolic.algebra import BITWISE
+from ppca.check.symbolic.algebra import BITWISE, as_quotient
 from ppca.check.symbolic.memory import Memory, links, size_of
 from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.terms import Term, bottom_up
@@ -29,6 +29,7 @@ class Query:
     def __init__(self, memory: Memory, context: Any, opaque: Collection[Term] = ()) -> None:
         self.memory, self.context, self.opaque = memory, context, opaque
         self.vectors: dict[Term, Vector] = {}
+        self.definitions: list[Any] = []  # of the quotients
         self.tables: dict[tuple[Term, ...], int] = {}
         self.address = z3.BitVecSort(memory.provenance.stack.width, context)
 
@@ -36,6 +37,7 @@ class Query:
         solver = z3.SolverFor("QF_UFBV", ctx=self.context)
         solver.set("rlimit", effort)
         solver.add([self._vector(condition) == 1 for condition in conditions])
+        solver.add(self.definitions)
         before = _resources(solver)
         answer = solver.check()
         self.memory.pool.steps += (_resources(solver) - before) // RESOURCES_PER_STEP
@@ -87,6 +89,8 @@ class Query:
                 return ~a
             case "select":
                 return z3.If(a == 1, args[1], b)
+            case "slice" if division := as_quotient(term):
+                return z3.Extract(width - 1, 0, self._quotient(self.vectors[division[0]], division[1]))
             case "slice":
                 return z3.Extract(term.data + width - 1, term.data, a)
             case "cat":
@@ -107,6 +111,13 @@ class Query:
             case "table":
                 return self._join([self._entry(term.data, a + n) for n in range(size_of(term))])
         return self._function(term.op, [arg.sort() for arg in args], width)(*args)
+
+    def _quotient(self, dividend: Vector, divisor: int) -> Vector:
+        """Pinned down by a small product, which z3 finds far easier than a reciprocal or a division."""
+        quotient, spare = z3.FreshConst(dividend.sort()), divisor.bit_length()
+        whole, part = z3.ZeroExt(spare, dividend), z3.ZeroExt(spare, quotient) * divisor
+        self.definitions += [z3.ULE(part, whole), z3.ULT(whole - part, divisor)]
+        return quotient
 
     def _count(self, op: str, bits: list[Vector], width: int) -> Vector:
         if op == "reverse":
