@@ -36,7 +36,7 @@ def long_loop(target: str, operations: int) -> str:
     if "hardware" in say.closings:
         loop = say.hardware("n", "next", body)
     else:
-        loop = ["next:", *body, *say.advance("n", -1), *say.repeat_while("n", "!=", 0, "next")]
+        loop = ["next:", *body, *say.advance("n", -1), *say.branch("n", "!=", 0, "next")]
     names = {"x": "x", "y": "y", "value": "sum", "temporary": "a, b", "count": "n"}
     lines = [f".target {target}", *(f".reg {say.classes[role]} {each}" for role, each in names.items())]
     return laid_out([*lines, *say.enter(), ".restrict x, y", *say.constant("sum", 0), *loop, *say.leave("sum")])

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from isa.diagnostics import Error
 from ppca.options import LEVELS, Options
-from tests.support.loops import TARGETS, RandomLoop, built, is_pipelined, mismatch
+from tests.support.loops import TARGETS, RandomLoop, built, is_pipelined, is_proved_deep, mismatch
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -38,7 +38,11 @@ def trial(loop: RandomLoop, options: Options) -> tuple[str, str]:
         return "crashed", f"{crash!r}\n{traceback.format_exc()}"
     if wrong := mismatch(loop, result):
         return "wrong", f"{wrong}\n{result.text}"
-    return "pipelined" if is_pipelined(result) else "plain", ""
+    if not is_pipelined(result):
+        return "plain", ""
+    if options.check and not is_proved_deep(result):
+        return "pipelined but proved for too few trips", f"{result.checks.proof}\n"
+    return "pipelined", ""
 
 
 def main() -> int:

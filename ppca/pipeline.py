@@ -20,6 +20,7 @@ from ppca.search.blocks import search_blocks
 from ppca.shaping.invariants import hoist_constants, hoist_invariants
 from ppca.shaping.offsets import rewrite_offsets
 from ppca.shaping.predication import convert_branches
+from ppca.shaping.rotation import rotate_loops
 from ppca.shaping.zero_overhead import use_hardware_loops
 
 Pass = Callable[[Routine, Context], Routine]
@@ -51,6 +52,7 @@ PASSES: dict[str, Pass] = {
     "balance": _balance,
     "fit": fit_registers,
     "coalesce": coalesce_copies,
+    "rotate": rotate_loops,
     "predicate": convert_branches,
     "loops": use_hardware_loops,
     "invariants": hoist_invariants,
@@ -66,7 +68,7 @@ PASSES: dict[str, Pass] = {
 SHORTHANDS = {"allocate": ("split", "fit", "coalesce", "colour")}
 
 _PREPARE = ("fit", "coalesce")
-_SHAPE = ("predicate", "invariants", "loops", "constants", "offsets")
+_SHAPE = ("rotate", "predicate", "invariants", "loops", "constants", "offsets")
 _PIPELINE = ("pipeline", "coalesce", "invariants", "constants")  # its copies and its tests of the trip count go again
 _REPACK = ("colour", "compact", "reallocate", "branches")
 LEVELS: dict[str, tuple[str, ...]] = {

@@ -42,6 +42,10 @@ State = Mapping[Unit, Origin]
 _ANYTHING = Origin(roots=frozenset({_UNKNOWN}))
 
 
+def without_passing_promise(op: Op) -> Op:
+    return replace(op, region="") if op.region.endswith(ONE_TRIP) else op
+
+
 def mark_regions(routine: Routine, promises: Promises) -> Routine:
     if not any(hint.kind == "restrict" for block in promises for _, hint in block):
         return routine

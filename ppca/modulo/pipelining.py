@@ -4,13 +4,12 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations
 
-from isa.forms import Op
 from isa.machine import Machine
 from ppca.allocate.colouring import fits
 from ppca.allocate.saving import borrow_saved
 from ppca.flow.liveness import Liveness
 from ppca.flow.loops import Loop
-from ppca.flow.origins import ONE_TRIP
+from ppca.flow.origins import without_passing_promise
 from ppca.flow.routine import Block, LoopFacts, Routine
 from ppca.modulo.graph import LoopGraph, Style
 from ppca.modulo.planning import Plan, Planner
@@ -37,7 +36,7 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     if len(loop.blocks) > 1 or block.facts or not 0 < size <= LARGEST_BODY or not _is_plain(block, machine):
         return None
     # Iterations are about to share a block, where a promise for one trip would be taken for more.
-    wary = block.with_packets(tuple(map(_without_passing_promise, packet)) for packet in block.packets)
+    wary = block.with_packets(tuple(map(without_passing_promise, packet)) for packet in block.packets)
     doubting = routine.with_blocks(wary if each is block else each for each in routine.blocks)
     counted = count_loop(doubting, loop, machine)
     opened = counted and open_loop(doubting, counted, machine)
@@ -69,10 +68,6 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
 def _with_facts(routine: Routine, index: int, facts: LoopFacts) -> Routine:
     blocks = routine.blocks
     return routine.with_blocks((*blocks[:index], replace(blocks[index], facts=facts), *blocks[index + 1 :]))
-
-
-def _without_passing_promise(op: Op) -> Op:
-    return replace(op, region="") if op.region.endswith(ONE_TRIP) else op
 
 
 class _Contest:

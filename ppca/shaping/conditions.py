@@ -27,7 +27,7 @@ from isa.semantics import (
     negate,
     walk,
 )
-from isa.values import Immediate
+from isa.values import Immediate, Unit
 
 RELATIONS = ("eq", "ult", "slt")
 MOST_UNKNOWN_BITS = 128
@@ -54,6 +54,10 @@ def substitute(tree: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
     if isinstance(tree, Apply) and tree.args:
         return apply(tree.op, tuple(substitute(arg, replacements) for arg in tree.args), tree.width)
     return tree
+
+
+def units_read(*trees: Expr) -> frozenset[Unit]:
+    return frozenset(unit for node in walk(*trees) if isinstance(node, Read) for unit in node.register.units)
 
 
 def through(guard: Expr, setter: Op) -> Expr:

@@ -12,13 +12,13 @@ from itertools import takewhile
 from isa.assembly.program import Align
 from isa.forms import Op
 from isa.machine import Controller, Machine
-from isa.semantics import Const, Expr, Read, Symbolic, const, walk
+from isa.semantics import Const, Expr, Read, Symbolic, const
 from ppca.allocate.copies import without
-from ppca.flow.liveness import NOTHING, Liveness
+from ppca.flow.liveness import Liveness
 from ppca.flow.loops import Loop
 from ppca.flow.routine import Routine
 from ppca.flow.splitting import symbols_of
-from ppca.shaping.conditions import below
+from ppca.shaping.conditions import below, units_read
 from ppca.shaping.emitter import Emitter, Inexpressible, plus
 from ppca.shaping.hardware import (
     controller_of,
@@ -101,10 +101,6 @@ def _counting(set_up: Sequence[tuple[int, Op]], controller: Controller) -> tuple
     return next((index, op) for index, op in set_up if controller.count.units[0] in op.written_units)
 
 
-def _units(*trees: Expr) -> frozenset[str]:
-    return NOTHING.union(*(node.register.units for node in walk(*trees) if isinstance(node, Read)))
-
-
 def open_loop(routine: Routine, counted: CountedLoop, machine: Machine) -> tuple[Routine, CountedLoop] | None:
     """Make the block before the header a preheader, with no jump, call or set-up. The closing stays.
 
@@ -156,7 +152,7 @@ def _survives(routine: Routine, loop: Loop, index: int, set_up: Op, count: Expr)
     number = next(number for number, packet in enumerate(block.packets) if set_up in packet)
     changed = written_in(block.with_packets(block.packets[number:]))
     between = takewhile(index.__ne__, straight_way(routine, loop))
-    return _units(count).isdisjoint(changed.union(*(written_in(routine.blocks[each]) for each in between)))
+    return units_read(count).isdisjoint(changed.union(*(written_in(routine.blocks[each]) for each in between)))
 
 
 def _is_shared(bare: Routine, counted: CountedLoop, controller: Controller) -> bool:

@@ -23,13 +23,15 @@ from isa.semantics import (
     Symbolic,
     Write,
     apply,
+    both,
     const,
     negate,
+    walk,
 )
 from isa.values import Immediate, Register
 from ppca.flow.liveness import Units
 from ppca.flow.routine import Block, Bundle, Routine
-from ppca.shaping.conditions import agree, equal, flag_conditions, split_test, through
+from ppca.shaping.conditions import agree, equal, flag_conditions, split_test, substitute, through
 
 Meaning = Callable[..., Sequence[Effect]]  # of its operands
 Code = list[Op]
@@ -103,6 +105,23 @@ class Emitter:
             ways = (way for reading in _readings(test) for way in self._guarded(reading, effect))
             self.add(min(filter(None, ways), key=len, default=None))
 
+    def conjunction(self, first: Expr, second: Expr) -> Expr:
+        """A guard that holds where two do, each of which tests one register. It takes one logical operation."""
+        match [[node for node in walk(guard) if isinstance(node, Read)] for guard in (first, second)]:
+            case [[a], [b]] if a.register.kind and a.register.kind == b.register.kind:
+                truth = Read(self.variable("test", a.register.kind))
+            case _:
+                raise Inexpressible
+        guard = substitute(first, {a: truth})
+        sides = ((each, apply("not", (each,), each.width)) for each in (a, b))
+        for operator, pair, sensed in product(("and", "or"), product(*sides), (guard, negate(guard))):
+            value = Apply(operator, pair, truth.width)
+            fitting = agree(substitute(sensed, {truth: value}), both(first, second))
+            if fitting and (op := self._select(Write(truth, value))):
+                self.add([op])
+                return sensed
+        raise Inexpressible
+
     def add(self, code: Code | None) -> None:
         if code is None or not all(self.dead.issuperset(op.form.disturbs) for op in code):
             raise Inexpressible
@@ -131,7 +150,8 @@ class Emitter:
     def _assignment(self, target: Register, value: Expr) -> Code | None:
         if not isinstance(value, Apply):
             return self._cover(lambda: [Write(Read(target), value)], ())
-        return self._cover(lambda *args: [Write(Read(target), Apply(value.op, args, value.width))], value.args)
+        parts = list(_operands(value, value.width))
+        return self._cover(lambda *args: [Write(Read(target), _with_operands(value, iter(args), value.width))], parts)
 
     def _by_way_of_another_class(self, target: Register, value: Expr) -> Code | None:
         return self._cover(lambda held: [Write(Read(target), held)], [value])
@@ -180,6 +200,20 @@ class Emitter:
         guard = code and condition(code[-1])
         user = self._select(replace(effect, guard=guard)) if guard else None
         return [*code, user] if code and user else None
+
+
+def _operands(tree: Apply, width: int) -> Iterator[Expr]:
+    """A part that is wider than the result, as the product under a high half, belongs to the operation."""
+    for arg in tree.args:
+        yield from _operands(arg, width) if isinstance(arg, Apply) and arg.width > width else [arg]
+
+
+def _with_operands(tree: Apply, operands: Iterator[Expr], width: int) -> Expr:
+    args = (
+        _with_operands(arg, operands, width) if isinstance(arg, Apply) and arg.width > width else next(operands)
+        for arg in tree.args
+    )
+    return Apply(tree.op, tuple(args), tree.width)
 
 
 def _readings(test: Expr) -> Iterator[Expr]:

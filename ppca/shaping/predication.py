@@ -1,7 +1,8 @@
 """Turn short `if` and `if`/`else` bodies into conditional operations, and join the blocks around them.
 
 An operation whose result the other way does not need simply runs on both. Any other takes the branch's
-condition; or, where it has no conditional form, runs into a new variable that a conditional copy delivers.
+condition, combined with its own if it has one; or, where it has no such form, runs into a new variable that a
+conditional copy delivers.
 So no access, and no write of a sticky or control register, happens unless the source makes it.
 """
 
@@ -9,19 +10,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from isa.assembly.program import Comment, Hint, Label
 from isa.forms import Op
 from isa.machine import Machine
 from isa.selection import plainest, select
-from isa.semantics import TRUE, Effect, Expr, Jump, Read, Symbolic, Write, apply, both, negate, rewrite
+from isa.semantics import TRUE, Effect, Expr, Read, Write, apply, both, negate, rewrite
 from ppca.allocate.colouring import fits
 from ppca.allocate.copies import without
 from ppca.flow.liveness import NOTHING, Liveness, Units, packet_step
 from ppca.flow.loops import loop_depths
 from ppca.flow.routine import Block, Bundle, Routine
 from ppca.options import Context
-from ppca.shaping.conditions import opposite
+from ppca.shaping.conditions import opposite, units_read
 from ppca.shaping.emitter import Emitter, Inexpressible
+from ppca.shaping.joining import has_plain_jump, joined, may_merge
 from ppca.shaping.judging import estimate, is_movable, is_pure
 
 MOST_OPERATIONS = 10  # in the arms together
@@ -60,23 +61,15 @@ def convert_branches(routine: Routine, context: Context) -> Routine:
 
 def _fork(routine: Routine, head: int) -> Fork | None:
     block = routine.blocks[head]
-    if len(routine.successors[head]) != 2 or not block.falls or not _has_plain_jump(block):
+    if len(routine.successors[head]) != 2 or not block.falls or not has_plain_jump(block):
         return None
     ways = routine.successors[head]
     ends = {routine.successors[way][0] if _is_arm(routine, way, head) else way for way in ways}
     if len(ends) != 1:
         return None
     fork = Fork(head, ways[0], ends.pop())
-    following = next((i for i in range(head + 1, len(routine.blocks)) if i not in fork.arms), None)
     size = sum(1 for arm in fork.arms for op in routine.blocks[arm].ops if not op.ends_block)
-    return fork if following == fork.join and size <= MOST_OPERATIONS else None
-
-
-def _has_plain_jump(block: Block) -> bool:
-    match [op.effects for op in block.terminators]:
-        case [(Jump(Symbolic()),)]:
-            return not (block.call or block.exit or block.frozen or block.end_labels)
-    return False
+    return fork if size <= MOST_OPERATIONS else None
 
 
 def _is_arm(routine: Routine, index: int, head: int) -> bool:
@@ -84,15 +77,8 @@ def _is_arm(routine: Routine, index: int, head: int) -> bool:
     if block.falls:
         onward = not (block.terminators or block.call or block.exit or block.end_labels)
     else:
-        onward = _has_plain_jump(block)
-    return onward and len(routine.successors[index]) == 1 and _may_merge(routine, index, [head])
-
-
-def _may_merge(routine: Routine, index: int, earlier: Sequence[int]) -> bool:
-    block = routine.blocks[index]
-    unmarked = all(isinstance(statement, Label | Comment) for statement in block.header)
-    alike = block.locked == routine.blocks[earlier[0]].locked and not (block.entry or block.frozen)
-    return unmarked and alike and set(routine.predecessors[index]) <= set(earlier)
+        onward = has_plain_jump(block)
+    return onward and len(routine.successors[index]) == 1 and may_merge(routine, index, [head])
 
 
 def _flattened(liveness: Liveness, fork: Fork, in_loop: bool, context: Context) -> Routine | None:
@@ -100,8 +86,10 @@ def _flattened(liveness: Liveness, fork: Fork, in_loop: bool, context: Context) 
     head, join = routine.blocks[fork.head], routine.blocks[fork.join]
     guard = _lasting_guard(head)
     parts = [without(head, head.terminators), *_guarded_arms(liveness, fork, guard, context.machine)]
-    joins = _may_merge(routine, fork.join, [fork.head, *fork.arms]) and len(join.packets) < LARGEST_NEIGHBOUR
-    merged = _merged([*parts, join] if joins else [*parts, Block(join.label, ())])
+    follows = fork.join == next((i for i in range(fork.head + 1, len(routine.blocks)) if i not in fork.arms), None)
+    joins = follows and may_merge(routine, fork.join, [fork.head, *fork.arms]) and len(join.packets) < LARGEST_NEIGHBOUR
+    onward = Block(join.label, ()) if follows else _jump_to(join, routine, context.machine)
+    merged = joined([*parts, join if joins else onward])
 
     def cycles(index: int) -> int:
         return estimate(routine.blocks[index].packets, liveness.after_packets(index), context)
@@ -115,6 +103,12 @@ def _flattened(liveness: Liveness, fork: Fork, in_loop: bool, context: Context) 
     return routine.with_blocks(merged if b is head else b for i, b in enumerate(routine.blocks) if i not in gone)
 
 
+def _jump_to(block: Block, routine: Routine, machine: Machine) -> Block:
+    emitter = Emitter(routine, machine, machine.flags)
+    emitter.jump(block.label)
+    return Block(block.label, emitter.take(), targets=(block.label,), falls=False)
+
+
 def _lasting_guard(head: Block) -> Expr:
     """The branch's condition, as it can be read after the block."""
     (branch,) = head.terminators
@@ -126,20 +120,6 @@ def _lasting_guard(head: Block) -> Expr:
     return plain.guard
 
 
-def _merged(blocks: Sequence[Block]) -> Block:
-    first, last = blocks[0], blocks[-1]
-    remarks = (s for block in blocks[:-1] for s in block.footer if not isinstance(s, Hint))
-    return replace(
-        last.with_packets(packet for block in blocks for packet in block.packets),
-        label=first.label,
-        header=tuple(statement for block in blocks for statement in block.header),
-        footer=(*last.footer, *remarks),
-        entry=first.entry,
-        trip=first.trip,
-        locked=first.locked,
-    )
-
-
 def _guarded_arms(liveness: Liveness, fork: Fork, taken: Expr, machine: Machine) -> Iterator[Block]:
     routine = liveness.routine
     tested = routine.blocks[fork.head].terminators[0].read_units
@@ -149,7 +129,7 @@ def _guarded_arms(liveness: Liveness, fork: Fork, taken: Expr, machine: Machine)
         block = routine.blocks[arm]
         other = fork.arms[-1] if arm != fork.arms[-1] else fork.join
         guard = taken if arm == fork.taken else opposite(machine, taken)
-        writer = _Arm(emitter, guard, liveness.live_in[other] | block.locked, machine.flags - kept)
+        writer = _Arm(emitter, guard, liveness.live_in[other] | block.locked, machine.flags - kept, {})
         nops = [op for op in block.ops if op.form is machine.packing.nop.form]
         for step, live in liveness.backwards(arm):
             if step.writes & ((live & machine.flags) | (tested - machine.flags)):
@@ -163,8 +143,15 @@ class _Arm(NamedTuple):
     guard: Expr
     spared: Units  # must keep their values where the guard is false
     dead: Units  # flags
+    combined: dict[Expr, Expr]  # for an inner guard, the one that says that `guard` holds too
 
     def packets(self, packet: Bundle) -> list[Bundle]:
+        converted, written = self._converted(packet), packet_step(packet).writes
+        for stale in [own for own in self.combined if written & units_read(own)]:
+            del self.combined[stale]
+        return converted
+
+    def _converted(self, packet: Bundle) -> list[Bundle]:
         if not all(is_movable(op) and not op.form["new"] for op in packet):
             raise Inexpressible
         ops = tuple(filter(None, (self._unguarded(op) or self._guarded(op) for op in packet)))
@@ -172,7 +159,10 @@ class _Arm(NamedTuple):
             return [ops]
         if len(packet) > 1:
             raise Inexpressible
-        return self._delivered(packet[0])
+        try:
+            return self._under_both(packet[0])
+        except Inexpressible:
+            return self._delivered(packet[0])
 
     def _effects(self, op: Op) -> list[Effect]:
         flags = self.emitter.machine.flags
@@ -195,9 +185,23 @@ class _Arm(NamedTuple):
         found = self._instead(op, [replace(e, guard=both(self.guard, e.guard)) for e in self._effects(op)])
         return found and replace(found, fresh=self.spared.isdisjoint(found.written_units))
 
+    def _under_both(self, op: Op) -> list[Bundle]:
+        """An operation that an inner `if` has made conditional already."""
+        effects = self._effects(op)
+        if len({effect.guard for effect in effects}) != 1:
+            raise Inexpressible
+        own = effects[0].guard
+        guard = self.combined.get(own) or self.emitter.conjunction(self.guard, own)
+        combining = self.emitter.take()
+        found = self._instead(op, [replace(effect, guard=guard) for effect in effects])
+        if found is None:
+            raise Inexpressible
+        self.combined[own] = guard
+        return [*combining, (replace(found, fresh=op.fresh and self.spared.isdisjoint(found.written_units)),)]
+
     def _delivered(self, op: Op) -> list[Bundle]:
         match self._effects(op):
-            case [Write(Read(register) as target, value, guard)] if guard == TRUE and register.kind:
+            case [Write(Read(register) as target, value, guard)] if register.kind:
                 held = Read(self.emitter.variable(register.name, register.kind))
             case _:
                 raise Inexpressible
@@ -206,12 +210,13 @@ class _Arm(NamedTuple):
             apply("select", (negate(self.guard), target, held), target.width),
         )
         meanings = (Write(target, held, self.guard), *(Write(target, choice) for choice in choices))
-        computing = None if op.memory else self._instead(op, [Write(held, value)])
-        copies = (self._instead(replace(op, comments=(), fresh=False), [meaning]) for meaning in meanings)
-        copy = next(filter(None, copies), None)
-        if computing is None or copy is None:
+        plain = replace(op, comments=(), fresh=False)
+        code = [self._instead(plain, [Write(held, target)])] if guard != TRUE and not op.fresh else []
+        code.append(None if op.memory else self._instead(op, [Write(held, value, guard)]))
+        code.append(next(filter(None, (self._instead(plain, [meaning]) for meaning in meanings)), None))
+        if not all(code):
             raise Inexpressible
-        return [(computing,), (copy,)]
+        return [(each,) for each in code if each]
 
 
 def _is_among(target: Expr, units: Units) -> bool:

@@ -8,7 +8,7 @@ whoever relies on the formula can send it another way.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from isa.semantics import TRUE, Const, Expr, Read, apply, const, negate, signed
+from isa.semantics import TRUE, Apply, Const, Expr, Read, apply, const, negate, signed
 from ppca.flow.addresses import Sum
 from ppca.flow.loops import Loop
 from ppca.flow.routine import Trip
@@ -109,30 +109,44 @@ def _distance(induction: _Induction) -> _Quantity:
     return _quantity(far.known.plus(near.known, -1), tree)
 
 
+def _shifted(value: Expr, places: int) -> Expr:
+    return apply("lsr", (value, const(places, value.width)), value.width) if places else value
+
+
 def _divided(value: Expr, stride: int) -> Expr | None:
+    """Rounded down. By a reciprocal where one of a word's width is exact (Granlund and Montgomery, 1994)."""
+    word, places = value.width, stride.bit_length() - 1
     if isinstance(value, Const):
-        return const(value.value // stride, value.width)
-    if stride.bit_count() != 1:
+        return const(value.value // stride, word)
+    if stride.bit_count() == 1:
+        return _shifted(value, places)
+    reciprocal = (1 << word + places) // stride + 1
+    if reciprocal * stride - (1 << word + places) > 1 << places:
         return None
-    shift = const(stride.bit_length() - 1, value.width)
-    return apply("lsr", (value, shift), value.width) if stride > 1 else value
+    factors = tuple(Apply("zext", (each,), 2 * word) for each in (value, const(reciprocal, word)))
+    return _shifted(Apply("slice", (Apply("mul", factors, 2 * word), const(word, word)), word), places)
+
+
+def _steps_to(value: Expr, stride: int) -> Expr:
+    """The fewest strides that make `value`, wrapping round if need be, provided that some do."""
+    word, places = value.width, (stride & -stride).bit_length() - 1
+    inverse = const(pow(stride >> places, -1, 1 << word), word)
+    return _shifted(apply("mul", (value, inverse), word) if stride >> places > 1 else value, places)
 
 
 def _until_equal(induction: _Induction, facts: Sequence[Comparison], trip: Trip, word: int) -> Count | None:
     distance, stride = _distance(induction), abs(induction.step)
-    repeats = _divided(plus(distance.tree, -stride), stride)
-    if repeats is None:
-        return None
+    repeats, grain = _steps_to(plus(distance.tree, -stride), stride), stride & -stride
     if isinstance(distance.tree, Const):
         hits = distance.tree.value % stride == 0 and distance.tree.value > 0
         return Count(repeats, 1) if hits else None
     ends = trip.most is not None and trip.most < 1 << word
-    if stride == 1:
+    if grain == 1:
         return Count(repeats, 1, may_wrap=not ends and not _is_nonzero(distance.known, facts, word))
     factors = (distance.known.constant, *(factor for _, factor in distance.known.terms))
-    if ends or all(factor % stride == 0 for factor in factors):
+    if ends or all(factor % grain == 0 for factor in factors):
         return Count(repeats, 1)
-    remainder = apply("and", (distance.tree, const(stride - 1, word)), word)
+    remainder = apply("and", (distance.tree, const(grain - 1, word)), word)
     return Count(repeats, 1, (negate(equal(remainder, const(0, word))),))
 
 

@@ -5,7 +5,7 @@ from ppca.build import build
 from ppca.options import Options
 from ppca.running import Program
 
-SHAPING = ("predicate", "invariants", "loops", "constants", "offsets")
+SHAPING = ("rotate", "predicate", "invariants", "loops", "constants", "offsets")
 
 
 class Shaped:

@@ -73,6 +73,15 @@ def trips(name, step, i, end):
 @pytest.mark.parametrize("template", [C80, HEXAGON], ids=["c80", "hexagon"])
 @pytest.mark.parametrize(("name", "step"), STEPS)
 def test_counts_are_exact_at_the_edges_of_the_range(shaped, template, name, step):
+    assert_exact(shaped, template, name, step)
+
+
+@pytest.mark.parametrize(("name", "step"), [("ne", 3), ("ne", -6), ("lo", 3), ("le", 5), ("gt", -12)])
+def test_a_step_need_not_be_a_power_of_two(shaped, name, step):
+    assert_exact(shaped, HEXAGON, name, step)
+
+
+def assert_exact(shaped, template, name, step):
     built = shaped(template.format(step=step, c80=TESTS[name][2], hexagon=TESTS[name][3]), check=False)
     assert built.closes_in_hardware("next")
     assert len(built.ops("next")) == 2  # the counter and its test have gone

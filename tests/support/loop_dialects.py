@@ -61,10 +61,13 @@ class Hexagon:
         place = f"mem{'w' if size == 4 else 'h'}({address})"
         return [f"{place} = {value}" if stores else f"{value} = {place}"]
 
-    def repeat_while(self, a, relation, b, label):
+    def branch(self, a, relation, b, label, holds=True):
         b = f"#{b}" if b == 0 else b
         test = f"cmp.eq({a},{b})" if relation == "!=" else f"cmp.gt({b},{a})"
-        return [f"test = {test}", f"if ({'!' * (relation == '!=')}test) jump {label}"]
+        return [f"test = {test}", f"if ({'!' * ((relation == '!=') == holds)}test) jump {label}"]
+
+    def jump(self, label):
+        return [f"jump {label}"]
 
     def hardware(self, count, label, body):
         return [f"loop0({label},{count})", f"{label}:", *body, "{ nop }:endloop0"]
@@ -119,8 +122,12 @@ class C80:
         place = f"*({pointer}{sign * 2}={abs(step)})" if step else f"*({pointer} {sign} {abs(offset)})"
         return [f"{place} {equals} {value}" if stores else f"{value} {equals} {place}"]
 
-    def repeat_while(self, a, relation, b, label):
-        return [f"a15 = {a} - {b}"] * (b != 0) + [f"br =[{'nz' if relation == '!=' else 'lt'}] {label}"]
+    def branch(self, a, relation, b, label, holds=True):
+        condition = {"!=": ("z", "nz"), "<": ("ge", "lt")}[relation][holds]
+        return [f"a15 = {a} - {b}"] * (b != 0) + [f"br =[{condition}] {label}"]
+
+    def jump(self, label):
+        return [f"br = {label}"]
 
     def hardware(self, count, label, body):
         return ["le2 = last", f"lrs2 = {count} - 1", "nop", "nop", f"{label}:", *body, "last: nop"]
@@ -166,10 +173,14 @@ class Vliw3:
         line = f"{self.stores[size]} {place},{value}" if stores else f"{self.loads[size]} {value},{place}"
         return [line, *(self.advance(pointer, step) if step else ())]
 
-    def repeat_while(self, a, relation, b, label):
+    def branch(self, a, relation, b, label, holds=True):
+        same, contrary = ("BTRUE", "BFALSE") if holds else ("BFALSE", "BTRUE")
         if relation == "!=":
-            return [f"BTRUE {a},{label}"] if b == 0 else [f"EQUAL test,{a},{b}", f"BFALSE test,{label}"]
-        return [f"LESS test,{a},{b}", f"BTRUE test,{label}"]
+            return [f"{same} {a},{label}"] if b == 0 else [f"EQUAL test,{a},{b}", f"{contrary} test,{label}"]
+        return [f"LESS test,{a},{b}", f"{same} test,{label}"]
+
+    def jump(self, label):
+        return [f"BRANCH {label}"]
 
 
 class Dsp2(Vliw3):
@@ -189,8 +200,10 @@ class Dsp2(Vliw3):
     def combine(self, operator, to, a, b):
         return [*self.copy("test", a), f"{operator.upper()} test,test,{b}", *self.copy(to, "test")]
 
-    def repeat_while(self, a, relation, b, label):
-        return [f"BRANCH_NE test,{b},{label}"]
+    def branch(self, a, relation, b, label, holds=True):
+        condition = {"!=": ("EQ", "NE"), "<": ("GE", "INF")}[relation][holds]
+        compare = [*self.copy("test", a), f"SUB test,test,{b}"] * (b != 0)
+        return [*compare, f"BRANCH_{condition} test,0,{label}"]
 
 
 DIALECTS = {"hexagon": Hexagon(), "c80": C80(), "vliw3": Vliw3(), "dsp2": Dsp2()}

@@ -4,6 +4,7 @@ A buffer ends where the source's accesses do, so an access of a trip that never 
 `x` and `y` also share one buffer, at each small distance that the loop's `.restrict` allows.
 """
 
+import re
 from random import Random
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from tests.support.loop_dialects import DIALECTS
 
 TARGETS = tuple(DIALECTS)
 GAPS = (-12, -8, -4, 0, 4, 8, 12, 20)  # bytes from x to y
+LAYOUTS = ("bottom", "bottom", "top", "entered", "skipping")  # where a loop has its test
 MAX_CYCLES = 100_000
 
 
@@ -32,7 +34,9 @@ class RandomLoop:
     def __init__(self, target, seed):
         self.target, self.dialect = target, DIALECTS[target]
         dice = self.dice = Random(f"{target} {seed}")
+        self.flow = Random(f"flow of {target} {seed}")  # chooses the branches
         self.closing = dice.choice(self.dialect.closings)
+        self.layout = "bottom" if self.closing in ("hardware", "down") else self.flow.choice(LAYOUTS)
         self.restrict = dice.choice(("before", "before", "inside", None))
         self.promise = dice.choice((None, None, None, "least", "multiple", "most", "constant"))
         self.bound = dice.randint(2, 8) if self.promise == "multiple" else dice.randint(1, 20)
@@ -48,7 +52,25 @@ class RandomLoop:
         lines = self._access("x", False, self._fresh(), steps=True)
         for _ in range(statements):
             lines += self.dice.choice(kinds)()
-        return lines + self.dice.choice((self._update, self._store, self._store))()
+        lines += self.dice.choice((self._update, self._store, self._store))()
+        return lines + (self._nested_ifs() if self.flow.random() < 0.2 else [])
+
+    def _nested_ifs(self):
+        say, value, choose = self.dialect, self.flow.choice(self.values), self.flow.choice
+        operands = [self.temporaries[-1], *self.values]
+
+        def test(label):
+            return say.branch(self.temporaries[-1], "<", choose(self.values), label, choose((True, False)))
+
+        def update():
+            return choose((say.copy(value, choose(operands)), say.combine("add", value, value, choose(operands))))
+
+        if self.flow.random() < 0.3:
+            self.accesses.append(Access("y", self.strides["y"], 4, True))
+            return [*test("joined"), *test("joined"), *say.access(True, value, "y", 4, 0, 0), *update(), "joined:"]
+        inner = [*test("joined"), *update()]
+        first, second = choose(((inner, update()), (update(), inner), (inner, [*test("joined"), *update()])))
+        return [*test("otherwise"), *first, *say.jump("joined"), "otherwise:", *second, "joined:"]
 
     def _fresh(self):
         self.temporaries.append(f"t{len(self.temporaries)}")
@@ -106,11 +128,12 @@ class RandomLoop:
         lines += say.enter() + [".restrict x, y"] * (self.restrict == "before")
         lines += say.constant("n", self.bound) * (self.promise == "constant")
         lines += [line for value in self.values for line in say.constant(value, dice.randint(-99, 99))]
-        loop = self._loop(self._hints() + body)
+        lines += say.constant(self.temporaries[-1], 0) * (self.layout in ("top", "entered"))  # it may not run
+        loop = self._loop(self._hints(), body)
         if self.nested:
             lines += [*say.copy("first_x", "x"), *say.copy("first_y", "y"), *say.constant("rows", 2), "row:"]
             loop = [*say.copy("x", "first_x"), *say.copy("y", "first_y"), *loop, *say.advance("rows", -1)]
-            loop += say.repeat_while("rows", "!=", 0, "row")
+            loop += say.branch("rows", "!=", 0, "row")
         # What the loop leaves in its variables, and where it leaves a pointer, shows in the result.
         result, *others = self.values
         for other in [*others, self.temporaries[-1]]:
@@ -125,19 +148,27 @@ class RandomLoop:
         hints = [f".trip {trips[self.promise]}"] if self.promise in trips else []
         return hints + [".restrict x, y"] * (self.restrict == "inside")
 
-    def _loop(self, body):
+    def _loop(self, hints, body):
         say = self.dialect
         if self.closing == "hardware":
-            return say.hardware("n", "next", body)
+            return say.hardware("n", "next", hints + body)
         if self.closing == "down":
-            start, end = say.copy("i", "n"), say.advance("i", -1) + say.repeat_while("i", "!=", 0, "next")
+            start, step, test = say.copy("i", "n"), say.advance("i", -1), ("i", "!=", 0)
         elif self.closing == "up":
-            start, end = say.constant("i", 0), say.advance("i", 1) + say.repeat_while("i", "<", "n", "next")
+            start, step, test = say.constant("i", 0), say.advance("i", 1), ("i", "<", "n")
         else:
             way = "add" if self.strides["x"] > 0 else "sub"
             start = say.copy("i", "x") + say.combine(way, "i", "i", "n") * abs(self.strides["x"])
-            end = say.repeat_while("x", "!=", "i", "next")
-        return [*start, "next:", *body, *end]
+            sides = ("x", "i") if way == "add" else ("i", "x")
+            step, test = [], (sides[0], self.flow.choice(("!=", "<")), sides[1])
+        again, leave = say.branch(*test, "next"), say.branch(*test, "done", holds=False)
+        layouts = {
+            "bottom": ["next:", *hints, *body, *step, *again],
+            "top": ["next:", *hints, *leave, *body, *step, *say.jump("next"), "done:"],
+            "entered": [*say.jump("asked"), "next:", *hints, *body, *step, "asked:", *again],
+            "skipping": ["next:", *hints, *body, *step, *leave, *say.jump("next"), "done:"],
+        }
+        return start + layouts[self.layout]
 
     def counts(self, most):
         """The values of `n` that the source allows, up to `most` or its least."""
@@ -147,7 +178,8 @@ class RandomLoop:
             least, step = (1, 1) if self.promise == "most" else (self.bound, 1)
             step = self.bound if self.promise == "multiple" else step
             return range(least, self.bound + 1 if self.promise == "most" else most + least + step, step)
-        runs_once = self.closing == "up" or (self.closing, self.target) == ("hardware", "hexagon")
+        tests_last = self.closing == "up" and self.layout in ("bottom", "skipping")
+        runs_once = tests_last or (self.closing, self.target) == ("hardware", "hexagon")
         return range(0 if runs_once else 1, most + 1)
 
     def inputs(self, count):
@@ -195,6 +227,14 @@ def is_pipelined(result):
 def depth(result):
     """At least the iterations that fill a build's deepest pipeline, and run its kernel once."""
     return max((loop["stages"] * loop["unrolling"] + 1 for loop in loops_of(result)), default=2)
+
+
+def is_proved_deep(result):
+    """For all counts, or at least up to each pipeline's stages plus twice its unrolling."""
+    verdict = result.report["checks"]["proof"]
+    bounds = [int(each) for each in re.findall(r"proved for up to (\d+) trips", verdict)]
+    needed = max(loop["stages"] + 2 * loop["unrolling"] for loop in loops_of(result))
+    return verdict == "passed" or max(bounds, default=0) >= needed
 
 
 def cases(loop, result):
