@@ -270,7 +270,8 @@ class Product:
         if ours.truth is not None:
             return self._source_decides(path, ours)
         sense = self._sense(ours.condition, theirs.condition, path.facts)
-        if sense is None or ours.depth > theirs.depth:
+        # The output may make a loop's first test before the loop, if the source makes it at the top.
+        if sense is None or (ours.depth > theirs.depth and ours.closes):
             return self._one_decides(path, ours, theirs)
         onward = []
         for truth, fork in self._fork_source(path, ours):
