@@ -136,6 +136,15 @@ class Listing:
                 return self.displaced(position, distance)
         return None
 
+    @cached_property
+    def only_called(self) -> frozenset[str]:
+        """The labels that some operation calls and none jumps to."""
+        called, jumped = set[str | None](), set[str | None]()
+        for op in (op for position in self.packets for op in self.ops(position)):
+            if op.jump and isinstance(op.jump.target, Symbolic):
+                (called if op.form["call"] else jumped).add(op.jump.target.value.symbol)
+        return frozenset(filter(None, called - jumped))
+
     def is_return(self, op: Op) -> bool:
         """Whether its jump goes through the link register, or through an address kept in the frame."""
         convention, nodes = self.machine.convention, list(walk(op.jump.target if op.jump else TRUE))

@@ -53,7 +53,7 @@ class Rebuilder:
         live, unread = self.live_in | self.live_after, list[Op]()
         for packet in reversed(body.packets):
             dead = [op for op in packet if not (op.memory or op.form["defines"]) and live.isdisjoint(op.written_units)]
-            unread += dead if not any(op.form["new"] for op in packet) else ()
+            unread += dead if not any(op.form["new"] or op.form["inseparable"] for op in packet) else ()
             live = packet_step(tuple(op for op in packet if op not in unread)).live_before(live)
         return without(body, unread)
 

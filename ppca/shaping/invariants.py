@@ -109,7 +109,7 @@ def _invariant_operations(routine: Routine, loop: Loop, machine: Machine) -> Ite
     carried = liveness.live_in[loop.header].union(*(routine.blocks[index].locked for index in loop.blocks))
     for index in _on_every_trip(routine, loop):
         for step, live in liveness.forwards(index):
-            joined = any(op.form["new"] or op.form["forwards"] for op in step.ops)
+            joined = any(op.form[setting] for op in step.ops for setting in ("new", "forwards", "inseparable"))
             for op in () if joined else step.ops:
                 results = op.written_units - machine.flags
                 if (

@@ -29,10 +29,9 @@ def _useless(routine: Routine, machine: Machine, kept: set[Op]) -> set[Op]:
             live = step.live_before(live)
         for packet in reversed(block.packets):
             wanted = live.union(block.locked, *(op.read_units - op.old_units for op in packet))
+            whole = block.frozen or any(op.form["inseparable"] for op in packet)
             needed = tuple(
-                op
-                for op in packet
-                if wanted & op.written_units or op in kept or block.frozen or not _may_go(op, machine)
+                op for op in packet if whole or wanted & op.written_units or op in kept or not _may_go(op, machine)
             )
             useful.update(needed)
             live = packet_step(needed).live_before(live)

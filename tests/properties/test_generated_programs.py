@@ -24,6 +24,8 @@ def test_output_agrees_with_source(target, level, number):
     [
         pytest.param(1868, "2", id="an operation that defines a symbol becomes useless"),
         pytest.param(2992, "s", id="merged tails jump to another file through a register"),
+        pytest.param(6496, "s", id="a shared subroutine ends in a jump to a global label without a type"),
+        pytest.param(7072, "2", id="the partner of an inseparable multiply is invariant"),
     ],
 )
 def test_a_program_that_was_once_rejected(seed, level):

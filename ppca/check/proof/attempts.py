@@ -42,7 +42,7 @@ def _verdicts(source: Listing, output: Listing, contracts: Iterable[Contract], t
     claims = (claim for claim in contracts if claim.label in source.labels and claim.label in output.labels)
     by_position = {source.labels[claim.label]: claim for claim in claims}
     named = {label: by_position[at] for label, at in source.labels.items() if at in by_position}
-    calls, locks = Calls(source.machine, named), locked(source.program)
+    calls, locks = Calls(source, named), locked(source.program)
     goals = []
     for entry, twin in pair_entries(source.program, output.program):
         if twin is None:

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from isa.machine import Machine, units_of
+from isa.machine import units_of
 from ppca.check.contract import Contract
 from ppca.check.listing import Listing
 
 
 class Calls:
-    def __init__(self, machine: Machine, contracts: Mapping[str, Contract]) -> None:
+    def __init__(self, source: Listing, contracts: Mapping[str, Contract]) -> None:
+        machine = source.machine
+        self.callees = source.only_called  # a jump to one is a tail call of the output's making
         self.convention = convention = machine.convention
         self.contracts = contracts  # by every label of their routines
         self.control, self.stack = units_of(convention.control), units_of([convention.stack])
@@ -24,14 +26,14 @@ class Calls:
         """The effects of calling, or jumping to, `label` or an unknown address. None if it is followed."""
         if label is None:
             return self.usual
+        enters = calls or label in listing.functions or label in self.callees
         if contract := self.contracts.get(label):
-            if not (calls or label in listing.functions):
+            if not enters:
                 return None
             results = contract.results | self.control
             return Contract(label, contract.reads | self.control, results, contract.writes - self.stack)
         if label in listing.labels:
-            public = label in listing.exported and (calls or label in listing.functions)
-            return self.usual if public else None
+            return self.usual if enters and label in listing.exported else None
         for helper in self.convention.helpers:
             if fnmatchcase(label, helper.pattern):
                 writes = units_of(helper.writes)
