@@ -12,8 +12,9 @@ from ppca.allocate.ports import detach_ports
 from ppca.allocate.saving import borrow_saved
 from ppca.allocate.shortage import explain_shortage
 from ppca.allocate.spilling import spill_values
+from ppca.allocate.subroutines import cut_false_lives
 from ppca.allocate.ties import loosen_constraints
-from ppca.flow.ranges import release_registers
+from ppca.flow.ranges import release_registers, split_live_ranges
 from ppca.flow.routine import Routine
 from ppca.options import Context
 
@@ -21,6 +22,16 @@ from ppca.options import Context
 def fit_registers(routine: Routine, context: Context) -> Routine:
     if not routine.symbolic:
         return routine
+    try:
+        return _fit(routine, context)
+    except Error:
+        cut = cut_false_lives(routine, context.machine)
+        if list(cut.ops) == list(routine.ops):
+            raise
+    return _fit(split_live_ranges(cut, context), context)
+
+
+def _fit(routine: Routine, context: Context) -> Routine:
     machine = context.machine
     # Hiding a dummy saves a register, but binds two operations to one packet.
     hidden = hide_dummies(routine, machine)

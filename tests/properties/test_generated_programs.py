@@ -26,7 +26,8 @@ def test_output_agrees_with_source(target, level, number):
         pytest.param(2992, "s", id="merged tails jump to another file through a register"),
         pytest.param(6496, "s", id="a shared subroutine ends in a jump to a global label without a type"),
         pytest.param(7072, "2", id="the partner of an inseparable multiply is invariant"),
+        pytest.param(2100, "0", id="a value crosses one call of a local subroutine and not the other"),
     ],
 )
-def test_a_program_that_was_once_rejected(seed, level):
+def test_a_program_that_was_once_refused(seed, level):
     assert failure(generate("c80", seed), Options(level, effort=EFFORT)) is None
