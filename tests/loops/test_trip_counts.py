@@ -9,7 +9,7 @@ import pytest
 from bench import toolchain
 from ppca.options import Options
 from ppca.running import Program
-from tests.support.loops import TARGETS, RandomLoop, built, cases, is_pipelined, mismatch, outcome
+from tests.support.loops import TARGETS, RandomLoop, built, cases, is_pipelined, is_proved_deep, mismatch, outcome
 from tests.support.toolchain import require_toolchain
 
 SEEDS = {"hexagon": range(14), "c80": range(10, 22), "vliw3": range(7), "dsp2": range(2)}  # more in bench/soak_loops.py
@@ -47,6 +47,13 @@ def test_a_store_of_a_new_value_still_waits_for_the_pointer_that_its_load_steps(
     loop, result = build_of("hexagon", 2136)
     assert "t1 = memw(y++#-4)" in loop.text and "memw(y+#0) = t1" in loop.text
     assert mismatch(loop, result) is None
+
+
+@pytest.mark.parametrize("seed", [69, 74, 92])
+def test_an_if_within_an_else_is_proved(seed):
+    loop = RandomLoop("hexagon", seed)
+    result = built(loop, Options("2"))
+    assert "otherwise:" in loop.text and is_pipelined(result) and is_proved_deep(result)
 
 
 @pytest.mark.parametrize("target", ["hexagon", "c80", "vliw3"])

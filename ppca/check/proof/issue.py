@@ -6,6 +6,7 @@ operation's result first.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 
 from isa.forms import Op
 from isa.semantics import (
@@ -92,6 +93,15 @@ class Side:
         return self.rewriters[condition](term)
 
     def choose(self, condition: Term, a: Term, b: Term) -> Term:
+        if condition.op == "not":
+            condition, a, b = condition.args[0], b, a
+        if condition.op == "and" and b.op == "select":
+            # The nested `if` of an `else` arm, after the other arm has written `b`: put it back in its arm.
+            earlier = b.args[0]
+            opposed = (earlier, *map(invert, earlier.args if earlier.op == "and" else [earlier]))
+            if outer := next((each for each in condition.args if each in opposed), None):
+                rest = reduce(both, (each for each in condition.args if each is not outer))
+                return self.choose(outer, self.choose(*(self.under(outer, each) for each in (rest, a, b))), b)
         return select(condition, self.under(condition, a), self.under(invert(condition), b))
 
     def note_escape(self, value: Term) -> None:
