@@ -98,7 +98,10 @@ def test_running_out_of_effort_or_patience_proves_nothing():
     assert solve(problem, machine, Budget(100), accepts=lambda _: False) == (None, False)
 
 
-def test_an_interrupt_ends_the_search():
+def test_an_interrupt_ends_the_search(request):
+    # A job in the background inherits an ignored SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     problem = Problem(choices_of("vliw3", [f"ADD r{n},r29,1" for n in range(24)]), [], 8)
     budget = Budget(10**6)
     timer = threading.Timer(0.5, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
