@@ -114,7 +114,7 @@ class Region:
                 self.library.result if n in written else stand_ins.get(a) or a for n, a in enumerate(op.args)
             )
             tied = None if self.library.result in pattern.args else reads.index(target)
-            if op.form.constraints or len(reads) > len(self.library.stand_ins):
+            if op.form.constraints or len(reads) > len(self.library.stand_ins) or not self.pool.link(gene, args):
                 return False
             result = self.library.result if tied is None else stand_ins[target]
             tree = substitute(value, {Read(register): Operand(n, WORD) for n, register in enumerate(reads)})

@@ -3,6 +3,7 @@ from random import Random
 
 import pytest
 
+import ppca
 from isa.assembly.reader import read_file, read_text
 from isa.semantics import Const
 from ppca.algebra.alleles import Library
@@ -63,6 +64,20 @@ def test_a_rule_that_z3_cannot_decide_is_refused(tmp_path, capsys, monkeypatch):
     (tmp_path / "my.rules").write_text('rule "hard": a * b == (a & b) * (a | b) + (a & ~b) * (~a & b)\n')
     assert main([str(SAMPLES / "algebra/chain.p"), "--rules", str(tmp_path / "my.rules")]) == 1
     assert "cannot decide" in capsys.readouterr().err
+
+
+def test_a_value_that_the_source_recovers_from_its_own_use_makes_no_cycle():
+    text = """
+        .target hexagon
+        .reg r sum, product
+        .globl f
+f:      sum = r2
+        sum += mpyi(r0,r1)
+        product = sub(sum,r2)
+        r0 = xor(product,sum)
+        jumpr r31
+"""
+    assert ppca.load(ppca.optimize(text, level="3")).call("f", 6, 7, 100).value == 42 ^ 142
 
 
 def test_a_users_rule_is_applied(tmp_path, capsys):
