@@ -152,7 +152,7 @@ class _Proof:
             own_data = listing.jump_tables | listing.data.keys() - other.listing.data.keys()
             sides.append(Side(routine, Addresses(listing, self.memory, name), routine is self.source, 0, own_data))
         source, output = sides
-        boundary = Boundary(self.goal, source, output, self.oracle)
+        boundary = Boundary(self.goal, source, output, self.oracle, budget)
         ours, theirs = (Walker(s, budget).lowest_stack(start) for s, start in zip(sides, boundary.start(), strict=True))
         source.shift = output.shift = max(ours - theirs, 0)
         return boundary

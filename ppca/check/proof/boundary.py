@@ -20,6 +20,7 @@ from ppca.check.proof.obligations import (
     of_memory,
 )
 from ppca.check.proof.state import Call, Exit, State, Undecided, is_slot
+from ppca.check.proof.walker import Budget
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.oracle import Oracle
@@ -55,7 +56,8 @@ class Mismatch(Undecided):
 
 
 class Boundary:
-    def __init__(self, goal: Goal, source: Side, output: Side, oracle: Oracle) -> None:
+    def __init__(self, goal: Goal, source: Side, output: Side, oracle: Oracle, budget: Budget) -> None:
+        self.budget = budget
         self.goal, self.source, self.output, self.oracle = goal, source, output, oracle
         self.machine, self.memory, self.pool = source.machine, source.memory, source.pool
         self.calls = source.routine.calls
@@ -114,6 +116,7 @@ class Boundary:
     def _is_met(self, obligation: Obligation, facts: Facts) -> bool:
         if evidently_met(obligation, facts, self.oracle):
             return True
+        self.budget.check()  # each of a long run's stores may take z3 seconds
         in_register = obligation.address is None and obligation.source
         return bool(in_register and self.source.addresses.is_dispatch(in_register))
 

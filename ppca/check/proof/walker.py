@@ -24,6 +24,9 @@ class Budget:
     def spend(self) -> None:
         self.packets += 1
         self.pool.steps += STEPS_PER_PACKET
+        self.check()
+
+    def check(self) -> None:
         if self.pool.steps > self.limit:
             raise Undecided("it has too many paths, or too long a one")
 
