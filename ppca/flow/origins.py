@@ -17,7 +17,7 @@ from isa.values import Register, Unit
 from ppca.flow.dataflow import propagate
 from ppca.flow.definitions import Promises
 from ppca.flow.loops import find_loops
-from ppca.flow.routine import Routine
+from ppca.flow.routine import Block, Routine
 
 ELSEWHERE = "elsewhere"
 ONE_TRIP = "*"  # ends the name of a region whose promise stands in an inner loop, and speaks of one trip
@@ -42,8 +42,12 @@ State = Mapping[Unit, Origin]
 _ANYTHING = Origin(roots=frozenset({_UNKNOWN}))
 
 
-def without_passing_promise(op: Op) -> Op:
-    return replace(op, region="") if op.region.endswith(ONE_TRIP) else op
+def without_passing_promises(block: Block) -> Block:
+    """For operations that are to share a block with another trip's."""
+    return block.with_packets(
+        tuple(replace(op, region="") if op.region.endswith(ONE_TRIP) else op for op in packet)
+        for packet in block.packets
+    )
 
 
 def mark_regions(routine: Routine, promises: Promises) -> Routine:

@@ -9,7 +9,7 @@ from ppca.allocate.colouring import fits
 from ppca.allocate.saving import borrow_saved
 from ppca.flow.liveness import Liveness
 from ppca.flow.loops import Loop
-from ppca.flow.origins import without_passing_promise
+from ppca.flow.origins import without_passing_promises
 from ppca.flow.routine import Block, LoopFacts, Routine
 from ppca.modulo.graph import LoopGraph, Style
 from ppca.modulo.planning import Plan, Planner
@@ -19,7 +19,7 @@ from ppca.search.loops import Registers
 from ppca.search.pipelines import REFUTED, least_interval, prove_intervals, search_plans, spare_registers
 from ppca.shaping.counting import count_loop, open_loop
 from ppca.shaping.emitter import Inexpressible
-from ppca.shaping.judging import moves_with_its_packet
+from ppca.shaping.judging import moves_with_its_packet, work_of
 from ppca.shaping.nests import rewrite_loops
 
 LARGEST_BODY = 400  # operations; the ends of a longer one are too small a part of it to repay the search
@@ -32,11 +32,11 @@ def pipeline_loops(routine: Routine, context: Context) -> Routine:
 
 def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     machine, block, thorough = context.machine, routine.blocks[loop.header], context.options.level == "3"
-    size = sum(op.form is not machine.packing.nop.form and not op.ends_block for op in block.ops)
+    size = len(work_of(block, machine))
     if len(loop.blocks) > 1 or block.facts or not 0 < size <= LARGEST_BODY or not _is_plain(block, machine):
         return None
     # Iterations are about to share a block, where a promise for one trip would be taken for more.
-    wary = block.with_packets(tuple(map(without_passing_promise, packet)) for packet in block.packets)
+    wary = without_passing_promises(block)
     doubting = routine.with_blocks(wary if each is block else each for each in routine.blocks)
     counted = count_loop(doubting, loop, machine)
     opened = counted and open_loop(doubting, counted, machine)

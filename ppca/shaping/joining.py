@@ -15,6 +15,11 @@ def has_plain_jump(block: Block) -> bool:
     return False
 
 
+def runs_on(block: Block) -> bool:
+    """Does nothing happen at its end, so that more code could follow its last packet?"""
+    return not (block.terminators or block.call or block.exit or block.end_labels)
+
+
 def may_merge(routine: Routine, index: int, earlier: Sequence[int]) -> bool:
     block = routine.blocks[index]
     unmarked = all(isinstance(statement, Label | Comment) for statement in block.header)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from isa.forms import Op
+from isa.machine import Machine
 from isa.semantics import HERE, Apply
 from isa.values import Register
 from ppca.flow.liveness import Units
-from ppca.flow.routine import Bundle
+from ppca.flow.routine import Block, Bundle
 from ppca.options import Context
 from ppca.schedule.blocks import best_schedule
 from ppca.schedule.graph import BlockGraph
@@ -22,6 +23,10 @@ def estimate(packets: Sequence[Bundle], live_out: Units, context: Context) -> in
     graph = BlockGraph(context, [packet for packet in packets if packet], live_out)
     found = best_schedule(graph, None, 0, Border(), lambda: None, len(graph.nodes))
     return NEVER if found is None else len(found)
+
+
+def work_of(block: Block, machine: Machine) -> list[Op]:
+    return [op for op in block.ops if not op.ends_block and op.form is not machine.packing.nop.form]
 
 
 def is_movable(op: Op) -> bool:

@@ -2,8 +2,8 @@
 
 An operation whose result the other way does not need simply runs on both. Any other takes the branch's
 condition, combined with its own if it has one; or, where it has no such form, runs into a new variable that a
-conditional copy delivers.
-So no access, and no write of a sticky or control register, happens unless the source makes it.
+conditional copy delivers. So no access, and no write of a sticky or control register, happens unless the source
+makes it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ from ppca.flow.routine import Block, Bundle, Routine
 from ppca.options import Context
 from ppca.shaping.conditions import opposite, units_read
 from ppca.shaping.emitter import Emitter, Inexpressible
-from ppca.shaping.joining import has_plain_jump, joined, may_merge
+from ppca.shaping.joining import has_plain_jump, joined, may_merge, runs_on
 from ppca.shaping.judging import estimate, is_movable, is_pure
 
 MOST_OPERATIONS = 10  # in the arms together
@@ -74,10 +74,7 @@ def _fork(routine: Routine, head: int) -> Fork | None:
 
 def _is_arm(routine: Routine, index: int, head: int) -> bool:
     block = routine.blocks[index]
-    if block.falls:
-        onward = not (block.terminators or block.call or block.exit or block.end_labels)
-    else:
-        onward = has_plain_jump(block)
+    onward = runs_on(block) if block.falls else has_plain_jump(block)
     return onward and len(routine.successors[index]) == 1 and may_merge(routine, index, [head])
 
 

@@ -10,6 +10,7 @@ from isa.values import Immediate
 from ppca.flow.liveness import packet_step
 from ppca.flow.loops import Loop
 from ppca.flow.routine import Block, Bundle, Routine
+from ppca.shaping.joining import runs_on
 from ppca.shaping.values import has_one_entry
 
 
@@ -70,7 +71,7 @@ def _before_set_up(block: Block, packets: Sequence[Bundle]) -> Block | None:
 
 
 def _is_plain(block: Block) -> bool:
-    return not (block.terminators or block.call or block.exit or block.frozen or block.end_labels)
+    return runs_on(block) and not block.frozen
 
 
 def _split(header: Block, label: str) -> Sequence[Block]:

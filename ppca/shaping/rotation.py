@@ -19,13 +19,13 @@ from ppca.allocate.colouring import fits
 from ppca.allocate.copies import without
 from ppca.flow.liveness import Liveness
 from ppca.flow.loops import Loop
-from ppca.flow.origins import without_passing_promise
+from ppca.flow.origins import without_passing_promises
 from ppca.flow.routine import Block, Routine, Trip
 from ppca.options import Context
 from ppca.shaping.conditions import opposite, units_read
 from ppca.shaping.emitter import Emitter, Inexpressible, address
-from ppca.shaping.joining import has_plain_jump, joined, may_merge
-from ppca.shaping.judging import in_place_of, is_movable, is_pure
+from ppca.shaping.joining import has_plain_jump, joined, may_merge, runs_on
+from ppca.shaping.judging import in_place_of, is_movable, is_pure, work_of
 from ppca.shaping.nests import rewrite_loops
 from ppca.shaping.preheaders import retargeted
 from ppca.shaping.values import has_one_entry, written_in
@@ -48,7 +48,7 @@ def _turned(routine: Routine, loop: Loop, machine: Machine) -> Routine | None:
     """`leave if done; jump top` as `go to top unless done`."""
     latch, blocks = max(loop.blocks), list(routine.blocks)
     last, test, top = blocks[latch], blocks[latch - 1], blocks[loop.header].label
-    if _work(last, machine) or not _only_jumps(routine, latch, loop.header) or last.targets != (top,):
+    if work_of(last, machine) or not _only_jumps(routine, latch, loop.header) or last.targets != (top,):
         return None
     if routine.predecessors[latch] != (latch - 1,) or routine.successors[latch - 1] != (latch + 1, latch):
         return None
@@ -83,15 +83,11 @@ def _rotated(routine: Routine, loop: Loop, machine: Machine) -> Routine | None:
         blocks[latch : latch + 1] = [rest, test, *way_out] if continuing else [joined([rest, test]), *way_out]
     elif not continuing and _is_entered_at_its_end(routine, top, latch, body):
         test, *way_in = _test_after(routine, body - 1, top, top + 1, machine)
-        blocks[latch : top + 1] = [joined([blocks[latch], _for_another_trip(blocks[top])])]
+        blocks[latch : top + 1] = [joined([blocks[latch], without_passing_promises(blocks[top])])]
         blocks[body - 1 : body] = [joined([_without_jump(blocks[body - 1]), test]), *way_in]
     else:
         return None
     return routine.with_blocks(blocks)
-
-
-def _work(block: Block, machine: Machine) -> list[Op]:
-    return [op for op in block.ops if not op.ends_block and op.form is not machine.packing.nop.form]
 
 
 def _without_jump(block: Block) -> Block:
@@ -100,7 +96,7 @@ def _without_jump(block: Block) -> Block:
 
 
 def _is_short_test(block: Block, machine: Machine) -> bool:
-    work = _work(block, machine)
+    work = work_of(block, machine)
     plain = (is_movable(op) if op.memory else is_pure(op, machine.flags) and not op.form["defines"] for op in work)
     if len(block.terminators) != 1 or block.call or block.end_labels or not block.falls:
         return False
@@ -115,10 +111,9 @@ def _only_jumps(routine: Routine, index: int, top: int) -> bool:
 
 
 def _is_entered_at_its_end(routine: Routine, top: int, latch: int, body: int) -> bool:
-    last = routine.blocks[latch]
-    runs_on = latch == top - 1 and not (last.terminators or last.call or last.exit or last.end_labels)
+    falls_in = latch == top - 1 and runs_on(routine.blocks[latch])
     ways_in = [body - 1, latch]
-    return runs_on and 0 < body < top and may_merge(routine, top, ways_in) and _only_jumps(routine, body - 1, top)
+    return falls_in and 0 < body < top and may_merge(routine, top, ways_in) and _only_jumps(routine, body - 1, top)
 
 
 def _with_new_header(routine: Routine, top: int, body: int) -> Routine:
@@ -137,10 +132,6 @@ def _with_new_header(routine: Routine, top: int, body: int) -> Routine:
     return routine.with_blocks(blocks)
 
 
-def _for_another_trip(test: Block) -> Block:
-    return test.with_packets(tuple(map(without_passing_promise, packet)) for packet in test.packets)
-
-
 def _test_after(routine: Routine, index: int, top: int, aim: int, machine: Machine) -> list[Block]:
     """A copy of the test that branches to `aim`; and a jump the other way, unless that is what follows `index`."""
     test, label = routine.blocks[top], routine.blocks[aim].label
@@ -148,7 +139,7 @@ def _test_after(routine: Routine, index: int, top: int, aim: int, machine: Machi
     turned = branch if label in test.targets else _inverted(branch, label, machine)
     copies = (
         tuple(replace(turned if op is branch else op, comments=()) for op in packet)
-        for packet in _for_another_trip(test).packets
+        for packet in without_passing_promises(test).packets
     )
     ending = Block(routine.fresh_label(f"{test.label}_test"), tuple(copies), targets=(label,), locked=test.locked)
     onward = next((each for each in routine.successors[top] if each != aim), None)
