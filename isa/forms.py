@@ -160,6 +160,8 @@ class Op:
     fresh: bool = False  # though its writes are conditional, nothing needs the values that they replace
     far: bool = False  # its label is known to lie beyond its operand's reach
     iteration: int | None = None  # of a pipelined loop, counted from the first that its prologue starts
+    observed: bool = False  # a device or another thread may see its access, so its number, width and order stay
+    line: str = ""  # the `.loc` directive that it stands under
 
     def __str__(self) -> str:
         return "".join(p if isinstance(p, str) else str(self.args[p]) for p in self.form.syntax).strip()
@@ -171,7 +173,8 @@ class Op:
 
     def rewritten(self, form: Form, args: Iterable[Value]) -> "Op":
         """Another instruction in this one's place, keeping what is known about it."""
-        return Op(form, tuple(args), self.at, self.comments, self.region, self.fresh, self.far, self.iteration)
+        known = self.region, self.fresh, self.far, self.iteration, self.observed, self.line
+        return Op(form, tuple(args), self.at, self.comments, *known)
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:

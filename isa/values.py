@@ -45,6 +45,11 @@ class Immediate:
         """The symbol of `symbol + constant`."""
         return self.symbols[0][0] if len(self.symbols) == 1 and self.symbols[0][1] == 1 else None
 
+    @property
+    def through_stub(self) -> bool:
+        """Whether a jump to it may pass through the linker's stub, and end at another file's definition."""
+        return "@PLT" in self.text
+
     def resolve(self, addresses: Mapping[str, int]) -> int:
         return self.constant + sum(addresses[name] * times for name, times in self.symbols)
 

@@ -1,5 +1,6 @@
 """ppca from Python."""
 
+from dataclasses import replace
 from os import PathLike, fspath
 
 from isa.assembly.program import Program as Assembly
@@ -12,11 +13,13 @@ from ppca.running import Program
 Source = str | PathLike[str]
 
 
-def optimize(path_or_source: Source, target: Source | None = None, level: str | int = "2") -> Result:
+def optimize(
+    path_or_source: Source, target: Source | None = None, level: str | int = "2", *, ordinary: bool = False
+) -> Result:
     """Build a file, or a string with a newline in it. The result has `.text` and `.report`."""
     if str(level) not in LEVELS:
         raise Error(Diagnostic(f"there is no level `{level}`", help="the levels are " + ", ".join(LEVELS)))
-    return build(_read(path_or_source, target), Options(level=str(level)))
+    return build(replace(_read(path_or_source, target), ordinary=ordinary), Options(level=str(level)))
 
 
 def load(path_or_result: Source | Result, target: Source | None = None) -> Program:

@@ -229,7 +229,7 @@ def _verbatim(clause: Clause) -> Verbatim:
 
 def _declare(clause: Clause) -> Declare:
     names = tuple(member.name() for member in clause.arguments(1))
-    return Declare(_DECLARED[clause.word], names, clause.printed, clause.at)
+    return Declare(_DECLARED[clause.word], names, clause.printed, clause.at, weak=clause.word == ".weak")
 
 
 def _type(clause: Clause) -> Declare | Verbatim:

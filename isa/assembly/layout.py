@@ -7,8 +7,8 @@ twin agree on every address outside the code. Sections lie a page apart, which l
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from isa.assembly.placement import Extent, Placement, exported_names, place, round_up
-from isa.assembly.program import Data, Declare, Define, Label, Packet, Program, Reserve
+from isa.assembly.placement import Extent, Placement, exported_names, place, round_up, weak_names
+from isa.assembly.program import Data, Define, Label, Packet, Program, Reserve
 from isa.diagnostics import Diagnostic, raise_errors
 from isa.forms import Op
 from isa.values import Immediate
@@ -135,8 +135,7 @@ def _owners(programs: Sequence[Program]) -> dict[str, int]:
     faults = []
     for number, program in enumerate(programs):
         names = exported_names(program)
-        exports = [s for s in program.statements if isinstance(s, Declare)]
-        weak = {name for export in exports if export.text.lower().startswith(".weak") for name in export.names}
+        weak = weak_names(program)
         for name, definition in _definitions(program).items():
             if name in weak or (isinstance(definition, Reserve) and definition.exported):
                 yielding.setdefault(name, number)

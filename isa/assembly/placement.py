@@ -85,6 +85,10 @@ def exported_names(program: Program) -> set[str]:
     return common | {name for export in exports for name in export.names}
 
 
+def weak_names(program: Program) -> set[str]:
+    return {name for s in program.statements if isinstance(s, Declare) and s.weak for name in s.names}
+
+
 def round_up(offset: int, boundary: int) -> int:
     return offset + -offset % boundary
 

@@ -44,6 +44,7 @@ class Section:
     writable: bool
     text: str
     at: Span | None = None
+    group: str = ""  # the linker keeps or drops the sections of a group together
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Declare:
     names: tuple[str, ...]
     text: str
     at: Span | None = None
+    weak: bool = False  # the linker may take another file's definition instead
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class Item(NamedTuple):
 
 HintKind = Literal[
     "target", "reg", "dummy", "entry", "uexit", "cexit", "ujump", "cjump", "lock", "free", "live",
-    "linear", "nodelay", "pack", "nopack", "restrict", "trip",
+    "linear", "nodelay", "pack", "nopack", "restrict", "volatile", "trip",
 ]  # fmt: skip
 
 
@@ -153,3 +155,4 @@ class Program:
     file: str = ""
     warnings: tuple[Diagnostic, ...] = ()
     includes: tuple[str, ...] = ()
+    ordinary: bool = False  # promised: no device or atomic access, and callers rely only on the calling convention

@@ -30,6 +30,11 @@ def pass_list(text: str) -> tuple[str, ...]:
     return names
 
 
+def add_ordinary(parser: argparse.ArgumentParser) -> None:
+    promise = "promise that there is no device or atomic access, and that callers rely only on the calling convention"
+    parser.add_argument("--ordinary", action="store_true", help=promise)
+
+
 def definitions(assignments: list[str]) -> dict[str, str]:
     """Of `-D`."""
     return {name: value or "1" for name, _, value in (each.partition("=") for each in assignments)}

@@ -2,13 +2,14 @@
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from isa.assembly.reader import read_file
 from isa.diagnostics import Error
 from ppca.check.comparison import Comparison, compare
 from ppca.check.proof import DEFAULT_TRIPS
-from ppca.cli.arguments import definitions, positive
+from ppca.cli.arguments import add_ordinary, definitions, positive
 
 HEADLINES = {
     True: "{} and {} compute the same",
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how far to follow a loop that cannot be proved for every count (default: %(default)s)",
     )
+    add_ordinary(parser)
     add("--json", action="store_true", help="print the result as JSON")
     add("-I", dest="include_dirs", action="append", default=[], type=Path, metavar="DIR", help="for includes")
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
@@ -38,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     defines = definitions(args.defines)
     first = read_file(args.first, args.target, args.include_dirs, defines)
     second = read_file(args.second, args.target or first.machine, args.include_dirs, defines)
-    result = compare(first, second, args.trips)
+    result = compare(replace(first, ordinary=args.ordinary), second, args.trips)
     print(json.dumps(_as_json(result)) if args.json else _describe(result, args.first, args.second))
     if result.difference and result.difference.diagnostic:
         raise Error(result.difference.diagnostic)

@@ -13,7 +13,7 @@ from isa.assembly.source import load
 from isa.diagnostics import Diagnostic
 from ppca.algebra.rules import Rule, read_rules
 from ppca.build import Rejected, Result, build
-from ppca.cli.arguments import definitions, natural, pass_list, positive
+from ppca.cli.arguments import add_ordinary, definitions, natural, pass_list, positive
 from ppca.cli.files import encode, make_folder, make_rule, protect_inputs, write_all
 from ppca.cli.terminal import progress_display, show
 from ppca.flow.lifting import lift
@@ -56,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="work for searches (default: %(default)s)",
     )
     add("--spill", action="store_true", help="use the stack if the registers run out")
+    add_ordinary(parser)
     add("--no-check", dest="check", action="store_false", help="do not check the output against the source")
     add("--report", metavar="R.json|R.html", help="write the figures of the build, or a page that shows it")
     add("-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="look here for includes")
@@ -84,6 +85,7 @@ def run(args: argparse.Namespace) -> int:
     text = _text_of(args.file)
     name = args.file if args.file != "-" else "<stdin>.s" if args.assembled else "<stdin>.p"
     source = read_text(text, name, args.target, args.include_dirs, definitions(args.defines))
+    source = replace(source, ordinary=args.ordinary)
     if args.dump_graphs:
         _dump_graphs(source, options, args.dump_graphs)
     protect_inputs([args.file, *source.includes], [output, args.report, args.depfile])

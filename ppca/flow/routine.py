@@ -91,6 +91,7 @@ class Block:
     trip: Trip | None = None
     locked: frozenset[Unit] = frozenset()
     frozen: bool = False  # under `.nopack`
+    marked: bool = False  # a table names its label, so it stays there, once, and its code stays in it
     cold: bool = False  # a fallback for rare inputs, which no pass need make fast
     facts: LoopFacts | None = None  # of the loop that it is, if the pipeliner has looked at it
     measured: tuple[tuple[Form, ...], Bound] | None = None  # a bound, with the code that it was found for
@@ -131,6 +132,7 @@ class Routine:
     fewest: Mapping[str, int] = field(default_factory=dict)  # registers of each class, where that is proved
     notes: tuple[Diagnostic, ...] = ()
     inexact: bool = False  # a rewrite that --tolerance allowed may change its results
+    unwound: bool = False  # `.cfi_*` directives or a table of landing pads describe its frame and its calls
 
     @cached_property
     def position(self) -> Mapping[str, int]:
