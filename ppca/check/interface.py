@@ -5,12 +5,15 @@ Positions are indices into `Program.statements`.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from isa.assembly.program import Data, Declare, Hint, Item, Label, Packet, Program, Section, Unmodelled
+from isa.assembly.program import Data, Hint, Item, Label, Packet, Program, Section, Unmodelled
 from isa.machine import Machine, units_of
-from isa.values import Immediate, Register
+from isa.values import Register
+from ppca.check.flow import flow_of
+from ppca.check.saves import saves_of
+from ppca.check.symbols import declared, taken_addresses
 
 
 class Pair(NamedTuple):
@@ -26,6 +29,7 @@ class Entry:
     position: int  # of its first packet
     labels: tuple[str, ...]  # all that stand on that packet, the exported ones first
     hint: Hint | None  # its `.entry`
+    unchanged: tuple[Register, ...] = ()  # `pair_entries` fills these in for the source
 
     @property
     def name(self) -> str:
@@ -34,7 +38,7 @@ class Entry:
 
 def entries(program: Program) -> list[Entry]:
     """Each `.entry`, global label, and function whose address is taken; failing all, the first packet."""
-    public = _declared(program, "global") | (_declared(program, "function") & taken_addresses(program))
+    public = declared(program, "global") | (declared(program, "function") & taken_addresses(program))
     starts: list[Entry] = []
     labels: list[str] = []
     hint = None
@@ -52,41 +56,47 @@ def entries(program: Program) -> list[Entry]:
     return [entry for entry in starts if entry.hint or public.intersection(entry.labels)] or starts[:1]
 
 
-def _declared(program: Program, what: str) -> set[str]:
-    return {name for s in program.statements if isinstance(s, Declare) and s.what == what for name in s.names}
-
-
-def taken_addresses(program: Program) -> set[str]:
-    """The symbols that data holds, or that an operation other than a jump mentions."""
-    values: list[Immediate] = []
-    for statement in program.statements:
-        if isinstance(statement, Data):
-            values += statement.values
-        elif isinstance(statement, Packet):
-            plain = (op for op in statement.ops if not op.form.transfers_control)
-            values += (arg for op in plain for arg in op.args if isinstance(arg, Immediate))
-    return {name for value in values for name, _ in value.symbols}
+def callbacks(program: Program) -> list[Entry]:
+    """The further routines that others may enter: by an alias, or by the address of a label with no type."""
+    flow, known = flow_of(program), entries(program)
+    exported, labels = declared(program, "global"), flow.listing.labels
+    aliased = {value.symbol for name, value in flow.listing.definitions.items() if name in exported}
+    inner = flow.reach((entry.position for entry in known), into_calls=True)
+    inner |= {target for step in flow.steps.values() if step.computed for target in step.onward} | flow.loop_bounds
+    called = {call.target for step in flow.steps.values() for call in step.calls}
+    found: dict[int, list[str]] = {}
+    for name in sorted(labels.keys() & (taken_addresses(program) | aliased), key=labels.__getitem__):
+        position = labels[name]
+        if position not in inner or position in called or position in found or name in aliased:
+            found.setdefault(position, []).append(name)
+            inner |= flow.reach([position], into_calls=True)
+    starts = {entry.position for entry in known}
+    return [Entry(position, tuple(names), None) for position, names in found.items() if position not in starts]
 
 
 def pair_entries(source: Program, output: Program) -> list[tuple[Entry, Entry | None]]:
-    """Each entry of `source` with the one of `output` that has its label; the rest pair in order."""
+    """Each entry of `source` with the one of `output` that has its label; the rest pair in order.
+
+    Callbacks come last, and pair only by their labels.
+    """
     ours, theirs = entries(source), entries(output)
     named = {label: entry for entry in theirs for label in entry.labels}
     found = [next((named[label] for label in entry.labels if label in named), None) for entry in ours]
     spare = iter([entry for entry in theirs if entry not in found])
-    return [(entry, twin or next(spare, None)) for entry, twin in zip(ours, found, strict=True)]
+    pairs = [(entry, twin or next(spare, None)) for entry, twin in zip(ours, found, strict=True)]
+    labels = flow_of(output).listing.labels
+    pairs += [(each, Entry(labels[each.name], each.labels, None)) for each in callbacks(source) if each.name in labels]
+    return [(replace(entry, unchanged=unchanged(source, entry)), twin) for entry, twin in pairs]
 
 
-def exits(program: Program) -> dict[int, Hint]:
-    """Each `.uexit` and `.cexit`, by the last packet before it: a return, or its last delay slot."""
-    found = {}
-    last = -1
-    for position, statement in enumerate(program.statements):
-        if isinstance(statement, Packet | Unmodelled):
-            last = position
-        elif isinstance(statement, Hint) and statement.kind in ("uexit", "cexit"):
-            found[last] = statement
-    return found
+def unchanged(source: Program, entry: Entry) -> tuple[Register, ...]:
+    """The scratch registers that an entry leaves as it found them, where a caller may be relying on that."""
+    machine = source.machine
+    if source.serial or source.ordinary or entry.hint:
+        return ()
+    exempt = machine.flags | units_of([machine.convention.link, *machine.convention.results])
+    units = saves_of(flow_of(source)).unchanged(entry.position) - exempt
+    return tuple(machine.by_units[(unit,)] for unit in machine.widths if unit in units)
 
 
 def locked(program: Program) -> tuple[Register, ...]:
@@ -112,7 +122,7 @@ def preserved(machine: Machine, entry: Entry, locks: Sequence[Register], bound: 
     convention = machine.convention
     saved = () if entry.hint and machine.properties.get("entry_frees_saved") else convention.saved
     given_to_variables = units_of([pair.output for pair in bound if pair.source != pair.output])
-    registers = dict.fromkeys((convention.stack, *convention.control, *saved, *locks))
+    registers = dict.fromkeys((convention.stack, *convention.control, *saved, *locks, *entry.unchanged))
     return [Pair(r.name, r, r) for r in registers if r and given_to_variables.isdisjoint(r.units)]
 
 

@@ -23,12 +23,24 @@ from isa.forms import Op
 from isa.machine import Controller, units_of
 from isa.semantics import HERE, TRUE, Apply, Const, Expr, Load, Read, Symbolic, Write, walk
 from isa.values import Register
-from ppca.check.interface import exits, taken_addresses
+from ppca.check.symbols import taken_addresses
 
 
 class Promise(NamedTuple):
     hint: Hint  # a `.trip`, `.restrict` or `.live`
     labelled: bool  # it stands after a label, so a jump to its packet passes it too
+
+
+def exits(program: Program) -> dict[int, Hint]:
+    """Each `.uexit` and `.cexit`, by the last packet before it: a return, or its last delay slot."""
+    found = {}
+    last = -1
+    for position, statement in enumerate(program.statements):
+        if isinstance(statement, Packet | Unmodelled):
+            last = position
+        elif isinstance(statement, Hint) and statement.kind in ("uexit", "cexit"):
+            found[last] = statement
+    return found
 
 
 class Listing:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from isa.assembly.program import Program
 from isa.diagnostics import Diagnostic
 from ppca.check.contract import Contract
+from ppca.check.obligations import unmet_obligations
 from ppca.check.proof import DEFAULT_TRIPS, prove
 from ppca.check.simulation import simulate_both
 from ppca.check.timing import timing_faults
-from ppca.check.verdict import Verdict
+from ppca.check.verdict import Verdict, failed, not_checked
 
 VALUES_SHOWN = 16
 
@@ -27,6 +28,8 @@ class Checks:
 
 
 def verify(source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS) -> Checks:
+    if breaches := unmet_obligations(source, output):
+        return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing_faults(output))
     claims = {claim.label: claim for claim in contracts}
     proof = prove(source, output, claims.values(), trips)
     return Checks(proof, simulate_both(source, output, claims), timing_faults(output))

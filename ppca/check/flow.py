@@ -1,0 +1,177 @@
+"""Control flow between the packets of a listing, and the data-flow solver that the static checks share.
+
+A call is a step of its caller. A jump to a label of the file is followed, even into another routine,
+unless the linker may send it elsewhere.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, lru_cache
+from heapq import heappop, heappush
+from typing import NamedTuple, TypeVar
+
+from isa.assembly.placement import weak_names
+from isa.assembly.program import Program
+from isa.forms import Op
+from isa.semantics import TRUE, Symbolic
+from isa.values import Unit
+from ppca.check.listing import Listing
+
+State = TypeVar("State")
+
+
+class Call(NamedTuple):
+    op: Op
+    position: int  # of its packet, which its delay slots follow
+    label: str | None  # None through a pointer, and for a trap
+    target: int | None  # the packet, if it is sure to be this file's
+
+
+class Step(NamedTuple):
+    """What may happen once a packet has run."""
+
+    onward: tuple[int, ...]
+    calls: tuple[Call, ...]  # and traps
+    tail_calls: tuple[Call, ...]  # out of the file
+    returns: bool
+    computed: Op | None  # a jump to an address in a register, other than a return
+
+
+@lru_cache(maxsize=4)
+def flow_of(program: Program) -> "Flow":
+    return Flow(Listing(program))
+
+
+class Flow:
+    def __init__(self, listing: Listing) -> None:
+        self.listing, self.machine = listing, listing.machine
+        self.weak = weak_names(listing.program)
+        self.acting: dict[int, list[tuple[int, Op]]] = {}  # the jumps and traps that act after each packet
+        for at in listing.packets:
+            for op in listing.ops(at):
+                last = listing.after(at, listing.slots(at))
+                if op.form.transfers_control and not op.form["closer"] and last is not None:
+                    self.acting.setdefault(last, []).append((at, op))
+        self.steps = {position: self._step(position) for position in listing.packets}
+        self._positions = list(listing.packets)
+
+    def _step(self, position: int) -> Step:
+        listing = self.listing
+        onward, calls, tail_calls = list[int](), list[Call](), list[Call]()
+        falls, returns, computed = True, False, None
+        for at, op in self.acting.get(position, ()):
+            transfer = self._transfer(op, at)
+            if op.jump is None or op.form["call"]:
+                calls.append(transfer)
+                continue
+            if transfer.target is not None:
+                onward.append(transfer.target)
+            elif listing.is_return(op):
+                returns = True
+            elif transfer.label is None:
+                computed, targets = op, listing.computed_targets(position)
+                onward += (listing.labels[name] for name in targets)
+                tail_calls += [] if targets else [transfer]
+            else:
+                tail_calls.append(transfer)
+            entered_late = any(slot in listing.names for slot in range(at + 1, position + 1))
+            falls &= op.jump.guard != TRUE or entered_late
+        for controller, _ in listing.closers(position):
+            onward += listing.loop_starts(controller, position)
+        hint = listing.exits.get(position)
+        if falls and position in listing.following and not (hint and hint.kind == "uexit"):
+            onward.append(listing.following[position])
+        return Step(tuple(dict.fromkeys(onward)), tuple(calls), tuple(tail_calls), returns or bool(hint), computed)
+
+    def _transfer(self, op: Op, at: int) -> Call:
+        if op.jump is None:
+            return Call(op, at, None, None)
+        named = op.jump.target.value if isinstance(op.jump.target, Symbolic) else None
+        replaceable = named is not None and (named.symbol in self.weak or named.through_stub)
+        target = None if replaceable else self.listing.destination(op.jump.target, at)
+        return Call(op, at, named and named.symbol, target)
+
+    def ops(self, position: int) -> tuple[Op, ...]:
+        """With the loop closers that are never written."""
+        hidden = (op for controller, op in self.listing.closers(position) if controller.end)
+        return (*self.listing.ops(position), *hidden)
+
+    def next_packet(self, position: int) -> int | None:
+        """The first one after a statement."""
+        index = bisect_right(self._positions, position)
+        return self._positions[index] if index < len(self._positions) else None
+
+    @cached_property
+    def predecessors(self) -> Mapping[int, list[int]]:
+        found: dict[int, list[int]] = {position: [] for position in self.steps}
+        for position, step in self.steps.items():
+            for successor in step.onward:
+                found[successor].append(position)
+        return found
+
+    @cached_property
+    def loop_bounds(self) -> set[int]:
+        """The packets that start or end a hardware loop."""
+        listing = self.listing
+        loops = [(end, controller) for end in listing.packets for controller, _ in listing.closers(end)]
+        return {at for end, controller in loops for at in (end, *listing.loop_starts(controller, end))}
+
+    def reach(self, starts: Iterable[int], into_calls: bool = False) -> set[int]:
+        def successors(position: int) -> Iterator[int]:
+            step = self.steps[position]
+            yield from step.onward
+            yield from (call.target for call in step.calls if into_calls and call.target is not None)
+
+        return closure(starts, successors)
+
+    def propagate(
+        self, starts: Mapping[int, State], run: Callable[[int, State], State], join: Callable[[State, State], State]
+    ) -> dict[int, State]:
+        """The state before each packet that `starts` reach, at the least fixed point."""
+        states, pending = dict(starts), sorted(starts)
+        while pending:
+            position = heappop(pending)
+            after = run(position, states[position])
+            for successor in self.steps[position].onward:
+                joined = join(states[successor], after) if successor in states else after
+                if successor not in states or joined != states[successor]:
+                    states[successor] = joined
+                    if successor not in pending:
+                        heappush(pending, successor)
+        return states
+
+    def live_before(self, kills: Callable[[Op], frozenset[Unit]]) -> Mapping[int, frozenset[Unit]]:
+        """By packet, the units that an operation goes on to read. Calls and exits read and write nothing here."""
+        before: dict[int, frozenset[Unit]] = defaultdict(frozenset)
+        pending = list(self.steps)
+        while pending:
+            position = pending.pop()
+            ops, after = self.ops(position), self.live_after(position, before)
+            live = after.difference(*map(kills, ops)).union(*(op.old_units for op in ops))
+            if live != before[position]:
+                before[position] = live
+                pending += self.predecessors[position]
+        return before
+
+    def live_after(self, position: int, before: Mapping[int, frozenset[Unit]]) -> frozenset[Unit]:
+        return frozenset[Unit]().union(*(before[successor] for successor in self.steps[position].onward))
+
+    @cached_property
+    def maybe_live(self) -> Mapping[int, frozenset[Unit]]:
+        return self.live_before(lambda op: op.killed_units)
+
+    @cached_property
+    def surely_live(self) -> Mapping[int, frozenset[Unit]]:
+        """Two conditional writes may cover every case between them, so here each ends a value."""
+        return self.live_before(lambda op: op.written_units)
+
+
+def closure(starts: Iterable[int], successors: Callable[[int], Iterable[int]]) -> set[int]:
+    seen = set(starts)
+    pending = list(seen)
+    while pending:
+        fresh = set(successors(pending.pop())) - seen
+        seen |= fresh
+        pending += fresh
+    return seen

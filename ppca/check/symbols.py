@@ -1,0 +1,72 @@
+"""What a file says about its symbols: where each is defined, and what names it."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from isa.assembly.layout import HERE, UNLOADED
+from isa.assembly.placement import FIRST_SECTION
+from isa.assembly.program import Data, Declare, Packet, Program, Section, Statement
+from isa.diagnostics import Span
+from isa.forms import Op
+from isa.values import Immediate
+
+CALL_SITE_TABLES = ".gcc_except_table"  # the prefix of their sections
+UNWINDER_TABLES = (CALL_SITE_TABLES, ".eh_frame")
+_RELOCATED = re.compile(r"(?:hi|lo)\((.+?)(?:[-+]\d+)?\)|(.+)@\w+")
+
+
+class Reference(NamedTuple):
+    """An operand or a datum whose value involves symbols."""
+
+    value: Immediate
+    section: Section
+    position: int
+    op: Op | None  # None in data
+    at: Span | None
+
+    @property
+    def names(self) -> list[str]:
+        return names_in(self.value)
+
+    @property
+    def is_branch(self) -> bool:
+        return self.op is not None and self.op.form.transfers_control
+
+
+def names_in(value: Immediate) -> list[str]:
+    """The reader makes a symbol of `x@GOT` or `hi(x)`, and each of these names `x`."""
+    matches = ((name, _RELOCATED.fullmatch(name)) for name, _ in value.symbols if name != HERE)
+    return [found[1] or found[2] if found else name for name, found in matches]
+
+
+def is_loaded(section: Section) -> bool:
+    return not section.name.startswith(UNLOADED)
+
+
+def in_sections(program: Program) -> Iterator[tuple[int, Section, Statement]]:
+    section = FIRST_SECTION
+    for position, statement in enumerate(program.statements):
+        section = statement if isinstance(statement, Section) else section
+        yield position, section, statement
+
+
+def references(program: Program) -> Iterator[Reference]:
+    """Those of the sections that are loaded."""
+    for position, section, statement in in_sections(program):
+        if isinstance(statement, Packet):
+            for op in statement.ops:
+                values = (arg for arg in op.args if isinstance(arg, Immediate) and arg.symbols)
+                yield from (Reference(value, section, position, op, op.at) for value in values)
+        elif isinstance(statement, Data) and is_loaded(section):
+            yield from (Reference(v, section, position, None, statement.at) for v in statement.values if v.symbols)
+
+
+def declared(program: Program, what: str) -> set[str]:
+    return {name for s in program.statements if isinstance(s, Declare) and s.what == what for name in s.names}
+
+
+def taken_addresses(program: Program) -> set[str]:
+    """The symbols that the program itself can get hold of: in its data, or by an operation other than a jump."""
+    taking = (r for r in references(program) if not (r.is_branch or r.section.name.startswith(UNWINDER_TABLES)))
+    return {name for reference in taking for name in reference.names}
