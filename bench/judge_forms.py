@@ -8,6 +8,7 @@ evaluates the form's register-transfer trees. The exit status is 1 if the two di
 """
 
 import argparse
+import re
 import struct
 import sys
 from collections.abc import Iterator, Sequence
@@ -39,8 +40,12 @@ from isa.targets import load_machine
 from isa.values import Immediate, Register, Unit
 
 MACHINE = load_machine("hexagon")
-ARENA, ARENA_BYTES, WATCHED = 0x40000000, 0x10000, 32
+ARENA, ARENA_BYTES, WATCHED = 0x40000000, 0x10000, 48
 CONTROL = ("usr", "predicates", "sa0", "lc0", "sa1", "lc1", "m0", "m1", "cs0", "cs1", "gp", "ugp")
+CONTROL += ("frame_limit", "frame_key")
+SPELLED = {"predicates": "p3:0", "frame_limit": "framelimit", "frame_key": "framekey"}
+# QEMU 7.2 lacks the first three, and lld cannot link the load that the assembler makes of the last.
+BEYOND_QEMU = re.compile(r"trace|diag|:deprecated|CONST")
 STATE = (*(f"r{n}" for n in range(32)), *CONTROL)  # r28 is the harness's: it says whether the packet jumped
 RECORD = struct.Struct(f"<{len(STATE)}I II {WATCHED}s")  # then the packet, and an address with the bytes there
 PACKET_AT, WATCH_AT = 4 * len(STATE), 4 * len(STATE) + 4
@@ -78,7 +83,8 @@ class _Apart(Operands):
 
 def is_computed(form: Form) -> bool:
     opaque = any(isinstance(node, Apply) and node.op.startswith(OPAQUE) for node in form.nodes)
-    return not opaque and not any(isinstance(effect, Trap) for effect in form.effects)
+    traps = any(isinstance(effect, Trap) for effect in form.effects)
+    return not (opaque or traps or BEYOND_QEMU.search(str(form)))
 
 
 def cases(forms: Sequence[Form], random: Random) -> list[Case]:
@@ -92,7 +98,7 @@ def cases(forms: Sequence[Form], random: Random) -> list[Case]:
 
 
 def harness(packets: Sequence[Case]) -> str:
-    slots = [(name.replace("predicates", "p3:0"), f"memw(r28+#{4 * n})") for n, name in enumerate(STATE)]
+    slots = [(SPELLED.get(name, name), f"memw(r28+#{4 * n})") for n, name in enumerate(STATE)]
     general, control, flag = slots[:28] + slots[29:32], slots[32:], slots[28][1]
 
     def system_call(number: int, descriptor: int) -> list[str]:
@@ -211,6 +217,8 @@ def draw(case: Case, symbols: dict[str, int], random: Random) -> Evaluation:
         state[unit] = word % (1 << MACHINE.widths[unit])
     # QEMU 7.2 wrongly adds gp to an absolute address, so gp is 0 wherever one is used.
     state |= {"usr_overflow": 0, "usr_modes": 0, "gp": ARENA if "gp" in str(op) or not op.memory else 0}
+    if op.memory:  # the description takes frames to be neither scrambled nor limited
+        state |= {"frame_limit": 0, "frame_key": 0}
     state["usr_filling"] = random.randrange(4) if op.form["variant"] else 0
     if op.jump and isinstance(op.jump.target, Read):
         write(state, op.jump.target.register, symbols["jumped"])

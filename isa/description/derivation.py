@@ -54,7 +54,8 @@ class ImmediateKind:
 
     def operand(self, word: int, settings: Mapping[str, int]) -> ImmediateOperand:
         scale = self.scale if isinstance(self.scale, int) else settings.get(self.scale) or 1
-        return ImmediateOperand(self.name, word, self.low * scale, self.high * scale, scale, self.symbolic, self.reach)
+        width = max(word, (self.high - self.low).bit_length()) if not self.symbolic else word
+        return ImmediateOperand(self.name, width, self.low * scale, self.high * scale, scale, self.symbolic, self.reach)
 
 
 @dataclass(frozen=True)

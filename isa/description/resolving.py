@@ -61,8 +61,8 @@ def _immediate(line: Declaration, word: int) -> ImmediateKind:
         low, high, symbolic = -(1 << word - 1), (1 << word) - 1, True
     else:
         sign = "signed" if "signed" in line.attributes else "unsigned"
-        if not 1 <= (bits := number(line, sign)) <= word:
-            raise fault(line.at, f"an immediate has from 1 to {word} bits")
+        if not 1 <= (bits := number(line, sign)) <= 64:
+            raise fault(line.at, "an immediate has from 1 to 64 bits")
         low = -(1 << bits - 1) if sign == "signed" else 0
         high, symbolic = low + (1 << bits) - 1, "symbolic" in line.attributes
     (scale, *_) = line.attributes.get("scale") or (1,)

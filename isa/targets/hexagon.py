@@ -19,7 +19,7 @@ WORD = 4
 MOST_WORDS = 4
 COMPOUND_REACH = 0x400
 LOOP_END_WORDS = {"lc0": 2, "lc1": 3}  # the mark of a loop's end lies in the words before the last
-FLOAT_FLAGS = frozenset({"usr_raised"})
+STICKY = frozenset({"usr_overflow", "usr_raised"})
 
 
 class Condition(NamedTuple):
@@ -69,6 +69,10 @@ def _unfused(ops: Sequence[Op]) -> str | None:
     return None
 
 
+def _slot_1_taken(ops: Sequence[Op]) -> str | None:
+    return None if seated(instructions(ops)) else "beside a cache operation, slot 1 is only for the 32-bit ALU"
+
+
 def _branches_out_of_order(ops: Sequence[Op]) -> str | None:
     branches = [op for op in ops if op.form["branch"] and not op.form["closer"]]
     if len(branches) < 2:
@@ -105,7 +109,7 @@ def _shared_with_exclusive(ops: Sequence[Op]) -> str | None:
     """Predicates and the flags of `usr` may be written twice, but not by a late result or a transfer."""
     for op, other in permutations(ops, 2):
         shared = op.written_units & other.written_units
-        if op.form["exclusive"] and shared - (FLOAT_FLAGS if op.form.family == "float" else frozenset()):
+        if op.form["exclusive"] and shared - (frozenset() if op.form.family == "control" else STICKY):
             return f"`{op}` and `{other}` write the same register"
     return None
 
@@ -171,6 +175,7 @@ def _produces(op: Op, write: Access, consumer: Op) -> bool:
 
 _CHECKS: tuple[tuple[str, Callable[[Sequence[Op]], str | None]], ...] = (
     ("fused", _unfused),
+    ("alu32_above", _slot_1_taken),
     ("extended", _too_many_words),
     ("new", _bad_producer),
     ("branch", _branches_out_of_order),

@@ -6,7 +6,7 @@ Both depend on registers and constants, so an operation on variables takes part 
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cache, lru_cache
 from itertools import combinations, permutations
@@ -98,6 +98,10 @@ _NO_OFFSET = re.compile(r"(mem\w+\(r\d+)\)")
 def instructions(ops: Sequence[Op]) -> list[Instruction]:
     """The packet once its compounds are formed."""
     packet = [Instruction(op, op.form.slots or ANY_SLOT) for op in ops if not op.form["suffix"]]
+    if any(op.form["alu32_above"] for op in ops):  # it takes slot 0, and leaves slot 1 to that class alone
+        packet = [
+            each if each.op.form.family == "alu32" or each.op.form["alu32_above"] else _upper(each) for each in packet
+        ]
     accepted = packet
     for jump in [op for op in ops if op.form["branch"]]:
         if fusion := next(_fusions(jump, packet), None):
@@ -124,14 +128,14 @@ def has_duplex(packet: Sequence[Instruction], in_order: bool) -> bool:
     return False
 
 
-def _fusions(jump: Op, packet: Iterable[Instruction]) -> Iterator[Instruction]:
+def _fusions(jump: Op, packet: Sequence[Instruction]) -> Iterator[Instruction]:
     if not (found := _DIRECT_JUMP.match(_text(jump))):
         return
-    predicate = found["predicate"]
+    predicate, slots = found["predicate"], next(each.slots for each in packet if each.op is jump)
     for each in packet:
         text = _text(each.op)
         if predicate and text.startswith(predicate) and _FEEDS_BRANCH.fullmatch(text):
-            yield Instruction(jump, ANY_SLOT, each.op)
+            yield Instruction(jump, slots, each.op)
         elif not predicate and _FEEDS_JUMP.fullmatch(text):
             yield Instruction(jump, UPPER_SLOTS, each.op)
 
