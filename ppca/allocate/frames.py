@@ -17,17 +17,19 @@ from isa.semantics import Apply, Effect, Expr, Load, Read, Store, Write, inputs
 from isa.values import Register
 from ppca.allocate.copies import make_copy
 from ppca.allocate.stack import SLOTS, NoFrame, StackMap
-from ppca.allocate.wrapping import with_epilogue, with_prologue
+from ppca.allocate.unwinding import Stage, describe_frame
+from ppca.allocate.wrapping import separate_entries, with_epilogue, with_prologue
 from ppca.flow.liveness import Units
 from ppca.flow.origins import ELSEWHERE
 from ppca.flow.renaming import rename_op
-from ppca.flow.routine import Bundle, Routine
+from ppca.flow.routine import Block, Bundle, Routine
 from ppca.shaping.emitter import Emitter, Inexpressible, plus
 
 
 def add_frame(routine: Routine, machine: Machine, saved: Units, spilled_bytes: int = 0) -> Routine:
     """Raises `NoFrame`. Spill code is already there, with offsets from the bottom of the new frame."""
     stack = StackMap(routine, machine)
+    _check_room(routine, stack)
     slots, size = [], spilled_bytes
     for register in _fewest_covering(saved, machine):
         size = aligned(size, register.width // 8)
@@ -43,13 +45,47 @@ def add_frame(routine: Routine, machine: Machine, saved: Units, spilled_bytes: i
             raise NoFrame("the machine cannot store and load its callee-saved registers", None)
         return [(op,) for op in ops if op]
 
+    stages: dict[Op, Stage] = {}
+
+    def staged(code: list[Bundle], stage: Stage, moved: Stage) -> list[Bundle]:
+        for (op,) in code:
+            stages[op] = stage
+            stage = moved if op.written_units.issuperset(stack.pointer.units) else stage
+        return code
+
     def prologue(live: Units) -> list[Bundle]:
-        return _move_stack(machine, stack.pointer, -size, live) + transfers(store_slot, live)
+        code = _move_stack(machine, stack.pointer, -size, live) + transfers(store_slot, live)
+        return staged(code, Stage.ABSENT, Stage.EMPTY)
 
     def epilogue(live: Units) -> list[Bundle]:
-        return transfers(load_slot, live) + _move_stack(machine, stack.pointer, size, live)
+        code = transfers(load_slot, live) + _move_stack(machine, stack.pointer, size, live)
+        return staged(code, Stage.FILLED, Stage.LEFT)
 
-    return with_prologue(with_epilogue(routine, machine, epilogue), machine, prologue)
+    routine = separate_entries(routine, machine) if routine.unwound else routine
+    framed = with_prologue(with_epilogue(routine, machine, epilogue), machine, prologue)
+    if routine.unwound:
+        framed = describe_frame(routine, framed, machine, size, slots, stages)
+    return framed.with_blocks(map(_with_lines, framed.blocks))
+
+
+def _check_room(routine: Routine, stack: StackMap) -> None:
+    for index, block in enumerate(routine.blocks):
+        if block.marked:
+            raise NoFrame("a table names a place in it, where the registers must be as in the source", block.at)
+        if any((stack.depth(places) or 0) < 0 for places in stack.through(index)):
+            raise NoFrame("it raises the stack pointer above the entry's, which would expose the slots", block.at)
+
+
+def _with_lines(block: Block) -> Block:
+    """A prologue stands under the `.loc` of the code after it, and an epilogue under that of the return."""
+    lines = [op.line for op in block.ops if op.line]
+    if not lines:
+        return block
+    packets, line = [], lines[-1]
+    for packet in reversed(block.packets):
+        line = next((op.line for op in packet if op.line), line)
+        packets.append(tuple(op if op.line else replace(op, line=line) for op in packet))
+    return block.with_packets(reversed(packets))
 
 
 def aligned(offset: int, alignment: int) -> int:

@@ -73,14 +73,15 @@ def with_epilogue(routine: Routine, machine: Machine, code: Code) -> Routine:
         in_line, stubs = exits.rewrite(index) if block.exit else ([block], [])
         blocks += in_line
         waiting += stubs
-    closed = [index for index, block in enumerate(blocks) if not block.falls and not _runs_off(block)]
+    closed = [index for index, block in enumerate(blocks) if not block.falls and not runs_off(block)]
     if waiting and not closed:
         raise NoFrame("it has a conditional exit, and no return after which its code could go", waiting[0].at)
     end = closed[-1] + 1 if closed else 0
     return routine.with_blocks((*blocks[:end], *waiting, *blocks[end:]))
 
 
-def _runs_off(block: Block) -> bool:
+def runs_off(block: Block) -> bool:
+    """Does control leave it by the end of its section?"""
     jumps = (op.jump for op in block.terminators if not op.form["call"])
     return not block.falls and not any(jump and jump.guard == TRUE for jump in jumps)
 
@@ -102,12 +103,12 @@ class _Exits:
         if block.terminators == jumps and [op.jump.guard for op in jumps if op.jump] in ([], [TRUE]):
             kept = (tuple(op for op in packet if op not in jumps) for packet in block.packets)
             return [block.with_packets((*kept, *self._way_out(index, *jumps)))], []
-        rest = replace(block, exit=None, falls=block.falls or _runs_off(block))
+        rest = replace(block, exit=None, falls=block.falls or runs_off(block))
         stubs = [self._stub(index, str(number), op) for number, op in enumerate(jumps)]
         for op, stub in zip(jumps, stubs, strict=True):
             rest = _swapped(rest, op, _aimed(op, stub.label, self.machine))
             rest = replace(rest, targets=(*rest.targets, stub.label))
-        return [rest, self._stub(index, "")] if _runs_off(block) else [rest], stubs
+        return [rest, self._stub(index, "")] if runs_off(block) else [rest], stubs
 
     def _stub(self, index: int, suffix: str, jump: Op | None = None) -> Block:
         block = self.routine.blocks[index]
@@ -154,8 +155,8 @@ def _taken_apart(op: Op, machine: Machine) -> tuple[Bundle, Bundle]:
     if leaving is None or (rest and popping is None):
         raise NoFrame(f"the machine cannot do `{op}` in two steps", op.at)
     comments = op.comments if op.jump.guard == TRUE else ()
-    first = (replace(popping, at=op.at, region=op.region),) if popping else ()
-    return first, (replace(leaving, at=op.at, comments=comments),)
+    first = (replace(popping, at=op.at, line=op.line, region=op.region, observed=op.observed),) if popping else ()
+    return first, (replace(leaving, at=op.at, line=op.line, comments=comments),)
 
 
 def _aimed(op: Op, label: str, machine: Machine) -> Op:
@@ -166,7 +167,7 @@ def _aimed(op: Op, label: str, machine: Machine) -> Op:
     if found is None:
         raise NoFrame(f"the machine has no jump on the condition of `{op}`", op.at)
     comments = () if op.jump.guard == TRUE and _label_of(op) is None else op.comments
-    return replace(found, at=op.at, comments=comments)
+    return replace(found, at=op.at, line=op.line, comments=comments)
 
 
 def _swapped(block: Block, old: Op, new: Op) -> Block:

@@ -59,7 +59,8 @@ def _chains(survey: Survey, lines: Sequence[Line | None]) -> Iterator[list[Place
     routine, chain = survey.routine, list[Place]()
     for index, line in enumerate(lines):
         block = routine.blocks[index]
-        if line is None or not may_copy(line) or block.entry or is_fenced(block):
+        crosses = chain and survey.scope(chain[0].line.block.label) != survey.scope(block.label)
+        if line is None or not may_copy(line) or crosses or is_fenced(block):
             yield chain
             chain = []
         if line is None or not may_copy(line):
@@ -144,9 +145,13 @@ def _edit(cascade: Cascade, row: Row, shop: Workshop) -> Edit:
         shop.label("next"),
         live_before(regions, -1) | live_before(regions),
     )
+    closing = shop.coverer.assign(pointer, plus(Read(pointer), stride), live)
+    if table and shop.linkage.position_independent:
+        limit = shop.coverer.variable()
+        closing, end = closing + shop.coverer.assign(limit, end, live), Read(limit)
     emitter = Emitter(survey.routine, machine, live)
     emitter.branch(negate(equal(Read(pointer), end)), label)
-    closing = shop.coverer.assign(pointer, plus(Read(pointer), stride), live) + [op for (op,) in emitter.take()]
+    closing += (op for (op,) in emitter.take())
     loop = [
         *reading_row(regions, row, partial(plus, Read(pointer)), shop),
         *as_steps(closing, Step(targets=(label,))),

@@ -27,7 +27,7 @@ def readings(head: str, dispatch: int, survey: Survey, shop: Workshop) -> Iterat
     private = _private(survey.routine.position[head], dispatch, survey)
     lengths = set()
     for shared in range(MOST_SHARED + 1):
-        steps = _Tracer(survey, private, shop).trace(head, shared)
+        steps = _Tracer(survey, dispatch, private, shop).trace(head, shared)
         if len(steps) > 1 and len(steps) not in lengths:
             lengths.add(len(steps))
             yield Case(head, Region(tuple(steps)))
@@ -41,7 +41,13 @@ def _private(head: int, dispatch: int, survey: Survey) -> list[str]:
             inside = set(routine.predecessors[after]) <= {*found, after}
             if inside and after not in found and after != dispatch and len(found) < MOST_BLOCKS:
                 found.append(after)
-    return [routine.blocks[index].label for index in found if may_copy(survey.lines[index])]
+    return [routine.blocks[index].label for index in found if _may_join(index, dispatch, survey)]
+
+
+def _may_join(index: int, dispatch: int, survey: Survey) -> bool:
+    """Merged cases stand behind their dispatch."""
+    ours, theirs = (survey.scope(survey.routine.blocks[each].label) for each in (index, dispatch))
+    return ours == theirs and may_copy(survey.lines[index])
 
 
 def may_copy(line: Line | None) -> bool:
@@ -53,7 +59,8 @@ def may_copy(line: Line | None) -> bool:
 
 
 class _Tracer:
-    def __init__(self, survey: Survey, private: list[str], shop: Workshop) -> None:
+    def __init__(self, survey: Survey, dispatch: int, private: list[str], shop: Workshop) -> None:
+        self.dispatch = dispatch
         self.survey, self.routine, self.private, self.shop = survey, survey.routine, private, shop
         self.steps: list[Step] = []
         self.done: set[str] = set()
@@ -72,10 +79,11 @@ class _Tracer:
     def _follow(self, start: str, shared: int) -> None:
         label: str | None = start
         while label and label not in self.done:
-            line = self.survey.lines[self.routine.position[label]]
+            index = self.routine.position[label]
+            line = self.survey.lines[index]
             if label not in self.private:
                 shared -= bool(line and line.steps)
-                if shared < 0 or not may_copy(line):
+                if shared < 0 or not _may_join(index, self.dispatch, self.survey):
                     break
             assert line
             self.done.add(label)

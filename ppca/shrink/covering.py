@@ -28,10 +28,11 @@ from isa.semantics import (
     rewrite,
     walk,
 )
-from isa.values import Immediate, Register
+from isa.values import Immediate, Register, Value
 from ppca.flow.liveness import Units
 from ppca.shaping.conditions import substitute
 from ppca.shaping.emitter import Inexpressible
+from ppca.shrink.linkage import from_here, takes_absolute_address
 
 SHIFTS = ("shl", "lsr", "asr")
 MOST_PARTS = 3
@@ -41,8 +42,8 @@ MOST_TRIES = 150
 class Coverer:
     """Makes variables that are distinct from each other, for code that has none of its own."""
 
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
+    def __init__(self, machine: Machine, position_independent: bool) -> None:
+        self.machine, self.position_independent = machine, position_independent
         self.kinds = [name for name, each in machine.classes.items() if each.width == machine.word]
         self._numbers = count()
 
@@ -67,15 +68,13 @@ class Coverer:
         raise Inexpressible
 
     def _cover(self, effects: tuple[Effect, ...], early: Units, late: Units) -> list[Op] | None:
-        if op := instruction(effects, late, self.machine):
-            return [replace(op)]
+        if op := self._instruction(effects, late):
+            return [op]
         for held in islice(self._holdings(effects), MOST_TRIES):
             stand_ins = {
                 part: Read(self.machine.variable("part", kind, f"part{n}")) for n, (part, kind) in enumerate(held)
             }
-            if not (
-                op := instruction(_changed(effects, partial(substitute, replacements=stand_ins)), late, self.machine)
-            ):
+            if not (op := self._instruction(_changed(effects, partial(substitute, replacements=stand_ins)), late)):
                 continue
             variables = {stand_ins[part].register: self.variable(kind) for part, kind in held}
             parts = [
@@ -86,6 +85,19 @@ class Coverer:
                 last = op.with_args(variables.get(a, a) if isinstance(a, Register) else a for a in op.args)
                 return [*(each for part in parts for each in part or ()), last]
         return None
+
+    def _instruction(self, effects: tuple[Effect, ...], dead: Units) -> Op | None:
+        match effects:
+            case [Write(Read(target), Symbolic(value), Const(1))] if self.position_independent:
+                op = from_here(target, value, self.machine)
+                return op and replace(op)
+        op = instruction(effects, dead, self.machine)
+        if op is None or (self.position_independent and takes_absolute_address(op)):
+            return None
+        # What is remembered may have been spelled otherwise, as with `@PLT`.
+        leaves = walk(*(root for effect in effects for root in inputs(effect)))
+        spelled: dict[Value, Value] = {leaf.value: leaf.value for leaf in leaves if isinstance(leaf, Symbolic)}
+        return op.with_args(spelled.get(arg, arg) for arg in op.args)
 
     def _holdings(self, effects: Sequence[Effect]) -> Iterator[list[tuple[Expr, str]]]:
         """Parts to compute first, each with a class of register. Small parts come first."""

@@ -2,7 +2,8 @@
 
 Nothing is pushed, so stack offsets hold. The call overwrites the link register; where that is live, the site
 keeps it in a free register meanwhile. A run that ends in a call needs neither that nor a return: the
-subroutine jumps to the callee, which returns to the site.
+subroutine jumps to the callee, which returns to the site. So no subroutine has a frame, and every call
+returns to where an unwinder expects it.
 """
 
 from collections import defaultdict
@@ -16,9 +17,11 @@ from isa.machine import units_of
 from isa.semantics import RETURN_ADDRESS, Apply, Effect, Jump, Read, Write
 from isa.values import Register
 from ppca.allocate.colouring import find_assignment
+from ppca.allocate.wrapping import runs_off
 from ppca.flow.liveness import NOTHING, Units
 from ppca.flow.renaming import rename_op
 from ppca.flow.routine import Block, Call, Port, Routine
+from ppca.flow.splitting import symbols_of
 from ppca.shaping.emitter import Inexpressible, address
 from ppca.shrink.estimates import Estimator, cycles_lost
 from ppca.shrink.pairs import as_move
@@ -26,12 +29,14 @@ from ppca.shrink.regions import Region, differences
 from ppca.shrink.repeats import LIKENESSES, Family, Site, best_first, grow
 from ppca.shrink.sharing import Sharing, cheapest, live_before, sharings
 from ppca.shrink.sizes import DISTANT
-from ppca.shrink.splicing import finish
-from ppca.shrink.steps import Step, as_steps
-from ppca.shrink.survey import Survey
+from ppca.shrink.splicing import finish, with_lines
+from ppca.shrink.steps import Line, Step, as_steps
+from ppca.shrink.survey import Survey, scopes_of
 from ppca.shrink.workshop import Edit, Replacements, Workshop
 
 MOST_ROUNDS = 2
+PIECED = (".init", ".fini")  # the linker makes one routine of each. Elsewhere a last call does not return
+FRAME_DESCRIPTION = 20  # bytes of the one that all new subroutines of a section share
 
 
 def outline_repeats(shop: Workshop) -> None:
@@ -45,7 +50,8 @@ def outline_repeats(shop: Workshop) -> None:
 class _Outliner:
     def __init__(self, shop: Workshop, link: Register) -> None:
         self.shop, self.link, self.machine = shop, link, shop.machine
-        self.numbers = [number for number in shop.open if shop.sections[number]]
+        self.numbers = [number for number in shop.open if not _has_ranges(shop.routines[number])]
+        self.closed = shop.inventory.bounded | _open_ended(shop)
         self.estimator = Estimator(shop)
         self.link_units, self.stack_units = units_of([link]), units_of([self.machine.convention.stack])
         self.refused: set[Hashable] = set()
@@ -67,14 +73,16 @@ class _Outliner:
             Site(survey, line, index + 1, (index,))
             for survey in map(self.shop.survey, self.numbers)
             for line in filter(None, survey.lines)
+            if survey.scope(line.block.label).section not in self.closed
             for index, step in enumerate(line.steps)
             if index and (self._may_move(step) or self._may_end(step))
+            if not (survey.routine.unwound and self._hides_return(step, survey, line))
         ]
         for likeness in LIKENESSES:
             seeds = defaultdict(list)
             for site in ends:
-                section, step = self.shop.sections[site.survey.number], site.line.steps[site.end - 1]
-                seeds[section and section.name, likeness(step), self._needs_keeping(step)].append(site)
+                section, step = _section(site), site.line.steps[site.end - 1]
+                seeds[section, likeness(step), self._needs_keeping(step)].append(site)
             for sites in seeds.values():
                 if len(sites) > 1:
                     ends_in_call = sites[0].line.steps[sites[0].end - 1].call
@@ -91,7 +99,12 @@ class _Outliner:
 
     def _may_end(self, step: Step) -> bool:
         simple = len(step.ops) == 1 and step.ops[0].written_units == self.link_units
-        return bool(step.call and step.call.certain and simple and not step.reads)
+        relaxable = any("@" in name for op in step.ops for name in symbols_of(op))  # the linker may rewrite the call
+        return bool(step.call and step.call.certain and simple and not step.reads and not relaxable)
+
+    def _hides_return(self, last: Step, survey: Survey, line: Line) -> bool:
+        """Would a call here overwrite the return address where `.cfi_*` directives say that it is?"""
+        return not last.call and (self._needs_keeping(last) or line.block.label not in survey.link_saved)
 
     def _needs_keeping(self, last: Step) -> bool:
         return not last.call and not self.link_units.isdisjoint(last.live)
@@ -107,7 +120,7 @@ class _Outliner:
         live = live_before([site.region for site in family], -1) | self.link_units
         body, last = self._with_return(sharing.body), sharing.body[-1]
         *set_ups, body = self._coloured([*sharing.set_ups, body], live)
-        packets = tuple(step.ops for step in body)
+        packets = tuple(step.ops for step in with_lines(body))
         block = Block(
             label,
             packets,
@@ -124,7 +137,13 @@ class _Outliner:
             first, *_ = together = list(sites)
             steps = [*_replaced(together, calls), *shop.jump(first.survey.onward(first.line))]
             blocks[first.survey] |= shop.rebuilt(first.line.block, steps)
-        return Edit(blocks, [*calls[family[0]], *body], sharing.table, subroutine=Routine(label, (block,)))
+        subroutine = Routine(label, (block,), unwound=any(site.survey.routine.unwound for site in family))
+        overhead = FRAME_DESCRIPTION * (subroutine.unwound and self._lacks_description(_section(family[0])))
+        return Edit(blocks, [*calls[family[0]], *body], sharing.table, subroutine=subroutine, overhead=overhead)
+
+    def _lacks_description(self, section: str) -> bool:
+        described = (routine.unwound for routine in self.shop.subroutines().get(section, ()))
+        return self.shop.inventory.loads_frames and not any(described)
 
     def _with_return(self, body: list[Step]) -> list[Step]:
         *rest, last = body
@@ -158,12 +177,32 @@ class _Outliner:
             Write(link, Apply(RETURN_ADDRESS, (), word)),
             Jump(address(call.callee or "", self.machine)),
         ]
-        steps = [*set_up, *self._steps(effects, Step(call=call), site.region.lives[0])]
+        *steps, calling = [*set_up, *self._steps(effects, Step(call=call), site.region.lives[0])]
+        steps.append(replace(calling, ops=tuple(replace(op, line=last.ops[0].line) for op in calling.ops)))
         if not self._needs_keeping(last):
             return steps
         keeper = self.shop.coverer.variable()
         saving = self._steps([Write(Read(keeper), link)], Step(), site.region.lives[0])
         return [*saving, *steps, *self._steps([Write(link, Read(keeper))], Step(), last.live)]
+
+
+def _section(site: Site) -> str:
+    return site.survey.scope(site.line.block.label).section
+
+
+def _has_ranges(routine: Routine) -> bool:
+    """A table may speak of all the code between two marks. An unwinder's speaks only of calls."""
+    return not routine.unwound and sum(block.marked for block in routine.blocks) > 1
+
+
+def _open_ended(shop: Workshop) -> set[str]:
+    """Sections whose code runs on into the next file's, and so would run into a subroutine."""
+    last = {
+        scope.section: block
+        for routine, section in zip(shop.routines, shop.sections, strict=True)
+        for block, scope in zip(routine.blocks, scopes_of(routine, section), strict=False)
+    }
+    return {name for name, block in last.items() if runs_off(block) and (not block.call or name in PIECED)}
 
 
 def _is_idle(step: Step) -> bool:

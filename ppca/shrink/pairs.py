@@ -9,6 +9,7 @@ from isa.machine import Machine
 from isa.selection import assign
 from isa.semantics import TRUE, Apply, Const, Expr, Read, Symbolic, Write, apply, const
 from isa.values import Register, Value
+from ppca.shrink.shapes import is_relocated
 
 
 def as_move(op: Op) -> tuple[Register, Expr] | None:
@@ -24,7 +25,7 @@ def split(op: Op, machine: Machine) -> Sequence[Op]:
     halves = _halves(op.form, op.args, machine) if len(op.written_units) == 2 else ()
     if not halves:
         return [op]
-    return [op.rewritten(halves[0].form, halves[0].args), replace(halves[1], at=op.at)]
+    return [op.rewritten(halves[0].form, halves[0].args), replace(halves[1], at=op.at, line=op.line)]
 
 
 def fused(first: Op, second: Op, machine: Machine) -> Op | None:
@@ -34,12 +35,12 @@ def fused(first: Op, second: Op, machine: Machine) -> Op | None:
         if pair and pair.kind and (a := as_move(low)) and (b := as_move(high)):
             plain = _is_leaf(a[1]) and _is_leaf(b[1])
             if plain and (op := _assignment(pair, a[1], b[1], machine)):
-                return replace(op, at=first.at, comments=first.comments + second.comments)
+                return replace(op, at=first.at, line=first.line, comments=first.comments + second.comments)
     return None
 
 
 def _is_leaf(value: Expr) -> bool:
-    return isinstance(value, Read | Const | Symbolic)
+    return isinstance(value, Read | Const) or (isinstance(value, Symbolic) and not is_relocated(value.value))
 
 
 @lru_cache(maxsize=1 << 12)

@@ -4,6 +4,7 @@ from ppca.flow.liveness import Liveness
 from ppca.flow.routine import Block, Routine
 from ppca.shrink.rewriting import pack_smallest
 from ppca.shrink.sizes import DISTANT
+from ppca.shrink.steps import is_pinned
 from ppca.shrink.workshop import Workshop
 
 
@@ -15,11 +16,9 @@ def repack(routine: Routine, shop: Workshop) -> Routine:
         def distance(label: str) -> int:
             return abs(offsets.get(label, DISTANT) - offsets[block.label])
 
-        found = (
-            None
-            if block.frozen
-            else pack_smallest(block.packets, liveness.after_packets(index), distance, shop.context)
-        )
+        if is_pinned(block):
+            return block
+        found = pack_smallest(block.packets, liveness.after_packets(index), distance, shop.context)
         return block.with_packets(found.packets) if found and found.packets != block.packets else block
 
     result = routine.with_blocks(packed(index, block) for index, block in enumerate(routine.blocks))

@@ -89,7 +89,7 @@ def _shared_constants(packets: Packets, live_out: Units, machine: Machine) -> It
         holder = _free(packets, live_out, kinds[0], machine) if len(ops) > 1 else None
         if holder and (setting := assign(machine, holder, constant)):
             changes = {op: [other] for op in ops if (other := _using(op, constant, holder, machine))}
-            yield ((replace(setting, at=ops[0].at),), *_replaced(packets, changes))
+            yield ((replace(setting, at=ops[0].at, line=ops[0].line),), *_replaced(packets, changes))
 
 
 def _base(constant: Constant) -> Constant:

@@ -25,9 +25,8 @@ from isa.semantics import (
     negate,
     rewrite,
 )
-from isa.values import Register, Value
+from isa.values import Immediate, Register, Value
 from ppca.flow.liveness import Units
-from ppca.flow.splitting import symbols_of
 
 LARGEST_TREE = 64
 Constant = Const | Symbolic
@@ -50,8 +49,14 @@ def literal_shape(ops: Sequence[Op]) -> Shape:
     return Shape(repr(ops), reads, tuple(access.register for op in ops for access in op.writes))
 
 
+def is_relocated(value: Immediate) -> bool:
+    """Does the linker do more for it than fill in an address? It then suits only the operation that has it."""
+    return value.through_stub or any("@" in name or name == "." for name, _ in value.symbols)
+
+
 def shape_of(op: Op, dead_flags: Units) -> Shape:
-    relocated = any("@" in name or op.form["written"] for name in symbols_of(op))
+    symbolic = [arg for arg in op.args if isinstance(arg, Immediate) and arg.symbols]
+    relocated = symbolic and (op.form["written"] or any(map(is_relocated, symbolic)))
     if relocated or len(op.form.nodes) > LARGEST_TREE or op.form["volatile"] or not op.form.effects:
         return literal_shape([op])
     return _shape(op.form, op.args, dead_flags)

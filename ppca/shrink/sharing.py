@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from isa.semantics import Apply, Const, Expr, Read, apply, const, signed
+from isa.forms import Op
+from isa.semantics import Apply, Const, Expr, Load, Read, apply, const, signed, walk
 from isa.values import Register
 from ppca.flow.liveness import NOTHING, Units
 from ppca.flow.routine import Call
@@ -45,9 +46,18 @@ def shared_body(regions: Sequence[Region], values: Mapping[Column, Expr], shop: 
         after = NOTHING.union(*(twin.live for twin in twins)) | live_before(regions, place + 1)
         code = shop.coverer.cover(step.shape.filled(filling), live_before(regions, place), after)
         model = step.ops[0]
-        code[-1] = replace(code[-1], comments=model.comments, fresh=model.fresh)
-        body += as_steps([replace(op, at=model.at) for op in code], step)
+        if model.memory and not _accesses_as(code[-1], model, filling):
+            raise Inexpressible
+        code[-1] = replace(code[-1], comments=model.comments, fresh=model.fresh, observed=model.observed)
+        body += as_steps([replace(op, at=model.at, line=model.line) for op in code], step)
     return body
+
+
+def _accesses_as(op: Op, model: Op, filling: Sequence[Expr]) -> bool:
+    """An access that came apart from its operation could lose its guard, or its place among the others."""
+    tables = {node.address for node in walk(*filling) if isinstance(node, Load)}
+    ours, theirs = ([(each.size, each.stores) for each in one.memory] for one in (op, model))
+    return ours == theirs and tables.isdisjoint(each.address for each in op.memory)
 
 
 def _cut(value: Expr, width: int) -> Expr:
@@ -57,7 +67,11 @@ def _cut(value: Expr, width: int) -> Expr:
 def _standing_for(twins: Sequence[Step], labels: Mapping[str, str]) -> Step:
     """A copy of the first that assumes only what holds for all."""
     step = twins[0]
-    ops = tuple(replace(aimed(op, labels), region="", far=False) for op in step.ops)
+    alike = zip(*(twin.ops for twin in twins), strict=True)
+    ops = tuple(
+        replace(aimed(each[0], labels), region="", far=False, observed=any(op.observed for op in each))
+        for each in alike
+    )
     step = replace(
         step,
         ops=ops,
@@ -69,9 +83,9 @@ def _standing_for(twins: Sequence[Step], labels: Mapping[str, str]) -> Step:
             NOTHING.union(*(c.reads for c in calls)),
             NOTHING.union(*(c.clobbers for c in calls)),
         )
-        alike = all(call.certain and call.clobbers == clobbers for call in calls)
+        certain = all(call.certain and call.clobbers == clobbers for call in calls)
         same = len({call.callee for call in calls}) == 1
-        step = replace(step, call=Call(reads, clobbers, alike, calls[0].callee if same else None))
+        step = replace(step, call=Call(reads, clobbers, certain, calls[0].callee if same else None))
     if step.exit:
         step = replace(step, exit=replace(step.exit, implied=NOTHING.union(*(t.exit.implied for t in twins if t.exit))))
     return step

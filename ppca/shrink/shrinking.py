@@ -5,13 +5,14 @@ looks similar. It is packed for size and its regions are merged. If the -O1 buil
 still, that is treated instead. Subroutines are then abstracted from all routines together.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from isa.assembly.placement import place
-from isa.assembly.program import Comment, Program, Section, Statement
+from isa.assembly.program import Comment, Program, Statement, Verbatim
 from isa.diagnostics import Error
 from isa.machine import Machine, units_of
 from isa.semantics import TRUE
@@ -28,17 +29,14 @@ from ppca.pipeline import PASSES, SHORTHANDS
 from ppca.schedule.padding import pad_hazards
 from ppca.shrink.cascades import roll_cascades
 from ppca.shrink.inventory import Inventory
+from ppca.shrink.linkage import Linkage, table_section
 from ppca.shrink.outlining import outline_repeats
 from ppca.shrink.repacking import repack
+from ppca.shrink.steps import is_pinned
 from ppca.shrink.switches import merge_cases
 from ppca.shrink.tables import alignment
 from ppca.shrink.tails import merge_tails
 from ppca.shrink.workshop import Change, Workshop
-
-READ_ONLY = {
-    "gnu": Section(".rodata", False, False, '.section .rodata,"a",@progbits'),
-    "ti": Section(".const", False, False, '.sect ".const"'),
-}
 
 
 class Shrunk(NamedTuple):
@@ -55,7 +53,7 @@ def shrink(
     unchanged = Shrunk(lifted, list(fast), ())
     if any(routine.symbolic for routine in fast):
         return unchanged
-    shop = Workshop(fast, lifted.untouched, lifted.summaries, Inventory(source), context)
+    shop = Workshop(fast, lifted.untouched, Linkage(source, lifted.summaries), Inventory(source), context)
     for number in shop.open:
         _shrink_routine(number, with_clobbers(lifted.routines[number], writes), writes, shop)
     outline_repeats(shop)
@@ -102,7 +100,7 @@ def _guarded(routine: Routine, writes: Mapping[str, Units], machine: Machine) ->
 
 def _prepared(routine: Routine, writes: Mapping[str, Units], machine: Machine) -> Routine:
     def prepared(block: Block) -> Block:
-        nops = [op for op in block.ops if op.form is machine.packing.nop.form and not block.frozen]
+        nops = [op for op in block.ops if op.form is machine.packing.nop.form and not is_pinned(block)]
         return _knowing_helpers(without(block, nops) if nops else block, machine)
 
     return routine.with_blocks(map(prepared, _guarded(routine, writes, machine).blocks))
@@ -129,28 +127,43 @@ def _finished(lifted: Lifted, shop: Workshop) -> Shrunk:
     def kept(statements: Iterable[Statement]) -> tuple[Statement, ...]:
         return tuple(statement for statement in statements if id(statement) not in dropped)
 
-    routines, trailer = [], kept(lifted.trailer)
-    for number, routine in enumerate(shop.routines):
-        blocks = [replace(block, header=kept(block.header), footer=kept(block.footer)) for block in routine.blocks]
-        if number >= len(lifted.routines):
-            opening = [*trailer, Comment(None), *_entering(number, lifted, shop)]
-            blocks[0], trailer = replace(blocks[0], header=(*opening, *blocks[0].header)), ()
-        routine = routine.with_blocks(blocks)
-        routines.append(routine if number in lifted.untouched else pad_hazards(routine, shop.context))
-    if shop.tables:
-        widest_first = sorted(shop.tables, key=lambda table: -table.alignment)
-        tables = (statement for table in widest_first for statement in table.statements(shop.machine))
-        trailer += (Comment(None), READ_ONLY[shop.machine.dialect], *tables)
+    routines = [
+        routine.with_blocks(replace(b, header=kept(b.header), footer=kept(b.footer)) for b in routine.blocks)
+        for routine in shop.routines[: shop.count]
+    ]
+    trailer = kept(lifted.trailer)
+    for section, subroutines in shop.subroutines().items():
+        opening, closing = _around(subroutines, section, shop)
+        for number, routine in enumerate(subroutines):
+            (block,) = routine.blocks
+            header = (Comment(None), *block.header) if number else (*trailer, Comment(None), *opening, *block.header)
+            routines.append(routine.with_blocks([replace(block, header=header)]))
+        trailer = closing
+    padded = [each if n in lifted.untouched else pad_hazards(each, shop.context) for n, each in enumerate(routines)]
     untouched = {number: kept(statements) for number, statements in lifted.untouched.items()}
-    return Shrunk(replace(lifted, trailer=trailer, untouched=untouched), routines, tuple(shop.changes))
+    lifted = replace(lifted, trailer=(*trailer, *_tables(shop)), untouched=untouched)
+    return Shrunk(lifted, padded, tuple(shop.changes))
 
 
-def _entering(number: int, lifted: Lifted, shop: Workshop) -> list[Statement]:
-    """The directives that take a new subroutine to its callers' section."""
-    section, packing = shop.sections[number], shop.machine.packing
-    if section is None or (number > len(lifted.routines) and section == shop.sections[number - 1]):
-        return []
-    return [section, alignment(packing.size([packing.nop]), shop.machine)]
+def _around(
+    subroutines: Sequence[Routine], section: str, shop: Workshop
+) -> tuple[tuple[Statement, ...], tuple[Statement, ...]]:
+    """The directives before and after the new subroutines of a section. None of them has a frame."""
+    machine = shop.machine
+    opening = shop.inventory.sections[section], alignment(machine.packing.size([machine.packing.nop]), machine)
+    if not any(routine.unwound for routine in subroutines):
+        return opening, ()
+    frameless = Verbatim(".cfi_startproc"), Verbatim(f".cfi_def_cfa {machine.convention.stack}, 0")
+    return (*opening, *frameless), (Verbatim(".cfi_endproc"),)
+
+
+def _tables(shop: Workshop) -> Iterator[Statement]:
+    homes = defaultdict(list)
+    for table, section in sorted(shop.tables, key=lambda each: -each[0].alignment):
+        homes[table_section(shop.inventory.sections[section], shop.machine)].append(table)
+    for home, tables in homes.items():
+        yield from (Comment(None), home)
+        yield from (statement for table in tables for statement in table.statements(shop.machine))
 
 
 def _bytes(source: Program, shrunk: Shrunk, context: Context) -> int:

@@ -18,7 +18,8 @@ from ppca.flow.routine import Block, Port, Routine
 from ppca.options import Context
 from ppca.shaping.emitter import Inexpressible
 from ppca.shrink.rewriting import pack_smallest
-from ppca.shrink.steps import Step, direct_jump
+from ppca.shrink.sizes import labels_of
+from ppca.shrink.steps import Step, direct_jump, is_pinned
 
 
 class OutOfRegisters(Inexpressible):
@@ -30,7 +31,7 @@ def assemble(original: Block, steps: Sequence[Step], fresh_label: Callable[[], s
     start = Block(original.label, (), original.header, entry=original.entry, trip=original.trip)
     blocks = [start]
     is_open = True
-    for step in steps:
+    for step in with_lines(steps, original.ops):
         if step.label:
             blocks.append(Block(step.label, (), (Label(step.label),)))
         elif not is_open:
@@ -47,6 +48,19 @@ def assemble(original: Block, steps: Sequence[Step], fresh_label: Callable[[], s
     remarks = tuple(statement for statement in original.footer if not isinstance(statement, Hint))
     blocks[-1] = replace(blocks[-1], footer=blocks[-1].footer + remarks)
     return [replace(block, locked=original.locked, cold=original.cold) for block in blocks]
+
+
+def with_lines(steps: Sequence[Step], replaced: Iterable[Op] = ()) -> list[Step]:
+    """New operations stand under the `.loc` of the next old one, or else of the last."""
+    known = [op.line for op in (*replaced, *(op for step in steps for op in step.ops)) if op.line]
+    if not known:
+        return list(steps)
+    found, line = [], known[-1]
+    for step in reversed(steps):
+        line = next((op.line for op in step.ops if op.line), line)
+        ops = tuple(op if op.line else replace(op, line=line) for op in step.ops)
+        found.append(step if ops == step.ops else replace(step, ops=ops))
+    return found[::-1]
 
 
 def beyond(label: str, offset: int) -> Immediate:
@@ -68,20 +82,24 @@ def redirected(block: Block, old: Block, names: Iterable[str], label: str) -> Bl
     """`block` with its jumps to `old`, which has `names`, going to `label`. None if some cannot."""
     jumps = block.terminators
     direct = all(op.jump and isinstance(op.jump.target, Symbolic) and not op.writes for op in jumps)
-    if block.frozen or not direct or old.label not in block.targets or label in block.targets:
+    if is_pinned(block) or old.entry or not direct or old.label not in block.targets or label in block.targets:
         return None
     labels = dict.fromkeys(names, label)
     packets = (tuple(aimed(op, labels) if op in jumps else op for op in packet) for packet in block.packets)
     return replace(block.with_packets(packets), targets=tuple(labels.get(t, t) for t in block.targets))
 
 
-def pruned(blocks: Sequence[Block], mentioned: Container[str]) -> list[Block]:
-    """Without unreachable code. Its directives stay, and the labels that are `mentioned` elsewhere."""
+def pruned(blocks: Sequence[Block], taken: Container[str], mentioned: Container[str]) -> list[Block]:
+    """Without code that is unreachable, unless its address is `taken`. Directives and `mentioned` labels stay."""
+
+    def is_root(block: Block) -> bool:
+        return bool(block.entry) or is_pinned(block) or is_fenced(block) or any(n in taken for n in labels_of(block))
+
     position = {block.label: index for index, block in enumerate(blocks)}
     if any(target not in position for block in blocks for target in block.targets):
         raise Inexpressible
     edges = [[*map(position.__getitem__, b.targets), *[i + 1] * b.falls] for i, b in enumerate(blocks)]
-    alive = reachable(edges, [0, *(i for i, b in enumerate(blocks) if b.entry or b.frozen or is_fenced(b))])
+    alive = reachable(edges, [0, *(i for i, b in enumerate(blocks) if is_root(b))])
     kept: list[Block] = []
     for index, block in enumerate(blocks):
         if index in alive:
@@ -104,7 +122,7 @@ def _outlives_code(statement: Statement, mentioned: Container[str]) -> bool:
 
 def falling_through(block: Block, following: Block) -> Block:
     """Without its jump, if that only goes to the next block."""
-    if block.falls or block.targets[-1:] != (following.label,) or block.frozen:
+    if block.falls or block.targets[-1:] != (following.label,) or is_pinned(block):
         return block
     jump = direct_jump(block)
     between = (*block.footer, *following.header)
@@ -132,11 +150,13 @@ def finish(
         part = drop_idle_copies(rename_routine(context.machine, part, assignment))
     liveness, done = Liveness(part), {}
     for index, block in enumerate(part.blocks):
-        if block.label in new:
+        if block.label in new and not is_pinned(block):
             packed = pack_smallest(block.packets, liveness.after_packets(index), distance, context)
             if packed is None:
                 raise Inexpressible
-            done[block.label] = block.with_packets(packed.packets)
+            block = block.with_packets(packed.packets)
+        if block.label in new:
+            done[block.label] = block
     return [done.get(block.label, block) for block in blocks]
 
 

@@ -4,7 +4,7 @@ A step is one operation, or the few that only make sense in one packet. A block'
 last step. An unconditional jump is no step: it only says where the block leads.
 """
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -13,6 +13,7 @@ from itertools import combinations
 from isa.assembly.program import Hint, Statement
 from isa.forms import Op
 from isa.machine import Machine, units_of
+from isa.selection import assign
 from isa.semantics import HERE, TRUE, Apply, Symbolic
 from ppca.flow.addresses import Addresses
 from ppca.flow.dataflow import post_order
@@ -21,6 +22,7 @@ from ppca.flow.routine import Block, Bundle, Call, Port
 from ppca.flow.splitting import symbols_of
 from ppca.options import Context
 from ppca.shrink import pairs
+from ppca.shrink.linkage import Linkage, found_from_here
 from ppca.shrink.shapes import Shape, literal_shape, shape_of
 
 LONGEST_BLOCK = 1500  # operations
@@ -75,6 +77,7 @@ class Line:
     block: Block
     steps: tuple[Step, ...]
     jumps_to: str | None  # unconditionally, after them
+    stack: Units  # the stack pointer
 
     @cached_property
     def followers(self) -> list[int]:
@@ -82,10 +85,17 @@ class Line:
         reaches = Addresses([step.ops for step in self.steps]).reaches
         touched = [[r for op in step.ops if op.memory for r in reaches[op]] for step in self.steps]
 
+        observed = [any(op.observed for op in step.ops) for step in self.steps]
+        moves_stack = [not self.stack.isdisjoint(step.writes) for step in self.steps]
+
         def conflict(first: int, second: int) -> bool:
             a, b = self.steps[first], self.steps[second]
             if not b.is_plain or a.writes & (b.reads | b.writes) or a.reads & b.writes:
                 return True
+            if observed[first] and observed[second]:
+                return True
+            if (moves_stack[first] and touched[second]) or (touched[first] and moves_stack[second]):
+                return True  # an interrupt may overwrite what lies outside the frame
             overlaps = ((x.stores or y.stores) and x.may_overlap(y) for x in touched[first] for y in touched[second])
             return any(overlaps) or any(map(_is_barrier, a.ops + b.ops))
 
@@ -133,11 +143,16 @@ def direct_jump(block: Block) -> Op | None:
     return op if plain else None
 
 
-def read_line(block: Block, live: Units, context: Context, local: Container[str]) -> Line | None:
-    """None if the block cannot be taken apart. `local` are the source's own subroutines."""
+def is_pinned(block: Block) -> bool:
+    """Must its packets stay as they are?"""
+    return block.frozen or block.marked
+
+
+def read_line(block: Block, live: Units, context: Context, linkage: Linkage) -> Line | None:
+    """None if the block cannot be taken apart."""
     machine, ops, jump = context.machine, list(block.ops), direct_jump(block)
     ending = [op for op in block.terminators if op is not jump]
-    if block.frozen or block.end_labels or len(ops) > LONGEST_BLOCK or any(map(_is_placed, ops)):
+    if is_pinned(block) or block.end_labels or len(ops) > LONGEST_BLOCK or any(map(_is_placed, ops)):
         return None
     if len(ending) > 1 or (not ending and (block.call or block.exit)) or (block.call and block.exit):
         return None
@@ -149,7 +164,7 @@ def read_line(block: Block, live: Units, context: Context, local: Container[str]
         return None
     steps = []
     for group in reversed(groups):
-        shape = shape_of(group[0], machine.flags - live) if len(group) == 1 else literal_shape(group)
+        shape = _shape(group[0], live, machine, linkage) if len(group) == 1 else literal_shape(group)
         steps.append(Step(group, live, shape))
         live = packet_step(group).live_before(live)
     if ending:
@@ -157,15 +172,27 @@ def read_line(block: Block, live: Units, context: Context, local: Container[str]
         hints = tuple(statement for statement in block.footer if isinstance(statement, Hint))
         falls = block.falls or jump is not None
         steps[0] = replace(steps[0], targets=targets, call=block.call, exit=block.exit, falls=falls, hints=hints)
-        steps[0] = replace(steps[0], shape=_ending_shape(steps[0], machine, local))
-    return Line(block, tuple(reversed(steps)), block.targets[-1] if jump else None)
+        steps[0] = replace(steps[0], shape=_ending_shape(steps[0], machine, linkage))
+    return Line(
+        block, tuple(reversed(steps)), block.targets[-1] if jump else None, units_of([machine.convention.stack])
+    )
+
+
+def _shape(op: Op, live: Units, machine: Machine, linkage: Linkage) -> Shape:
+    """An address that is found from the code's own is compared as if it were a constant."""
+    if linkage.position_independent and not op.ends_block and any(symbols_of(op)):
+        found = found_from_here(op)
+        if not (plain := found and assign(machine, *found)):
+            return literal_shape([op])
+        op = plain
+    return shape_of(op, machine.flags - live)
 
 
 def _is_placed(op: Op) -> bool:
     """Does it depend on its own address, or belong to a hardware loop?"""
     measures = op.ends_block and not op.form.transfers_control
-    here = any(isinstance(node, Apply) and node.op == HERE for node in op.form.nodes)
-    return bool(op.form["closer"] or measures or here or "." in symbols_of(op))
+    here = "." in symbols_of(op) or any(isinstance(node, Apply) and node.op == HERE for node in op.form.nodes)
+    return bool(op.form["closer"] or measures or (here and not found_from_here(op)))
 
 
 def _is_barrier(op: Op) -> bool:
@@ -176,27 +203,29 @@ def _spoiled(ops: Sequence[Op]) -> Units:
     return NOTHING.union(*(op.written_units.union(op.form.disturbs) for op in ops))
 
 
-def _ending_shape(step: Step, machine: Machine, local: Container[str]) -> Shape:
+def _ending_shape(step: Step, machine: Machine, linkage: Linkage) -> Shape:
     """A branch's label is compared apart. A callee is a difference like any other, if any callee would do."""
     shape = step.shape
     if step.targets and shape.template:
         others = [c for c in shape.constants if not any(op.jump and op.jump.target == c for op in step.ops)]
         return shape._replace(key=f"{shape.key} {others} {step.falls}", constants=())
-    if not _is_conventional(step, machine, local):
+    if not _is_conventional(step, machine, linkage):
         shape = literal_shape(step.ops)
     leaving = step.exit and (step.exit.tail, [item.register for item in step.exit.items], step.falls)
     return shape._replace(key=f"{shape.key} {leaving}")
 
 
-def _is_conventional(step: Step, machine: Machine, local: Container[str]) -> bool:
+def _is_conventional(step: Step, machine: Machine, linkage: Linkage) -> bool:
     convention = machine.convention
     names = [name for op in step.ops for name in symbols_of(op)]
     if any(fnmatchcase(name, helper.pattern) for name in names for helper in convention.helpers):
         return False
+    if not all(map(linkage.may_point_to, names)):
+        return False
     if step.call is None or step.call.callee is None:
         return not (step.exit and step.exit.callees)
     passed = units_of([*convention.arguments, convention.link])
-    return step.call.callee in local and step.live & machine.caller_saved <= passed & step.call.reads
+    return step.call.callee in linkage.subroutines and step.live & machine.caller_saved <= passed & step.call.reads
 
 
 def _sink_terminator(groups: list[Bundle], live: Units) -> bool:
@@ -226,13 +255,13 @@ def _ordered(ops: Sequence[Op], forwards: bool, context: Context) -> list[Bundle
         op: next((o for o in context.equivalents.of(op) if not o.form["new"]), op) if op.form["new"] else op
         for op in ops
     }
-    groups = {op: [op] for op in ops}
+    groups, stack = {op: [op] for op in ops}, units_of([context.machine.convention.stack])
     for a, b in combinations(ops, 2):
         tied = a.written_units & b.written_units or _feeds(a, plain[b]) or _feeds(b, plain[a])
-        if tied and groups[a] is not groups[b]:
+        if (tied or _fills_frame(a, b, stack) or _fills_frame(b, a, stack)) and groups[a] is not groups[b]:
             joined = [op for op in ops if op in groups[a] + groups[b]]
             groups |= dict.fromkeys(joined, joined)
-    before = list(_precedences(ops, forwards))
+    before = list(_precedences(ops, forwards, stack))
     if any(
         groups[a] is groups[b] and ((plain[b] is not b and _feeds(a, b)) or (forwards and a.memory and b.memory))
         for a, b in before
@@ -253,14 +282,21 @@ def _feeds(producer: Op, consumer: Op) -> bool:
     return any(not producer.written_units.isdisjoint(register.units) for register in new)
 
 
-def _precedences(ops: Sequence[Op], forwards: bool) -> Iterator[tuple[Op, Op]]:
+def _fills_frame(store: Op, other: Op, stack: Units) -> bool:
+    """A store beside a move of the stack pointer may go to room that only this move makes."""
+    return bool(store.form["store"] and stack & other.written_units)
+
+
+def _precedences(ops: Sequence[Op], forwards: bool, stack: Units) -> Iterator[tuple[Op, Op]]:
     for first, second in combinations(ops, 2):
         for a, b in ((first, second), (second, first)):
             if a.old_units & _spoiled([b]) or _feeds(a, b) or b.ends_block:
                 yield a, b
             elif a.written_units.intersection(b.form.disturbs):
                 yield b, a
-            if a.form["load"] and b.form["store"] and not forwards:
+            if a.form["load"] and ((b.form["store"] and not forwards) or stack & b.written_units):
                 yield a, b
-        if first.memory and second.memory and (forwards or (first.form["store"] and second.form["store"])):
+        stores = [bool(op.form["store"]) for op in (first, second)]
+        observed_loads = first.observed and second.observed and not any(stores)
+        if first.memory and second.memory and (forwards or all(stores) or observed_loads):
             yield first, second

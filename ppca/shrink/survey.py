@@ -1,24 +1,55 @@
-"""One routine at one moment: its liveness, and its blocks as steps."""
+"""One routine at one moment: its liveness, its blocks as steps, and what their places say about them."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
+from isa.assembly.program import Section, Statement
 from isa.values import Unit
+from ppca.allocate.stack import NoFrame
+from ppca.allocate.unwinding import directive, frame_rules
 from ppca.flow.liveness import Liveness, Units
 from ppca.flow.routine import Block, Routine
 from ppca.options import Context
+from ppca.shrink.linkage import Linkage
 from ppca.shrink.steps import Line, read_line
 
 KnownLines = dict[tuple[Block, frozenset[Unit]], Line | None]
 
 
+class Scope(NamedTuple):
+    """Where code stands. It may change places only with code of the same scope.
+
+    The linker keeps or drops a section, and replaces a weak routine. An unwinder looks up the address of a
+    call, among `.cfi_*` directives and in ranges between marked labels.
+    """
+
+    section: str
+    stretch: int  # counts the entries, marks and frame directives above it
+
+
+def scopes_of(routine: Routine, section: str) -> list[Scope]:
+    """Of each block, and then of what follows the routine. `section` is the one before its first header."""
+    found, stretch = [], 0
+    between: Sequence[Statement] = ()
+    for block in (*routine.blocks, Block("", ())):
+        stretch += bool(block.entry or block.marked)
+        for statement in (*between, *block.header):
+            section = statement.name if isinstance(statement, Section) else section
+            stretch += directive(statement) is not None
+        found.append(Scope(section, stretch))
+        between = block.footer
+    return found
+
+
 class Survey:
     def __init__(
-        self, number: int, routine: Routine, context: Context, local: Container[str], known: KnownLines
+        self, number: int, routine: Routine, section: str, context: Context, linkage: Linkage, known: KnownLines
     ) -> None:
         self.number, self.routine, self.context = number, routine, context
         self.liveness = Liveness(routine)
-        self._local, self._known = local, known
+        self._scopes = scopes_of(routine, section)
+        self._linkage, self._known = linkage, known
 
     @cached_property
     def lines(self) -> Sequence[Line | None]:
@@ -30,8 +61,25 @@ class Survey:
         keys = [(block, self.liveness.after_packets(i)) for i, block in enumerate(self.routine.blocks)]
         for key in keys:
             if key not in self._known:
-                self._known[key] = read_line(*key, self.context, self._local)
-        return [self._known[key] for key in keys]
+                self._known[key] = read_line(*key, self.context, self._linkage)
+        return [None if self._leads_to_export(index) else self._known[key] for index, key in enumerate(keys)]
+
+    def _leads_to_export(self, index: int) -> bool:
+        """A new jump there would go by a name that the linker may give to another file's routine."""
+        return any(self.routine.blocks[each].label in self._linkage.exported for each in self.routine.successors[index])
+
+    def scope(self, label: str) -> Scope:
+        return self._scopes[self.routine.position[label]]
+
+    @cached_property
+    def link_saved(self) -> set[str]:
+        """The blocks in which an unwinder does not look for the return address in the link register."""
+        machine = self.context.machine
+        try:
+            described = zip(self.routine.blocks, frame_rules(self.routine, machine), strict=True)
+        except NoFrame:
+            return set()
+        return {b.label for b, rules in described if not rules or str(machine.convention.link) in rules.registers}
 
     def live_at(self, label: str) -> Units:
         return self.liveness.live_in[self.routine.position[label]]

@@ -115,7 +115,7 @@ def _table_load(steps: Sequence[Step], first: int, used: Units) -> tuple[int, Lo
         if len(step.ops) > 1 or not isinstance(effect, Jump | Write) or effect.guard != TRUE:
             return None
         value = effect.target if isinstance(effect, Jump) else effect.value
-        if isinstance(value, Load) and not found and len(op.effects) == 1:
+        if isinstance(value, Load) and not found and len(op.effects) == 1 and not op.observed:
             found = index, value
         elif op.memory or (found and not (isinstance(effect, Jump) and value == _loaded(steps[found[0]]))):
             return None

@@ -39,7 +39,7 @@ def _runs(survey: Survey) -> Iterator[Family]:
     leading_to = defaultdict(list)
     for line in filter(None, survey.lines):
         if line.steps:
-            place = survey.destination(survey.onward(line)), line.block.locked
+            place = survey.destination(survey.onward(line)), line.block.locked, survey.scope(line.block.label)
             leading_to[place].append(Site(survey, line, len(line.steps)))
     for sites in leading_to.values():
         for likeness in LIKENESSES if len(sites) > 1 else ():

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import count, pairwise
 from typing import NamedTuple
 
+from isa.assembly.placement import FIRST_SECTION
 from isa.assembly.program import Statement
 from isa.diagnostics import Error, Span
 from isa.semantics import Jump
@@ -19,11 +20,12 @@ from ppca.schedule.padding import pad_hazards
 from ppca.schedule.timing import block_cycles
 from ppca.shaping.emitter import Inexpressible, address
 from ppca.shrink.covering import Coverer
-from ppca.shrink.inventory import Inventory, JumpTable, sections_of
+from ppca.shrink.inventory import Inventory, JumpTable
+from ppca.shrink.linkage import Linkage, is_absolute
 from ppca.shrink.sizes import DISTANT, Layout, Ruler
 from ppca.shrink.splicing import OutOfRegisters, assemble, falling_through, finish, finish_borrowing, pruned
 from ppca.shrink.steps import Step, as_steps
-from ppca.shrink.survey import KnownLines, Survey
+from ppca.shrink.survey import KnownLines, Survey, scopes_of
 from ppca.shrink.tables import Table
 
 Replacements = dict[str, list[Block]]  # by the label of the block that they replace
@@ -48,6 +50,13 @@ class Edit:
     dropped: JumpTable | None = None
     subroutine: Routine | None = None  # finished
     may_borrow: bool = False  # a callee-saved register, for a value that must outlive calls
+    overhead: int = 0  # bytes in other sections
+
+    @property
+    def first(self) -> tuple[Survey, str]:
+        """The first block that it replaces."""
+        survey, replacements = next(iter(self.blocks.items()))
+        return survey, next(iter(replacements))
 
 
 class Proposal(NamedTuple):
@@ -61,19 +70,21 @@ class Workshop:
         self,
         routines: Sequence[Routine],
         closed: Container[int],
-        local: Container[str],
+        linkage: Linkage,
         inventory: Inventory,
         context: Context,
     ) -> None:
-        """`closed` routines stay as they are, like new ones. `local` are the labels of the source's own subroutines."""
-        self.routines, self.local = list(routines), local
+        """`closed` routines stay as they are, like new ones."""
+        self.routines, self.count, self.linkage = list(routines), len(routines), linkage
         self.open = [number for number in range(len(routines)) if number not in closed]
         self.inventory, self.context, self.machine = inventory, context, context.machine
-        self.sections = sections_of(routines)
-        self.tables: list[Table] = []
+        self.sections = [FIRST_SECTION.name]  # before each routine's first header
+        for routine in routines[:-1]:
+            self.sections.append(scopes_of(routine, self.sections[-1])[-1].section)
+        self.tables: list[tuple[Table, str]] = []  # each with the section of its code
         self.dropped: list[Statement] = []
         self.changes: list[Change] = []
-        self.coverer = Coverer(self.machine)
+        self.coverer = Coverer(self.machine, linkage.position_independent)
         self.ruler = Ruler(self.machine.packing)
         self._has_delays = any(op.form["delay"] for routine in routines for op in routine.ops)
         self._numbers = count(1)
@@ -85,8 +96,16 @@ class Workshop:
     def survey(self, number: int) -> Survey:
         routine = self.routines[number]
         if number not in self._surveys or self._surveys[number].routine is not routine:
-            self._surveys[number] = Survey(number, routine, self.context, self.local, self._lines)
+            section = self.sections[number]
+            self._surveys[number] = Survey(number, routine, section, self.context, self.linkage, self._lines)
         return self._surveys[number]
+
+    def subroutines(self) -> dict[str, list[Routine]]:
+        """The new ones, by their section."""
+        found: dict[str, list[Routine]] = {}
+        for routine, section in zip(self.routines[self.count :], self.sections[self.count :], strict=True):
+            found.setdefault(section, []).append(routine)
+        return found
 
     def is_current(self, block: Block) -> bool:
         return block in self._current
@@ -118,15 +137,17 @@ class Workshop:
 
     def price(self, edit: Edit) -> Proposal:
         """Raises `Inexpressible` if the edit cannot be made."""
+        entries = edit.table.entries if edit.table else ()
+        if self.linkage.position_independent and any(is_absolute(value) for _, _, value in entries):
+            raise Inexpressible
         routines = {survey.number: self._spliced(survey, each, edit) for survey, each in edit.blocks.items()}
         added = [*routines.values(), *filter(None, [edit.subroutine])]
         try:
             saved = sum(self.layout(number).size for number in routines) - sum(self.measure(r).size for r in added)
         except Error:
             raise Inexpressible from None
-        return Proposal(
-            saved - self._table_bytes(edit) - (edit.table.alignment - 1 if edit.table else 0), edit, routines
-        )
+        padding = edit.table.alignment - 1 if edit.table else 0
+        return Proposal(saved - self._table_bytes(edit) - padding - edit.overhead, edit, routines)
 
     def _table_bytes(self, edit: Edit) -> int:
         freed = len(edit.dropped.labels) * self.inventory.word if edit.dropped else 0
@@ -135,8 +156,10 @@ class Workshop:
     def _spliced(self, survey: Survey, replacements: Replacements, edit: Edit) -> Routine:
         routine, offsets = self.routines[survey.number], self.layout(survey.number).offsets
         blocks = [each for block in routine.blocks for each in replacements.get(block.label, [block])]
-        mentioned = self.inventory.mentioned
-        blocks = pruned(blocks, mentioned - Counter(edit.dropped.labels) if edit.dropped else mentioned)
+        taken, mentioned = self.inventory.taken, self.inventory.mentioned
+        if edit.dropped:
+            taken, mentioned = (each - Counter(edit.dropped.labels) for each in (taken, mentioned))
+        blocks = pruned(blocks, taken, mentioned)
         blocks = [*(falling_through(*pair) for pair in pairwise(blocks)), blocks[-1]]
         new = {block.label for run in replacements.values() for block in run}
         places = [offsets.get(label, 0) for label in replacements]
@@ -153,19 +176,19 @@ class Workshop:
 
     def accept(self, proposal: Proposal, kind: str, regions: int, differences: int = 0, cycles: int = 0) -> None:
         edit = proposal.edit
-        survey, replacements = next(iter(edit.blocks.items()))
-        at = survey.routine.blocks[survey.routine.position[next(iter(replacements))]].at
-        saved = proposal.saved + (edit.table.alignment - 1 if edit.table else 0)
+        survey, label = edit.first
+        at, section = survey.routine.blocks[survey.routine.position[label]].at, survey.scope(label).section
+        saved = proposal.saved + edit.overhead + (edit.table.alignment - 1 if edit.table else 0)
         self.changes.append(
             Change(kind, survey.routine.name, at, regions, differences, saved, self._table_bytes(edit), cycles)
         )
         for number, routine in proposal.routines.items():
             self.install(number, routine)
-        self.tables += filter(None, [edit.table])
+        self.tables += [(edit.table, section)] if edit.table else []
         self.dropped += edit.dropped.statements if edit.dropped else ()
         if edit.subroutine:
             self.routines.append(edit.subroutine)
-            self.sections.append(self.sections[survey.number])
+            self.sections.append(section)
 
     def install(self, number: int, routine: Routine) -> None:
         self._current -= set(self.routines[number].blocks)
