@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from isa.assembly.clauses import IDENTIFIER, Clause, Field, Kind
-from isa.assembly.data import Sections
+from isa.assembly.data import Directives
 from isa.assembly.expansion import EQUATES, equate_parts
 from isa.assembly.faults import Faults, suggestion
 from isa.assembly.grouping import Group, Unit
 from isa.assembly.hints import HINT_KINDS, read_hint
 from isa.assembly.names import Names
+from isa.assembly.placement import size_of
 from isa.assembly.printer import HINT_MARK, braced
 from isa.assembly.program import (
     Align,
@@ -40,8 +41,10 @@ class Builder:
         self.statements: list[Statement] = []
         self.anchors: dict[str, tuple[str, int]] = {}
         self._names = Names(machine, symbols)
-        self._sections = Sections(machine, symbols)
-        self._directives = [*commands, *EQUATES, *HINT_KINDS, *self._sections.handlers]
+        self._data = Directives(machine, symbols)
+        self._sections = self._data.sections
+        self._equates = EQUATES[machine.dialect]
+        self._directives = [*commands, *self._equates, *HINT_KINDS, *self._data.handlers]
         self._defined: dict[str, Label | Reserve | Define] = {}
         self._holding_code: set[str] = set()
         self._loop_variants = {controller.start.units[0]: 0 for controller in machine.controllers}
@@ -49,16 +52,18 @@ class Builder:
     def build(self, units: Iterable[Unit]) -> None:
         for unit in units:
             if isinstance(unit, Group):
-                self._holding_code.add(self._sections.current.name)
                 self._packet(unit)
             elif isinstance(unit, Comment):
                 self.statements.append(unit)
             else:
-                try:
-                    self._add(self._label(unit) if unit.kind is Kind.LABEL else self._directive(unit))
-                except Error as error:
-                    self.faults.add(error, unit.called_at)
+                self._clause(unit)
         self._mark_code_sections()
+
+    def _clause(self, clause: Clause) -> None:
+        try:
+            self._add(self._label(clause) if clause.kind is Kind.LABEL else self._directive(clause))
+        except Error as error:
+            self.faults.add(error, clause.called_at)
 
     def _add(self, statement: Statement) -> None:
         if isinstance(statement, Label | Reserve | Define):
@@ -73,14 +78,14 @@ class Builder:
 
     def _append(self, statement: Statement) -> None:
         self.statements.append(statement)
-        self._sections.advance(statement)
+        self._data.advance(statement)
         if isinstance(statement, Label):
             section = self._sections.current.name
-            self.anchors[statement.name] = section, self._sections.offsets[section]
+            self.anchors[statement.name] = section, self._data.offsets[section]
 
     def _align_naturally(self, data: Data) -> None:
         """TI's assembler aligns a number to its size, together with its label. The output says so."""
-        if self._sections.offsets[self._sections.current.name] % data.size:
+        if self._data.offsets[self._sections.current.name] % data.size:
             leading: list[Statement] = []
             while isinstance(self.statements[-1], Label | Comment):
                 leading.append(self.statements.pop())
@@ -110,14 +115,12 @@ class Builder:
             return Verbatim(clause.text, clause.at)
         if clause.word in HINT_KINDS:
             return self._hint(clause)
-        if clause.word in EQUATES:
+        if clause.word in self._equates:
             return self._equate(clause)
-        statement = self._sections.read(clause)
+        statement = self._data.read(clause)
         if statement is None:
             word = clause.field.part(0, len(clause.word))
             raise word.error(f"unknown directive `{word.text}`", suggestion(word.text, self._directives))
-        if clause.kind is Kind.ENCLOSED and isinstance(statement, Section | Data | Align):
-            raise clause.error(f"`{clause.word}` cannot stand inside a packet")
         return statement
 
     def _hint(self, clause: Clause) -> Hint | Comment:
@@ -141,10 +144,27 @@ class Builder:
         self._names.bind(name, register)
         if register:
             return Comment(text) if register.virtual else Verbatim(text, clause.at)
-        value = self.symbols.values[name.text] = self.symbols.value(expression)
-        return Define(name.text, value, text, clause.at)
+        value = self.symbols.value(expression)
+        if (stand_in := self.symbols.assign(name.text, value, len(self.statements))) != name.text:
+            self._add(Define(stand_in, value, f".set {stand_in}, {expression.text}", clause.at))
+        return Define(name.text, value, text, clause.at, reference=clause.word == ".weakref")
+
+    def _enclosed(self, group: Group) -> list[int]:
+        """Add what else stands in the braces. Returns where the data is that lands in the packet's section."""
+        data: list[tuple[int, str]] = []
+        for clause in group.enclosed:
+            start = len(self.statements)
+            self._clause(clause)
+            for index, statement in enumerate(self.statements[start:], start):
+                if self.serial and isinstance(statement, Section | Data | Align):
+                    self.faults.add(clause.error(f"`{clause.word}` cannot stand inside a packet"), clause.called_at)
+                elif isinstance(statement, Data):
+                    data.append((index, self._sections.current.name))
+        return [index for index, section in data if section == self._sections.current.name]
 
     def _packet(self, group: Group) -> None:
+        raw = self._enclosed(group)
+        self._holding_code.add(self._sections.current.name)
         members = [*group.operations, *group.suffixes]
         candidates: list[list[Op]] = []
         errors: list[tuple[Error, Span | None]] = []
@@ -153,9 +173,10 @@ class Builder:
                 candidates.append(self._names.operations(clause.field, clause.comments))
             except Error as error:
                 errors.append((error, clause.called_at))
-        if errors and self._may_pass_through(members):
+        if (errors or raw) and self._may_pass_through(members):
+            unread = self._with_raw_words(group, raw) if raw else self._unmodelled(group, errors[0][0].diagnostics[0])
             self.statements += (Comment(text) for clause in members for text in clause.comments)
-            self.statements.append(self._unmodelled(group, errors[0][0].diagnostics[0]))
+            self.statements.append(unread)
         elif not errors and members:
             ops = self.machine.packing.choose([self._as_set_up(options) for options in candidates])
             self._note_set_ups(ops)
@@ -189,9 +210,20 @@ class Builder:
         variables = self.symbols.outline.variables
         return not any(name in variables for clause in members for name in IDENTIFIER.findall(clause.text))
 
-    def _unmodelled(self, group: Group, why: Diagnostic) -> Unmodelled:
+    def _with_raw_words(self, group: Group, raw: Sequence[int]) -> Unmodelled:
+        """Take the words back into the packet, apart from any that a label or a directive follows."""
+        first = self.statements[raw[0]]
+        assert isinstance(first, Data)
+        words: list[Data] = []
+        while len(self.statements) - 1 in raw and isinstance(word := self.statements.pop(), Data):
+            words.insert(0, word)
+        return self._unmodelled(group, Diagnostic(f"`{first.text}` stands inside a packet", first.at), words)
+
+    def _unmodelled(self, group: Group, why: Diagnostic, raw: Sequence[Data] = ()) -> Unmodelled:
         texts = [clause.text for clause in group.operations]
-        lines = braced(texts, "".join(clause.text for clause in group.suffixes))
+        # A directive runs to the end of its line, so the `}` may not follow one.
+        members = [*(word.text for word in raw), *(texts or [""] * bool(raw))]
+        lines = braced(members, "".join(clause.text for clause in group.suffixes))
         words = max(1, len(texts) + sum("##" in text for text in texts))
-        size = words * self.machine.packing.size((self.machine.packing.nop,))
+        size = words * self.machine.packing.size((self.machine.packing.nop,)) + sum(size_of(word, 0) for word in raw)
         return Unmodelled("\n".join(lines), why, size, group.at)

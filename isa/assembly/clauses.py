@@ -32,7 +32,6 @@ class Kind(Enum):
     OPEN = auto()
     CLOSE = auto()  # with the packet's suffixes
     JOIN = auto()
-    ENCLOSED = auto()  # a directive inside a packet's braces
     RETAINED = auto()  # a directive that expansion has dealt with, and that the output still needs
     COMMENT = auto()  # a line without code; a blank one if it has no comments either
 

@@ -1,4 +1,4 @@
-"""Read the directives that the assembler will act on: sections, data, alignment and declarations.
+"""Read the directives that the assembler will act on: data, alignment and declarations.
 
 Each keeps its text for the output, and says what it means to the layout. Offsets in data are followed
 as they are read, which gives the distances between labels there.
@@ -12,8 +12,9 @@ from typing import Literal
 
 from isa.assembly import limits
 from isa.assembly.clauses import Clause, Field
-from isa.assembly.placement import FIRST_SECTION, size_of
-from isa.assembly.program import Align, Data, Declare, Reserve, Section, Statement, Verbatim
+from isa.assembly.placement import size_of
+from isa.assembly.program import Align, Data, Declare, Reserve, Statement, Verbatim
+from isa.assembly.sections import Sections
 from isa.assembly.symbols import Symbols
 from isa.diagnostics import Diagnostic
 from isa.machine import Machine
@@ -37,23 +38,18 @@ _INERT = {
     " .fcnolist .drlist .drnolist .file .line .sym .func .endfunc .block .endblock .stag .etag .utag .member"
     " .eos .version",
 }
-_CODE_SECTIONS = (".text", ".ptext", ".init", ".fini")
-_CONSTANT_SECTIONS = (".rodata", ".const")
 
 Handler = Callable[[Clause], Statement]
 
 
-class Sections:
-    """Reads a file's directives in order, and knows the current section."""
+class Directives:
+    """Reads a file's directives in order."""
 
     def __init__(self, machine: Machine, symbols: Symbols) -> None:
         self.machine = machine
         self.symbols = symbols
-        self.current = FIRST_SECTION
+        self.sections = Sections(machine.dialect)
         self.offsets: Counter[str] = Counter()  # of the data alone
-        self._known = {FIRST_SECTION.name: FIRST_SECTION}
-        self._previous = FIRST_SECTION
-        self._pushed: list[Section] = []
         self._local: set[str] = set()
         self._bytes = 0
         self.handlers: dict[str, Handler] = {
@@ -61,7 +57,7 @@ class Sections:
             **dict.fromkeys(_FLOAT_FORMATS, self._floats),
             **dict.fromkeys(_DECLARED, _declare),
             **dict.fromkeys(_INERT[machine.dialect].split(), _verbatim),
-            **dict.fromkeys((".text", ".data"), self._standard_section),
+            **self.sections.handlers,
             ".align": self._align,
             ".space": self._space,
             **(self._gnu_handlers() if machine.dialect == "gnu" else self._ti_handlers()),
@@ -74,7 +70,7 @@ class Sections:
 
     def advance(self, statement: Statement) -> None:
         if isinstance(statement, Data | Align):
-            self.offsets[self.current.name] += size_of(statement, self.offsets[self.current.name])
+            self.offsets[self.sections.current.name] += size_of(statement, self.offsets[self.sections.current.name])
 
     def _gnu_handlers(self) -> dict[str, Handler]:
         return {
@@ -83,9 +79,6 @@ class Sections:
             **dict.fromkeys((".balign", ".p2align"), self._align),
             **dict.fromkeys((".uleb128", ".sleb128"), self._leb128),
             **dict.fromkeys((".comm", ".common", ".lcomm", ".lcommon"), self._reserve),
-            **dict.fromkeys((".section", ".pushsection"), self._named_section),
-            **dict.fromkeys((".previous", ".popsection"), self._earlier_section),
-            **dict.fromkeys((".bss", ".rodata"), self._standard_section),
             ".fill": self._fill,
             ".type": _type,
             ".local": self._declare_local,
@@ -95,37 +88,7 @@ class Sections:
         return {
             **dict.fromkeys((".string", ".cstring"), self._strings),
             **dict.fromkeys((".bss", ".usect"), self._reserve),
-            ".ptext": self._standard_section,
-            ".sect": self._named_section,
         }
-
-    def _enter(self, name: str, flags: str | None, clause: Clause) -> Section:
-        if name in self._known:
-            executable, writable = self._known[name].executable, self._known[name].writable
-        else:
-            executable = "x" in (flags or "") or any(f"{name}.".startswith(f"{c}.") for c in _CODE_SECTIONS)
-            writable = "w" in flags if flags else not (executable or name.startswith(_CONSTANT_SECTIONS))
-        self._previous = self.current
-        self.current = self._known[name] = Section(name, executable, writable, clause.printed, clause.at)
-        return self.current
-
-    def _standard_section(self, clause: Clause) -> Section:
-        if clause.operands.text not in ("", "0"):
-            raise clause.operands.error("subsections are not supported", "use a section with a name of its own")
-        return self._enter(clause.word, None, clause)
-
-    def _named_section(self, clause: Clause) -> Section:
-        name, *rest = clause.arguments(1)
-        if clause.word == ".pushsection":
-            self._pushed.append(self.current)
-        return self._enter(name.unquoted(), rest[0].unquoted() if rest and clause.word != ".sect" else None, clause)
-
-    def _earlier_section(self, clause: Clause) -> Section:
-        if clause.word == ".previous":
-            return self._enter(self._previous.name, None, clause)
-        if not self._pushed:
-            raise clause.error("`.popsection` has no `.pushsection` before it")
-        return self._enter(self._pushed.pop().name, None, clause)
 
     def _integers(self, clause: Clause) -> Data:
         size = INTEGER_SIZES[clause.word]

@@ -21,7 +21,7 @@ from isa.assembly.symbols import Outline, Symbols
 from isa.diagnostics import Diagnostic, Error, Span
 from isa.machine import Machine
 
-EQUATES = (".set", ".equ", ".equiv")
+EQUATES = {"gnu": (".set", ".equ", ".equiv", ".weakref"), "ti": (".set", ".equ", ".equiv")}
 _DECLARATIONS = (".global", ".globl", ".def", ".ref", ".extern", ".weak")
 _RESERVATIONS = (".bss", ".comm", ".lcomm", ".common", ".lcommon")
 _WAY_OUT = re.compile(r"\.(?:break|mexit|exitm)\b", re.I)
@@ -149,6 +149,8 @@ class Expander(ABC):
             value = self.symbols.evaluate(expression)
         except (Malformed, NoValue):
             value = None
+        if name in self.outline.equates:
+            self.outline.reassigned.add(name)
         self.symbols.values.pop(name, None)
         self.outline.steady.discard(name)
         if value is None or value.symbols:
@@ -196,18 +198,27 @@ class Expander(ABC):
             self.seen_code = True
         elif clause.kind is Kind.LABEL:
             self.outline.labels.add(clause.text)
-        elif clause.word in EQUATES and (parts := equate_parts(clause)):
+        elif clause.word in EQUATES[self.machine.dialect] and (parts := equate_parts(clause)):
             self.equate(parts[0].text, parts[1].text)
+            if clause.word == ".weakref":
+                self.outline.weak.add(parts[0].text)
         elif clause.word in (".reg", ".dummy"):
             names = IDENTIFIER.findall(clause.operands.text)[clause.word == ".reg" :]
             self.outline.variables.update([clause.subject.text] if clause.subject else names)
             self.outline.steady -= self.outline.variables
         elif clause.word in _DECLARATIONS:
-            self.outline.labels.update(IDENTIFIER.findall(clause.operands.text))
+            self._declare(clause.word, IDENTIFIER.findall(clause.operands.text))
         elif clause.word in _RESERVATIONS:
             self.outline.labels.update(IDENTIFIER.findall(clause.operands.text)[:1])
         elif clause.subject and clause.word == ".usect":
             self.outline.labels.add(clause.subject.text)
+
+    def _declare(self, word: str, names: Sequence[str]) -> None:
+        self.outline.labels.update(names)
+        if word == ".weak":
+            self.outline.weak.update(names)
+        elif word in (".global", ".globl") and self.machine.dialect == "gnu":
+            self.outline.interposable.update(names)
 
     def _choose(self, opener: Clause) -> None:
         self._keep_comments(opener)

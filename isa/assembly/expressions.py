@@ -217,7 +217,7 @@ def _wrapped(number: int) -> int:
     return signed(number % (1 << BITS), BITS)
 
 
-def _sum(left: Immediate, right: Immediate, times: int) -> Immediate:
+def add(left: Immediate, right: Immediate, times: int) -> Immediate:
     """`left + times * right`."""
     terms = dict(left.symbols)
     for name, count in right.symbols:
@@ -236,7 +236,7 @@ def _constant(value: Immediate, sign: str) -> int:
 
 def _unary(sign: str, value: Immediate) -> Immediate:
     if sign in ("+", "-"):
-        return _sum(Immediate(0), value, -1 if sign == "-" else 1)
+        return add(Immediate(0), value, -1 if sign == "-" else 1)
     if sign in ("hi", "lo") and value.symbols:
         _relocatable(value, sign)
         return Immediate.address_of(f"{sign}({value})")
@@ -246,7 +246,7 @@ def _unary(sign: str, value: Immediate) -> Immediate:
 
 def _binary(sign: str, left: Immediate, right: Immediate, true: int) -> Immediate:
     if sign in ("+", "-"):
-        return _sum(left, right, -1 if sign == "-" else 1)
+        return add(left, right, -1 if sign == "-" else 1)
     a, b = _constant(left, sign), _constant(right, sign)
     if sign in _COMPARISONS:
         return Immediate(true * _COMPARISONS[sign](a, b))
@@ -261,7 +261,7 @@ def _relocatable(value: Immediate, sign: str) -> None:
 def _relocated(relocation: str, value: Immediate) -> Immediate:
     _relocatable(value, f"@{relocation}")
     if relocation == "PCREL":
-        return _sum(value, Immediate.address_of(HERE), -1)
+        return add(value, Immediate.address_of(HERE), -1)
     if relocation == "PLT":  # a call through the linkage table arrives at the symbol
         return value
     return Immediate(value.constant, ((f"{value.symbol}@{relocation}", 1),))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isa.assembly.clauses import NAME, Clause, Field, Kind
+from isa.assembly.clauses import IDENTIFIER, NAME, Clause, Field, Kind
 from isa.assembly.expansion import EQUATES, Expander
 from isa.assembly.faults import Faults
 from isa.assembly.source import QUOTED, Line
@@ -22,6 +22,8 @@ _TEXT_TESTS = (".ifdef", ".ifndef", ".ifnotdef", ".ifb", ".ifnb", ".ifc", ".ifnc
 _REPETITIONS = (".rept", ".rep", ".irp", ".irpc")
 
 _FIRST_WORD = re.compile(rf"({NAME})(?!\s*[-+|&^]?=)")
+_DECLARATION = re.compile(r"\s*\.(?:weak|globa?l)\s(.*)", re.I)
+_ASSIGNMENT = re.compile(rf"({NAME})\s*=(?!=)([^#]+)")
 _PARAMETER = re.compile(r"(\w+)(?::(req|vararg))?(?:\s*=\s*(.*))?")
 _KEYWORD = re.compile(r"(\w+)\s*=(?!=)\s*(.*)")
 _REFERENCE = re.compile(r"\\(\(\)|@|\w+)")
@@ -46,6 +48,7 @@ class GnuExpander(Expander):
         self._calls = 0
         self._numbered: Counter[str] = Counter()  # how often each numeric label has been defined
         self._awaited: dict[str, Field] = {}
+        self._declared: set[str] = set()  # anywhere in the main file
         self.commands |= dict.fromkeys(_REPETITIONS, self._repetition) | {
             ".macro": self._define,
             ".purgem": self._purge,
@@ -58,6 +61,9 @@ class GnuExpander(Expander):
         }
 
     def expand(self, lines: Iterable[Line]) -> None:
+        lines = list(lines)
+        declarations = filter(None, (_DECLARATION.match(line.code) for line in lines))
+        self._declared = {name for found in declarations for name in IDENTIFIER.findall(found[1])}
         super().expand(lines)
         self.outline.labels.update(self._awaited)  # so that each is reported once
         for reference in self._awaited.values():
@@ -90,6 +96,7 @@ class GnuExpander(Expander):
         return True
 
     def normalize(self, clause: Clause) -> Iterator[Clause]:
+        clause = self._as_equate(clause)
         if clause.kind is Kind.LABEL and clause.text.isdigit():
             self._numbered[clause.text] += 1
             clause = clause._replace(text=self._local_name(clause.text, 0))
@@ -102,12 +109,21 @@ class GnuExpander(Expander):
             clause = clause._replace(text=text)
         yield clause
 
+    def _as_equate(self, clause: Clause) -> Clause:
+        """`name = value` looks like an operation, and is one unless the name is declared as a symbol."""
+        found = _ASSIGNMENT.fullmatch(clause.text) if clause.kind is Kind.OPERATION else None
+        if found is None or found[1] in self.outline.variables or found[1].lower() in self.machine.registers:
+            return clause
+        if found[1] not in self._declared and found[1] not in self.outline.labels:
+            return clause
+        return clause._replace(kind=Kind.DIRECTIVE, word=".set", text=f".set {found[1]}, {found[2].strip()}")
+
     def _local_name(self, number: str, ahead: int) -> str:
         return f".Llocal_{number}_{self._numbered[number] + ahead}"
 
     def _reference(self, found: re.Match[str], clause: Clause, here: str) -> str:
         number, direction, dot = found.groups()
-        if dot and (clause.kind is Kind.OPERATION or clause.word in EQUATES):
+        if dot and (clause.kind is Kind.OPERATION or clause.word in EQUATES["gnu"]):
             return here  # the operation may move, and the symbol is used elsewhere
         if not number or clause.word in (".file", ".section"):
             return found[0]

@@ -1,7 +1,7 @@
 """Group clauses into packets, and give each comment to the operation that it is about.
 
-This is syntax alone: a `Group` holds the text of its operations. Whatever else stands inside a packet's
-braces comes out before the packet.
+This is syntax alone: a `Group` holds the text of its operations. The labels and directives inside a
+packet's braces are set apart, since the assembler acts on them before it writes the packet.
 """
 
 import re
@@ -22,6 +22,7 @@ class Group:
     at: Span
     operations: list[Clause] = field(default_factory=list)
     suffixes: list[Clause] = field(default_factory=list)
+    enclosed: list[Clause] = field(default_factory=list)
 
 
 Unit = Group | Comment | Clause
@@ -113,6 +114,8 @@ class _Grouper:
         if members := current.operations or current.suffixes:
             members[-1] = self._commented(members[-1], before=members[-1].comments)
             self.units.append(current)
+        else:
+            self.units += current.enclosed
 
     def _late_suffix(self, clause: Clause) -> None:
         last = self.units[-1] if self.units and not self.open else None
@@ -125,10 +128,12 @@ class _Grouper:
     def _other(self, clause: Clause) -> None:
         self._drop_join()
         self.waiting += clause.comments
-        if self.open is None:
-            self._release(len(self.waiting))
         self.in_code |= clause.kind is Kind.LABEL
-        self.units.append(clause._replace(kind=Kind.ENCLOSED) if self.open and clause.word else clause)
+        if self.open:
+            self.open.enclosed.append(clause)
+        else:
+            self._release(len(self.waiting))
+            self.units.append(clause)
 
     def _commented(self, clause: Clause, after: tuple[str, ...] = (), before: tuple[str, ...] = ()) -> Clause:
         waiting, self.waiting = self.waiting, []

@@ -157,12 +157,14 @@ def _symbol_tables(
     tables = tuple(dict(undefined) for _ in programs)
     waiting: list[tuple[int, int, Define]] = []
     exported = [exported_names(program) for program in programs]
+    own: list[dict[str, int]] = [{} for _ in programs]  # even those that another program replaces
 
-    def define(number: int, name: str, value: int) -> None:
+    def define(number: int, name: str, value: int, absolute: bool = False) -> None:
+        own[number][name] = value
         if owners.get(name) == number:
             for table in tables:
                 table.setdefault(name, value)
-        if owners.get(name) == number or name not in exported[number]:
+        if owners.get(name) == number or name not in exported[number] or absolute:
             tables[number][name] = value
 
     for number, program in enumerate(programs):
@@ -171,11 +173,16 @@ def _symbol_tables(
                 define(number, statement.name, address)
             elif isinstance(statement, Define):
                 waiting.append((number, address, statement))
+    defined = [_definitions(program) for program in programs]
     while waiting:
         blocked = []
         for number, address, equate in waiting:
-            if all(name == HERE or name in tables[number] for name, _ in equate.value.symbols):
-                define(number, equate.name, resolve(equate.value, tables[number], address))
+            # The assembler works an alias out, from this file's definitions. It also fills in a weak number.
+            names = {name for name, _ in equate.value.symbols} - {HERE}
+            scopes = {n: own if n in defined[number] and not equate.reference else tables for n in names}
+            if all(name in scope[number] for name, scope in scopes.items()):
+                known = {name: scope[number][name] for name, scope in scopes.items()}
+                define(number, equate.name, resolve(equate.value, known, address), absolute=not equate.value.symbols)
             else:
                 blocked.append((number, address, equate))
         if len(blocked) == len(waiting):

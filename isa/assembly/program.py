@@ -39,7 +39,7 @@ class Comment:
 
 @dataclass(frozen=True)
 class Section:
-    name: str
+    name: str  # as written, with a suffix if the section has a group or a `unique` id
     executable: bool
     writable: bool
     text: str
@@ -80,12 +80,13 @@ class Reserve:
 
 @dataclass(frozen=True)
 class Define:
-    """A symbol with a value. Its uses already hold the value, where that was known when they were read."""
+    """A symbol with a value. Its uses hold that value, or the name if the linker tells the two apart."""
 
     name: str
     value: Immediate
     text: str
     at: Span | None = None
+    reference: bool = False  # `.weakref`: it means the definition that the linker takes, not this file's
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,12 @@
 
 Expansion keeps one table, for its conditions and counts, and leaves an `Outline` of the whole file.
 Building starts another from that outline, and so can look ahead to what is defined further down.
+
+A use of a symbol holds the symbol's value, unless the linker tells the two apart: it may replace a weak
+or exported alias, and it leaves an alias on this file's definition when it replaces the weak original.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from isa.assembly import expressions, limits
@@ -23,6 +26,9 @@ class Outline:
     variables: set[str] = field(default_factory=set)
     equates: dict[str, int | str] = field(default_factory=dict)  # the first value, or its expression
     steady: set[str] = field(default_factory=set)  # constants that are set once, above all code
+    reassigned: set[str] = field(default_factory=set)
+    weak: set[str] = field(default_factory=set)
+    interposable: set[str] = field(default_factory=set)  # global, so that a dynamic linker may take another
 
     def defines(self, name: str) -> bool:
         return name in self.labels or name in self.equates
@@ -34,17 +40,39 @@ class Symbols:
         self.outline = outline
         self.anchors = anchors
         self.values: dict[str, Immediate] = {}
+        self._aliases: dict[str, Immediate] = {}  # the values of the symbols whose uses hold their names
         self.measured: set[str] = set()  # the labels whose distances were asked for
         self._resolving: list[str] = []
 
-    def evaluate(self, text: str) -> Immediate:
-        """Raises `Malformed` or `NoValue`."""
-        steps = expressions.parse(text, self.dialect)
-        return expressions.evaluate(steps, self.dialect, self._value_of, self._fold)
+    def assign(self, name: str, value: Immediate, serial: int) -> str:
+        """Returns the symbol that later uses mean: `name`, or a new one that this value alone must be given."""
+        outline = self.outline
+        of_weak = any(symbol in outline.weak or symbol in self._aliases for symbol, _ in value.symbols)
+        if name in outline.reassigned:
+            alias = f".Lalias_{serial}" if of_weak and not _is_stand_in(value) else None
+        else:
+            alias = (
+                name if of_weak or name in outline.weak or (value.symbols and name in outline.interposable) else None
+            )
+        if alias:
+            self._aliases[alias] = value
+        self.values[name] = Immediate.address_of(alias) if alias else value
+        return alias or name
 
-    def value(self, expression: Field) -> Immediate:
+    def evaluate(self, text: str, exact: bool = False) -> Immediate:
+        """`exact` looks through aliases, as the assembler does for a count. Raises `Malformed` or `NoValue`."""
+        steps = expressions.parse(text, self.dialect)
+        value_of = (lambda name: self._through_aliases(self._value_of(name))) if exact else self._value_of
         try:
-            return self.evaluate(expression.text)
+            return expressions.evaluate(steps, self.dialect, value_of, self._fold)
+        except NoValue:
+            if exact or self._resolving:
+                raise
+            return self.evaluate(text, exact=True)
+
+    def value(self, expression: Field, exact: bool = False) -> Immediate:
+        try:
+            return self.evaluate(expression.text, exact)
         except Malformed:
             found = f"`{expression.text}` is not an expression" if expression.text else "a value is missing here"
             raise expression.error(found) from None
@@ -52,7 +80,7 @@ class Symbols:
             raise expression.error(str(fault)) from None
 
     def constant(self, expression: Field) -> int:
-        value = self.value(expression)
+        value = self.value(expression, exact=True)
         if value.symbols:
             raise expression.error(f"a constant is needed, and `{value.symbols[0][0]}` has no known value here")
         return value.constant
@@ -61,6 +89,8 @@ class Symbols:
         """An operation's immediate, spelled so that it means the same in any form, anywhere in the file."""
         steps, value = expressions.parse(text, self.dialect), self.evaluate(text)
         names = [step.text for step in steps if step.kind == "name"]
+        if self._binds_locally(names, value):
+            return replace(value, text=text)
         if relocation := next((step.text for step in steps if step.kind == "relocate"), None):
             return _spelled_with_relocation(value, relocation)
         if value.symbols:
@@ -71,24 +101,40 @@ class Symbols:
             return replace(value, text=text)
         return replace(value, text=f"({text})") if names else value
 
+    def _binds_locally(self, names: Sequence[str], value: Immediate) -> bool:
+        """Whether a global is named by a local alias, which a shared library may reach without its tables."""
+        outline = self.outline
+        aliased = any(name in outline.equates and name not in outline.steady for name in names)
+        fixed = outline.reassigned.isdisjoint(names)
+        return aliased and fixed and any(name in outline.interposable for name, _ in value.symbols)
+
     def _value_of(self, name: str) -> Immediate:
         if name in self.values:
             return self.values[name]
         first = self.outline.equates.get(name)
         if first is None:
             return Immediate.address_of(name)
-        if isinstance(first, int):
-            return Immediate(first)
         if name in self._resolving:
             raise NoValue(f"`{name}` is defined in terms of itself")
         if len(self._resolving) >= limits.EXPRESSION_DEPTH:
             raise NoValue(f"definitions refer ahead deeper than the limit of {limits.EXPRESSION_DEPTH}")
         self._resolving.append(name)
         try:
-            self.values[name] = self.evaluate(first)
+            value = Immediate(first) if isinstance(first, int) else self.evaluate(first)
+            if name in self.outline.reassigned:
+                self.values[name] = value
+            else:
+                self.assign(name, value, 0)
         finally:
             self._resolving.pop()
         return self.values[name]
+
+    def _through_aliases(self, value: Immediate) -> Immediate:
+        total = Immediate(value.constant)
+        for name, times in value.symbols:
+            term = self._through_aliases(self._aliases[name]) if name in self._aliases else Immediate.address_of(name)
+            total = expressions.add(total, term, times)
+        return total
 
     def _fold(self, value: Immediate) -> Immediate:
         if not value.symbols or sum(times for _, times in value.symbols) != 0:
@@ -107,6 +153,10 @@ def _spelled_with_relocation(value: Immediate, relocation: str) -> Immediate:
     if target.symbol is None:
         raise NoValue(f"`@{relocation}` applies to one symbol plus a constant")
     return replace(value, text=f"{target.symbol}@{relocation}" + (f"{value.constant:+}" * bool(value.constant)))
+
+
+def _is_stand_in(value: Immediate) -> bool:
+    return (value.symbol or "").startswith(".Lalias_")
 
 
 def _is_enclosed(text: str) -> bool:
