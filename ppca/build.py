@@ -26,6 +26,7 @@ from ppca.flow.routine import Routine
 from ppca.options import Context, Options, Progress, no_progress
 from ppca.output import write_output
 from ppca.pipeline import plan, run_passes
+from ppca.report.listing import verdict_lines
 from ppca.report.summary import Json, summarise
 from ppca.schedule.reach import make_room
 
@@ -65,7 +66,7 @@ class Result:
 
 @rare_collections()
 def build(source: Program, options: Options, progress: Progress = no_progress) -> Result:
-    context = Context(source.machine, options, progress)
+    context = Context(source.machine, options, progress, source.serial)
     names = plan(options)
     if not source.serial:
         raise_errors(timing_faults(source))
@@ -100,6 +101,7 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
         return replace(exact, diagnostics=(*exact.diagnostics, Diagnostic(message, severity="warning")))
     if checks.faults:
         raise Rejected(*checks.faults)
+    text += verdict_lines(checks, source.machine) if options.annotate else ""
     notes = (*source.warnings, *lifted.diagnostics, *(note for routine in routines for note in routine.notes))
     untouched = tuple(index in lifted.untouched for index in range(len(routines)))
     return Result(text, source, program, tuple(routines), untouched, checks, context, notes, changes, tolerance.worst)

@@ -6,7 +6,9 @@ from dataclasses import replace
 from isa.assembly.program import Hint, Item, Label, Packet, Statement
 from isa.forms import Op
 from isa.machine import Machine
+from isa.semantics import Read, walk
 from isa.values import Register, Unit
+from ppca.flow.lines import with_line_directives
 from ppca.flow.routine import Block, Port, Routine
 from ppca.flow.splitting import symbols_of
 
@@ -18,10 +20,11 @@ def emit_routine(routine: Routine, machine: Machine, remarks: Sequence[Sequence[
     statements: list[Statement] = []
     for index, block in enumerate(routine.blocks):
         statements += _header(block, named)
+        statements += _volatile(routine) if routine.volatile and not index else ()
         statements += remarks[index] if remarks else ()
         statements += _code(block, machine)
         statements += _footer(block)
-    return statements
+    return list(with_line_directives(statements))
 
 
 def _header(block: Block, named: set[str]) -> Iterator[Statement]:
@@ -33,6 +36,13 @@ def _header(block: Block, named: set[str]) -> Iterator[Statement]:
         yield Label(block.label)
     if block.entry and block.entry.restricted:
         yield Hint("restrict", block.entry.restricted)
+
+
+def _volatile(routine: Routine) -> Iterator[Statement]:
+    """For a later build of this output, whose pointers have other names than the source's."""
+    addresses = walk(*(access.address for op in routine.ops if op.observed for access in op.memory))
+    if pointers := dict.fromkeys(n.register for n in addresses if isinstance(n, Read) and n.register.kind):
+        yield Hint("volatile", tuple(Item(register.name, register) for register in pointers))
 
 
 def _code(block: Block, machine: Machine) -> Iterator[Statement]:

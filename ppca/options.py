@@ -38,6 +38,7 @@ class Context:
     machine: Machine
     options: Options = field(default_factory=Options)
     progress: Progress = no_progress
+    serial: bool = False  # the source is, so its neighbouring loads may share a packet even if they are observed
 
     @property
     def equivalents(self) -> Equivalents:

@@ -21,7 +21,7 @@ from ppca.flow.routine import Routine
 from ppca.flow.splitting import Symbols, symbols_of
 from ppca.options import Context
 from ppca.report.blocks import measure_blocks
-from ppca.report.listing import allocation_lines, block_remark, variable_table
+from ppca.report.listing import allocation_lines, block_remark, variable_table, without_verdicts
 from ppca.report.loops import inner_loops, loop_lines
 from ppca.report.opcodes import opcode_table
 
@@ -59,7 +59,7 @@ def _statements(source: Program, lifted: Lifted, routines: Sequence[Routine], co
             for loop, description in inner_loops(routine, context):
                 remarks[loop.header][:0] = map(Comment, loop_lines(description))
         yield from emit_routine(_introduced(routine, preamble), machine, remarks)
-    yield from lifted.trailer
+    yield from without_verdicts(lifted.trailer)
 
 
 def _introduced(routine: Routine, preamble: list[Statement]) -> Routine:

@@ -43,7 +43,8 @@ def _fit(routine: Routine, context: Context) -> Routine:
     if lent != plain and (fitted := _fit_any(list(dict.fromkeys([*lent, detached])), context)):
         return fitted
     freest = release_registers(detached, context)
-    if context.options.spill:
+    # The source may have counted on registers that its callee leaves alone, and that the linker does not.
+    if context.options.spill or any(block.call and block.call.interposed for block in routine.blocks):
         return spill_values(freest, context)
     raise Error(*explain_shortage(freest, context))
 

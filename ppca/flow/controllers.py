@@ -96,11 +96,12 @@ class LoopMarks:
     @cached_property
     def _packets(self) -> dict[tuple[str, int], int]:
         """By section and offset. A label before an alignment still marks the packet after it."""
-        found, following = {}, None
+        found: dict[tuple[str, int], int] = {}
+        following: dict[str, int] = {}  # the next packet of each section
         for position, statement in reversed(list(enumerate(self.program.statements))):
-            following = position if isinstance(statement, Packet) else following
-            if isinstance(statement, Packet | Label) and following is not None:
-                section, offset, _ = self._places[position]
-                if section == self._places[following][0]:
-                    found[section, offset] = following
+            section, offset, _ = self._places[position]
+            if isinstance(statement, Packet):
+                following[section] = position
+            if isinstance(statement, Packet | Label) and section in following:
+                found[section, offset] = following[section]
         return found

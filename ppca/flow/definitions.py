@@ -44,8 +44,11 @@ def unwritten_reads(routine: Routine) -> Iterator[Diagnostic]:
                 yield unwritten_read(register, at)
 
 
-def drop_undefined(routine: Routine, machine: Machine) -> Routine:
-    """The convention makes every argument and result live, but one that nothing has set needs no keeping."""
+def drop_undefined(routine: Routine, machine: Machine, guarded: bool) -> Routine:
+    """The convention makes every argument and result live, but one that nothing has set needs no keeping.
+
+    A `guarded` routine may know that a callee in its file leaves an argument as it is, and pass it on to the next.
+    """
     results = units_of(machine.convention.results)
     optional = results | units_of(machine.convention.arguments)
     written = [_written(block) & optional for block in routine.blocks]
@@ -54,7 +57,8 @@ def drop_undefined(routine: Routine, machine: Machine) -> Routine:
         defined, call = defined | written[index], routine.blocks[index].call
         if call is None:
             return defined
-        return defined - call.clobbers | results if call.certain and not call.callee else defined | call.clobbers
+        known = call.callee or (guarded and call.home)
+        return defined - call.clobbers | results if call.certain and not known else defined | call.clobbers & optional
 
     seeds = {index: block.entry.units & optional for index, block in enumerate(routine.blocks) if block.entry}
     arriving = propagate(routine.successors, seeds, after, frozenset.union)

@@ -15,13 +15,14 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from isa.forms import Op
-from isa.machine import Machine
+from isa.machine import Machine, units_of
 from isa.semantics import TRUE
 from isa.values import Unit
 from ppca.flow.addresses import Addresses
 from ppca.flow.dataflow import post_order, reachable
 from ppca.flow.definitions import are_exclusive, conditions_by_op, never_sees
 from ppca.flow.liveness import NOTHING, Units, packet_step
+from ppca.flow.observed import orderings
 from ppca.flow.routine import Bundle
 
 ENTRY = -1  # the writer of the values that a block starts with
@@ -56,7 +57,7 @@ class Node:
 
 
 class Dependences:
-    def __init__(self, machine: Machine, packets: Sequence[Bundle], live_out: Units) -> None:
+    def __init__(self, machine: Machine, packets: Sequence[Bundle], live_out: Units, serial: bool = False) -> None:
         self.machine, self.live_out = machine, live_out
         self.nodes = [Node(op, number) for number, packet in enumerate(packets) for op in packet]
         self.ranges: list[FlagRange] = []
@@ -68,6 +69,8 @@ class Dependences:
             self._find_dead_flags(packets)
         self._order_registers(packets)
         self._order_memory(packets)
+        self._order_observed(packets, serial)
+        self._order_the_stack()
         self._order_the_rest()
 
     def after(self, first: int, second: int, distance: int, essential: bool = False) -> None:
@@ -189,6 +192,20 @@ class Dependences:
                     self.after(second, first, 0, essential=True)
                 else:
                     self.after(first, second, 0, essential=True)
+
+    def _order_observed(self, packets: Sequence[Bundle], serial: bool) -> None:
+        index = {node.op: number for number, node in enumerate(self.nodes)}
+        for first, second, distance in orderings(packets, self.machine, serial):
+            self.after(index[first], index[second], distance, essential=True)
+
+    def _order_the_stack(self) -> None:
+        """An interrupt may overwrite what lies below the stack pointer, and any pointer may lead into the frame."""
+        stack = units_of([self.machine.convention.stack])
+        for mover, moving in enumerate(self.nodes):
+            for index, node in enumerate(self.nodes) if stack & moving.op.written_units else ():
+                if node.op.memory and not stack & node.op.written_units:
+                    later = node.packet > moving.packet or (node.packet == moving.packet and not node.op.form["load"])
+                    self.after(*((mover, index) if later else (index, mover)), 0, essential=True)
 
     def _order_the_rest(self) -> None:
         ending = [index for index, node in enumerate(self.nodes) if node.op.ends_block]

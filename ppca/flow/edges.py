@@ -9,7 +9,7 @@ from isa.diagnostics import Diagnostic
 from isa.forms import Op
 from isa.machine import Machine
 from isa.semantics import TRUE, Jump, Load, Read, Symbolic, walk
-from isa.values import Unit
+from isa.values import Immediate, Unit
 from ppca.flow.controllers import LoopMarks
 from ppca.flow.splitting import Draft, Symbols, symbols_of
 
@@ -23,8 +23,10 @@ class Departure:
     call: Op | None = None
     callee: str | None = None
     tail_callees: list[str] = field(default_factory=list)
+    replaceable: set[str] = field(default_factory=set)  # callees for which the linker may put another
     leaves: Literal["", "return", "tail"] = ""
     hands_over: bool = False  # the only way out is a tail call of a named routine
+    runs_off: bool = False  # its exit is only the end of the code
     exit_hint: Hint | None = None
 
     def successors(self, index: int) -> list[int]:
@@ -35,11 +37,13 @@ class Edges:
     def __init__(self, machine: Machine, drafts: Sequence[Draft], symbols: Symbols, loops: LoopMarks) -> None:
         self.machine, self.drafts, self.symbols, self.loops = machine, drafts, symbols, loops
         self.block_of = {label: index for index, draft in enumerate(drafts) for label in draft.labels}
+        self.sections = {draft.section for draft in drafts}
         self.function_of: list[int] = []  # the block of the nearest function label above
         for index, draft in enumerate(drafts):
             opens = not index or self._is_function(index) or draft.section != drafts[index - 1].section
             self.function_of.append(index if opens else self.function_of[-1])
         self.faults: list[Diagnostic] = []
+        self.followed: set[str] = set()  # the labels and tables that computed jumps take their targets from
         self._computed: list[tuple[int, Op]] = []
         self.departures = [self._depart(index) for index in range(len(drafts))]
         self._resolve_computed_jumps()
@@ -57,13 +61,15 @@ class Edges:
         for op in transfers:
             jump = op.jump
             label = self._label(draft, op, jump) if jump else None
+            if label in self.symbols.weak or any(isinstance(arg, Immediate) and arg.through_stub for arg in op.args):
+                way.replaceable.update(symbols_of(op))
             if jump is None or (op.form["call"] and label not in told and (label or not told)):
                 way.call, way.callee = op, label
                 continue
             way.falls &= jump.guard != TRUE
             if label is None:
                 self._computed.append((index, op))
-            elif label in self.block_of and (label in told or not self._is_tail_call(index, label)):
+            elif label in self.block_of and (label in told or not self._is_tail_call(index, label, way)):
                 way.targets.append(self.block_of[label])
             else:
                 way.leaves, way.hands_over = "tail", jump.guard == TRUE and len(transfers) == 1
@@ -79,8 +85,9 @@ class Edges:
             draft.faults.append(Diagnostic(f"ppca cannot follow a jump to `{address}`", op.at, help="use a label"))
         return address.symbol
 
-    def _is_tail_call(self, index: int, label: str) -> bool:
-        return self._is_function(self.block_of[label]) and self.block_of[label] != self.function_of[index]
+    def _is_tail_call(self, index: int, label: str, way: Departure) -> bool:
+        block = self.block_of[label]
+        return label in way.replaceable or (self._is_function(block) and block != self.function_of[index])
 
     def _resolve_computed_jumps(self) -> None:
         """A computed jump goes where the values that reach it point, and new edges bring it new values."""
@@ -108,6 +115,8 @@ class Edges:
         if op.form["closer"] or not (told or way.exit_hint or self._returns(op)):
             return False
         way.targets += (self.block_of[word] for word in told)
+        if told:
+            self.followed.update(told, (name for name, names in self.symbols.tables.items() if set(told) & set(names)))
         if not told:
             way.leaves = way.leaves or "return"
         return True
@@ -133,6 +142,7 @@ class Edges:
         for name in [*symbols_of(op), *(name for _, source in sources for name in symbols_of(source))]:
             for label in [name] if name in self.block_of else self.symbols.tables.get(name, ()):
                 if label in self.block_of and not self._is_function(self.block_of[label]):
+                    self.followed.add(name)
                     yield self.block_of[label]
 
     def _sources(
@@ -203,6 +213,7 @@ class Edges:
         """Control that runs off the code leaves it, except after a call that evidently does not return."""
         way, following = self.departures[index], index + 1
         ends = following == len(self.drafts) or self.drafts[following].section != self.drafts[index].section
-        if way.falls and (ends or (way.call and self._is_function(following))):
-            way.falls = False
+        last_call = way.call and not ends and self._is_function(following)
+        if way.falls and (ends or last_call):
+            way.falls, way.runs_off = False, True
             way.leaves = way.leaves or "return"

@@ -1,22 +1,28 @@
 """From a Program to routines: stretches of blocks that no jump connects, each optimized on its own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from isa.assembly.program import Hint, Program, Statement
+from isa.assembly.program import Data, Hint, Packet, Program, Statement
 from isa.diagnostics import Diagnostic, raise_errors
-from isa.machine import units_of
+from isa.machine import Machine, units_of
 from isa.semantics import TRUE
 from isa.values import Unit, is_virtual
-from ppca.flow.calls import Summary, summarise_callees
+from ppca.flow.calls import Summary, physical, summarise_callees, written_by
 from ppca.flow.controllers import LoopMarks
 from ppca.flow.dataflow import reachable
 from ppca.flow.definitions import drop_undefined, mark_fresh_writes, unwritten_reads
 from ppca.flow.edges import Departure, Edges
-from ppca.flow.origins import mark_regions
+from ppca.flow.fixed import find_obstacles
+from ppca.flow.lines import with_lines
+from ppca.flow.liveness import NOTHING
+from ppca.flow.markers import marked_blocks, pinned_packets, unwound_blocks
+from ppca.flow.origins import mark_accesses
 from ppca.flow.routine import Block, Call, Port, Routine, Trip
+from ppca.flow.sections import is_directive
 from ppca.flow.splitting import Draft, Symbols, split_blocks
+from ppca.flow.unchanged import keep_unchanged
 
 
 @dataclass(frozen=True)
@@ -30,32 +36,93 @@ class Lifted:
 
 def lift(program: Program) -> Lifted:
     """Faults in the flow are raised; those in the use of variables are returned, to join the allocator's."""
-    machine, symbols = program.machine, Symbols(program)
-    loops = LoopMarks(program, symbols.taken, symbols.targeted)
-    *drafts, trailer = split_blocks(program, symbols, loops)
-    edges = Edges(machine, drafts, symbols, loops)
-    for draft in drafts:
-        draft.faults += (loops.faults[position] for position in draft.positions if position in loops.faults)
-        draft.end_labels += (loops.made_labels[p] for p in draft.positions if p in loops.made_labels)
+    program = with_lines(program)
+    edges, trailer = _find_edges(program)
+    machine, drafts, symbols = program.machine, edges.drafts, edges.symbols
+    find_obstacles(edges, trailer)
     raise_errors(edges.faults + [fault for draft in drafts for fault in draft.faults if program.serial])
 
     _join_subroutines(edges)
-    blocks = _Blocks(edges).build()
+    blocks, unwound = _Blocks(edges).build(), unwound_blocks(drafts)
+    # Assembled code may have callers that know more of it than the convention says.
+    guarded = not (program.serial or program.ordinary)
     routines, untouched, diagnostics = list[Routine](), {}, []
     for first, end in _stretches(edges):
-        name = next((label for draft in drafts[first:end] for label in draft.labels), blocks[first].label)
-        routine = Routine(next((n for n in drafts[first].labels if n in symbols.functions), name), blocks[first:end])
-        if faults := [fault for draft in drafts[first:end] for fault in draft.faults]:
-            untouched[len(routines)] = _kept(program.statements[drafts[first].first : [*drafts, trailer][end].first])
-            message = f"`{routine.name}` is left as it is: {faults[0].message}"
-            diagnostics.append(Diagnostic(message, faults[0].at, help=faults[0].help, severity="warning"))
+        own = drafts[first:end]
+        name = next((label for draft in own for label in draft.labels), blocks[first].label)
+        routine = Routine(next((n for n in own[0].labels if n in symbols.functions), name), blocks[first:end])
+        if faults := [fault for draft in own for fault in (*draft.faults, *draft.obstacles)]:
+            untouched[len(routines)] = _kept([statement for draft in own for statement in draft.source])
+            diagnostics.append(_left_alone(routine, faults[0], program))
+            routine = _reading_everything(routine, machine)
         else:
-            promises = [draft.promises for draft in drafts[first:end]]
+            promises = [draft.promises for draft in own]
             diagnostics += unwritten_reads(routine)
-            routine = mark_fresh_writes(mark_regions(drop_undefined(routine, machine), promises), promises)
+            routine = replace(routine, unwound=first in unwound, volatile=_volatile(own, program))
+            routine = _with_handlers(_without_line_directives(drop_undefined(routine, machine, guarded)), machine)
+            routine = mark_fresh_writes(mark_accesses(routine, promises, symbols), promises)
         routines.append(routine)
-    routines, summaries = summarise_callees(routines, machine)
+    routines, summaries = summarise_callees(keep_unchanged(routines, machine) if guarded else routines, machine)
     return Lifted(tuple(routines), untouched, _kept(trailer.header), summaries, tuple(diagnostics))
+
+
+def _find_edges(program: Program) -> tuple[Edges, Draft]:
+    """Only the edges tell a marker from a jump's target, so a file with pinned packets is split again."""
+    symbols = Symbols(program)
+    loops = LoopMarks(program, symbols.taken, symbols.targeted)
+
+    def connected(pinned: set[int]) -> tuple[Edges, Draft]:
+        *drafts, trailer = split_blocks(program, symbols, loops, pinned)
+        for draft in drafts:
+            draft.faults += (loops.faults[position] for position in draft.positions if position in loops.faults)
+            draft.end_labels += (loops.made_labels[p] for p in draft.positions if p in loops.made_labels)
+        return Edges(program.machine, drafts, symbols, loops), trailer
+
+    edges, trailer = connected(set())
+    return connected(pinned) if (pinned := pinned_packets(edges)) else (edges, trailer)
+
+
+def _left_alone(routine: Routine, why: Diagnostic, program: Program) -> Diagnostic:
+    """A warning, unless the routine is not yet code that the chip could run."""
+    packets = (statement for statement in program.statements if isinstance(statement, Packet))
+    unpadded = program.machine.timing.exposed or any(op.form["delay"] for packet in packets for op in packet.ops)
+    if routine.symbolic or (program.serial and unpadded):
+        return replace(why, message=f"`{routine.name}` can be neither built nor left as it is: {why.message}")
+    return Diagnostic(f"`{routine.name}` is left as it is: {why.message}", why.at, help=why.help, severity="warning")
+
+
+def _reading_everything(routine: Routine, machine: Machine) -> Routine:
+    """Its edges may be incomplete, so its callees must take it to need every register."""
+    return routine.with_blocks(replace(block, locked=frozenset(machine.widths)) for block in routine.blocks)
+
+
+def _volatile(drafts: Sequence[Draft], program: Program) -> frozenset[Unit]:
+    """A variable is volatile in the whole file, and a register in its routine."""
+
+    def named(statements: Iterable[Statement]) -> frozenset[Unit]:
+        return units_of(
+            [i.register for s in statements if isinstance(s, Hint) and s.kind == "volatile" for i in s.items]
+        )
+
+    variables = filter(is_virtual, named(program.statements) if program.serial else ())
+    return named(statement for draft in drafts for statement in draft.source).union(variables)
+
+
+def _without_line_directives(routine: Routine) -> Routine:
+    """Operations carry their lines, and may take them above the `.file` that numbers their file."""
+    files = tuple(s for block in routine.blocks[1:] for s in block.header if is_directive(s, ".file"))
+    first, *rest = routine.blocks
+    top = (*(s for s in first.header if not is_directive(s, ".loc")), *files)
+    others = (replace(b, header=tuple(s for s in b.header if not is_directive(s, ".loc", ".file"))) for b in rest)
+    return routine.with_blocks([replace(first, header=top), *others])
+
+
+def _with_handlers(routine: Routine, machine: Machine) -> Routine:
+    """Any call may come back at a marked label instead, as to a landing pad, with the callee-saved registers."""
+    if not any(block.marked for block in routine.blocks):
+        return routine
+    saved = units_of(machine.convention.saved) & written_by(routine)
+    return routine.with_blocks(replace(b, call=b.call and b.call.reading(saved)) for b in routine.blocks)
 
 
 def _successors(edges: Edges) -> list[list[int]]:
@@ -98,7 +165,7 @@ def _stretches(edges: Edges) -> Iterator[tuple[int, int]]:
     reach = list(range(len(edges.drafts)))
     for index, successors in enumerate(_successors(edges)):
         neighbours = successors + [edges.function_of[index]] * (not edges.drafts[index].labels)
-        if edges.drafts[index].faults:
+        if not edges.drafts[index].is_understood:
             neighbours += [i for i, function in enumerate(edges.function_of) if function == edges.function_of[index]]
         for other in neighbours:
             reach[min(index, other)] = max(reach[min(index, other)], index, other)
@@ -119,6 +186,7 @@ class _Blocks:
         self.always = units_of([convention.stack, *convention.control])
         self.arguments, self.results = units_of(convention.arguments), units_of(convention.results)
         self.saved, self.link = units_of(convention.saved), units_of([convention.link])
+        self.marked = marked_blocks(edges)
         self.labels = [self._label(index, draft) for index, draft in enumerate(edges.drafts)]
 
     def _label(self, index: int, draft: Draft) -> str:
@@ -134,6 +202,7 @@ class _Blocks:
         entries = self._entries(successors)
         conventional = [i for i in entries if not (edges.drafts[i].hint("entry") and self._entry_frees_saved)]
         keeps_saved = reachable(successors, conventional)
+        exposed = reachable(successors, (edges.block_of[n] for n in edges.symbols.mentioned & edges.block_of.keys()))
         return tuple(
             Block(
                 self.labels[index],
@@ -143,12 +212,14 @@ class _Blocks:
                 tuple(dict.fromkeys(self.labels[target] for target in way.targets)),
                 way.falls,
                 self._call(draft, way),
-                self._entry(draft) if index in entries else None,
-                self._exit(way, index in keeps_saved) if way.leaves else None,
+                self._entry(draft, index in self.marked) if index in entries else None,
+                self._exit(way, index in keeps_saved, index in exposed) if way.leaves else None,
                 tuple(draft.end_labels),
                 _trip(draft.hint("trip")),
                 draft.locked,
                 draft.frozen,
+                index in self.marked,
+                not any(isinstance(s, Data) for s in draft.own_header) and draft.section == draft.opening,
             )
             for index, (draft, way) in enumerate(zip(edges.drafts, edges.departures, strict=True))
         )
@@ -159,8 +230,9 @@ class _Blocks:
 
     def _entries(self, successors: Sequence[Sequence[int]]) -> set[int]:
         edges = self.edges
-        called = {way.callee for way in edges.departures} | edges.symbols.functions
+        called = {way.callee for way in edges.departures} | edges.symbols.functions | edges.symbols.mentioned
         entries = {i for i, draft in enumerate(edges.drafts) if draft.hint("entry") or called & set(draft.labels)}
+        entries |= self.marked
         reached = reachable(successors, entries)
         for index in range(len(edges.drafts)):
             if index not in reached:
@@ -168,34 +240,50 @@ class _Blocks:
                 reached |= reachable(successors, [index], fence=reached)
         return entries
 
-    def _entry(self, draft: Draft) -> Port:
+    def _entry(self, draft: Draft, marked: bool) -> Port:
         implied = self.always | self.link | self.saved | draft.locked
         if hint := draft.hint("entry"):
             return Port(hint.items, implied, hint)
-        if self.edges.symbols.exported.isdisjoint(draft.labels):
+        if marked and self.edges.symbols.program.serial:
+            # A handler can read a register only by naming it.
+            ops = (op for each in self.edges.drafts for packet in each.packets for op in packet)
+            return Port((), implied | self.results | physical(NOTHING.union(*(op.read_units for op in ops))))
+        if marked or self.edges.symbols.exported.isdisjoint(draft.labels):
             return Port((), frozenset(self.machine.widths))  # its callers may pass anything
         return Port((), implied | self.arguments)
 
-    def _exit(self, way: Departure, keeps_saved: bool) -> Port:
+    def _exit(self, way: Departure, keeps_saved: bool, exposed: bool) -> Port:
+        """An `exposed` exit may return to a packet that ppca cannot read."""
         implied = self.always | self.saved if keeps_saved else self.always
+        implied |= frozenset(self.machine.widths) - self.machine.flags if exposed else NOTHING
         helpers = [self._helper(name) for name in way.tail_callees]
         if way.leaves == "tail":
             implied |= self.link.union(*(helper.reads for helper in helpers if helper))
             if not way.exit_hint and not (helpers and all(helpers)):
                 implied |= self.arguments
         items = way.exit_hint.items if way.exit_hint else ()
-        callees = tuple(filter(None, map(self._actual, way.tail_callees)))
+        callees = tuple(filter(None, (self._actual(name, way) for name in way.tail_callees)))
+        homes = tuple(filter(None, (self._home(name, way) for name in way.tail_callees)))
         # A callee that keeps the convention makes its own results. Any other may pass these on.
         replaced = way.hands_over and not (callees or any(helpers))
         implied |= frozenset() if way.exit_hint or replaced else self.results
-        return Port(items, implied, way.exit_hint, tail=way.leaves == "tail", callees=callees)
+        return Port(items, implied, way.exit_hint, tail=way.leaves == "tail", callees=callees, homes=homes)
 
-    def _actual(self, name: str | None) -> str | None:
-        """The block of a callee that the calling convention does not bind."""
+    def _actual(self, name: str | None, way: Departure) -> str | None:
+        """The block of a callee that the calling convention does not bind, and that the linker cannot replace."""
         index = self.edges.block_of.get(name or "")
-        if index is None or (name in self.edges.symbols.exported and not self.edges.drafts[index].hint("entry")):
+        if index is None or name in way.replaceable:
             return None
-        return self.labels[index]
+        return (
+            None
+            if name in self.edges.symbols.exported and not self.edges.drafts[index].hint("entry")
+            else self.labels[index]
+        )
+
+    def _home(self, name: str | None, way: Departure) -> str | None:
+        """The block of any other callee in this file."""
+        index = self.edges.block_of.get(self.edges.symbols.aliases.get(name or "", name or ""))
+        return None if index is None or self._actual(name, way) else self.labels[index]
 
     def _call(self, draft: Draft, way: Departure) -> Call | None:
         everything = frozenset(self.machine.widths)
@@ -214,7 +302,9 @@ class _Blocks:
         if helper := self._helper(way.callee):
             return replace(helper, certain=False)
         reads = self.arguments | self.always | self.link
-        return Call(reads, self.machine.caller_saved, certain, self._actual(way.callee))
+        actual, home = self._actual(way.callee, way), self._home(way.callee, way)
+        interposed = bool(home and self._actual(way.callee, Departure()))
+        return Call(reads, self.machine.caller_saved, certain, actual, home, interposed)
 
     def _helper(self, name: str | None) -> Call | None:
         for helper in self.machine.convention.helpers:
@@ -225,7 +315,7 @@ class _Blocks:
 
 def _kept(statements: Sequence[Statement]) -> tuple[Statement, ...]:
     """Without the directives that say nothing about an output, or that emission writes anew."""
-    spent = ("target", "linear", "nodelay", "reg", "dummy", "restrict", "live")
+    spent = ("target", "linear", "nodelay", "reg", "dummy", "restrict", "volatile", "live")
     return tuple(s for s in statements if not (isinstance(s, Hint) and s.kind in spent))
 
 

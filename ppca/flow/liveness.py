@@ -51,7 +51,9 @@ class Liveness:
     def __init__(self, routine: Routine) -> None:
         self.routine = routine
         self.steps = [[*map(packet_step, block.packets), *closing_steps(block)] for block in routine.blocks]
-        summaries = [_summary(steps) for steps in self.steps]
+        summaries = [
+            _summary([Step(block.watched), *steps]) for block, steps in zip(routine.blocks, self.steps, strict=True)
+        ]
         leaving = propagate(
             routine.predecessors,
             dict.fromkeys(reversed(range(len(summaries))), NOTHING),

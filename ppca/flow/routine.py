@@ -30,6 +30,7 @@ class Port:
     restricted: tuple[Item, ...] = ()  # the values at an entry that a `.restrict` speaks of
     tail: bool = False  # the exit jumps to another routine, which returns in this one's place
     callees: tuple[str, ...] = ()  # of a tail call: blocks of this file that have their actual effects
+    homes: tuple[str, ...] = ()  # of a tail call: blocks of this file that the convention binds
 
     @cached_property
     def units(self) -> frozenset[Unit]:
@@ -42,6 +43,11 @@ class Call:
     clobbers: frozenset[Unit]
     certain: bool = True  # False if it may not happen, and so leaves what it clobbers alive
     callee: str | None = None  # a block of this file, where the call has that routine's actual effects
+    home: str | None = None  # a block of this file that the convention binds, or that the linker may replace
+    interposed: bool = False  # only the linker's stub or a weak symbol keeps it from having its actual effects
+
+    def reading(self, units: frozenset[Unit]) -> "Call":
+        return replace(self, reads=self.reads | units)
 
 
 class Bound(NamedTuple):
@@ -92,6 +98,7 @@ class Block:
     locked: frozenset[Unit] = frozenset()
     frozen: bool = False  # under `.nopack`
     marked: bool = False  # a table names its label, so it stays there, once, and its code stays in it
+    adjoins: bool = True  # no data or change of section parts it from the block before, so that one could fall into it
     cold: bool = False  # a fallback for rare inputs, which no pass need make fast
     facts: LoopFacts | None = None  # of the loop that it is, if the pipeliner has looked at it
     measured: tuple[tuple[Form, ...], Bound] | None = None  # a bound, with the code that it was found for
@@ -103,6 +110,17 @@ class Block:
     @property
     def terminators(self) -> list[Op]:
         return [op for op in self.ops if op.ends_block]
+
+    @property
+    def callees(self) -> list[str]:
+        """The blocks of this file that it calls, or goes on to in a tail call."""
+        called = (self.call.callee, self.call.home) if self.call else ()
+        return [*filter(None, called), *(self.exit.callees + self.exit.homes if self.exit else ())]
+
+    @property
+    def watched(self) -> frozenset[Unit]:
+        """What a handler may read as it finds it here, if the table that marks this block sends control there."""
+        return self.entry.implied if self.marked and self.entry else frozenset()
 
     @property
     def at(self) -> Span | None:
@@ -120,6 +138,10 @@ class Block:
     def _forms(self) -> tuple[Form, ...]:
         return tuple(op.form for op in self.ops)
 
+    def leaving(self, units: frozenset[Unit]) -> "Block":
+        """With `units` live at its exit too, if it has one."""
+        return replace(self, exit=replace(self.exit, implied=self.exit.implied | units)) if self.exit else self
+
     def with_packets(self, packets: Iterable[Bundle]) -> "Block":
         return replace(self, packets=tuple(packet for packet in packets if packet))
 
@@ -133,6 +155,7 @@ class Routine:
     notes: tuple[Diagnostic, ...] = ()
     inexact: bool = False  # a rewrite that --tolerance allowed may change its results
     unwound: bool = False  # `.cfi_*` directives or a table of landing pads describe its frame and its calls
+    volatile: frozenset[Unit] = frozenset()  # the pointers that `.volatile` names in the source
 
     @cached_property
     def position(self) -> Mapping[str, int]:

@@ -1,10 +1,14 @@
 """Cut a program's statements into basic blocks, which know nothing of each other yet."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
+from isa.assembly.clauses import IDENTIFIER
+from isa.assembly.layout import HERE
+from isa.assembly.placement import FIRST_SECTION, weak_names
 from isa.assembly.program import (
     Align,
     Comment,
@@ -26,6 +30,7 @@ from isa.machine import units_of
 from isa.values import Immediate, Unit
 from ppca.flow.controllers import LoopMarks
 from ppca.flow.routine import Bundle
+from ppca.flow.sections import flow_order, is_directive, with_sections
 
 FLOW_HINTS = ("ujump", "cjump", "uexit", "cexit")
 
@@ -34,8 +39,9 @@ FLOW_HINTS = ("ujump", "cjump", "uexit", "cexit")
 class Draft:
     """A block in the making."""
 
-    first: int  # its statements in the program, from its header on
     section: str
+    opening: str  # the section in which its header starts
+    source: list[Statement] = field(default_factory=list)  # all its statements, from its header on
     header: list[Statement] = field(default_factory=list)
     packets: list[Bundle] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)  # of its packets in the program
@@ -44,21 +50,42 @@ class Draft:
     end_labels: list[str] = field(default_factory=list)
     locked: frozenset[Unit] = frozenset()
     frozen: bool = False
-    faults: list[Diagnostic] = field(default_factory=list)  # what ppca cannot model here
+    faults: list[Diagnostic] = field(default_factory=list)  # flow that ppca cannot express
+    obstacles: list[Diagnostic] = field(default_factory=list)  # code that is right as it stands, and must stay so
 
     @property
+    def own_header(self) -> list[Statement]:
+        """Without what goes to other sections."""
+        return [s for s, section in with_sections(self.header, self.opening) if section == self.section]
+
+    @cached_property
     def labels(self) -> list[str]:
         """Those on its first packet, and not on data before it."""
         names: list[str] = []
-        for statement in self.header:
+        for statement in self.own_header:
             if isinstance(statement, Label):
                 names.append(statement.name)
-            elif isinstance(statement, Data | Section):
+            elif isinstance(statement, Data):
                 names = []
         return names
 
+    @property
+    def is_understood(self) -> bool:
+        return not (self.faults or self.obstacles)
+
     def hint(self, kind: str) -> Hint | None:
         return next((s for s in reversed(self.header) if isinstance(s, Hint) and s.kind == kind), None)
+
+
+class Table(NamedTuple):
+    """A run of data, from one label to the next."""
+
+    labels: list[str]
+    values: list[Immediate]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for value in self.values for name, _ in value.symbols]
 
 
 class Symbols:
@@ -76,32 +103,64 @@ class Symbols:
         return self._declared("global")
 
     @cached_property
+    def weak(self) -> set[str]:
+        return weak_names(self.program)
+
+    @cached_property
     def functions(self) -> set[str]:
-        return self.exported | self._declared("function")
+        declared = self.exported | self._declared("function")
+        return declared | {self.aliases[name] for name in declared & self.aliases.keys()}
 
     @cached_property
     def defined(self) -> set[str]:
         return {s.name for s in self.program.statements if isinstance(s, Label | Define)}
 
     @cached_property
+    def aliases(self) -> dict[str, str]:
+        """The symbols that are set to another."""
+        definitions = (s for s in self.program.statements if isinstance(s, Define) and not s.value.constant)
+        return {s.name: s.value.symbol for s in definitions if s.value.symbol and s.value.symbol != HERE}
+
+    @cached_property
+    def constants(self) -> set[str]:
+        """The labels of data that nothing writes or replaces."""
+        writable = {s.name for s in self.program.statements if isinstance(s, Section) and s.writable}
+        placed = with_sections(self.program.statements)
+        return {s.name for s, section in placed if isinstance(s, Label) and section not in writable} - self.weak
+
+    @cached_property
+    def runs(self) -> list[Table]:
+        found: list[Table] = []
+        current: dict[str, Table] = {}  # by section
+        for statement, section in self._loaded():
+            if isinstance(statement, Packet):
+                current.pop(section, None)
+            elif isinstance(statement, Label | Data):
+                if section not in current or (isinstance(statement, Label) and current[section].values):
+                    found.append(Table([], []))
+                    current[section] = found[-1]
+                if isinstance(statement, Label):
+                    current[section].labels.append(statement.name)
+                else:
+                    current[section].values.extend(statement.values or [Immediate(0)])
+        return [table for table in found if table.values]
+
+    @cached_property
     def tables(self) -> dict[str, list[str]]:
         """The symbols in the data that follows each label."""
-        found: dict[str, list[str]] = {}
-        current: list[str] = []
-        for statement in self._loaded():
-            if isinstance(statement, Label):
-                current = found[statement.name] = []
-            elif isinstance(statement, Data):
-                current += (name for value in statement.values for name, _ in value.symbols)
-            elif isinstance(statement, Packet):
-                current = []
-        return found
+        return {label: table.names for table in self.runs for label in table.labels}
+
+    @cached_property
+    def mentioned(self) -> set[str]:
+        """The labels in packets that ppca cannot read, which may do anything with them."""
+        unread = (s for s in self.program.statements if isinstance(s, Unmodelled))
+        return {name for packet in unread for name in IDENTIFIER.findall(packet.text)} & self.defined
 
     @cached_property
     def taken(self) -> Counter[str]:
         """How often each symbol's address becomes a value."""
-        found: Counter[str] = Counter()
-        for statement in self._loaded():
+        found = Counter(self.mentioned)
+        for statement, _ in self._loaded():
             if isinstance(statement, Packet):
                 found.update(n for op in statement.ops if not op.form.transfers_control for n in symbols_of(op))
             elif isinstance(statement, Data | Define):
@@ -119,29 +178,50 @@ class Symbols:
                 found.update(statement.words)
         return found
 
-    def _loaded(self) -> Iterator[Statement]:
+    def _loaded(self) -> Iterator[tuple[Statement, str]]:
         """Debugging data names every line, and no jump reads it."""
-        debugging = False
-        for statement in self.program.statements:
-            if isinstance(statement, Section):
-                debugging = statement.name.startswith(".debug")
-            if not debugging:
-                yield statement
+        placed = with_sections(self.program.statements)
+        return ((statement, section) for statement, section in placed if not section.startswith(".debug"))
 
 
 def symbols_of(op: Op) -> Iterator[str]:
     return (name for arg in op.args if isinstance(arg, Immediate) for name, _ in arg.symbols)
 
 
-def split_blocks(program: Program, symbols: Symbols, loops: LoopMarks) -> list[Draft]:
-    """The last draft has no packets: its header is whatever follows the code."""
-    splitter = _Splitter(symbols, loops)
-    for position, statement in enumerate(program.statements):
+def split_blocks(program: Program, symbols: Symbols, loops: LoopMarks, alone: Container[int] = ()) -> list[Draft]:
+    """The last draft has no packets: its header is whatever follows the code.
+
+    The packets at the positions in `alone` become frozen blocks, with their delay slots.
+    """
+    splitter, regimes = _Splitter(symbols, loops), list(_regimes(program.statements))
+    for position in flow_order(program.statements):
+        statement = program.statements[position]
         if isinstance(statement, Packet | Unmodelled):
-            splitter.add_packet(position, statement)
+            splitter.add_packet(position, statement, regimes[position], position in alone)
         else:
-            splitter.add_other(position, statement)
-    return splitter.finish(len(program.statements))
+            splitter.add_other(statement)
+    return splitter.finish()
+
+
+class _Regime(NamedTuple):
+    locked: frozenset[Unit] = frozenset()
+    frozen: bool = False
+
+
+def _regimes(statements: Iterable[Statement]) -> Iterator[_Regime]:
+    """What `.lock` and `.nopack` say of each statement."""
+    regime = _Regime()
+    for statement in statements:
+        if isinstance(statement, Hint):
+            named = units_of([item.register for item in statement.items])
+            match statement.kind:
+                case "lock":
+                    regime = regime._replace(locked=regime.locked | named)
+                case "free":
+                    regime = regime._replace(locked=regime.locked - named)
+                case "pack" | "nopack":
+                    regime = regime._replace(frozen=statement.kind == "nopack")
+        yield regime
 
 
 class _Splitter:
@@ -149,29 +229,17 @@ class _Splitter:
         self.symbols, self.loops = symbols, loops
         self.drafts: list[Draft] = []
         self.waiting: list[Statement] = []  # since the last packet
-        self.first = 0  # the position of the first of those
-        self.section = ""
-        self.locked: frozenset[Unit] = frozenset()
-        self.frozen = False
+        self.section = self.opening = FIRST_SECTION.name  # now, and before those
+        self.regime = _Regime()
         self.closed = True  # the next packet starts a block
         self.slots = 0  # packets that the block must still take
 
-    def add_other(self, position: int, statement: Statement) -> None:
+    def add_other(self, statement: Statement) -> None:
+        if isinstance(statement, Hint) and statement.kind in FLOW_HINTS and self.drafts:
+            self._add_flow(statement)
+            return
         if isinstance(statement, Section):
             self.section = statement.name
-        elif isinstance(statement, Hint):
-            named = units_of([item.register for item in statement.items])
-            match statement.kind:
-                case "lock":
-                    self.locked |= named
-                case "free":
-                    self.locked -= named
-                case "pack" | "nopack":
-                    self.frozen = statement.kind == "nopack"
-                case kind if kind in FLOW_HINTS and self.drafts:
-                    self._add_flow(statement)
-                    self.first = position + 1 if not self.waiting else self.first
-                    return
         self.waiting.append(statement)
 
     def _add_flow(self, hint: Hint) -> None:
@@ -179,39 +247,49 @@ class _Splitter:
             message = f"`.{hint.kind}` stands among delay slots"
             self.drafts[-1].faults.append(Diagnostic(message, hint.at, help="put it after the last of them"))
         self.drafts[-1].flow.append(hint)
+        self.drafts[-1].source.append(hint)
         self.closed = True
 
-    def add_packet(self, position: int, packet: Packet | Unmodelled) -> None:
+    def add_packet(self, position: int, packet: Packet | Unmodelled, regime: _Regime, alone: bool) -> None:
+        moved_on = regime != self.regime or self.section != self.opening
+        self.regime = regime
         if not self.slots:
-            self._split_off_promises(position)
+            self._split_off_promises()
         ends = [s.name for s in self.waiting if isinstance(s, Label) and s.name in self.loops.end_labels]
         before = [s for s in self.waiting if not (isinstance(s, Label) and s.name in ends)]
-        leads = position in self.loops.starts or any(map(self._is_entered, before))
+        own = [s for s, section in with_sections(before, self.opening) if section == self.section]
+        leads = position in self.loops.starts or any(map(self._is_entered, own))
         if self.slots and leads:
             self._refuse(packet, "control can enter this packet, which is a delay slot or part of a loop's set-up")
-        if leads or (not self.slots and (self.closed or any(map(_separates, before)))):
+        elif self.slots and any(isinstance(statement, Data) for statement in own):
+            self._refuse(packet, "data cannot stand in a delay slot or in a loop's set-up")
+        if leads or (not self.slots and (self.closed or alone or moved_on or any(map(_separates, own)))):
             self._open()
         draft = self.drafts[-1]
         _take(draft, before)
+        draft.source += (*self.waiting, packet)
         draft.end_labels += ends
-        self.waiting, self.first = [], position + 1
+        draft.frozen |= alone
+        self.waiting, self.opening = [], self.section
         if isinstance(packet, Unmodelled):
             draft.faults.append(packet.why)
             self.closed = True
         else:
             self._add_ops(position, packet)
+            self.closed |= alone
 
     def _open(self) -> None:
-        self.drafts.append(Draft(self.first, self.section, locked=self.locked, frozen=self.frozen))
+        self.drafts.append(Draft(self.section, self.opening, locked=self.regime.locked, frozen=self.regime.frozen))
         self.slots = 0
 
-    def _split_off_promises(self, position: int) -> None:
+    def _split_off_promises(self) -> None:
         """An `.entry` or a `.restrict` above a label that is jumped to belongs to the way in, not to the jump."""
         waiting = self.waiting
+        sections = [section for _, section in with_sections(waiting, self.opening)]
         promised = next(
             (n for n, s in enumerate(waiting) if isinstance(s, Hint) and s.kind in ("entry", "restrict")), None
         )
-        labels = (n for n, s in enumerate(waiting) if isinstance(s, Label) and self._is_entered(s))
+        labels = (n for n, s in enumerate(waiting) if sections[n] == self.section and self._is_entered(s))
         inner = (n for n in labels if promised is not None and n > promised and _is_local(waiting[n], self.symbols))
         split = next(inner, None)
         if split is None or any(isinstance(s, Hint) and s.kind == "entry" for s in waiting[split:]):
@@ -220,7 +298,8 @@ class _Splitter:
         if not measured:  # a set-up that counts the packets to its loop must stay the block before it
             self._open()
         _take(self.drafts[-1], waiting[:split])
-        self.waiting, self.first = waiting[split:], position - len(waiting[split:])
+        self.drafts[-1].source += waiting[:split]
+        self.waiting, self.opening = waiting[split:], self.section
 
     def _add_ops(self, position: int, packet: Packet) -> None:
         ops = self.loops.complete(position, packet)
@@ -236,12 +315,12 @@ class _Splitter:
         measured = [op.form["delay"] for op in ending if not op.form.transfers_control]
         self.slots = max([packet.slots, *measured]) if ending else max(0, self.slots - 1)
 
-    def finish(self, end: int) -> list[Draft]:
+    def finish(self) -> list[Draft]:
         if self.slots:
             branch = next(op for packet in self.drafts[-1].packets for op in packet if op.ends_block)
             advice = "write them out, or put `.nodelay` before the branch or `.linear` at the top"
             self.drafts[-1].faults.append(Diagnostic("the file ends inside delay slots", branch.at, help=advice))
-        return [*self.drafts, Draft(min(self.first, end), self.section, self.waiting)]
+        return [*self.drafts, Draft(self.section, self.opening, self.waiting, self.waiting)]
 
     def _refuse(self, packet: Packet | Unmodelled, message: str) -> None:
         advice = "delay slots are spelled out, unless `.nodelay` or `.linear` comes first"
@@ -270,5 +349,5 @@ def _separates(statement: Statement) -> bool:
     if isinstance(statement, Hint):
         return statement.kind in ("lock", "free", "pack", "nopack")
     if isinstance(statement, Verbatim):
-        return not statement.text.lstrip().startswith(".loc")
-    return isinstance(statement, Section | Data | Align)
+        return not is_directive(statement, ".loc", ".file")
+    return isinstance(statement, Data | Align)

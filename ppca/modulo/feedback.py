@@ -79,6 +79,10 @@ def _advice(
         names = dict.fromkeys(name for edge in separable for name in pointers(edge))
         allowed, now = counted(number(freed / replicas), "cycle"), number(recurrence.cycles / replicas)
         return f"`.restrict {', '.join(list(names)[:MOST_NAMED])}` would allow {allowed} instead of {now}"
+    if ordered := [edge for edge in recurrence.edges if edge.kind == "order"]:
+        names = dict.fromkeys(f"`{name}`" for edge in ordered for name in pointers(edge))
+        through = f" through {', '.join(list(names)[:MOST_NAMED])}" if names else ""
+        return f"the accesses{through} keep their order, as a device's must: if none is, say `.restrict` or --ordinary"
     carried = [_name(graph, edge) for edge in recurrence.edges if edge.distance]
     allowed = counted(number(resource / replicas), "cycle")
     if any(edge.kind == "memory" for edge in recurrence.edges):

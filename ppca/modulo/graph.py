@@ -6,6 +6,7 @@ made for a given unrolling.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations_with_replacement, pairwise
 from typing import Literal, NamedTuple
@@ -15,6 +16,7 @@ from isa.values import Register, Unit
 from ppca.flow.addresses import Addresses, Reach, Sum
 from ppca.flow.definitions import conditions_by_op, never_sees
 from ppca.flow.liveness import NOTHING, Units
+from ppca.flow.observed import orderings
 from ppca.flow.renaming import rename_op
 from ppca.flow.routine import Bundle
 from ppca.modulo.pointers import Pointers
@@ -30,7 +32,7 @@ class Edge(NamedTuple):
     target: int
     latency: int
     distance: int
-    kind: Literal["value", "memory", "reuse", "bond"]
+    kind: Literal["value", "memory", "order", "reuse", "bond"]
     unit: Unit = ""
 
 
@@ -105,7 +107,7 @@ class LoopGraph:
     def lasting_edges(self) -> list[Edge]:
         """Those that hold however many registers there are."""
         found = [edge for family in self.values.families for edge in self._within(family)]
-        return [*found, *self._memory_edges(), *self._disturbances(), *self._bond_edges()]
+        return [*found, *self._memory_edges(), *self._order_edges(), *self._disturbances(), *self._bond_edges()]
 
     def edges(self, unrolling: int) -> list[Edge]:
         found = list(self.lasting_edges)
@@ -188,6 +190,18 @@ class LoopGraph:
             for source, target, distances in ((first, second, onward), (second, first, back)):
                 if known := [distance for distance in distances if distance is not None]:
                     yield Edge(source, target, 1, min(known), "memory")
+
+    def _order_edges(self) -> Iterator[Edge]:
+        """Observed accesses keep their order within an iteration, and into the next."""
+        packets = [[op for op in packet if op.observed] for packet in self.values.packets]
+        nodes = {op: (node, 0) for node, op in enumerate(self.ops)}
+        later = {op: replace(op) for packet in packets for op in packet}
+        nodes |= {twin: (nodes[op][0], 1) for op, twin in later.items()}
+        twice = [*packets, *([later[op] for op in packet] for packet in packets)]
+        for first, second, latency in orderings(twice, self.machine, self.context.serial):
+            (source, iteration), (target, distance) = nodes[first], nodes[second]
+            if not iteration and source != target:
+                yield Edge(source, target, latency, distance, "order")
 
     def _first_meeting(self, a: Reach, b: Reach, soonest: int) -> int | None:
         """The fewest iterations after which `b` may touch what `a` did; None if it never does."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations
 
-from isa.machine import Machine
+from isa.machine import Machine, units_of
 from ppca.allocate.colouring import fits
 from ppca.allocate.saving import borrow_saved
 from ppca.flow.liveness import Liveness
@@ -116,6 +116,8 @@ def _is_plain(block: Block, machine: Machine) -> bool:
         written = [unit for op in ops for unit in op.written_units - machine.sticky]
         # A load that is written after a store in its packet still sees the memory from before.
         reversed_order = any(a.form["store"] and b.form["load"] for a, b in combinations(ops, 2))
+        if units_of([machine.convention.stack]).intersection(written):
+            return False  # an access that crossed it could leave a value below the stack pointer
         if reversed_order or len(set(written)) < len(written) or not all(map(moves_with_its_packet, ops)):
             return False
     return True

@@ -1,15 +1,31 @@
-"""The comments with which an output explains itself: the allocation, and each block against its bound."""
+"""The comments with which an output explains itself: the allocation, each block against its bound, the verdicts."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from isa.assembly.program import Comment, Statement, Verbatim
+from isa.assembly.printer import print_program
+from isa.assembly.program import Comment, Program, Statement, Verbatim
 from isa.machine import Machine
 from isa.values import Register
+from ppca.check.verify import Checks
 from ppca.emission import unused_name
 from ppca.flow.routine import Routine
 from ppca.report.blocks import BlockFigures
 from ppca.report.words import counted
+
+_VERDICT = re.compile(r"\s*(proof|simulation): (passed|partial|not checked)\b")
+
+
+def verdict_lines(checks: Checks, machine: Machine) -> str:
+    """They end the listing, since the check has read the rest by then."""
+    comments = Comment(None), Comment(f"proof: {checks.proof}"), Comment(f"simulation: {checks.simulation}")
+    return print_program(Program(machine, comments, serial=False))
+
+
+def without_verdicts(statements: Sequence[Statement]) -> Sequence[Statement]:
+    """Those of an earlier build say nothing of this one."""
+    return [s for s in statements if not (isinstance(s, Comment) and _VERDICT.match(s.text or ""))]
 
 
 def allocation_lines(routine: Routine, machine: Machine, taken: set[str]) -> Iterator[Statement]:

@@ -10,10 +10,12 @@ from dataclasses import replace
 
 from isa.assembly.program import Comment, Label
 from isa.forms import Op
+from isa.machine import units_of
 from isa.selection import select
-from isa.semantics import HERE, TRUE, Apply, Expr, Read, Write, rewrite
+from isa.semantics import TRUE, Expr, Read, Write, rewrite
 from ppca.allocate.copies import without
 from ppca.flow.liveness import NOTHING, Liveness, Units, closing_steps, packet_step
+from ppca.flow.markers import reads_position
 from ppca.flow.routine import Block, Bundle, Routine
 from ppca.options import Context
 from ppca.schedule.offers import Offers
@@ -43,6 +45,7 @@ def _hoist_packets(offers: Offers) -> list[Block]:
             continue
         for after in (after for after in successors if offers.only_follows(after, index)):
             elsewhere = blocks[index].locked.union(*(live_in[other] for other in successors if other != after))
+            elsewhere |= units_of([offers.machine.convention.stack])
             while len(blocks[after].packets) > 1 and _is_harmless(blocks[after].packets[0], elsewhere):
                 whole = blocks[after]
                 blocks[after] = whole.with_packets(whole.packets[1:])
@@ -61,7 +64,7 @@ def _is_harmless(packet: Bundle, live: Units) -> bool:
         and not (op.memory or op.ends_block or op.form["volatile"])
         and live.isdisjoint(op.written_units.union(op.form.disturbs))
         and all(access.register.kind or access.operand is None for access in op.writes)
-        and not any(isinstance(node, Apply) and node.op == HERE for node in op.form.nodes)
+        and not reads_position(op)
         for op in packet
     )
 

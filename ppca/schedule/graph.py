@@ -37,7 +37,7 @@ class Choice:
 class BlockGraph:
     def __init__(self, context: Context, packets: Sequence[Bundle], live_out: Units) -> None:
         self.machine = context.machine
-        self.dependences = dependences = Dependences(self.machine, packets, live_out)
+        self.dependences = dependences = Dependences(self.machine, packets, live_out, context.serial)
         self.nodes = dependences.nodes
         self.choices = [self._choices(context, index) for index in range(len(self.nodes))]
         spoilers = {}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ppca.flow.liveness import Liveness, Units
+from ppca.flow.markers import describes_frame
 from ppca.flow.routine import Bundle
 from ppca.options import Context
 from ppca.schedule.blocks import best_schedule
@@ -25,7 +26,8 @@ class Offers:
 
     def only_follows(self, index: int, earlier: int) -> bool:
         block = self.blocks[index]
-        return self.routine.predecessors[index] == (earlier,) != (index,) and not (block.entry or block.frozen)
+        apart = block.entry or block.frozen or any(map(describes_frame, block.header))
+        return self.routine.predecessors[index] == (earlier,) != (index,) and not apart
 
     def border(self, index: int, successors: Sequence[int]) -> Border:
         """The worst that its neighbours ask, so that a change cannot move a stall into one of them."""

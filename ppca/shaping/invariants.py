@@ -1,6 +1,6 @@
 """Move work that is the same on every trip out of its loop, while the registers last.
 
-Only operations that every trip runs are moved. A load must also stand in a counted loop, which polls
+Only operations that every trip runs are moved. A load must also be plain, stand in a counted loop, which polls
 nothing, and be safe from all of the loop's stores. A constant whose extra bits crowd a packet moves into a
 register.
 """
@@ -127,12 +127,15 @@ def _invariant_operations(routine: Routine, loop: Loop, machine: Machine) -> Ite
 
 def _is_steady_load(load: Op, routine: Routine, loop: Loop, machine: Machine) -> bool:
     ops = [op for index in loop.blocks for op in routine.blocks[index].ops]
-    if not load.memory or load.form["store"] or not is_movable(load):
+    if not load.memory or load.form["store"] or load.observed or not is_movable(load):
         return False
     if not all(access.register.kind for access in load.writes):
         return False
     values = Values(routine, machine)
-    if any(op.form["volatile"] for op in ops) or not count_loop(routine, loop, machine, values):
+    stack = units_of([machine.convention.stack])
+    if any(op.form["volatile"] or stack & op.written_units for op in ops) or not count_loop(
+        routine, loop, machine, values
+    ):
         return False
     reaches = {op: list(found) for index in loop.blocks for op, found in _reaches(values, index)}
     stores = (reach for op in ops if op.memory for reach in reaches[op] if reach.stores)

@@ -38,4 +38,5 @@ def joined(blocks: Sequence[Block]) -> Block:
         entry=first.entry,
         trip=first.trip,
         locked=first.locked,
+        adjoins=first.adjoins,
     )

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from isa.forms import Op
 from isa.machine import Machine
-from isa.semantics import HERE, Apply
 from isa.values import Register
 from ppca.flow.liveness import Units
+from ppca.flow.markers import reads_position
 from ppca.flow.routine import Block, Bundle
 from ppca.options import Context
 from ppca.schedule.blocks import best_schedule
@@ -36,8 +36,7 @@ def is_movable(op: Op) -> bool:
 def moves_with_its_packet(op: Op) -> bool:
     """Do its effects say all that it does, wherever it stands?"""
     special = op.ends_block or any(op.form[setting] for setting in ("volatile", "suffix"))
-    placed = any(isinstance(node, Apply) and node.op == HERE for node in op.form.nodes)
-    return bool(op.form.effects) and not special and not placed
+    return bool(op.form.effects) and not special and not reads_position(op)
 
 
 def is_pure(op: Op, flags: Units) -> bool:

@@ -84,6 +84,7 @@ def _flattened(liveness: Liveness, fork: Fork, in_loop: bool, context: Context) 
     guard = _lasting_guard(head)
     parts = [without(head, head.terminators), *_guarded_arms(liveness, fork, guard, context.machine)]
     follows = fork.join == next((i for i in range(fork.head + 1, len(routine.blocks)) if i not in fork.arms), None)
+    follows = follows and all(block.adjoins for block in routine.blocks[fork.head + 1 : fork.join + 1])
     joins = follows and may_merge(routine, fork.join, [fork.head, *fork.arms]) and len(join.packets) < LARGEST_NEIGHBOUR
     onward = Block(join.label, ()) if follows else _jump_to(join, routine, context.machine)
     merged = joined([*parts, join if joins else onward])

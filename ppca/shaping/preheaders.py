@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from isa.assembly.program import Hint, Label
+from isa.assembly.program import Data, Hint, Label, Section, Statement
 from isa.forms import Op
 from isa.semantics import Symbolic
 from isa.values import Immediate
 from ppca.flow.liveness import packet_step
 from ppca.flow.loops import Loop
+from ppca.flow.markers import describes_frame
 from ppca.flow.routine import Block, Bundle, Routine
 from ppca.shaping.joining import runs_on
 from ppca.shaping.values import has_one_entry
@@ -76,13 +77,23 @@ def _is_plain(block: Block) -> bool:
 
 def _split(header: Block, label: str) -> Sequence[Block]:
     if not header.entry:
-        return Block(label, (), locked=header.locked), header
+        # The new block goes after the directives that say where the loop lies and what its frame is.
+        ahead = [each for each in header.header if describes_frame(each)] if header.adjoins else _leading(header)
+        rest = tuple(each for each in header.header if not any(each is other for other in ahead))
+        way_in = Block(label, (), tuple(ahead), locked=header.locked, adjoins=header.adjoins)
+        return way_in, replace(header, header=rest, adjoins=True)
     promises = tuple(each for each in header.header if isinstance(each, Hint) and each.kind == "trip")
     rest = tuple(each for each in header.header if each not in promises)
     return (
-        Block(header.label, (), rest, entry=header.entry, locked=header.locked),
-        replace(header, label=label, header=promises, entry=None),
+        Block(header.label, (), rest, entry=header.entry, locked=header.locked, adjoins=header.adjoins),
+        replace(header, label=label, header=promises, entry=None, adjoins=True),
     )
+
+
+def _leading(block: Block) -> list[Statement]:
+    """Its header up to the last data or change of section, and what it says of the frame."""
+    last = max(number for number, each in enumerate(block.header) if isinstance(each, Data | Section))
+    return [each for number, each in enumerate(block.header) if number <= last or describes_frame(each)]
 
 
 def retargeted(block: Block, old: Block, label: str) -> Block | None:

@@ -52,7 +52,7 @@ def _turned(routine: Routine, loop: Loop, machine: Machine) -> Routine | None:
         return None
     if routine.predecessors[latch] != (latch - 1,) or routine.successors[latch - 1] != (latch + 1, latch):
         return None
-    if not has_plain_jump(test) or not may_merge(routine, latch, [latch - 1]):
+    if not (has_plain_jump(test) and may_merge(routine, latch, [latch - 1]) and blocks[latch + 1].adjoins):
         return None
     (branch,) = test.terminators
     packets = (tuple(_inverted(op, top, machine) if op is branch else op for op in each) for each in test.packets)
@@ -143,7 +143,7 @@ def _test_after(routine: Routine, index: int, top: int, aim: int, machine: Machi
     )
     ending = Block(routine.fresh_label(f"{test.label}_test"), tuple(copies), targets=(label,), locked=test.locked)
     onward = next((each for each in routine.successors[top] if each != aim), None)
-    if onward == index + 1:
+    if onward == index + 1 and routine.blocks[index + 1].adjoins:
         return [ending]
     emitter = Emitter(routine, machine, Liveness(routine).after_packets(top), branch.at)
     way_out = Block(routine.fresh_label(f"{test.label}_done"), (), falls=False, locked=test.locked)

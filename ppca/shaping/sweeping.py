@@ -35,7 +35,7 @@ def _useless(routine: Routine, machine: Machine, kept: set[Op]) -> set[Op]:
             )
             useful.update(needed)
             live = packet_step(needed).live_before(live)
-        return live
+        return live | block.watched
 
     seeds = dict.fromkeys(reversed(range(len(routine.blocks))), NOTHING)
     propagate(routine.predecessors, seeds, live_before, frozenset.union)

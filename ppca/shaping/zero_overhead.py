@@ -5,6 +5,7 @@ them. The counter goes unless something else needs it, or the flags that it sets
 """
 
 from dataclasses import replace
+from itertools import takewhile
 
 from isa.machine import Controller, Machine
 from isa.semantics import TRUE, Expr, Read, Write, const
@@ -12,6 +13,7 @@ from ppca.allocate.colouring import fits
 from ppca.allocate.copies import without
 from ppca.flow.liveness import Liveness
 from ppca.flow.loops import Loop
+from ppca.flow.markers import describes_frame
 from ppca.flow.routine import Block, Routine
 from ppca.options import Context
 from ppca.shaping.conditions import equal
@@ -104,7 +106,8 @@ def _add_cold_copy(blocks: list[Block], counted: CountedLoop, label: str, emitte
     body = blocks[counted.latch]
     copied = tuple(tuple(replace(op, comments=()) for op in packet) for packet in body.packets)
     loop = retargeted(Block(label, copied, targets=body.targets, locked=body.locked, cold=True), body, label)
-    gaps = (index for index in range(counted.latch + 1, len(blocks)) if _always_jumps(blocks[index]))
+    nearby = takewhile(lambda index: _is_alike(blocks[index]), range(counted.latch + 1, len(blocks)))
+    gaps = (index for index in nearby if _always_jumps(blocks[index]))
     gap = next(gaps, None)
     if len(counted.loop.blocks) > 1 or loop is None or gap is None:
         raise Inexpressible
@@ -112,6 +115,11 @@ def _add_cold_copy(blocks: list[Block], counted: CountedLoop, label: str, emitte
     emitter.jump(after)
     back = Block(f"{label}_done", emitter.take(), targets=(after,), falls=False, locked=body.locked, cold=True)
     blocks[gap + 1 : gap + 1] = [loop, back]
+
+
+def _is_alike(block: Block) -> bool:
+    """Is it in the section of the block before, with the same frame and landing pad?"""
+    return block.adjoins and not block.marked and not any(map(describes_frame, block.header))
 
 
 def _always_jumps(block: Block) -> bool:

@@ -1,0 +1,96 @@
+"""Find the packets that something outside the code points at, and that must therefore stay where they are.
+
+A table may name a label to say something of the operation there: that it may fault, or that a range of calls with a
+landing pad starts. It may as well send control there. `.cfi_*` directives say what the packet before them has done.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from isa.assembly.program import Define, Label, Statement, Verbatim
+from isa.forms import Op
+from isa.machine import units_of
+from isa.semantics import HERE, Apply
+from ppca.flow.edges import Edges
+from ppca.flow.sections import is_directive
+from ppca.flow.splitting import Draft, symbols_of
+
+_FRAME_BOUNDS = (".cfi_startproc", ".cfi_endproc", ".cfi_sections", ".cfi_personality", ".cfi_lsda")
+
+
+def reads_position(op: Op) -> bool:
+    return any(isinstance(node, Apply) and node.op == HERE for node in op.form.nodes)
+
+
+def marked_blocks(edges: Edges) -> set[int]:
+    symbols, program = edges.symbols, edges.symbols.program
+    by_data: set[str] = set()
+    for table in (table for table in symbols.runs if edges.followed.isdisjoint(table.labels)):
+        names = edges.block_of.keys() & table.names
+        # A table of functions alone is for calling them.
+        by_data |= names if names - symbols.functions else set()
+    by_code = set(symbols.mentioned)
+    by_code.update(name for s in program.statements if isinstance(s, Define) for name, _ in s.value.symbols)
+    by_code.update(name for op in _plain_operations(edges) for name in symbols_of(op))
+    by_code -= symbols.functions | edges.followed
+    marked = set()
+    reached = {each for index, way in enumerate(edges.departures) for each in way.successors(index)}
+    for index, draft in enumerate(edges.drafts):
+        labels = _opening_labels(draft)
+        inner = index in reached or not symbols.functions.isdisjoint(labels)
+        # Another file's table may name a global label that stands in the middle of a function.
+        midway = index and edges.departures[index - 1].falls and not (program.serial or program.ordinary)
+        named = by_code | by_data if inner else set() if program.serial else by_data
+        if draft.positions and (labels & named or (midway and labels & symbols.exported)):
+            marked.add(index)
+    return marked
+
+
+def _plain_operations(edges: Edges) -> Iterator[Op]:
+    """Those that neither jump nor say where a hardware loop starts or ends."""
+    bounds = units_of([register for each in edges.machine.controllers for register in (each.start, each.end)])
+    ops = (op for draft in edges.drafts for packet in draft.packets for op in packet)
+    return (op for op in ops if not op.form.transfers_control and bounds.isdisjoint(op.written_units))
+
+
+def _opening_labels(draft: Draft) -> set[str]:
+    """Without a label that only ends the function before."""
+    found: set[str] = set()
+    for statement in draft.own_header:
+        if is_directive(statement, ".size", ".cfi_endproc"):
+            found.clear()
+        elif isinstance(statement, Label):
+            found.add(statement.name)
+    return found.intersection(draft.labels)
+
+
+def unwound_blocks(drafts: Sequence[Draft]) -> set[int]:
+    """Those between `.cfi_startproc` and `.cfi_endproc`."""
+    found, described = set(), False
+    for index, draft in enumerate(drafts):
+        for statement in draft.header:
+            if is_directive(statement, ".cfi_startproc", ".cfi_endproc"):
+                described = is_directive(statement, ".cfi_startproc")
+        found |= {index} if described else set()
+    return found
+
+
+def describes_frame(statement: Statement) -> bool:
+    is_cfi = isinstance(statement, Verbatim) and statement.text.lstrip().lower().startswith(".cfi_")
+    return is_cfi and not is_directive(statement, *_FRAME_BOUNDS)
+
+
+def pinned_packets(edges: Edges) -> set[int]:
+    """The positions of the packets that no operation may join, leave or cross."""
+    drafts, stack = edges.drafts, units_of([edges.machine.convention.stack])
+    pinned = {drafts[index].positions[0] for index in marked_blocks(edges)}
+    bare = {op for op in _plain_operations(edges) if reads_position(op) and not any(symbols_of(op))}
+    unwound = unwound_blocks(drafts)
+    for index, draft in enumerate(drafts):
+        for position, packet in zip(draft.positions, draft.packets, strict=True):
+            # Compilers describe no epilogue, so what is true until the frame goes must stay true as long.
+            moves_stack = index in unwound and any(stack & op.written_units and not op.ends_block for op in packet)
+            if moves_stack or not bare.isdisjoint(packet):
+                pinned.add(position)
+        if index and edges.departures[index - 1].falls and any(map(describes_frame, draft.header)):
+            pinned.update(drafts[index - 1].positions[-1:])
+    return pinned
