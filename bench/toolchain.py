@@ -18,7 +18,8 @@ from typing import NamedTuple
 
 RUNTIME = Path(__file__).parent / "runtime"
 TOOLS = ("clang-22", "llvm-mc-22", "llvm-size-22", "llvm-nm-22", "ld.lld-22", "qemu-hexagon")
-INSTALL = "apt-get install --no-install-recommends clang-22 lld-22 llvm-22 qemu-user libstb-dev libnewlib-dev"
+PACKAGES = "clang-22 lld-22 llvm-22 qemu-user libstb-dev libnewlib-dev csmith libcsmith-dev"
+INSTALL = f"apt-get install --no-install-recommends {PACKAGES}"
 ASSEMBLER = ("llvm-mc-22", "-triple=hexagon", "-mcpu=hexagonv67", "-filetype=obj")
 COMPILER = (
     *("clang-22", "--target=hexagon-unknown-elf", "-mv67", "-G0", "-S"),
@@ -92,7 +93,7 @@ def link(sources: Sequence[str], *flags: str) -> bytes:
         return _tool("ld.lld-22", "-static", "--allow-multiple-definition", *flags, *map(str, paths), "-o", "-")
 
 
-def execute(program: bytes, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def execute(program: bytes, given: bytes = b"", timeout: float = TIMEOUT) -> subprocess.CompletedProcess[bytes]:
     with TemporaryDirectory() as folder:
         path = Path(folder, "program")
         path.write_bytes(program)
@@ -101,7 +102,7 @@ def execute(program: bytes, given: bytes = b"") -> subprocess.CompletedProcess[b
         # The input is a file, so that no read comes short. QEMU may leave a core file in its folder.
         with Path(folder, "input").open("rb") as source:
             command = ["qemu-hexagon", str(path)]
-            return subprocess.run(command, stdin=source, capture_output=True, timeout=TIMEOUT, cwd=folder)
+            return subprocess.run(command, stdin=source, capture_output=True, timeout=timeout, cwd=folder)
 
 
 def run(sources: Sequence[str], measure: Sequence[str] = ("main",), given: bytes = b"") -> Outcome:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.csmith import HEADERS
 from tests.support.toolchain import require_toolchain
 
 ROOT = Path(__file__).parents[1]
@@ -18,6 +19,10 @@ RUNS = {  # the arguments, and what must be printed
     "cases": ("--count 3", "3 passed, 0 failed"),
     "colouring": ("{data}", "1 of 1 chromatic numbers found and proved.*1 of 1 LLVM graphs optimal"),
     "compaction": ("--blocks 1 --samples dot", "c80/dot .*c80: 1 of 1 blocks"),
+    "csmith": (
+        "--count 2 --first-seed 4 --jobs 1 --keep {data}",
+        "2 programs.*result: 0; exit 3: 0; crash: 0; passed through: 0",
+    ),
     "cuts": ("{data}", "1 of 1 counts are exact"),
     "design": ("samples/custom/hash.p --sweep units=2", r"hash +\d elected.*3 rows, 0 failed"),
     "dsp_kernels": ("dot", r"dot +\d+.*geometric mean(?!.*checksums)"),
@@ -63,6 +68,8 @@ def data(tmp_path):
 def test_a_benchmark_runs(name, data):
     if name in WITH_QEMU:
         require_toolchain()
+    if name == "csmith":
+        require_toolchain(HEADERS)
     if name == "fuzz":
         pytest.importorskip("atheris")
     arguments, expected = RUNS[name]
