@@ -16,7 +16,7 @@ from ppca.flow.definitions import drop_undefined, mark_fresh_writes, unwritten_r
 from ppca.flow.edges import Departure, Edges
 from ppca.flow.fixed import find_obstacles
 from ppca.flow.lines import with_lines
-from ppca.flow.liveness import NOTHING
+from ppca.flow.liveness import NOTHING, Units, packet_step
 from ppca.flow.markers import marked_blocks, pinned_packets, unwound_blocks
 from ppca.flow.origins import mark_accesses
 from ppca.flow.routine import Block, Call, Port, Routine, Trip
@@ -212,7 +212,7 @@ class _Blocks:
                 tuple(dict.fromkeys(self.labels[target] for target in way.targets)),
                 way.falls,
                 self._call(draft, way),
-                self._entry(draft, index in self.marked) if index in entries else None,
+                self._entry(index) if index in entries else None,
                 self._exit(way, index in keeps_saved, index in exposed) if way.leaves else None,
                 tuple(draft.end_labels),
                 _trip(draft.hint("trip")),
@@ -240,17 +240,25 @@ class _Blocks:
                 reached |= reachable(successors, [index], fence=reached)
         return entries
 
-    def _entry(self, draft: Draft, marked: bool) -> Port:
+    def _entry(self, index: int) -> Port:
+        draft, marked = self.edges.drafts[index], index in self.marked
         implied = self.always | self.link | self.saved | draft.locked
         if hint := draft.hint("entry"):
             return Port(hint.items, implied, hint)
         if marked and self.edges.symbols.program.serial:
-            # A handler can read a register only by naming it.
-            ops = (op for each in self.edges.drafts for packet in each.packets for op in packet)
-            return Port((), implied | self.results | physical(NOTHING.union(*(op.read_units for op in ops))))
+            return Port((), implied | self._left_for_handlers(index))
         if marked or self.edges.symbols.exported.isdisjoint(draft.labels):
             return Port((), frozenset(self.machine.widths))  # its callers may pass anything
         return Port((), implied | self.arguments)
+
+    def _left_for_handlers(self, marker: int) -> Units:
+        """The registers that are set before a marker and that some code could read. Variables need the others."""
+        successors = _successors(self.edges)
+        predecessors = [[i for i, after in enumerate(successors) if each in after] for each in range(len(successors))]
+        steps = [packet_step(tuple(op for packet in each.packets for op in packet)) for each in self.edges.drafts]
+        written = NOTHING.union(*(steps[index].writes for index in reachable(predecessors, predecessors[marker])))
+        read = NOTHING.union(*(step.reads for step in steps))
+        return physical(read & (written | self.arguments) | written & self.results) - self.machine.flags
 
     def _exit(self, way: Departure, keeps_saved: bool, exposed: bool) -> Port:
         """An `exposed` exit may return to a packet that ppca cannot read."""
