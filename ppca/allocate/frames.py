@@ -22,7 +22,7 @@ from ppca.allocate.wrapping import separate_entries, with_epilogue, with_prologu
 from ppca.flow.liveness import Units
 from ppca.flow.origins import ELSEWHERE
 from ppca.flow.renaming import rename_op
-from ppca.flow.routine import Block, Bundle, Routine
+from ppca.flow.routine import Bundle, Routine
 from ppca.shaping.emitter import Emitter, Inexpressible, plus
 
 
@@ -63,9 +63,7 @@ def add_frame(routine: Routine, machine: Machine, saved: Units, spilled_bytes: i
 
     routine = separate_entries(routine, machine) if routine.unwound else routine
     framed = with_prologue(with_epilogue(routine, machine, epilogue), machine, prologue)
-    if routine.unwound:
-        framed = describe_frame(routine, framed, machine, size, slots, stages)
-    return framed.with_blocks(map(_with_lines, framed.blocks))
+    return describe_frame(routine, framed, machine, size, slots, stages) if routine.unwound else framed
 
 
 def _check_room(routine: Routine, stack: StackMap) -> None:
@@ -74,18 +72,6 @@ def _check_room(routine: Routine, stack: StackMap) -> None:
             raise NoFrame("a table names a place in it, where the registers must be as in the source", block.at)
         if any((stack.depth(places) or 0) < 0 for places in stack.through(index)):
             raise NoFrame("it raises the stack pointer above the entry's, which would expose the slots", block.at)
-
-
-def _with_lines(block: Block) -> Block:
-    """A prologue stands under the `.loc` of the code after it, and an epilogue under that of the return."""
-    lines = [op.line for op in block.ops if op.line]
-    if not lines:
-        return block
-    packets, line = [], lines[-1]
-    for packet in reversed(block.packets):
-        line = next((op.line for op in packet if op.line), line)
-        packets.append(tuple(op if op.line else replace(op, line=line) for op in packet))
-    return block.with_packets(reversed(packets))
 
 
 def aligned(offset: int, alignment: int) -> int:

@@ -8,7 +8,7 @@ and all directives are then written anew, as the differences from one block to t
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from itertools import groupby
+from itertools import groupby, pairwise
 from re import match
 
 from isa.assembly.program import Statement, Verbatim
@@ -17,7 +17,7 @@ from isa.machine import Machine
 from isa.values import Immediate, Register
 from ppca.allocate.stack import NoFrame, Place, StackMap
 from ppca.flow.addresses import Sum
-from ppca.flow.routine import Block, Bundle, Routine
+from ppca.flow.routine import Block, Routine
 
 BRACKETS = ("startproc", "endproc")
 NEUTRAL = ("sections", "personality", "lsda", "signal_frame", "return_column", "label")  # they state no rule
@@ -194,17 +194,23 @@ def _displaced(rules: Rules, size: int, saved: Mapping[str, tuple[str, Sum]]) ->
 
 
 def _cut(block: Block, stages: Mapping[Op, Stage], routine: Routine) -> Iterator[tuple[Stage | None, Block]]:
-    """In pieces of one stage each. None stands for the source's code."""
-    staged: list[tuple[Stage | None, Bundle]] = []
+    """In pieces of one stage each, where None stands for the source's code.
+
+    The last packet before a change of the rules is frozen, as in the source, so that no code crosses the directives.
+    """
+    found: list[Stage | None] = []
     for packet in block.packets:
-        leaving = staged and staged[-1][0] in (Stage.FILLED, Stage.LEFT)
-        staged.append((stages.get(packet[0], Stage.LEFT if leaving else None), packet))
-    *first, last = [(s, tuple(p for _, p in run)) for s, run in groupby(staged, lambda each: each[0])] or [(None, ())]
-    label, header, entry = block.label, block.header, block.entry
-    for number, (stage, packets) in enumerate(first):
-        yield stage, Block(label, packets, header, entry=entry, locked=block.locked, frozen=block.frozen)
-        label, header, entry = routine.fresh_label(f"{block.label}_frame{number}"), (), None
-    yield last[0], replace(block, label=label, packets=last[1], header=header, entry=entry)
+        leaving = found and found[-1] in (Stage.FILLED, Stage.LEFT)
+        found.append(stages.get(packet[0], Stage.LEFT if leaving else None))
+    keys = [(stage, stage not in (after, Stage.LEFT)) for stage, after in pairwise([*found, None])]
+    runs = groupby(zip(keys, block.packets, strict=True), lambda each: each[0])
+    pieces = [(key, tuple(packet for _, packet in run)) for key, run in runs] or [((None, False), ())]
+    start = Block(block.label, (), block.header, entry=block.entry, locked=block.locked, adjoins=block.adjoins)
+    for number, ((stage, pinned), packets) in enumerate(pieces, 1):
+        if number == len(pieces):
+            start = replace(block, label=start.label, header=start.header, entry=start.entry, adjoins=start.adjoins)
+        yield stage, replace(start, packets=packets, frozen=block.frozen or pinned)
+        start = Block(routine.fresh_label(f"{block.label}_frame{number}"), (), locked=block.locked)
 
 
 def _changes(old: Rules, new: Rules) -> Iterator[Statement]:

@@ -46,7 +46,7 @@ def _separate_entry(routine: Routine, index: int, machine: Machine) -> Routine:
     entry, blocks = routine.blocks[index], list(routine.blocks)
     inner = routine.fresh_label(entry.label)
     trips = tuple(statement for statement in entry.header if _is_trip(statement))
-    blocks[index] = replace(entry, label=inner, header=trips, entry=None)
+    blocks[index] = replace(entry, label=inner, header=trips, entry=None, adjoins=True)
     for before in routine.predecessors[index]:
         block = blocks[before]
         jumps = [op for op in block.terminators if _label_of(op) in _labels(entry) and not op.form["call"]]
@@ -56,7 +56,7 @@ def _separate_entry(routine: Routine, index: int, machine: Machine) -> Routine:
             block = _swapped(block, op, _aimed(op, inner, machine))
         blocks[before] = replace(block, targets=tuple(inner if t == entry.label else t for t in block.targets))
     header = tuple(statement for statement in entry.header if not _is_trip(statement))
-    blocks.insert(index, Block(entry.label, (), header, entry=entry.entry, locked=entry.locked))
+    blocks.insert(index, Block(entry.label, (), header, entry=entry.entry, locked=entry.locked, adjoins=entry.adjoins))
     return routine.with_blocks(blocks)
 
 

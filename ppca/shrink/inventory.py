@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from re import findall
@@ -22,8 +23,8 @@ from isa.assembly.program import (
     Verbatim,
 )
 from isa.values import Immediate
+from ppca.flow.sections import is_directive, with_sections
 from ppca.flow.splitting import Symbols
-from ppca.shrink.linkage import in_sections
 
 
 class JumpTable(NamedTuple):
@@ -43,7 +44,7 @@ class Inventory:
             if isinstance(statement, Packet):
                 self.in_code.update(name for value in _values(statement) for name in _names(value))
             elif isinstance(statement, Data):
-                self.in_directives.update(name for value in statement.values for name in _names(value))
+                self.in_directives.update(name for value in _values(statement) for name in _names(value))
             elif not isinstance(statement, Label | Comment | Hint):
                 self.in_directives.update(_words(statement.text))
             if isinstance(statement, Section):
@@ -98,29 +99,32 @@ class Inventory:
         """Sections whose code ends at a label that the program may use, as to copy that code elsewhere."""
         used = exported_names(self.source) | self.in_code.keys()
         ended: dict[str, bool] = {}
-        for section, statement in in_sections(self.source):
-            if isinstance(statement, Data) and not section.name.startswith(".debug"):
+        for statement, section in with_sections(self.source.statements):
+            if isinstance(statement, Data) and not section.startswith(".debug"):
                 used.update(value.symbol for value in statement.values if value.symbol)
-        for section, statement in in_sections(self.source):
+        for statement, section in with_sections(self.source.statements):
             if isinstance(statement, Packet | Unmodelled | Data):
-                ended[section.name] = False
+                ended[section] = False
             elif isinstance(statement, Label | Define) and statement.name in used and _is_here(statement):
-                ended[section.name] = True
+                ended[section] = True
         return {name for name, is_ended in ended.items() if is_ended}
 
     @cached_property
     def loads_frames(self) -> bool:
         """Whether `.cfi_*` directives make a section of the program, and not only one for debuggers."""
-        texts = (s.text for s in self.source.statements if isinstance(s, Verbatim))
-        return all(".eh_frame" in text for text in texts if text.lstrip().startswith(".cfi_sections"))
+        directives = (s for s in self.source.statements if isinstance(s, Verbatim))
+        return all(".eh_frame" in each.text for each in directives if is_directive(each, ".cfi_sections"))
 
 
 def _values(statement: Statement) -> Sequence[Immediate]:
     if isinstance(statement, Packet):
         return [arg for op in statement.ops for arg in op.args if isinstance(arg, Immediate)]
     if isinstance(statement, Define):
-        return [Immediate(statement.value.constant, statement.value.symbols, statement.text)]
-    return statement.values if isinstance(statement, Data) else ()
+        return [replace(statement.value, text=statement.text.partition(statement.name)[2])]
+    if isinstance(statement, Data) and statement.values:
+        texts = statement.text.split(None, 1)[-1].split(",")
+        return [replace(value, text=text) for value, text in zip(statement.values, texts, strict=False)]
+    return ()
 
 
 def _words(text: str) -> list[str]:

@@ -4,19 +4,20 @@ Assembly does not say whether it is meant for a shared library. A file counts as
 it takes an absolute address and shows no sign of the contrary. New code then finds addresses from its own.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import replace
 from functools import cache
 from re import fullmatch
 
 from isa.assembly import layout
 from isa.assembly.placement import FIRST_SECTION, exported_names
-from isa.assembly.program import Data, Label, Packet, Program, Section, Statement
+from isa.assembly.program import Data, Label, Packet, Program, Section
 from isa.forms import ImmediateOperand, Op
 from isa.machine import Machine
 from isa.selection import assign
 from isa.semantics import HERE, TRUE, Apply, Read, Symbolic, Write
 from isa.values import Immediate, Register
+from ppca.flow.sections import with_sections
 
 READ_ONLY = {
     "gnu": Section(".rodata", False, False, '.section .rodata,"a",@progbits'),
@@ -36,23 +37,16 @@ class Linkage:
         return not self.position_independent or name in self.private
 
 
-def in_sections(source: Program) -> Iterator[tuple[Section, Statement]]:
-    section = FIRST_SECTION
-    for statement in source.statements:
-        section = statement if isinstance(statement, Section) else section
-        yield section, statement
-
-
 def _is_position_independent(source: Program) -> bool:
     if source.machine.dialect != "gnu":
         return False  # TI's object files make no shared libraries
     absolute = False
-    for section, statement in in_sections(source):
+    for statement, section in with_sections(source.statements):
         if isinstance(statement, Packet):
             if any(_is_dynamic(arg) for op in statement.ops for arg in op.args if isinstance(arg, Immediate)):
                 return True
             absolute = absolute or any(map(takes_absolute_address, statement.ops))
-        elif isinstance(statement, Data) and (section.executable or section.name.startswith(".rodata")):
+        elif isinstance(statement, Data) and section.startswith((".text", ".rodata")):
             absolute = absolute or any(map(is_absolute, statement.values))
     return not absolute
 

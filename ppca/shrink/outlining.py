@@ -29,7 +29,7 @@ from ppca.shrink.regions import Region, differences
 from ppca.shrink.repeats import LIKENESSES, Family, Site, best_first, grow
 from ppca.shrink.sharing import Sharing, cheapest, live_before, sharings
 from ppca.shrink.sizes import DISTANT
-from ppca.shrink.splicing import finish, with_lines
+from ppca.shrink.splicing import finish
 from ppca.shrink.steps import Line, Step, as_steps
 from ppca.shrink.survey import Survey, scopes_of
 from ppca.shrink.workshop import Edit, Replacements, Workshop
@@ -120,7 +120,7 @@ class _Outliner:
         live = live_before([site.region for site in family], -1) | self.link_units
         body, last = self._with_return(sharing.body), sharing.body[-1]
         *set_ups, body = self._coloured([*sharing.set_ups, body], live)
-        packets = tuple(step.ops for step in with_lines(body))
+        packets = tuple(step.ops for step in body)
         block = Block(
             label,
             packets,

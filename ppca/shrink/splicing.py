@@ -28,10 +28,12 @@ class OutOfRegisters(Inexpressible):
 
 def assemble(original: Block, steps: Sequence[Step], fresh_label: Callable[[], str]) -> list[Block]:
     """The blocks that take the place of `original`. The last of `steps` does not fall through."""
-    start = Block(original.label, (), original.header, entry=original.entry, trip=original.trip)
+    start = Block(
+        original.label, (), original.header, entry=original.entry, trip=original.trip, adjoins=original.adjoins
+    )
     blocks = [start]
     is_open = True
-    for step in with_lines(steps, original.ops):
+    for step in steps:
         if step.label:
             blocks.append(Block(step.label, (), (Label(step.label),)))
         elif not is_open:
@@ -48,19 +50,6 @@ def assemble(original: Block, steps: Sequence[Step], fresh_label: Callable[[], s
     remarks = tuple(statement for statement in original.footer if not isinstance(statement, Hint))
     blocks[-1] = replace(blocks[-1], footer=blocks[-1].footer + remarks)
     return [replace(block, locked=original.locked, cold=original.cold) for block in blocks]
-
-
-def with_lines(steps: Sequence[Step], replaced: Iterable[Op] = ()) -> list[Step]:
-    """New operations stand under the `.loc` of the next old one, or else of the last."""
-    known = [op.line for op in (*replaced, *(op for step in steps for op in step.ops)) if op.line]
-    if not known:
-        return list(steps)
-    found, line = [], known[-1]
-    for step in reversed(steps):
-        line = next((op.line for op in step.ops if op.line), line)
-        ops = tuple(op if op.line else replace(op, line=line) for op in step.ops)
-        found.append(step if ops == step.ops else replace(step, ops=ops))
-    return found[::-1]
 
 
 def beyond(label: str, offset: int) -> Immediate:

@@ -14,10 +14,11 @@ from isa.assembly.program import Hint, Statement
 from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.selection import assign
-from isa.semantics import HERE, TRUE, Apply, Symbolic
+from isa.semantics import TRUE, Symbolic
 from ppca.flow.addresses import Addresses
 from ppca.flow.dataflow import post_order
 from ppca.flow.liveness import NOTHING, Units, packet_step
+from ppca.flow.markers import reads_position
 from ppca.flow.routine import Block, Bundle, Call, Port
 from ppca.flow.splitting import symbols_of
 from ppca.options import Context
@@ -191,7 +192,7 @@ def _shape(op: Op, live: Units, machine: Machine, linkage: Linkage) -> Shape:
 def _is_placed(op: Op) -> bool:
     """Does it depend on its own address, or belong to a hardware loop?"""
     measures = op.ends_block and not op.form.transfers_control
-    here = "." in symbols_of(op) or any(isinstance(node, Apply) and node.op == HERE for node in op.form.nodes)
+    here = "." in symbols_of(op) or reads_position(op)
     return bool(op.form["closer"] or measures or (here and not found_from_here(op)))
 
 
