@@ -16,8 +16,8 @@ from ppca.flow.definitions import drop_undefined, mark_fresh_writes, unwritten_r
 from ppca.flow.edges import Departure, Edges
 from ppca.flow.fixed import find_obstacles
 from ppca.flow.lines import with_lines
-from ppca.flow.liveness import NOTHING, Units, packet_step
-from ppca.flow.markers import marked_blocks, pinned_packets, unwound_blocks
+from ppca.flow.liveness import NOTHING, Liveness
+from ppca.flow.markers import Markers, pinned_packets, unwound_blocks
 from ppca.flow.origins import mark_accesses
 from ppca.flow.routine import Block, Call, Port, Routine, Trip
 from ppca.flow.sections import is_directive
@@ -59,9 +59,10 @@ def lift(program: Program) -> Lifted:
             promises = [draft.promises for draft in own]
             diagnostics += unwritten_reads(routine)
             routine = replace(routine, unwound=first in unwound, volatile=_volatile(own, program))
-            routine = _with_handlers(_without_line_directives(drop_undefined(routine, machine, guarded)), machine)
+            routine = _without_line_directives(drop_undefined(routine, machine, guarded))
             routine = mark_fresh_writes(mark_accesses(routine, promises, symbols), promises)
         routines.append(routine)
+    routines = _with_handlers(routines, program)
     routines, summaries = summarise_callees(keep_unchanged(routines, machine) if guarded else routines, machine)
     return Lifted(tuple(routines), untouched, _kept(trailer.header), summaries, tuple(diagnostics))
 
@@ -117,12 +118,25 @@ def _without_line_directives(routine: Routine) -> Routine:
     return routine.with_blocks([replace(first, header=top), *others])
 
 
-def _with_handlers(routine: Routine, machine: Machine) -> Routine:
-    """Any call may come back at a marked label instead, as to a landing pad, with the callee-saved registers."""
-    if not any(block.marked for block in routine.blocks):
-        return routine
-    saved = units_of(machine.convention.saved) & written_by(routine)
-    return routine.with_blocks(replace(b, call=b.call and b.call.reading(saved)) for b in routine.blocks)
+def _with_handlers(routines: Sequence[Routine], program: Program) -> list[Routine]:
+    """Control may go from any marker to any other, and from a call to a landing pad with the callee-saved registers."""
+    machine = program.machine
+    marked = [routine for routine in routines if any(block.marked for block in routine.blocks)]
+    watched = frozenset(machine.widths)
+    if program.serial:  # its variables need the registers that no handler reads
+        lives = (zip(routine.blocks, Liveness(routine).live_in, strict=True) for routine in marked)
+        watched = physical(NOTHING.union(*(live for each in lives for block, live in each if block.marked)))
+
+    def informed(routine: Routine) -> Routine:
+        written = written_by(routine)
+        saved = units_of(machine.convention.saved) & written
+        kept = watched & (written | units_of(machine.convention.arguments)) if program.serial else watched
+        return routine.with_blocks(
+            replace(block, call=block.call and block.call.reading(saved), watched=kept if block.marked else NOTHING)
+            for block in routine.blocks
+        )
+
+    return [informed(routine) if routine in marked else routine for routine in routines]
 
 
 def _successors(edges: Edges) -> list[list[int]]:
@@ -186,7 +200,7 @@ class _Blocks:
         self.always = units_of([convention.stack, *convention.control])
         self.arguments, self.results = units_of(convention.arguments), units_of(convention.results)
         self.saved, self.link = units_of(convention.saved), units_of([convention.link])
-        self.marked = marked_blocks(edges)
+        self.markers = Markers(edges)
         self.labels = [self._label(index, draft) for index, draft in enumerate(edges.drafts)]
 
     def _label(self, index: int, draft: Draft) -> str:
@@ -218,8 +232,8 @@ class _Blocks:
                 _trip(draft.hint("trip")),
                 draft.locked,
                 draft.frozen,
-                index in self.marked,
-                not any(isinstance(s, Data) for s in draft.own_header) and draft.section == draft.opening,
+                marked=index in self.markers.blocks,
+                adjoins=not any(isinstance(s, Data) for s in draft.own_header) and draft.section == draft.opening,
             )
             for index, (draft, way) in enumerate(zip(edges.drafts, edges.departures, strict=True))
         )
@@ -232,7 +246,7 @@ class _Blocks:
         edges = self.edges
         called = {way.callee for way in edges.departures} | edges.symbols.functions | edges.symbols.mentioned
         entries = {i for i, draft in enumerate(edges.drafts) if draft.hint("entry") or called & set(draft.labels)}
-        entries |= self.marked
+        entries |= self.markers.entries
         reached = reachable(successors, entries)
         for index in range(len(edges.drafts)):
             if index not in reached:
@@ -241,24 +255,15 @@ class _Blocks:
         return entries
 
     def _entry(self, index: int) -> Port:
-        draft, marked = self.edges.drafts[index], index in self.marked
+        draft, marked = self.edges.drafts[index], index in self.markers.blocks
         implied = self.always | self.link | self.saved | draft.locked
         if hint := draft.hint("entry"):
             return Port(hint.items, implied, hint)
         if marked and self.edges.symbols.program.serial:
-            return Port((), implied | self._left_for_handlers(index))
+            return Port((), implied | self.arguments | self.results)
         if marked or self.edges.symbols.exported.isdisjoint(draft.labels):
             return Port((), frozenset(self.machine.widths))  # its callers may pass anything
         return Port((), implied | self.arguments)
-
-    def _left_for_handlers(self, marker: int) -> Units:
-        """The registers that are set before a marker and that some code could read. Variables need the others."""
-        successors = _successors(self.edges)
-        predecessors = [[i for i, after in enumerate(successors) if each in after] for each in range(len(successors))]
-        steps = [packet_step(tuple(op for packet in each.packets for op in packet)) for each in self.edges.drafts]
-        written = NOTHING.union(*(steps[index].writes for index in reachable(predecessors, predecessors[marker])))
-        read = NOTHING.union(*(step.reads for step in steps))
-        return physical(read & (written | self.arguments) | written & self.results) - self.machine.flags
 
     def _exit(self, way: Departure, keeps_saved: bool, exposed: bool) -> Port:
         """An `exposed` exit may return to a packet that ppca cannot read."""

@@ -21,28 +21,38 @@ def reads_position(op: Op) -> bool:
     return any(isinstance(node, Apply) and node.op == HERE for node in op.form.nodes)
 
 
-def marked_blocks(edges: Edges) -> set[int]:
-    symbols, program = edges.symbols, edges.symbols.program
-    by_data: set[str] = set()
-    for table in (table for table in symbols.runs if edges.followed.isdisjoint(table.labels)):
-        names = edges.block_of.keys() & table.names
-        # A table of functions alone is for calling them.
-        by_data |= names if names - symbols.functions else set()
-    by_code = set(symbols.mentioned)
-    by_code.update(name for s in program.statements if isinstance(s, Define) for name, _ in s.value.symbols)
-    by_code.update(name for op in _plain_operations(edges) for name in symbols_of(op))
-    by_code -= symbols.functions | edges.followed
-    marked = set()
-    reached = {each for index, way in enumerate(edges.departures) for each in way.successors(index)}
-    for index, draft in enumerate(edges.drafts):
-        labels = _opening_labels(draft)
-        inner = index in reached or not symbols.functions.isdisjoint(labels)
-        # Another file's table may name a global label that stands in the middle of a function.
-        midway = index and edges.departures[index - 1].falls and not (program.serial or program.ordinary)
-        named = by_code | by_data if inner else set() if program.serial else by_data
-        if draft.positions and (labels & named or (midway and labels & symbols.exported)):
-            marked.add(index)
-    return marked
+class Markers:
+    """The blocks whose first packet a table or an operand names. Some are also ways in."""
+
+    def __init__(self, edges: Edges) -> None:
+        symbols, serial = edges.symbols, edges.symbols.program.serial
+        blocks = {
+            label: i for i, draft in enumerate(edges.drafts) if draft.positions for label in _opening_labels(draft)
+        }
+        inner = {each for index, way in enumerate(edges.departures) for each in way.successors(index)}
+        inner |= {blocks[name] for name in symbols.functions & blocks.keys()}
+        self.entries = {blocks[name] for name in _named_by_code(edges) & blocks.keys()} & inner
+        self.blocks = set(self.entries)
+        for table in (table for table in symbols.runs if edges.followed.isdisjoint(table.labels)):
+            names = blocks.keys() & table.names
+            named = {blocks[name] for name in names}
+            # A table of routines alone is for calling them.
+            if names - symbols.functions and not (serial and inner.isdisjoint(named)):
+                self.blocks |= named
+                # Variables have no place that outside code could know, so a serial source's handler stands apart.
+                self.entries |= set() if serial and named <= inner else named
+        if not (serial or symbols.program.ordinary):
+            # Another file's table may name a global label that stands in the middle of a function.
+            exported = (blocks[name] for name in symbols.exported & blocks.keys())
+            self.blocks.update(index for index in exported if index and edges.departures[index - 1].falls)
+
+
+def _named_by_code(edges: Edges) -> set[str]:
+    symbols = edges.symbols
+    definitions = (s for s in symbols.program.statements if isinstance(s, Define))
+    names = {name for op in _plain_operations(edges) for name in symbols_of(op)}
+    names.update(symbols.mentioned, (name for each in definitions for name, _ in each.value.symbols))
+    return names - symbols.functions - edges.followed
 
 
 def _plain_operations(edges: Edges) -> Iterator[Op]:
@@ -82,7 +92,7 @@ def describes_frame(statement: Statement) -> bool:
 def pinned_packets(edges: Edges) -> set[int]:
     """The positions of the packets that no operation may join, leave or cross."""
     drafts, stack = edges.drafts, units_of([edges.machine.convention.stack])
-    pinned = {drafts[index].positions[0] for index in marked_blocks(edges)}
+    pinned = {drafts[index].positions[0] for index in Markers(edges).blocks}
     bare = {op for op in _plain_operations(edges) if reads_position(op) and not any(symbols_of(op))}
     unwound = unwound_blocks(drafts)
     for index, draft in enumerate(drafts):

@@ -98,6 +98,7 @@ class Block:
     locked: frozenset[Unit] = frozenset()
     frozen: bool = False  # under `.nopack`
     marked: bool = False  # a table names its label, so it stays there, once, and its code stays in it
+    watched: frozenset[Unit] = frozenset()  # of a marked block: what a handler may read as it finds it here
     adjoins: bool = True  # no data or change of section parts it from the block before, so that one could fall into it
     cold: bool = False  # a fallback for rare inputs, which no pass need make fast
     facts: LoopFacts | None = None  # of the loop that it is, if the pipeliner has looked at it
@@ -116,11 +117,6 @@ class Block:
         """The blocks of this file that it calls, or goes on to in a tail call."""
         called = (self.call.callee, self.call.home) if self.call else ()
         return [*filter(None, called), *(self.exit.callees + self.exit.homes if self.exit else ())]
-
-    @property
-    def watched(self) -> frozenset[Unit]:
-        """What a handler may read as it finds it here, if the table that marks this block sends control there."""
-        return self.entry.implied if self.marked and self.entry else frozenset()
 
     @property
     def at(self) -> Span | None:

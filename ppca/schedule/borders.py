@@ -45,7 +45,9 @@ def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> l
     for index in sorted(range(len(depths)), key=lambda index: -depths[index]):
         borders[index] = Border(expected=unseen[index])
         for successor in routine.successors[index]:
-            if depths[successor] > depths[index]:
+            if routine.blocks[successor].marked:  # no nop may come between its label and its operation
+                borders[index] = borders[index].serving(first_reads(machine, routine.blocks[successor].packets))
+            elif depths[successor] > depths[index]:
                 borders[index] = borders[index].serving(first_reads(machine, schedules[successor]))
         redo(index)
 

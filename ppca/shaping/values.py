@@ -124,12 +124,16 @@ class Values:
             changing = NOTHING.union(*(written_in(routine.blocks[each]) for each in scope))
             state |= {unit: _defined(index, ON_ARRIVAL, unit) for unit in changing}
         self.entering[index] = state
-        sure = orderly and not routine.blocks[index].entry
+        sure = orderly and not self._is_open(index)
         self._passed[index] = frozenset.intersection(*ways) if sure else frozenset()
+
+    def _is_open(self, index: int) -> bool:
+        """Can control come there by a way that the routine does not show?"""
+        return bool(self.routine.blocks[index].entry) or self.routine.blocks[index].marked
 
     def _meet(self, index: int, sources: list[int]) -> dict[Unit, Sum]:
         states = [self.leaving[source] for source in sources]
-        first, *others = [*states, {}] if self.routine.blocks[index].entry or not states else states
+        first, *others = [*states, {}] if self._is_open(index) or not states else states
         differing = {unit for other in others for unit, _ in first.items() ^ other.items()}
         return {**first, **{unit: _defined(index, ON_ARRIVAL, unit) for unit in differing}}
 
