@@ -40,6 +40,7 @@ class Controller:
     count: Register
     extra_passes: int  # the body runs `count + extra_passes` times
     closer: Op
+    cleared: tuple[Register, ...] = ()  # a set-up that loads both start and count also zeroes these
 
 
 @dataclass(frozen=True)

@@ -98,14 +98,15 @@ def _convention(entries: Entries, file: RegisterFile) -> Convention:
 
 
 def _controller(line: Declaration, file: RegisterFile, instructions: InstructionSet) -> Controller:
-    only_attributes(line, "start", "end", "count", "extra")
+    only_attributes(line, "start", "end", "count", "extra", "clears")
     start = _attribute(line, file, "start")
     rules = [rule for rule in instructions.grammar.instructions if "closer" in rule.attributes and not rule.holes]
     closers = (op for op in map(Op, instructions.covering(rules)) if op.jump and op.jump.target == Read(start))
     if (closer := next(closers, None)) is None:
         raise fault(line.at, f"no instruction marked `[closer]` jumps to `{start}`")
     end = _attribute(line, file, "end") if "end" in line.attributes else None
-    return Controller(start, end, _attribute(line, file, "count"), number(line, "extra", 0), closer)
+    cleared = file.lookup(line.attributes.get("clears", ()), line.at)
+    return Controller(start, end, _attribute(line, file, "count"), number(line, "extra", 0), closer, cleared)
 
 
 def _packing(

@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from isa.assembly.program import Align
 from isa.forms import Op
-from isa.machine import Controller, Machine
+from isa.machine import Controller, Machine, units_of
 from isa.semantics import Const, Expr, Read, Symbolic, const
 from ppca.allocate.copies import without
 from ppca.flow.liveness import Liveness
@@ -161,4 +161,5 @@ def _is_shared(bare: Routine, counted: CountedLoop, controller: Controller) -> b
     blocks[counted.latch] = without(blocks[counted.latch], [counted.closing])
     liveness = private_liveness(bare.with_blocks(blocks), controller)
     places = [counted.loop.header, *(index for index, _ in counted.set_up)]
-    return any(own_units(controller) & (liveness.live_in[i] | liveness.live_out[i]) for i in places)
+    written = own_units(controller) | units_of(controller.cleared)
+    return any(written & (liveness.live_in[i] | liveness.live_out[i]) for i in places)

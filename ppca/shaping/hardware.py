@@ -12,7 +12,7 @@ from functools import partial
 from isa.description.vocabulary import register_word
 from isa.forms import Op
 from isa.machine import Controller, Machine, units_of
-from isa.semantics import TRUE, Effect, Expr, Read, Write, rewrite
+from isa.semantics import TRUE, Effect, Expr, Read, Write, const, rewrite
 from ppca.flow.liveness import NOTHING, Liveness, Units
 from ppca.flow.loops import Loop
 from ppca.flow.routine import Block, Routine
@@ -53,7 +53,8 @@ def free_controllers(routine: Routine, loop: Loop, machine: Machine) -> Iterator
     for controller in machine.controllers:
         own, involved = own_units(controller), controller.closer.read_units
         idle = own.isdisjoint(taken) and (involved - own).isdisjoint(observed)
-        if idle and own.isdisjoint(private_liveness(routine, controller).live_in[loop.header]):
+        changed = own | units_of(controller.cleared)
+        if idle and changed.isdisjoint(private_liveness(routine, controller).live_in[loop.header]):
             yield controller
 
 
@@ -119,7 +120,7 @@ def _only_sets_up(op: Op, controller: Controller, missing: set[str]) -> bool:
         and complete
         and not (op.memory or op.form["new"])
         and all(len(access.register.units) == 1 for access in op.writes)
-        and op.written_units <= controller.closer.read_units
+        and op.written_units <= controller.closer.read_units | units_of(controller.cleared)
         and op.written_units & own_units(controller) <= missing
     )
 
@@ -163,8 +164,9 @@ def _closed(block: Block, controller: Controller, start: str) -> Block:
 def _name_start(emitter: Emitter, controller: Controller, start: Expr, count: Expr) -> None:
     if not controller.closer.read_units <= own_units(controller):
         raise Inexpressible  # something else enables it
+    fixed = [Write(Read(controller.start), start), *(Write(Read(r), const(0, r.width)) for r in controller.cleared)]
     try:
-        emitter.perform(lambda n: [Write(Read(controller.start), start), Write(Read(controller.count), n)], count)
+        emitter.perform(lambda n: [*fixed, Write(Read(controller.count), n)], count)
     except Inexpressible:
         emitter.assign(controller.start, start)
         emitter.assign(controller.count, count)
