@@ -19,6 +19,7 @@ from tests.support.samples import built
 MULTIPLIES = ["d7 = d1 * d2", "d7 =um d1 * d2"]
 ALU = [
     "nop",
+    "eint",
     "d1 = d2 + d3",
     "d1 = d2 & d3",
     "d1 = d2 + 31",
@@ -95,6 +96,11 @@ def test_description_allows_exactly_what_fits():
     [
         "d1 = d2 + (d3 << 4)",
         "d1 = d2 & d3 & d4",
+        "d1 = d1 & (d2 >>s 4)",
+        "d1 = d1 ^ (d2 >>u -d3)",
+        "d1 = d2 | (d3 >>s -d0)",
+        "d1 = ealu(MIX: d2 & (d3 >>s 4))",
+        "d1 = d2 * d3 || dint",
         "d1 = a0 + a1",
         "d1 = d2[n]d1",
         "d1 = *(a0 + x8)",

@@ -217,7 +217,9 @@ def _offset(text, size, local, bits):
 def _data_unit(word, operations, layout):
     kinds = sorted(operation.kind for operation in operations)
     require(kinds in ([], ["idle"], ["alu"], ["multiply"], ["alu", "multiply"], ["idle", "multiply"]), "units")
+    require("multiply" not in kinds or all(o.left == "nop" for o in operations if o.kind == "idle"), "format E")
     alu, multiply = (next((o for o in operations if o.kind == kind), None) for kind in ("alu", "multiply"))
+    require(not (alu and _shifts_beyond_a_truth_table(alu.right)), "a Boolean function cannot make that shift")
     if multiply or (alu and re.match(r"(ealuf?|divi)\(", alu.right)):
         require(layout, "a six-operand format needs a transfer format")
         _six_operands(word, alu, multiply)
@@ -225,6 +227,11 @@ def _data_unit(word, operations, layout):
         _base_alu(word, alu, layout)
     else:
         word.put(63, 39, 0x880000 << 1)
+
+
+def _shifts_beyond_a_truth_table(text):
+    """Only arithmetic functions fill with a sign, or take the full mask that a right shift by 0 needs."""
+    return re.search(r">>s|>>u -", text) and re.search(r"[&|^]", text)
 
 
 def _six_operands(word, alu, multiply):
