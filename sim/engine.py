@@ -128,6 +128,21 @@ def _find_line(
 
 
 @compiled
+def _interrupt(top: Word, status: Array, memory: Array) -> None:
+    """Forget what was stored below the stack pointer, unless that has left for another stack."""
+    if not _in_stack(top - ONE, status):
+        return
+    flip = SEVEN if status.big_endian else ZERO
+    for number in range(status.lines):
+        line = memory[number * LINE_WORDS :]
+        if _in_stack(line[ADDRESS], status):
+            for address in range(max(line[ADDRESS], status.stack_written), min(line[ADDRESS] + u64(LINE_BYTES), top)):
+                word, byte = (address - line[ADDRESS]) >> THREE, u64(0xFF) << ((address & SEVEN ^ flip) << THREE)
+                line[u64(CONTENTS) + word] = line[u64(CONTENTS) + word] & ~byte | line[u64(ORIGINAL) + word] & byte
+    status.stack_written = top
+
+
+@compiled
 def _count_bits(code: Word, value: Word, width: Word) -> Word:
     result = width if code == Code.LEADING_ZEROS else ZERO
     position = ZERO
@@ -160,7 +175,7 @@ def run(
     image: Array,
     pool: Array,
     patches: Array,  # rows of a word's address, a mask, and the bits to put there
-    accesses: Array,  # rows of a step of the path, a micro-operation and an address
+    accesses: Array,  # rows of a step of the path, a micro-operation, an address and the value stored
     cycle_limit: int,
 ) -> int:
     """Run until something needs the caller, and return the `Stop` that says what."""
@@ -168,7 +183,7 @@ def run(
     pc, packet, packets, cycles = status.next, status.packet, status.packets, status.cycles
     address_mask, page_bits, watched = status.address_mask, status.page_bits, status.watched
     flip = SEVEN if status.big_endian else ZERO
-    path_mask = u64(len(path) - 1)
+    path_mask, stack_pointer = u64(len(path) - 1), status.stack_pointer
     stop = Stop.PAUSED.value
     while True:
         op = program[pc]
@@ -176,6 +191,8 @@ def run(
         if code == Code.PACKET:
             if cycles >= u64(cycle_limit):
                 break
+            if stack_pointer and v[stack_pointer] > status.stack_written:
+                _interrupt(v[stack_pointer], status, memory)
             packet = u64(op.a)
             issued[packet] += ONE
             path[packets & path_mask] = packet
@@ -238,8 +255,10 @@ def run(
                         stop, status.detail = Stop.EXHAUSTED.value, address
                         break
                     entry = accesses[status.accesses]
-                    entry[0], entry[1], entry[2] = packets - ONE, pc, address
+                    entry[0], entry[1], entry[2], entry[3] = packets - ONE, pc, address, v[op.d] if stores else ZERO
                     status.accesses += ONE
+                    if stores and _in_stack(address, status):
+                        status.stack_written = min(status.stack_written, address)
                     offset = address & u64(LINE_BYTES - 1)
                     memory[at + u64(TOUCHED)] |= ((ONE << size) - ONE) << offset
                     at += u64(CONTENTS) + (offset >> THREE)

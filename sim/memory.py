@@ -108,7 +108,7 @@ class SparseMemory:
         self._image, self._word_type = image.words, word_type(machine)
         self._lines = np.zeros(lines * LINE_WORDS, np.uint64)
         self._directory = np.zeros(1 << (2 * lines - 1).bit_length(), np.uint16)
-        self.accesses = np.zeros((accesses, 3), np.uint64)
+        self.accesses = np.zeros((accesses, 4), np.uint64)
         self.limits, self.pool, self.patches = image.limits, np.zeros(1, np.uint64), NO_ROWS
 
     def clear(self) -> None:

@@ -86,6 +86,8 @@ STATUS = np.dtype(
             "stack_start",
             "stack_size",
             "stack_noise",  # unless zero, it scrambles what the stack begins with
+            "stack_pointer",  # its slot, if an interrupt is to come before every packet
+            "stack_written",  # no byte of the stack below this differs from what it began with
             "lines",
             "accesses",
         )

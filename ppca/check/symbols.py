@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from isa.assembly.layout import HERE, UNLOADED
 from isa.assembly.placement import FIRST_SECTION
-from isa.assembly.program import Data, Declare, Packet, Program, Section, Statement
+from isa.assembly.program import Data, Declare, Define, Label, Packet, Program, Reserve, Section, Statement
 from isa.diagnostics import Span
 from isa.forms import Op
 from isa.values import Immediate
@@ -60,6 +60,11 @@ def references(program: Program) -> Iterator[Reference]:
                 yield from (Reference(value, section, position, op, op.at) for value in values)
         elif isinstance(statement, Data) and is_loaded(section):
             yield from (Reference(v, section, position, None, statement.at) for v in statement.values if v.symbols)
+
+
+def definitions(program: Program) -> dict[str, int]:
+    """The position of the statement that defines each symbol."""
+    return {s.name: n for n, s in enumerate(program.statements) if isinstance(s, Label | Reserve | Define)}
 
 
 def declared(program: Program, what: str) -> set[str]:

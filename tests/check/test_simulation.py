@@ -47,9 +47,9 @@ ALIKE = {
         CALLER.format("call g / call g"),
         CALLER.format("call g / r3 = #5 / call g"),
     ),
-    "a value computed from a clobbered one": (
-        CALLER.format("call g / p0 = cmp.eq(r4,#0) / r1 = p0"),
-        CALLER.format("call g / r1 = #255"),
+    "a value computed from an unwritten stack slot": (
+        "r2 = memw(r29+#-8) / p0 = cmp.eq(r2,#0) / r1 = p0",
+        "r1 = #255",
     ),
     "a tail call": (CALLER.format("call g"), "jump g"),
     "a stack slot of the output's own": (
@@ -80,7 +80,12 @@ UNLIKE = {
     ),
     "a callee-saved register": ("nop", "r16 = #0", "`r16` is"),
     "the sticky bit": ("r0 = #0", "r0 = add(r0,r1):sat / r0 = #0", "`usr"),
-    "overlapping pointers": (IN_TURN, AT_ONCE, "the word at"),
+    "a load moved over a store": (IN_TURN, AT_ONCE, "next observed access"),
+    "a scratch register that is read after a call": (
+        CALLER.format("call g / p0 = cmp.eq(r4,#0) / r1 = p0"),
+        CALLER.format("call g / r1 = #255"),
+        "`r1` is",
+    ),
     "two accesses through one restricted pointer": (
         ".restrict r0 / r3 = addasl(r0,r1,#2) / memw(r3+#0) = r1 / r0 = memw(r0+#8)",
         "r3 = addasl(r0,r1,#2) / r0 = memw(r0+#8) / memw(r3+#0) = r1",
@@ -159,6 +164,11 @@ def test_a_rare_difference_is_found_with_more_effort(case):
     verdict = check(routine(source), routine(output), effort=THOROUGH)
     assert verdict.failed
     assert witness is None or witness in verdict.counter_example
+
+
+def test_plain_accesses_keep_their_order_where_pointers_may_overlap():
+    source, output = (program(routine(body), "a.p", "hexagon") for body in (IN_TURN, AT_ONCE))
+    assert "the word at" in simulate_both(replace(source, ordinary=True), output).reason
 
 
 def test_a_counter_example_gives_the_arguments_and_the_memory_read():

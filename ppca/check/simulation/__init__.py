@@ -1,8 +1,9 @@
 """Check an output against its source by running both on the same made-up inputs.
 
-Every entry is tried, with no harness. What is live at the exit, the memory, the bytes touched and the calls
-out of the file must agree. A run on which the source faults, does not end, breaks a promise or depends on
-an undefined value is discarded. The verdict is "partial" while some block has not been reached.
+Every entry is tried, with no harness. What is live at the exit, the memory, the bytes touched, the observed
+accesses and the calls out of the file must agree. A run on which the source faults, does not end, breaks a
+promise or depends on an undefined value is discarded. The verdict is "partial" while some block has not
+been reached.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,13 +11,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from isa.assembly.program import Program
 from isa.diagnostics import Diagnostic
 from ppca.check.contract import Contract
+from ppca.check.flow import flow_of
 from ppca.check.simulation.addresses import link_alike, moved_sections
+from ppca.check.simulation.calls import call_sites
 from ppca.check.simulation.coverage import Coverage
 from ppca.check.simulation.differences import Tolerance
 from ppca.check.simulation.excuses import Excuses
 from ppca.check.simulation.promises import Promises
 from ppca.check.simulation.routines import Routine, routines
 from ppca.check.simulation.search import Search, Twins
+from ppca.check.simulation.sequences import Sequences
 from ppca.check.simulation.subject import Subject, helpers_of
 from ppca.check.verdict import Verdict, combine, failed, not_checked, partial
 
@@ -41,10 +45,12 @@ def simulate_both(
     for section in moved_sections(*images):
         if section.writable:
             return not_checked(f"the two files lay out `{section.name}` differently")
-    follow_local_calls = any(map(helpers_of, images))
-    subjects = Subject(images[0], follow_local_calls), Subject(images[1], follow_local_calls, room=2)
+    ours, theirs = call_sites(flow_of(source), flow_of(output))
+    follow_local_calls = any(map(helpers_of, images)) or any(site.pad for site in (*ours.values(), *theirs.values()))
+    subjects = Subject(images[0], ours, follow_local_calls), Subject(images[1], theirs, follow_local_calls, room=2)
+    sequences = Sequences(flow_of(source), *subjects)
     coverage = Coverage(subjects[0].executable.packets), Coverage(subjects[1].executable.packets)
-    twins = Twins(subjects, coverage, Promises(subjects[0]), Excuses(*subjects), tolerance or Tolerance())
+    twins = Twins(subjects, coverage, Promises(subjects[0]), sequences, Excuses(*subjects), tolerance or Tolerance())
     searches = []
     for routine in routines(*subjects, contracts):
         if not isinstance(routine, Routine):

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from isa.assembly.layout import UNLOADED, Image, link
-from isa.assembly.placement import FIRST_SECTION
-from isa.assembly.program import Data, Label, Program, Section, Statement
+from isa.assembly.placement import FIRST_SECTION, weak_names
+from isa.assembly.program import Comment, Data, Define, Label, Program, Section, Statement
 from isa.values import Immediate
+from ppca.check.symbols import in_sections
 from sim.microcode import Words
 
 REFERENCES = Section(".note.references", executable=False, writable=False, text="")
@@ -45,12 +46,17 @@ class AddressMap:
         """What lies below the entry's stack pointer, and is the program's own."""
         return range(self._at(0x7200), self._at(0x7600))
 
+    @property
+    def frames(self) -> tuple[int, int]:
+        """The bounds of the stack together with the arguments that the caller has put above it."""
+        return self.stack.start, self.stack.stop + self.buffer_reach
+
     def return_address(self, depth: int) -> int:
         return self._at(0x6900) + 8 * depth
 
 
 def link_alike(source: Program, output: Program) -> tuple[Image, Image]:
-    images = link([source]), link([output])
+    images = link([_overridden(source)]), link([_overridden(output)])
     if images[0].undefined == images[1].undefined and not moved_sections(*images):
         return images
     # Give both the same data sections, in one order and of one size, and the same undefined symbols.
@@ -68,6 +74,16 @@ def link_alike(source: Program, output: Program) -> tuple[Image, Image]:
         return link([replace(image.programs[0], statements=tuple(statements))])
 
     return padded(images[0]), padded(images[1])
+
+
+def _overridden(program: Program) -> Program:
+    """As if another file defined its weak aliases and its weak data, so that nothing is known of them."""
+    weak, statements = weak_names(program), list(program.statements)
+    for position, section, statement in in_sections(program) if weak else ():
+        is_alias = isinstance(statement, Define) and statement.name in weak
+        if is_alias or (isinstance(statement, Label) and statement.name in weak and not section.executable):
+            statements[position] = Comment(None)
+    return replace(program, statements=tuple(statements))
 
 
 def moved_sections(source: Image, output: Image) -> list[Section]:

@@ -8,7 +8,7 @@ from isa.diagnostics import Diagnostic, Span
 from isa.semantics import signed
 from isa.values import Register
 from ppca.check.interface import Pair
-from ppca.check.simulation.observing import TRAP, Event, Observation
+from ppca.check.simulation.observing import THROW, TRAP, Event, Observation
 from ppca.check.simulation.subject import Subject
 from sim.memory import Line
 from sim.microcode import LINE_BYTES, Code
@@ -62,7 +62,7 @@ class Comparison(NamedTuple):
     def _events(self) -> Iterator[Difference]:
         ours, theirs = self.ours.events, self.theirs.events
         for index, (mine, other) in enumerate(zip(ours, theirs, strict=False)):
-            if mine.target != other.target or mine.values != other.values:
+            if (mine.target, mine.trap, mine.values) != (other.target, other.trap, other.values):
                 yield from self._event(index, mine, other)
         if len(ours) > len(theirs):
             missing = ours[len(theirs)]
@@ -72,7 +72,7 @@ class Comparison(NamedTuple):
             yield Difference(lambda: Diagnostic(f"only the output makes {self._name(extra)}", extra.at))
 
     def _event(self, index: int, ours: Event, theirs: Event) -> Iterator[Difference]:
-        if ours.target != theirs.target:
+        if (ours.target, ours.trap) != (theirs.target, theirs.trap):
             message = f"the source makes {self._name(ours)} where the output makes {self._name(theirs)}"
             yield Difference(lambda: Diagnostic(message, theirs.at))
             return
@@ -80,7 +80,7 @@ class Comparison(NamedTuple):
         def argument(name: str) -> Difference:
             values = ours.values[name], theirs.values[name]
             return Difference(
-                lambda: _unequal(f"at {self._name(ours)}, `{name}`", values, theirs.at),
+                lambda: unequal(f"at {self._name(ours)}, `{name}`", values, theirs.at),
                 values,
                 lambda run: run.events[index].values.get(name),
             )
@@ -89,7 +89,9 @@ class Comparison(NamedTuple):
 
     def _name(self, event: Event) -> str:
         if event.target == TRAP:
-            return "a system call"
+            return f"a system call by `{event.trap}`"
+        if event.target == THROW:
+            return "a call that has a landing pad"
         names = {address: name for name, address in self.source.image.undefined.items()}
         return f"a call of `{names[event.target]}`" if event.target in names else f"a call of {event.target:#x}"
 
@@ -97,13 +99,15 @@ class Comparison(NamedTuple):
         source, output, ours, theirs = self
         if ours.destination != theirs.destination:
             yield Difference(lambda: Diagnostic("the two leave for different places", self._last_line()))
+        if theirs.off_the_end and not ours.off_the_end:
+            yield Difference(lambda: Diagnostic("only the output runs off the end of its code", self._last_line()))
 
         def result(pair: Pair, values: tuple[int, int]) -> Difference:
             return Difference(
-                lambda: _unequal(f"`{pair.name}`", values, self._last_write(pair.output)),
+                lambda: unequal(f"`{pair.name}`", values, self._last_write(pair.output)),
                 values,
                 lambda run: source.processor.read(pair.source, run.registers),
-                lambda: _distance(*values, pair.source.width),
+                lambda: distance(*values, pair.source.width),
             )
 
         read_ours, read_theirs = source.processor.read, output.processor.read
@@ -141,7 +145,7 @@ class Comparison(NamedTuple):
         def describe() -> Diagnostic:
             byte = address + next(n for n in range(word.start, word.stop) if ours.contents[n] != theirs.contents[n])
             at = _last_access(self.output, self.theirs, byte, True) or _last_access(self.source, self.ours, byte, True)
-            return _unequal(f"the word at {address + word.start:#x}", values, at)
+            return unequal(f"the word at {address + word.start:#x}", values, at)
 
         def probe(run: Observation) -> bytes | None:
             return run.memories[epoch][address].contents[word] if address in run.memories[epoch] else None
@@ -152,7 +156,7 @@ class Comparison(NamedTuple):
             store = _last_micro_op(self.source, self.ours, address + first, True)
             stored = size if store is None else int(self.source.executable.program[store]["c"])
             width = 8 * min(size, stored)
-            return max(_distance(values[0] >> low, values[1] >> low, width) for low in range(0, 8 * size, width))
+            return max(distance(values[0] >> low, values[1] >> low, width) for low in range(0, 8 * size, width))
 
         size = word.stop - word.start
         return Difference(describe, values, probe, deviation)
@@ -166,11 +170,11 @@ class Comparison(NamedTuple):
         return next((op.at for op in ops if not op.written_units.isdisjoint(register.units)), self._last_line())
 
 
-def _distance(a: int, b: int, width: int) -> int:
+def distance(a: int, b: int, width: int) -> int:
     return abs(signed((a - b) % (1 << width), width))
 
 
-def _unequal(what: str, values: tuple[int, int], at: Span | None) -> Diagnostic:
+def unequal(what: str, values: tuple[int, int], at: Span | None) -> Diagnostic:
     return Diagnostic(f"{what} is {number(values[0])} in the source and {number(values[1])} in the output", at)
 
 

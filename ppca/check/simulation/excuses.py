@@ -107,12 +107,12 @@ class Excuses:
     def _displaced(self) -> Subject:
         source = self._source
         moved = moved_sections(source.image, self._output.image)
-        return Subject(displace(source.image, moved), source.follow_local_calls)
+        return Subject(displace(source.image, moved), source.sites, source.follow_local_calls)
 
     @cached_property
     def _data_displaced(self) -> Subject:
         image = widen_lost_tables(self._source.image, self._output.image)
-        return Subject(displace(image, data_sections(image)), self._source.follow_local_calls)
+        return Subject(displace(image, data_sections(image)), self._source.sites, self._source.follow_local_calls)
 
     @cached_property
     def _labels(self) -> dict[int, list[int]]:
@@ -132,4 +132,4 @@ def _same_course(a: Observation, b: Observation, same_addresses: bool) -> bool:
         return False
     if same_addresses:
         return np.array_equal(a.accesses, b.accesses) and [e.target for e in a.events] == [e.target for e in b.events]
-    return len(a.events) == len(b.events) and len(a.memories) == len(b.memories)
+    return (len(a.events), len(a.memories), len(a.accesses)) == (len(b.events), len(b.memories), len(b.accesses))

@@ -15,7 +15,7 @@ import numpy as np
 
 from isa.machine import Machine
 from ppca.check.simulation.addresses import AddressMap
-from ppca.check.simulation.observing import Trial
+from ppca.check.simulation.observing import Trial, World
 from ppca.check.simulation.palette import EDGES, Kind, Palette
 from sim.memory import NO_ROWS, patch
 from sim.microcode import Words
@@ -25,6 +25,7 @@ MAX_PATCHES = 48
 EARLY = 60  # trials, after which the arguments have been explored and memory matters more
 SWEPT = 10  # each plain argument is given every number below this
 NEARBY = 10  # accesses
+THROWING_CALLS = 24  # in half of the trials, one in four of the first so many throws
 
 # How often each kind is drawn for an argument: until it is known to be a pointer, and afterwards.
 WEIGHTS = {
@@ -74,7 +75,7 @@ class _Kept(NamedTuple):
 class Generator:
     def __init__(self, machine: Machine, roles: Sequence[Role], seed: int) -> None:
         self._machine, self._map = machine, AddressMap(machine.word)
-        self._random = Random(seed)
+        self._random, self._chance = Random(seed), Random(seed + 1)
         self._arguments = [_Argument(role) for role in roles]
         self.palette = Palette(machine.word, self._random)
         self._kept: list[_Kept] = []
@@ -84,6 +85,11 @@ class Generator:
         self._made = 0
 
     def next(self) -> Trial:
+        bits = self._chance.getrandbits
+        throws = bits(THROWING_CALLS) & bits(THROWING_CALLS) if bits(1) else 0
+        return replace(self._inputs(), world=World(bool(bits(1)), bool(bits(1)), throws))
+
+    def _inputs(self) -> Trial:
         self._drawn = {}
         self._made += 1
         if self._planned:

@@ -2,7 +2,8 @@
 
 A call out of the file is an event: its arguments and the memory are recorded, and it answers with made-up
 results, junk in the registers that it may clobber, and new contents for all memory but the stack. A call
-of a global routine in the file is run, and clobbers as much when it returns.
+of a global routine in the file is run, and clobbers as much when it returns. Neither clobbers a register
+that the source goes on to read.
 """
 
 from dataclasses import dataclass, field
@@ -13,8 +14,10 @@ import numpy as np
 
 from isa.assembly.program import Hint
 from isa.diagnostics import Diagnostic, Span
+from isa.forms import Form, Op
 from isa.machine import Helper, Machine, units_of
 from isa.values import Register, Unit
+from ppca.check.simulation.calls import Site
 from ppca.check.simulation.subject import Subject
 from sim.faults import explain
 from sim.lowering import INTERCEPTED
@@ -23,12 +26,20 @@ from sim.microcode import Indices, Stop, Words
 
 MAX_EVENTS = 24  # a run is compared up to here, and cut short
 MAX_CALLS = 300
-TRAP = -1  # as the target of an event
+TRAP, THROW = -1, -2  # as the targets of events
 
 
 @cache
 def noise(seed: int) -> Words:
     return np.frombuffer(np.random.PCG64(seed).random_raw(1021).tobytes(), np.uint64)
+
+
+class World(NamedTuple):
+    """How all that lies outside the file behaves during one run."""
+
+    interrupts: bool = False  # one comes before every packet, and uses the stack below the stack pointer
+    answers_widely: bool = False  # a scratch register that is read after a call is a result, not a value kept
+    throws: int = 0  # a bit for each call with a landing pad, in the order that they are made
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,7 @@ class Trial:
     pool: Words  # for memory and the results of calls
     patches: Words  # see `SparseMemory`
     keeps_data: bool  # writable sections begin as they were assembled
+    world: World = field(default_factory=World)
 
 
 class Junk(NamedTuple):
@@ -53,41 +65,46 @@ class Start(NamedTuple):
     position: int  # from the end of the statements, which `displace` leaves as they are
     inputs: tuple[Register, ...]  # for `Trial.arguments`
     undefined: frozenset[Unit]
+    unchanged: frozenset[Unit] = frozenset()  # scratch registers that are compared at the exit
 
 
 class Event(NamedTuple):
     target: int
     values: dict[str, int]  # by register
     at: Span | None
+    trap: Form | None = None
 
 
 @dataclass
 class Observation:
     events: list[Event] = field(default_factory=list)
     memories: list[dict[int, Line]] = field(default_factory=list)  # between the calls that renew memory
+    renewals: list[int] = field(default_factory=list)  # how many accesses came before each of those calls
     frames: list[int] = field(default_factory=list)  # marks of how much stack was in use
     fault: Diagnostic | None = None
     endless: bool = False
     cut: bool = False  # at its last event, so there is no exit to compare
+    off_the_end: bool = False  # of the code, which is how a fragment with no return leaves
     exit: Hint | None = None
     destination: int | None = None  # of a jump out of the file that is no return
     registers: Words = field(default_factory=lambda: np.zeros(0, np.uint64))
     path: Indices = field(default_factory=lambda: np.zeros(0, np.uint32))
     accesses: Words = field(default_factory=lambda: np.zeros((0, 3), np.uint64))
+    stored: Words = field(default_factory=lambda: np.zeros(0, np.uint64))  # by each of `accesses`
     calls: int = 0
 
 
 class _Frame(NamedTuple):
     return_to: int
     registers: Words
-    clobbers: bool
+    spared: frozenset[Unit] | None  # by the junk that its return leaves; None if it leaves none
 
 
 def observe(
     subject: Subject, start: Start, trial: Trial, junk: Junk, max_cycles: int, like: Observation | None = None
 ) -> Observation:
     """With `like`, the run is cut short only where that one was."""
-    return _Observer(subject, trial, junk, like).run(start, max_cycles)
+    return _Observer(subject, start, trial, junk, like).run(max_cycles)
 
 
 @cache
@@ -96,24 +113,25 @@ def _kept_by_callee(machine: Machine) -> frozenset[Unit]:
 
 
 class _Observer:
-    def __init__(self, subject: Subject, trial: Trial, junk: Junk, like: Observation | None) -> None:
-        self.subject, self.trial, self.junk, self.like = subject, trial, junk, like
+    def __init__(self, subject: Subject, start: Start, trial: Trial, junk: Junk, like: Observation | None) -> None:
+        self.subject, self.start, self.trial, self.junk, self.like = subject, start, trial, junk, like
         self.processor, self.machine = subject.processor, subject.machine
         self.convention = subject.machine.convention
         self.seen = Observation()
         self.frames: list[_Frame] = []
-        self.seed = trial.seed
+        self.seed, self.throws = trial.seed, trial.world.throws
 
-    def run(self, start: Start, max_cycles: int) -> Observation:
+    def run(self, max_cycles: int) -> Observation:
         processor, seen = self.processor, self.seen
-        self._enter(start)
+        self._enter(self.start)
         while self._serve(processor.resume(max_cycles)):
             pass
         if not seen.cut and not seen.fault:
             self._record_memory()
         seen.registers = processor.values.copy()
         seen.path = processor.path[: processor.packets].copy()
-        seen.accesses = self.subject.memory.accesses[: processor.status["accesses"]].copy()
+        log = self.subject.memory.accesses[: processor.status["accesses"]].copy()
+        seen.accesses, seen.stored = log[:, :3], log[:, 3]
         return seen
 
     def _enter(self, start: Start) -> None:
@@ -131,9 +149,12 @@ class _Observer:
             processor.write(register, 0)
         if self.convention.stack:
             processor.write(self.convention.stack, stack.stop)
+            if trial.world.interrupts:
+                status["stack_pointer"] = subject.executable.slots.units[self.convention.stack.units[0]]
+                status["stack_written"] = stack.stop
         for register, value in zip(start.inputs, trial.arguments, strict=True):
             processor.write(register, value)
-        self._push(0, clobbers=False)
+        self._push(0, spared=None)
         processor.go_to(subject.image.addresses[0][start.position])
 
     def _fill(self, units: frozenset[Unit], words: Words) -> None:
@@ -141,11 +162,11 @@ class _Observer:
         offset = self.trial.seed % len(words) + 67 * len(self.seen.events)
         self.processor.values[slots] = words.take(slots + offset, mode="wrap") & masks
 
-    def _push(self, return_to: int, clobbers: bool) -> None:
+    def _push(self, return_to: int, spared: frozenset[Unit] | None) -> None:
         """The routine is given a return address outside the code, so that its return is noticed."""
         if self.convention.link:
             self.processor.write(self.convention.link, self.subject.map.return_address(len(self.frames)))
-        self.frames.append(_Frame(return_to, self.processor.values.copy(), clobbers))
+        self.frames.append(_Frame(return_to, self.processor.values.copy(), spared))
 
     def _link(self) -> int:
         return self.processor.read(self.convention.link) if self.convention.link else 0
@@ -167,7 +188,8 @@ class _Observer:
             hint = processor.executable.barriers[int(processor.status["next"])].statement
             self.seen.exit = hint if isinstance(hint, Hint) else None
             return False
-        return False if stop == Stop.NO_CODE and len(self.frames) == 1 else self._fail(stop)
+        self.seen.off_the_end = stop == Stop.NO_CODE and len(self.frames) == 1
+        return False if self.seen.off_the_end else self._fail(stop)
 
     def _fail(self, stop: Stop) -> bool:
         self.seen.endless = stop in (Stop.PAUSED, Stop.EXHAUSTED)
@@ -175,15 +197,32 @@ class _Observer:
         return False
 
     def _call(self, target: int) -> bool:
-        return_to = self._link()
+        return_to, site = self._link(), self._site()
+        if site.pad:
+            self.throws, throws = divmod(self.throws, 2)
+            if throws:
+                return self._throw(site.pad)
         if self.processor.go_to(target):
             if self.convention.link:
-                self._push(return_to, target in self.subject.exported_addresses)
+                spared = site.kept | (site.unchanged & self.start.unchanged)
+                self._push(return_to, spared if target in self.subject.exported_addresses else None)
             return True
         if helper := self.subject.helpers.get(target):
             return self._help(target, helper) and self._return(return_to)
         never_returns = return_to in self.subject.dead_ends
         return self._call_out(target, self.convention.arguments, never_returns) and self._return(return_to)
+
+    def _site(self) -> Site:
+        return self.subject.sites.get(self.processor.packet.ops, Site())
+
+    def _throw(self, pad: str) -> bool:
+        """The unwinder restores the frame and the callee-saved registers, and passes the exception as a result."""
+        if not self._record_event(THROW, (), last=False):
+            return False
+        self._renew_memory()
+        self._fill(self.machine.caller_saved, self.junk.words)
+        self._answer(self.convention.results)
+        return self.processor.go_to(self.subject.symbols[pad]) or self._fail(Stop.LEFT)
 
     def _jump(self, target: int) -> bool:
         packet, subject = self.processor.packet, self.subject
@@ -211,16 +250,19 @@ class _Observer:
                 self.seen.exit = exit
                 return False
             frame = self.frames.pop()
-            if frame.clobbers:
+            if frame.spared is not None:
                 results = [item.register for item in exit.items] if exit else self.convention.results
-                self._fill(self.machine.caller_saved - units_of(results), self.junk.words)
+                self._fill(self.machine.caller_saved - units_of(results) - frame.spared, self.junk.words)
             address = frame.return_to
         return self.processor.go_to(address) or self._fail(Stop.LEFT)
 
     def _trap(self) -> bool:
         system = self.convention.system
         exits = system is not None and system.calls.get(self.processor.read(system.number)) == "exit"
-        if not self._record_event(TRAP, (*self.convention.arguments, *([system.number] if system else ())), exits):
+        trap = self.processor.executable.operation(int(self.processor.status["next"]))
+        if not self._record_event(
+            TRAP, (*self.convention.arguments, *([system.number] if system else ())), exits, trap
+        ):
             return False
         self._renew_memory()
         self._answer(self.convention.results[:1])
@@ -231,7 +273,10 @@ class _Observer:
         if not self._record_event(target, (*arguments, *self.convention.control), never_returns):
             return False
         self._renew_memory()
-        self._fill(self.machine.caller_saved, self.junk.words)
+        kept = self._site().kept
+        self._fill(self.machine.caller_saved - kept, self.junk.words)
+        if kept and self.trial.world.answers_widely:
+            self._fill(kept, self.trial.pool)
         self._answer(self.convention.results)
         return True
 
@@ -249,9 +294,12 @@ class _Observer:
             self.processor.values[slots] = self.frames[-1].registers[slots]
         return True
 
-    def _record_event(self, target: int, reads: tuple[Register, ...], last: bool) -> bool:
+    def _record_event(self, target: int, reads: tuple[Register, ...], last: bool, trap: Op | None = None) -> bool:
         seen, like, processor = self.seen, self.like, self.processor
-        seen.events.append(Event(target, {r.name: processor.read(r) for r in reads}, processor.packet.at))
+        values = {register.name: processor.read(register) for register in reads}
+        for number, arg in enumerate(trap.args if trap else (), 1):
+            values[f"operand {number}"] = processor.read(arg) if isinstance(arg, Register) else arg.constant
+        seen.events.append(Event(target, values, processor.packet.at, trap.form if trap else None))
         seen.frames.append(processor.read(self.convention.stack) if self.convention.stack else 0)
         if like:
             seen.cut = len(seen.events) >= len(like.events) + (not like.cut)
@@ -269,6 +317,7 @@ class _Observer:
 
     def _renew_memory(self) -> None:
         self._record_memory()
+        self.seen.renewals.append(int(self.processor.status["accesses"]))
         self.seed += 1
         self.processor.status["seed"] = self.seed
 

@@ -64,7 +64,8 @@ def _public(source: Subject, output: Subject, entry: Entry, twin: Entry, locks: 
     # A register that the output gives to a variable holds nothing in the source.
     defined -= given - units_of([pair.source for pair in inputs])
     positions = entry.position, twin.position
-    return Routine(machine, entry, inputs, unread, _starts(source, output, positions, inputs, defined), locks)
+    starts = _starts(source, output, positions, inputs, defined, units_of(entry.unchanged))
+    return Routine(machine, entry, inputs, unread, starts, locks)
 
 
 def _local(source: Subject, output: Subject, contract: Contract) -> Routine:
@@ -82,17 +83,20 @@ def _starts(
     positions: tuple[int, int],
     inputs: Sequence[Pair],
     defined: frozenset[Unit],
+    unchanged: frozenset[Unit] = frozenset(),
 ) -> tuple[Start, Start]:
     return (
         Start(
             positions[0] - len(source.program.statements),
             tuple(pair.source for pair in inputs),
             source.units - defined,
+            unchanged,
         ),
         Start(
             positions[1] - len(output.program.statements),
             tuple(pair.output for pair in inputs),
             output.units - defined,
+            unchanged,
         ),
     )
 

@@ -9,9 +9,10 @@ from ppca.check.simulation.coverage import Coverage
 from ppca.check.simulation.differences import Comparison, Difference, Tolerance, number
 from ppca.check.simulation.excuses import USUAL_JUNK, Excuses
 from ppca.check.simulation.inputs import Access, Generator, Role
-from ppca.check.simulation.observing import Junk, Observation, Trial, observe
+from ppca.check.simulation.observing import THROW, Junk, Observation, Trial, observe
 from ppca.check.simulation.promises import Promises
 from ppca.check.simulation.routines import Routine
+from ppca.check.simulation.sequences import Sequences
 from ppca.check.simulation.subject import LONGEST_RUN, Subject
 from ppca.check.verdict import PASSED, Verdict, failed, not_checked
 from sim.microcode import LINE_BYTES, Code, Indices
@@ -27,6 +28,7 @@ SIMPLER_VALUES = range(5)
 PACKETS_PER_TRIAL, CALLS_PER_TRIAL, LINES_PER_TRIAL, REPLAYED_PER_TRIAL = 12_000, 10, 150, 100
 
 SOURCE, OUTPUT = 0, 1
+INTERRUPTED = "if an interrupt uses the stack below the stack pointer"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Twins:
     subjects: tuple[Subject, Subject]
     coverage: tuple[Coverage, Coverage]
     promises: Promises
+    sequences: Sequences
     excuses: Excuses
     tolerance: Tolerance
 
@@ -93,6 +96,7 @@ class Search:
         theirs = self._run_output(trial, ours)
         results = self._routine.results(ours.exit, theirs.exit)
         differences = Comparison(*twins.subjects, ours, theirs).differences(results)
+        differences += twins.sequences.differences(ours, theirs)
         if not differences:
             return _Result(trial, ours, theirs)
 
@@ -187,6 +191,8 @@ class Search:
 
     def _simplify(self, result: _Result) -> _Result:
         """Separate the pointers and make the numbers small, where that still shows a difference."""
+        calmer = self._try(replace(result.trial, world=result.trial.world._replace(interrupts=False)))
+        result = calmer if calmer.difference else result
         addresses = {access.address for access in self._accesses(result.ours)}
         for index, value in enumerate(result.trial.arguments):
             if self._routine.inputs[index].name in self._routine.unread:
@@ -202,6 +208,8 @@ class Search:
     def _report(self, result: _Result) -> Verdict:
         assert result.difference
         diagnostic = result.difference.describe()
+        if result.trial.world.interrupts:
+            diagnostic = replace(diagnostic, message=f"{diagnostic.message}, {INTERRUPTED}")
         message = f"from `{self._routine.entry.name}`, {diagnostic.message}"
         labelled = replace(diagnostic, message=message) if self._routine.entry.labels else diagnostic
         return failed(labelled, self._inputs(result))
@@ -211,6 +219,8 @@ class Search:
         for pair, value in zip(routine.inputs, result.trial.arguments, strict=True):
             if pair.name not in routine.unread:
                 yield pair.name, number(value, pair.source.width)
+        for event in (event for event in ours.events if event.target == THROW):
+            yield f"the call at line {event.at.line if event.at else '?'}", "throws"
         memory = ours.memories[0]
         loads = [a for a in self._accesses(ours) if not a.stores and a.address & -LINE_BYTES in memory]
         for address, size, *_ in loads[:LOADS_SHOWN]:

@@ -1,7 +1,6 @@
 """One of the two programs, linked and lowered, with what a run needs to know about its symbols."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +12,9 @@ from isa.forms import Op
 from isa.machine import Helper
 from isa.semantics import Symbolic
 from isa.values import Immediate, Register, Unit
+from ppca.check.saves import helper_named
 from ppca.check.simulation.addresses import AddressMap
+from ppca.check.simulation.calls import Sites
 from sim.lowering import lower
 from sim.memory import FlatMemory, Region, SparseMemory, patch
 from sim.microcode import Words
@@ -28,19 +29,14 @@ Cells = tuple[NDArray[np.intp], Words]  # slots, and their masks
 
 def helpers_of(image: Image) -> dict[int, Helper]:
     """The library routines that `image` uses and the description lists, by address."""
-    helpers = image.programs[0].machine.convention.helpers
-    return {
-        address: helper
-        for name, address in image.undefined.items()
-        for helper in reversed(helpers)
-        if fnmatchcase(name, helper.pattern)
-    }
+    machine = image.programs[0].machine
+    return {address: helper for name, address in image.undefined.items() if (helper := helper_named(machine, name))}
 
 
 class Subject:
-    def __init__(self, image: Image, follow_local_calls: bool, room: int = 1) -> None:
+    def __init__(self, image: Image, sites: Sites, follow_local_calls: bool, room: int = 1) -> None:
         """Calls leave the engine, so that their frames can be followed; local ones only if asked."""
-        self.image, self.program = image, image.programs[0]
+        self.image, self.program, self.sites = image, image.programs[0], sites
         self.machine, self.symbols = self.program.machine, image.symbols[0]
         self.map = AddressMap(self.machine.word)
         self.helpers = helpers_of(image)
@@ -106,6 +102,10 @@ class Subject:
                 np.array(masks, np.uint64),
             )
         return self._cells[units]
+
+    def packet_at(self, label: str) -> int | None:
+        packets = enumerate(self.executable.packets)
+        return next((n for n, packet in packets if packet.position > self.label_positions[label]), None)
 
     def is_constant(self, line: int) -> bool:
         return line < self.image.end and any(r.address <= line < r.end for r in self.constant_regions)
