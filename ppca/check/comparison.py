@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from isa.assembly.program import Program
 from isa.diagnostics import raise_errors
+from ppca.check.obligations import DECISIVE, INDICATIVE, unmet_obligations
 from ppca.check.proof import DEFAULT_TRIPS, prove
 from ppca.check.simulation import THOROUGH, simulate_both
 from ppca.check.timing import timing_faults
-from ppca.check.verdict import PASSED, Verdict, not_checked
+from ppca.check.unproved import unproved_labels, unproved_pads
+from ppca.check.verdict import PASSED, Verdict, combine, failed, not_checked, partial
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,13 @@ class Comparison:
 def compare(first: Program, second: Program, trips: int = DEFAULT_TRIPS) -> Comparison:
     """`first` sets the terms: its entries are compared, under its promises."""
     raise_errors(fault for file in (first, second) if not file.serial for fault in timing_faults(file))
+    if breaches := unmet_obligations(first, second, DECISIVE):
+        return Comparison(failed(breaches[0]), not_checked("the proof has found a difference"))
     proof = prove(first, second, trips=trips)
     if proof.failed:
         return Comparison(proof, not_checked("the proof has found a difference"))
+    if proof.status != "not checked":
+        doubts = [breach.message for breach in unmet_obligations(first, second, INDICATIVE)]
+        doubts += *unproved_pads(first, second), *unproved_labels(first, second)
+        proof = combine([proof, *map(partial, doubts)])
     return Comparison(proof, simulate_both(first, second, effort=1 if proof == PASSED else THOROUGH))

@@ -17,6 +17,7 @@ from isa.forms import Op
 from isa.semantics import TRUE, Symbolic
 from isa.values import Unit
 from ppca.check.listing import Listing
+from ppca.check.symbols import in_sections
 
 State = TypeVar("State")
 
@@ -34,6 +35,7 @@ class Step(NamedTuple):
     onward: tuple[int, ...]
     calls: tuple[Call, ...]  # and traps
     tail_calls: tuple[Call, ...]  # out of the file
+    falls: bool  # to whatever comes next in its section
     returns: bool
     computed: Op | None  # a jump to an address in a register, other than a return
 
@@ -80,9 +82,11 @@ class Flow:
         for controller, _ in listing.closers(position):
             onward += listing.loop_starts(controller, position)
         hint = listing.exits.get(position)
-        if falls and position in listing.following and not (hint and hint.kind == "uexit"):
+        falls &= not (hint and hint.kind == "uexit")
+        if falls and position in listing.following:
             onward.append(listing.following[position])
-        return Step(tuple(dict.fromkeys(onward)), tuple(calls), tuple(tail_calls), returns or bool(hint), computed)
+        returns |= hint is not None
+        return Step(tuple(dict.fromkeys(onward)), tuple(calls), tuple(tail_calls), falls, returns, computed)
 
     def _transfer(self, op: Op, at: int) -> Call:
         if op.jump is None:
@@ -90,7 +94,7 @@ class Flow:
         named = op.jump.target.value if isinstance(op.jump.target, Symbolic) else None
         replaceable = named is not None and (named.symbol in self.weak or named.through_stub)
         target = None if replaceable else self.listing.destination(op.jump.target, at)
-        return Call(op, at, named and named.symbol, target)
+        return Call(op, at, named.symbol if named else None, target)
 
     def ops(self, position: int) -> tuple[Op, ...]:
         """With the loop closers that are never written."""
@@ -101,6 +105,27 @@ class Flow:
         """The first one after a statement."""
         index = bisect_right(self._positions, position)
         return self._positions[index] if index < len(self._positions) else None
+
+    @cached_property
+    def routine_starts(self) -> Mapping[int, str]:
+        """The packets with an exported or function-typed label."""
+        listing = self.listing
+        return {
+            listing.labels[name]: name
+            for name in sorted(listing.labels.keys() & (listing.functions | listing.exported))
+        }
+
+    def routine_of(self, position: int) -> str:
+        """The name of the last of those in the section of a statement, or else of the section."""
+        return self._routines[position]
+
+    @cached_property
+    def _routines(self) -> list[str]:
+        found, current = [], dict[str, str]()
+        for position, section, _ in in_sections(self.listing.program):
+            current[section.name] = self.routine_starts.get(position) or current.get(section.name, section.name)
+            found.append(current[section.name])
+        return found
 
     @cached_property
     def predecessors(self) -> Mapping[int, list[int]]:

@@ -58,18 +58,20 @@ class Saves:
         return self._unchanged.get(start, frozenset())
 
     def _find_unchanged(self, start: int) -> frozenset[Unit]:
-        flow, kept, leaves = self.flow, set(self.machine.caller_saved), False
+        flow, kept = self.flow, set(self.machine.caller_saved)
+        written, restored = set[Unit](), set[Unit]()
         for position, arriving in self.before(start).items():
             step, after = flow.steps[position], self.after(position, arriving)
-            # A value that is fetched back to be used just happens to be in its first register again.
-            fetched = {u for op in flow.ops(position) for u in op.written_units if self.is_intact(u, after)}
-            kept -= fetched and fetched & flow.live_after(position, flow.maybe_live)
-            if step.returns or step.tail_calls:
-                leaves = True
-                kept = {unit for unit in kept if self.is_intact(unit, after)}.difference(
-                    *map(self._changed_by, step.tail_calls)
-                )
-        return frozenset(kept if leaves else ())
+            own = {unit for op in flow.ops(position) for unit in op.written_units}
+            written.update(own, *map(self._changed_by, step.calls))
+            if fetched := {unit for unit in own if self.is_intact(unit, after)}:
+                restored |= fetched
+                # A value that is fetched to be used only happens to be in its first register again.
+                kept -= fetched & flow.live_after(position, flow.maybe_live)
+            if step.returns or not after:
+                kept = {unit for unit in kept if self.is_intact(unit, after)}
+            kept.difference_update(*map(self._changed_by, step.tail_calls))
+        return frozenset(kept - (written - restored))
 
     def is_intact(self, unit: Unit, held: Holdings) -> bool:
         return unit in held and held[unit] == self.at_entry.get(unit)

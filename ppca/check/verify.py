@@ -10,7 +10,8 @@ from ppca.check.obligations import unmet_obligations
 from ppca.check.proof import DEFAULT_TRIPS, prove
 from ppca.check.simulation import simulate_both
 from ppca.check.timing import timing_faults
-from ppca.check.verdict import Verdict, failed, not_checked
+from ppca.check.unproved import unproved_pads
+from ppca.check.verdict import Verdict, combine, failed, not_checked, partial
 
 VALUES_SHOWN = 16
 
@@ -32,6 +33,8 @@ def verify(source: Program, output: Program, contracts: Iterable[Contract] = (),
         return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing_faults(output))
     claims = {claim.label: claim for claim in contracts}
     proof = prove(source, output, claims.values(), trips)
+    if proof.status != "not checked":
+        proof = combine([proof, *map(partial, unproved_pads(source, output))])
     return Checks(proof, simulate_both(source, output, claims), timing_faults(output))
 
 

@@ -11,6 +11,7 @@ from isa.assembly.placement import exported_names
 from isa.assembly.program import Define, Label, Program, Reserve, Verbatim
 from isa.diagnostics import Diagnostic, Span
 from isa.forms import ImmediateOperand
+from isa.values import Immediate
 from ppca.check.flow import Flow
 from ppca.check.interface import entries
 from ppca.check.symbols import UNWINDER_TABLES, Reference, in_sections, references
@@ -43,6 +44,8 @@ def _symbol_table(flow: Flow) -> dict[str, str]:
                 traits[name].add(directive[1:])
         elif isinstance(statement, Label) and statement.name in traits and section.group:
             traits[statement.name].add(f"in the group `{section.group}`")
+        elif isinstance(statement, Define) and statement.name in traits:
+            traits[statement.name].add(f"equal to `{Immediate(statement.value.constant, statement.value.symbols)}`")
     return {name: ", ".join(sorted(words)) for name, words in traits.items()}
 
 

@@ -205,7 +205,7 @@ class _Observer:
         if self.processor.go_to(target):
             if self.convention.link:
                 spared = site.kept | (site.unchanged & self.start.unchanged)
-                self._push(return_to, spared if target in self.subject.exported_addresses else None)
+                self._push(return_to, spared if target in self.subject.exported_addresses and not site.exact else None)
             return True
         if helper := self.subject.helpers.get(target):
             return self._help(target, helper) and self._return(return_to)
