@@ -9,6 +9,13 @@ Unit = str
 
 A machine's units bear its registers' names. A variable's begin with `%`, so the two never meet."""
 
+HERE = "."  # the pseudo-symbol for the address of the statement that uses it
+
+
+def is_formula(symbol: str) -> bool:
+    """Whether a symbol is an expression that is no sum, such as `((end-start)/4)` or `hi(table)`."""
+    return symbol.endswith(")")
+
 
 def is_virtual(unit: Unit) -> bool:
     return unit[0] == "%"
@@ -30,7 +37,10 @@ class Register(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Immediate:
-    """A constant plus multiples of symbols' addresses."""
+    """A constant plus multiples of symbols' addresses.
+
+    A formula is a symbol. The symbols in it stand beside it with the multiple 0, so that they are seen to be used.
+    """
 
     constant: int
     symbols: tuple[tuple[str, int], ...] = ()
@@ -58,7 +68,8 @@ class Immediate:
             return self.text
         terms = [
             ("-" if times < 0 else "+") + (name if abs(times) == 1 else f"{abs(times)}*{name}")
-            for name, times in self.symbols
+            for name, times in sorted(self.symbols, key=lambda term: term[1] < 0)  # LLVM cannot negate an address
+            if times
         ]
         if self.constant or not terms:
             terms.append(f"{self.constant:+}")

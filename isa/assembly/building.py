@@ -26,7 +26,7 @@ from isa.assembly.program import (
     Unmodelled,
     Verbatim,
 )
-from isa.assembly.symbols import Symbols
+from isa.assembly.symbols import Anchor, Symbols
 from isa.diagnostics import Diagnostic, Error, Span
 from isa.forms import Op
 from isa.machine import Machine
@@ -39,8 +39,8 @@ class Builder:
         self.serial = serial
         self.faults = Faults()
         self.statements: list[Statement] = []
-        self.anchors: dict[str, tuple[str, int]] = {}
-        self._names = Names(machine, symbols)
+        self.anchors: dict[str, Anchor] = {}
+        self._names = Names(machine, symbols, serial)
         self._data = Directives(machine, symbols)
         self._sections = self._data.sections
         self._equates = EQUATES[machine.dialect]
@@ -80,12 +80,11 @@ class Builder:
         self.statements.append(statement)
         self._data.advance(statement)
         if isinstance(statement, Label):
-            section = self._sections.current.name
-            self.anchors[statement.name] = section, self._data.offsets[section]
+            self.anchors[statement.name] = self._data.here
 
     def _align_naturally(self, data: Data) -> None:
         """TI's assembler aligns a number to its size, together with its label. The output says so."""
-        if self._data.offsets[self._sections.current.name] % data.size:
+        if self._data.here.offset % data.size:
             leading: list[Statement] = []
             while isinstance(self.statements[-1], Label | Comment):
                 leading.append(self.statements.pop())
@@ -94,7 +93,7 @@ class Builder:
 
     def _mark_code_sections(self) -> None:
         """A section is executable if it holds packets, whatever its name. Distances in it may change."""
-        self.anchors = {name: at for name, at in self.anchors.items() if at[0] not in self._holding_code}
+        self.anchors = {name: at for name, at in self.anchors.items() if at.section not in self._holding_code}
         for index, statement in enumerate(self.statements):
             if isinstance(statement, Section) and statement.name in self._holding_code:
                 self.statements[index] = replace(statement, executable=True)
@@ -102,7 +101,7 @@ class Builder:
     def _label(self, clause: Clause) -> Label:
         if clause.lacks_colon and self._is_operation(clause.field):
             raise clause.error(f"in column 1 the instruction `{clause.text}` would be a label", "indent it")
-        return Label(clause.field.name(), clause.at)
+        return Label(clause.field.symbol(), clause.at)
 
     def _is_operation(self, text: Field) -> bool:
         try:
@@ -145,7 +144,7 @@ class Builder:
         if register:
             return Comment(text) if register.virtual else Verbatim(text, clause.at)
         value = self.symbols.value(expression)
-        if (stand_in := self.symbols.assign(name.text, value, len(self.statements))) != name.text:
+        if (stand_in := self.symbols.assign(name.text, value)) != name.text:
             self._add(Define(stand_in, value, f".set {stand_in}, {expression.text}", clause.at))
         return Define(name.text, value, text, clause.at, reference=clause.word == ".weakref")
 

@@ -9,9 +9,10 @@ from isa.assembly.source import QUOTED, Line
 from isa.diagnostics import Diagnostic, Error, Span
 
 NAME = r"(?:[^\W\d]|[.$])[\w.$]*+"
+SYMBOL = rf'(?:{NAME}|"[^"\\]+")'  # compilers quote a name that is not plain ASCII
 IDENTIFIER = re.compile(rf"(?<![\w.$@]){NAME}")
 
-_GNU_LABEL = re.compile(rf"\s*({NAME}|[0-9]+)\s*:(?=(\w*)(:?))")
+_GNU_LABEL = re.compile(rf"\s*({SYMBOL}|[0-9]+)\s*:(?=(\w*)(:?))")
 _GNU_SUBJECT = re.compile(rf"\s*({NAME})\s+(?=\.(?:reg|dummy)\b)", re.I)
 _GNU_OPERATION = re.compile(rf"(?:{QUOTED}|[^{{}};])+")
 _GNU_CLOSE = re.compile(r"\}(?:\s*:\s*\w+)*")
@@ -65,6 +66,9 @@ class Field(NamedTuple):
         if not IDENTIFIER.fullmatch(self.text) or self.text == ".":
             raise self.error(f"`{self.text}` is not a name" if self.text else "a name is missing here")
         return self.text
+
+    def symbol(self) -> str:
+        return self.text if self.text.startswith('"') and re.fullmatch(SYMBOL, self.text) else self.name()
 
     def unquoted(self) -> str:
         quoted = len(self.text) > 1 and self.text[0] == self.text[-1] == '"'

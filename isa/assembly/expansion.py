@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from isa.assembly import limits, source
-from isa.assembly.clauses import IDENTIFIER, Clause, Field, Kind, split
+from isa.assembly.clauses import IDENTIFIER, SYMBOL, Clause, Field, Kind, split
 from isa.assembly.expressions import Malformed, NoValue
 from isa.assembly.faults import Faults
 from isa.assembly.source import Line
@@ -198,6 +198,7 @@ class Expander(ABC):
             self.seen_code = True
         elif clause.kind is Kind.LABEL:
             self.outline.labels.add(clause.text)
+            self.outline.placed.add(clause.text)
         elif clause.word in EQUATES[self.machine.dialect] and (parts := equate_parts(clause)):
             self.equate(parts[0].text, parts[1].text)
             if clause.word == ".weakref":
@@ -207,9 +208,11 @@ class Expander(ABC):
             self.outline.variables.update([clause.subject.text] if clause.subject else names)
             self.outline.steady -= self.outline.variables
         elif clause.word in _DECLARATIONS:
-            self._declare(clause.word, IDENTIFIER.findall(clause.operands.text))
+            self._declare(clause.word, re.findall(SYMBOL, clause.operands.text))
         elif clause.word in _RESERVATIONS:
-            self.outline.labels.update(IDENTIFIER.findall(clause.operands.text)[:1])
+            names = IDENTIFIER.findall(clause.operands.text)[:1]
+            self.outline.labels.update(names)
+            self.outline.placed.update(() if clause.word.startswith(".comm") else names)
         elif clause.subject and clause.word == ".usect":
             self.outline.labels.add(clause.subject.text)
 
@@ -229,15 +232,20 @@ class Expander(ABC):
                 return
             condition = self._split(self.substitute(divider))[-1]
 
-    def _include(self, clause: Clause) -> None:
-        name = clause.operands.unquoted()
-        folders = (Path(clause.at.file).parent, *self.include_dirs, Path())
+    def find(self, operand: Field) -> Path:
+        """The file that a directive names, which the output then depends on."""
+        name = operand.unquoted()
+        folders = (Path(operand.at.file).parent, *self.include_dirs, Path())
         try:
             path = next(folder / name for folder in folders if (folder / name).is_file())
         except (StopIteration, OSError):
-            raise clause.operands.error(f"cannot find the file `{name}`", "name its folder with `-I`") from None
-        lines = source.scan(source.load(path, clause.at), str(path), self.machine.dialect)
+            raise operand.error(f"cannot find the file `{name}`", "name its folder with `-I`") from None
         self.includes.append(str(path))
+        return path
+
+    def _include(self, clause: Clause) -> None:
+        path = self.find(clause.operands)
+        lines = source.scan(source.load(path, clause.at), str(path), self.machine.dialect)
         self.push("include", lines[:-1] if lines and not lines[-1].at.text else lines, clause)
 
     def _too_deep(self, opener: Clause) -> Diagnostic:

@@ -7,18 +7,18 @@ recursion. The parser is built when the first expression that is not a lone numb
 
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
 
 from isa.assembly import limits
-from isa.assembly.clauses import NAME, unescape
-from isa.assembly.layout import HERE
+from isa.assembly.clauses import SYMBOL, unescape
 from isa.semantics import signed
-from isa.values import Immediate
+from isa.values import HERE, Immediate, is_formula
 
 BITS = 64
+_LONGEST_FORMULA = 4000
 
 
 class Malformed(Exception):
@@ -34,8 +34,10 @@ class Step(NamedTuple):
     text: str
 
 
+Test = Callable[[Immediate], bool]
+
 _TOKEN = re.compile(
-    rf"""\s*(?:(?P<NUMBER>[0-9]\w*|'\\?.')|(?P<HALF>(?i:hi|lo)(?=\s*\())|(?P<NAME>{NAME})|@(?P<RELOCATION>\w+)
+    rf"""\s*(?:(?P<NUMBER>[0-9]\w*|'\\?.')|(?P<HALF>(?i:hi|lo)(?=\s*\())|(?P<NAME>{SYMBOL})|@(?P<RELOCATION>\w+)
     |(?P<SHIFT><<|>>)|(?P<EQUAL>==|!=|<>|=)|(?P<ORDER>[<>]=?)|(?P<BOTH>&&)|(?P<EITHER>\|\|)|(?P<SUM>[-+])
     |(?P<PRODUCT>[*/%])|(?P<AND>&)|(?P<XOR>\^)|(?P<OR>\|)|(?P<NOT>[~!])|(?P<OPEN>\()|(?P<CLOSE>\)))""",
     re.X,
@@ -178,9 +180,13 @@ def evaluate(
     steps: tuple[Step, ...],
     dialect: str,
     value_of: Callable[[str], Immediate],
-    fold: Callable[[Immediate], Immediate],
+    fold: Callable[[Immediate], Immediate] = lambda value: value,
+    is_number: Test = lambda value: False,
 ) -> Immediate:
-    """`value_of` looks a name up; `fold` turns a distance between labels into a number if it can."""
+    """`value_of` looks a name up; `fold` turns a distance between labels into a number if it can.
+
+    Arithmetic on symbolic values makes a formula, if the assembler will find that each `is_number`.
+    """
     stack: list[Immediate] = []
     for kind, text in steps:
         if kind == "number":
@@ -188,14 +194,33 @@ def evaluate(
         elif kind == "name":
             value = value_of(text)
         elif kind == "unary":
-            value = _unary(text, stack.pop())
+            value = _unary(text, stack.pop(), is_number)
         elif kind == "relocate":
             value = _relocated(text, stack.pop())
         else:
             right = stack.pop()
-            value = fold(_binary(text, stack.pop(), right, true=-1 if dialect == "gnu" else 1))
+            value = fold(_binary(text, stack.pop(), right, dialect, is_number))
         stack.append(value)
     return stack[0]
+
+
+def compute(value: Immediate, addresses: Mapping[str, int], here: int) -> int:
+    """The number that `value` stands for in a statement at the address `here`."""
+
+    def address(name: str) -> int:
+        if not is_formula(name):
+            return here if name == HERE else addresses[name]
+        try:
+            return evaluate(parse(name, "gnu"), "gnu", lambda each: Immediate(address(each))).constant
+        except NoValue:  # a division by a distance of zero, which the assembler will refuse
+            return 0
+
+    return value.constant + sum(address(name) * times for name, times in value.symbols)
+
+
+def is_distance(value: Immediate) -> bool:
+    """Whether `value` stays the same when everything that it names moves together."""
+    return sum(times for name, times in value.symbols if not name.startswith("(")) == 0
 
 
 @lru_cache(maxsize=1 << 12)
@@ -224,7 +249,8 @@ def add(left: Immediate, right: Immediate, times: int) -> Immediate:
         terms[name] = _wrapped(terms.get(name, 0) + times * count)
     if len(terms) > limits.EXPRESSION_DEPTH:
         raise NoValue(f"the expression adds up more than {limits.EXPRESSION_DEPTH} addresses")
-    symbols = tuple((name, count) for name, count in terms.items() if count)
+    has_formula = any(count and is_formula(name) for name, count in terms.items())
+    symbols = tuple((name, count) for name, count in terms.items() if count or has_formula)
     return Immediate(_wrapped(left.constant + times * right.constant), symbols)
 
 
@@ -234,27 +260,38 @@ def _constant(value: Immediate, sign: str) -> int:
     return value.constant
 
 
-def _unary(sign: str, value: Immediate) -> Immediate:
+def _unary(sign: str, value: Immediate, is_number: Test) -> Immediate:
     if sign in ("+", "-"):
         return add(Immediate(0), value, -1 if sign == "-" else 1)
     if sign in ("hi", "lo") and value.symbols:
         _relocatable(value, sign)
-        return Immediate.address_of(f"{sign}({value})")
+        return _formula(f"{sign}({value})", value)
+    if value.symbols and is_number(value):
+        return _formula(f"({sign}({value}))", value)
     number = _constant(value, sign)
     return Immediate({"~": ~number, "!": int(not number), "hi": number >> 16 & 0xFFFF, "lo": number & 0xFFFF}[sign])
 
 
-def _binary(sign: str, left: Immediate, right: Immediate, true: int) -> Immediate:
+def _formula(text: str, *operands: Immediate) -> Immediate:
+    if len(text) > _LONGEST_FORMULA:
+        raise NoValue(f"the expression grows beyond the limit of {_LONGEST_FORMULA:,} characters")
+    named = {name: 0 for operand in operands for name, _ in operand.symbols if not is_formula(name)}
+    return Immediate(0, ((text, 1), *named.items()))
+
+
+def _binary(sign: str, left: Immediate, right: Immediate, dialect: str, is_number: Test) -> Immediate:
     if sign in ("+", "-"):
         return add(left, right, -1 if sign == "-" else 1)
+    if (left.symbols or right.symbols) and is_number(left) and is_number(right):
+        return _formula(f"(({left}){sign}({right}))", left, right)
     a, b = _constant(left, sign), _constant(right, sign)
     if sign in _COMPARISONS:
-        return Immediate(true * _COMPARISONS[sign](a, b))
+        return Immediate((-1 if dialect == "gnu" else 1) * _COMPARISONS[sign](a, b))
     return Immediate(_wrapped(_ARITHMETIC[sign](a, b)))
 
 
 def _relocatable(value: Immediate, sign: str) -> None:
-    if not re.fullmatch(NAME, value.symbol or ""):
+    if not re.fullmatch(SYMBOL, value.symbol or ""):
         raise NoValue(f"`{sign}` applies to one symbol plus a constant")
 
 

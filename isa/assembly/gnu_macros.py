@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from isa.assembly import source
 from isa.assembly.clauses import IDENTIFIER, NAME, Clause, Field, Kind
 from isa.assembly.expansion import EQUATES, Expander
 from isa.assembly.faults import Faults
@@ -20,13 +21,14 @@ _SIGN_TESTS = {
 }  # fmt: skip
 _TEXT_TESTS = (".ifdef", ".ifndef", ".ifnotdef", ".ifb", ".ifnb", ".ifc", ".ifnc", ".ifeqs", ".ifnes")
 _REPETITIONS = (".rept", ".rep", ".irp", ".irpc")
+_BYTES_A_LINE = 24
 
 _FIRST_WORD = re.compile(rf"({NAME})(?!\s*[-+|&^]?=)")
 _DECLARATION = re.compile(r"\s*\.(?:weak|globa?l)\s(.*)", re.I)
 _ASSIGNMENT = re.compile(rf"({NAME})\s*=(?!=)([^#]+)")
 _PARAMETER = re.compile(r"(\w+)(?::(req|vararg))?(?:\s*=\s*(.*))?")
 _KEYWORD = re.compile(r"(\w+)\s*=(?!=)\s*(.*)")
-_REFERENCE = re.compile(r"\\(\(\)|@|\w+)")
+_REFERENCE = re.compile(r"\\(\(\)|@|\+|\w+)")
 _GAP = re.compile(rf"{QUOTED}|[()]|(?<![-+*/%<>=&|^~!\s])\s++(?![-+*/%<>=&|^~!])")
 _LOCAL = re.compile(rf"{QUOTED}|(?<![\w.$])(?:([0-9]+)([bf])|(\.))(?![\w.$])")
 
@@ -45,12 +47,13 @@ class GnuExpander(Expander):
     def __init__(self, machine: Machine, include_dirs: Sequence[Path], faults: Faults) -> None:
         super().__init__(machine, include_dirs, faults)
         self._macros: dict[str, _Macro] = {}
-        self._calls = 0
+        self._calls: Counter[str] = Counter()
         self._numbered: Counter[str] = Counter()  # how often each numeric label has been defined
         self._awaited: dict[str, Field] = {}
         self._declared: set[str] = set()  # anywhere in the main file
         self.commands |= dict.fromkeys(_REPETITIONS, self._repetition) | {
             ".macro": self._define,
+            ".incbin": self._include_bytes,
             ".purgem": self._purge,
             ".exitm": lambda clause: self.leave("macro", clause),
             ".endr": self.stray,
@@ -77,7 +80,7 @@ class GnuExpander(Expander):
         if word in _SIGN_TESTS:
             return bool(_SIGN_TESTS[word](self.symbols.constant(operands), 0))
         if word.endswith("def"):
-            found = self.outline.defines(operands.name())
+            found = self._is_defined(operands.symbol())
         elif word.endswith("b"):
             found = not operands.text
         else:
@@ -85,13 +88,29 @@ class GnuExpander(Expander):
             found = first.strip() == second.strip()
         return found != word.startswith(".ifn")
 
+    def _is_defined(self, name: str) -> bool:
+        """A declaration defines nothing, nor does an equate until all that it names is defined."""
+        waiting, seen = [name], {name}
+        while waiting:
+            value = self.outline.equates.get(name := waiting.pop())
+            if value is None and name not in self.outline.placed:
+                return False
+            if isinstance(value, str) and name not in self.symbols.values:
+                waiting += (fresh := set(IDENTIFIER.findall(value)) - seen)
+                seen |= fresh
+        return True
+
     def call_macro(self, clause: Clause) -> bool:
         called = _FIRST_WORD.match(clause.text) if self._macros else None
         macro = self._macros.get(called[1].lower()) if called else None
         if called is None or macro is None:
             return False
-        bindings = _bind(macro, clause.field.part(called.end())) | {"@": str(self._calls)}
-        self._calls += 1
+        name = called[1].lower()
+        bindings = _bind(macro, clause.field.part(called.end())) | {
+            "@": str(self._calls.total()),
+            "+": str(self._calls[name]),
+        }
+        self._calls[name] += 1
         self.push("macro", self._instantiate(macro.body, [bindings]), clause)
         return True
 
@@ -174,6 +193,17 @@ class GnuExpander(Expander):
             pieces[index] = "" if name == "()" else bindings.get(name, f"\\{name}")
         self.check_length(sum(map(len, pieces)), line.at)
         return "".join(pieces)
+
+    def _include_bytes(self, clause: Clause) -> None:
+        """As `.byte` lines, since the output stands alone."""
+        name, *window = clause.arguments(1, 3)
+        content = source.load(self.find(name), clause.at).encode("utf-8", "surrogateescape")
+        bounds = [self.symbols.constant(member) if member.text else 0 for member in window]
+        if any(bound < 0 for bound in bounds):
+            raise clause.operands.error("the skip and the count of `.incbin` cannot be negative")
+        content = content[bounds[0] if bounds else 0 :][: bounds[1] if len(bounds) > 1 else None]
+        rows = (content[start : start + _BYTES_A_LINE] for start in range(0, len(content), _BYTES_A_LINE))
+        self.push("include", (Line(f".byte {','.join(map(str, row))}", clause.at) for row in rows), clause)
 
     def _complain(self, clause: Clause) -> None:
         message = clause.operands.unquoted() or f"`{clause.word}` was reached"

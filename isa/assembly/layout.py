@@ -7,13 +7,14 @@ twin agree on every address outside the code. Sections lie a page apart, which l
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from isa.assembly.placement import Extent, Placement, exported_names, place, round_up, weak_names
-from isa.assembly.program import Data, Define, Label, Packet, Program, Reserve
+from isa.assembly.expressions import compute
+from isa.assembly.placement import Extent, Placement, content_of, exported_names, place, round_up, weak_names
+from isa.assembly.program import Align, Data, Define, Label, Packet, Program, Reserve
 from isa.diagnostics import Diagnostic, raise_errors
 from isa.forms import Op
-from isa.values import Immediate
+from isa.values import HERE as HERE
+from isa.values import Immediate, is_formula
 
-HERE = "."  # the pseudo-symbol for the address of the statement that uses it
 UNLOADED = (".debug", ".note", ".comment", ".llvm")  # prefixes of the sections that only tools read
 ZEROED = (".bss", ".sbss", ".pbss", ".tbss")
 
@@ -67,7 +68,7 @@ class Image:
 
 def resolve(value: Immediate, symbols: Mapping[str, int], here: int) -> int:
     """The number that `value` stands for in a statement at the address `here`."""
-    return value.constant + sum((here if name == HERE else symbols[name]) * n for name, n in value.symbols)
+    return compute(value, symbols, here)
 
 
 class _AddressSpace:
@@ -89,7 +90,7 @@ def link(programs: Sequence[Program]) -> Image:
     space = _AddressSpace(programs[0].machine.word)
     extents = [(n, extent) for n, placement in enumerate(placements) for extent in placement.extents.values()]
     bases = {(n, e.section.name): space.take(e.size, e.boundary) for n, e in extents if _is_data(e)}
-    undefined = {name: space.take(0) for name in sorted(missing - owners.keys() - {HERE})}
+    undefined = {name: space.take(0) for name in sorted(missing - owners.keys() - {HERE}) if not is_formula(name)}
     bases |= {(n, e.section.name): space.take(e.size, e.boundary) for n, e in extents if not _is_data(e)}
 
     addresses = tuple(
@@ -97,6 +98,8 @@ def link(programs: Sequence[Program]) -> Image:
         for number, placement in enumerate(placements)
     )
     symbols = _symbol_tables(programs, addresses, owners, undefined)
+    for program, table in zip(programs, symbols, strict=True):
+        table |= {name: resolve(Immediate.address_of(name), table, 0) for name in _used(program) if is_formula(name)}
     segments = [
         segment
         for n, program in enumerate(programs)
@@ -122,7 +125,7 @@ def _used(program: Program) -> set[str]:
             case Packet():
                 values += (arg for op in statement.ops for arg in op.args if isinstance(arg, Immediate))
             case Data():
-                values += statement.values
+                values += (*statement.values, statement.count or Immediate(0))
             case Define():
                 values.append(statement.value)
     return {name for value in values for name, _ in value.symbols}
@@ -178,7 +181,7 @@ def _symbol_tables(
         blocked = []
         for number, address, equate in waiting:
             # The assembler works an alias out, from this file's definitions. It also fills in a weak number.
-            names = {name for name, _ in equate.value.symbols} - {HERE}
+            names = {name for name, _ in equate.value.symbols if not is_formula(name)} - {HERE}
             scopes = {n: own if n in defined[number] and not equate.reference else tables for n in names}
             if all(name in scope[number] for name, scope in scopes.items()):
                 known = {name: scope[number][name] for name, scope in scopes.items()}
@@ -199,11 +202,9 @@ def _load(
     bases = {}
     for statement, at, address in zip(program.statements, placement.places, addresses, strict=True):
         bases[at.section] = address - at.offset
-        if isinstance(statement, Data) and at.section in loaded:
-            size = statement.size
-            numbers = (resolve(value, symbols, address + n * size) for n, value in enumerate(statement.values))
-            content = b"".join((n % (1 << 8 * size)).to_bytes(size, program.machine.endian) for n in numbers)
-            content += statement.content
+        if isinstance(statement, Data | Align) and at.section in loaded:
+            content = content_of(statement, symbols, address, at.size, program.machine.endian)
+            content = content[: at.size]
             contents[at.section][at.offset : at.offset + len(content)] = content
     for name, extent in loaded.items():
         section = extent.section

@@ -20,9 +20,10 @@ _UNDECLARED = "undeclared variable"
 class Names:
     """The variables and register aliases in force, over the machine's own registers."""
 
-    def __init__(self, machine: Machine, symbols: Symbols) -> None:
+    def __init__(self, machine: Machine, symbols: Symbols, serial: bool) -> None:
         self.machine = machine
         self.symbols = symbols
+        self.serial = serial
         self._bound: dict[str, Register] = {}
         self._declarations: Counter[str] = Counter()
         self._dummies: set[Register] = set()
@@ -61,6 +62,11 @@ class Names:
         advice = suggestion(name.text, [*self._bound, *self.symbols.outline.equates, *self.symbols.outline.labels])
         if name.text in self.symbols.outline.variables:
             advice = "its declaration must come before it is used"
+        elif not self.serial:  # the chip may well have a register that its description lacks
+            advice = advice or f"if it is another file's, declare it with `.ref {name.text}`" * (
+                self.machine.dialect == "ti"
+            )
+            return Diagnostic(f"the machine's description has no register `{name.text}`", name.at, help=advice)
         elif not advice:
             advice = f"declare it with `.reg CLASS {name.text}`"
             advice += f", or with `.ref {name.text}` if it is another file's symbol" * (self.machine.dialect == "ti")

@@ -57,6 +57,9 @@ class Data:
     content: bytes = b""
     zeros: int = 0
     at: Span | None = None
+    # Where only the layout knows the length: `values` in LEB128, or `content` repeated `count` times.
+    leb128: Literal["signed", "unsigned"] | None = None
+    count: Immediate | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Align:
     boundary: int
     text: str
     at: Span | None = None
+    fill: bytes = b""  # repeated; none for zeros in data and nops in code
+    most: int | None = None  # bytes to skip; if more are needed, none is
 
 
 @dataclass(frozen=True)

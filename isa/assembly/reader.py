@@ -126,7 +126,7 @@ def _build(units: Sequence[Unit], expander: Expander, serial: bool) -> list[Stat
         except limits.Fatal:
             expander.faults.errors += builder.faults.errors
             raise
-        found = {name: at for name, at in builder.anchors.items() if not at[0].startswith(UNLOADED)}
+        found = {name: at for name, at in builder.anchors.items() if not at.section.startswith(UNLOADED)}
         if all(found.get(name) == anchors.get(name) for name in symbols.measured):
             expander.faults.errors += builder.faults.errors
             return builder.statements

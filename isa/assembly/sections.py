@@ -7,9 +7,10 @@ the directive that opened their section. A pass may then add, move or drop one.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from isa.assembly.clauses import Clause
+from isa.assembly.clauses import Clause, Field
 from isa.assembly.placement import FIRST_SECTION
 from isa.assembly.program import Section
+from isa.diagnostics import Error
 
 _CODE_SECTIONS = (".text", ".ptext", ".init", ".fini")
 _CONSTANT_SECTIONS = (".rodata", ".const")
@@ -26,6 +27,7 @@ class Sections:
             self.handlers = {
                 **dict.fromkeys((".text", ".data", ".bss", ".rodata", ".tdata", ".tbss"), self._standard),
                 ".section": self._named,
+                ".subsection": self._subsection,
                 ".pushsection": self._push,
                 ".popsection": self._pop,
                 ".previous": lambda clause: self._return_to(self._previous, clause),
@@ -35,15 +37,20 @@ class Sections:
 
     def _standard(self, clause: Clause) -> Section:
         if clause.operands.text not in ("", "0"):
-            raise clause.operands.error("subsections are not supported", "use a section with a name of its own")
+            raise _no_subsections(clause.operands)
         return self._enter(_section(clause.word, "", clause.printed), clause)
+
+    def _subsection(self, clause: Clause) -> Section:
+        if clause.operands.text not in ("", "0"):
+            raise _no_subsections(clause.operands)
+        return self._return_to(self.current, clause)
 
     def _named(self, clause: Clause) -> Section:
         name, *rest = (member.unquoted() for member in clause.arguments(1))
         if clause.word == ".sect":
             return self._enter(_section(name, "", clause.printed), clause)
         if rest and rest[0].isdigit():
-            raise clause.operands.error("subsections are not supported", "use a section with a name of its own")
+            raise _no_subsections(clause.operands)
         flags, text = rest[0] if rest else "", f".section {clause.operands.text}"
         group, marks = _identity(flags, rest[2:])
         if "?" in flags and self.current.group:
@@ -78,6 +85,10 @@ class Sections:
         first = self._opened.setdefault(section.name, section)
         self._previous, self.current = self.current, replace(first, text=section.text, at=clause.at)
         return self.current
+
+
+def _no_subsections(number: Field) -> Error:
+    return number.error("subsections are not supported", "use a section with a name of its own")
 
 
 def _section(name: str, flags: str, text: str) -> Section:
