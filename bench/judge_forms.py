@@ -136,7 +136,7 @@ def harness(packets: Sequence[Case]) -> str:
         *(line for name, slot in control for line in (f"r0 = {name}", f"{slot} = r0")),
         *copy("r0", "r1"),
         *(*system_call(64, 1), "jump main", "finish: r6 = #93", "trap0(#1)"),
-        *(f".comm record, {RECORD.size}, 8", '.section .arena,"aw"', f".space {ARENA_BYTES}"),
+        *(f".comm record, {RECORD.size}, 8", '.section .arena,"aw"', f".space {ARENA_BYTES} + 0x1234", "datum:"),
     ]
     return "\n".join(lines) + "\n"
 

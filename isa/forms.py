@@ -55,12 +55,13 @@ class ImmediateOperand:
     scale: int = 1
     symbolic: bool = False  # the linker can fill it in
     reach: int = 0  # for a code label: how many bytes away it may lie
+    direct: bool = False  # and whether it must be reached without the linker's stub
 
     def accepts(self, value: Value) -> bool:
         if not isinstance(value, Immediate):
             return False
         if value.symbols:
-            return self.symbolic
+            return self.symbolic and not (self.direct and value.through_stub)
         number = value.constant
         if self.low < 0 and 0 <= number < 1 << self.width:
             number = signed(number, self.width)

@@ -51,11 +51,13 @@ class ImmediateKind:
     scale: int | str
     symbolic: bool
     reach: int
+    direct: bool
 
     def operand(self, word: int, settings: Mapping[str, int]) -> ImmediateOperand:
         scale = self.scale if isinstance(self.scale, int) else settings.get(self.scale) or 1
-        width = max(word, (self.high - self.low).bit_length()) if not self.symbolic else word
-        return ImmediateOperand(self.name, width, self.low * scale, self.high * scale, scale, self.symbolic, self.reach)
+        width = word if self.symbolic else max(word, (self.high - self.low).bit_length())
+        low, high = self.low * scale, self.high * scale
+        return ImmediateOperand(self.name, width, low, high, scale, self.symbolic, self.reach, self.direct)
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,7 @@ class _Layout:
         kind = declared if isinstance(declared, RegisterOperand) else declared.operand(word, self.settings)
         self.operands.append(kind)
         self.pieces += [index, ""]
-        return Operand(index, word if self.codes else kind.width)
+        return Operand(index, word if self.codes and isinstance(kind, RegisterOperand) else kind.width)
 
     def syntax(self) -> tuple[str | int, ...]:
         pieces = [re.sub(" +", " ", piece) if isinstance(piece, str) else piece for piece in self.pieces]

@@ -42,6 +42,8 @@ def wrong_operand(attempts: Sequence[tuple[Form, Sequence[Argument]]], at: Span)
 
 def _range(kind: ImmediateOperand, value: Register | Immediate) -> str:
     step = f", in steps of {kind.scale}" if kind.scale > 1 else ""
+    if isinstance(value, Immediate) and kind.direct and value.through_stub:
+        return f"this instruction cannot reach `{value}` through the linker's stub"
     if isinstance(value, Immediate) and value.symbols:
         return f"`{value}` is not a declared variable or a known constant from {kind.low} to {kind.high}"
     return f"the immediate `{value}` is out of range: this operand takes {kind.low} to {kind.high}{step}"

@@ -1,6 +1,7 @@
 """The registers of a description, from its `registers`, `compose`, `alias`, `variables` and `pairs` lines."""
 
 from collections.abc import Iterable
+from itertools import permutations
 
 from isa.description.entries import Entries, number, only_attributes
 from isa.description.tree import Declaration, Word, fault
@@ -37,6 +38,7 @@ class RegisterFile:
                 raise fault(line.at, "write `alias REGISTER NAME..`")
             (register,) = self.lookup(line.words[:1], line.at)
             self.registers |= dict.fromkeys(map(str, line.words[1:]), register)
+        self._alias_pairs()
 
     def lookup(self, words: Iterable[Word], at: Span) -> tuple[Register, ...]:
         """Registers by name. The name of a class stands for all of its own."""
@@ -65,6 +67,14 @@ class RegisterFile:
             units = () if "zero" in line.attributes else (name,)
             self._add(Register(name, width, units, kinds.get(name, "")), code, line.at)
             self.widths |= dict.fromkeys(units, width)
+
+    def _alias_pairs(self) -> None:
+        """A pair may be named by the aliases of both its halves, as in `lr:fp`."""
+        aliases = [(name, r) for name, r in self.registers.items() if name != r.name]
+        pairs = {r.units: r for r in self.codes if ":" in r.name}
+        for (high_name, high), (low_name, low) in permutations(aliases, 2):
+            if pair := pairs.get(low.units + high.units):
+                self.registers[f"{high_name}:{low_name}"] = pair
 
     def _pair(self, line: Declaration) -> None:
         """Aligned pairs, named as in `r1:0`."""

@@ -56,7 +56,7 @@ def _register_operand(line: Declaration, file: RegisterFile) -> RegisterOperand:
 
 
 def _immediate(line: Declaration, word: int) -> ImmediateKind:
-    only_attributes(line, "signed", "unsigned", "any", "scale", "symbolic", "reach", "else", "prefix", "sets")
+    only_attributes(line, "signed", "unsigned", "any", "scale", "symbolic", "reach", "direct", "else", "prefix", "sets")
     if "any" in line.attributes or "reach" in line.attributes:
         low, high, symbolic = -(1 << word - 1), (1 << word) - 1, True
     else:
@@ -69,7 +69,7 @@ def _immediate(line: Declaration, word: int) -> ImmediateKind:
     if isinstance(scale, int) and scale < 1:
         raise fault(line.at, "a scale is at least 1")
     name = subject(line).lower() if "else" in line.attributes else subject(line)
-    return ImmediateKind(name, low, high, scale, symbolic, number(line, "reach", 0))
+    return ImmediateKind(name, low, high, scale, symbolic, number(line, "reach", 0), "direct" in line.attributes)
 
 
 def _extensible(line: Declaration, short: ImmediateKind) -> Mode:

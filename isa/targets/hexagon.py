@@ -13,7 +13,7 @@ from typing import NamedTuple
 from isa.forms import Access, Form, Op
 from isa.semantics import Apply, Operand, walk
 from isa.targets.hexagon_words import has_duplex, instructions, seated
-from isa.values import Register, Unit, Value
+from isa.values import Immediate, Register, Unit, Value
 
 WORD = 4
 MOST_WORDS = 4
@@ -71,6 +71,14 @@ def _unfused(ops: Sequence[Op]) -> str | None:
 
 def _slot_1_taken(ops: Sequence[Op]) -> str | None:
     return None if seated(instructions(ops)) else "beside a cache operation, slot 1 is only for the 32-bit ALU"
+
+
+def _fused_with_stub(ops: Sequence[Op]) -> str | None:
+    """The assembler forms the compound unasked, and then has no relocation for it."""
+    stubbed = [op for op in ops if any(isinstance(arg, Immediate) and arg.through_stub for arg in op.args)]
+    if stubbed and any(each.feeder and each.op in stubbed for each in instructions(ops)):
+        return "a jump through the linker's stub cannot form a compound"
+    return None
 
 
 def _branches_out_of_order(ops: Sequence[Op]) -> str | None:
@@ -179,6 +187,7 @@ _CHECKS: tuple[tuple[str, Callable[[Sequence[Op]], str | None]], ...] = (
     ("extended", _too_many_words),
     ("new", _bad_producer),
     ("branch", _branches_out_of_order),
+    ("branch", _fused_with_stub),
     ("closer", _loop_register_written),
     ("load", _base_loaded),
     ("conditional", _same_condition),
