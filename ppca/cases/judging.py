@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isa.assembly.reader import read_file
-from isa.diagnostics import Error
+from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine
 from ppca.build import build
 from ppca.cases.baseline import Cost, read_baseline, rises
@@ -18,6 +18,7 @@ from ppca.cases.suite import Case, Suite, read_suite
 from ppca.options import Options
 from ppca.running import Program, Run
 from ppca.settings import Pointer
+from ppca.unchecked import check_warnings
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Job:
     level: str
     max_cycles: int  # at which a run is taken to be endless
     against_baseline: bool
+    ordinary: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Outcome:
     cost: Cost | None = None  # of the build
     source_cycles: int = 0
     seconds: float = 0.0
+    ran: bool = True  # false if the cases could not be read or built
+    warnings: tuple[Diagnostic, ...] = ()  # of the build's check
 
 
 def judge(job: Job) -> list[Outcome]:
@@ -42,16 +46,16 @@ def judge(job: Job) -> list[Outcome]:
         suite = read_suite(job.path)
         recorded = read_baseline(job.path).get(f"O{job.level}", {}) if job.against_baseline else {}
     except Error as error:
-        return [Outcome("reading the cases", _lines(error))]
+        return [Outcome("reading the cases", _lines(error), ran=False)]
     try:
         bench = _Bench(suite, job, recorded)
     except Error as error:
-        return [Outcome("building", _lines(error))]
+        return [Outcome("building", _lines(error), ran=False)]
     outcomes = []
     for case in suite.cases:
         start = time.perf_counter()
         outcome = bench.judge(case)
-        outcomes.append(replace(outcome, seconds=time.perf_counter() - start))
+        outcomes.append(replace(outcome, seconds=time.perf_counter() - start, warnings=bench.warnings))
     return outcomes
 
 
@@ -64,7 +68,8 @@ class _Bench:
         self.job, self.recorded = job, recorded
         source = read_file(suite.sources[0], suite.target)
         others = [read_file(path, source.machine) for path in suite.sources[1:]]
-        result = build(source, Options(level=job.level))
+        result = build(replace(source, ordinary=job.ordinary or suite.ordinary), Options(level=job.level))
+        self.warnings = tuple(check_warnings(result))
         self.machine = source.machine
         self.bytes = result.report["text_bytes"] + result.report["data_bytes"]
         self.source, self.built = Program([source, *others]), Program([result.program, *others])

@@ -18,7 +18,9 @@ def junit_xml(results: Iterable[tuple[Job, Sequence[Outcome]]]) -> str:
         for outcome in outcomes:
             case = ElementTree.SubElement(suite, "testcase", _time([outcome]), classname=name, name=outcome.case)
             if outcome.problems:
-                failure = ElementTree.SubElement(case, "failure", message=outcome.problems[0])
+                failure = ElementTree.SubElement(
+                    case, "failure" if outcome.ran else "error", message=outcome.problems[0]
+                )
                 failure.text = "\n".join(outcome.problems)
         everything += outcomes
     root.attrib = _totals(everything)
@@ -31,5 +33,6 @@ def _time(outcomes: Sequence[Outcome]) -> dict[str, str]:
 
 
 def _totals(outcomes: Sequence[Outcome]) -> dict[str, str]:
-    failures = sum(bool(outcome.problems) for outcome in outcomes)
-    return {"tests": str(len(outcomes)), "failures": str(failures), **_time(outcomes)}
+    failures = sum(bool(outcome.problems) for outcome in outcomes if outcome.ran)
+    errors = sum(not outcome.ran for outcome in outcomes)
+    return {"tests": str(len(outcomes)), "failures": str(failures), "errors": str(errors), **_time(outcomes)}

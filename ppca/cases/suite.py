@@ -14,7 +14,7 @@ from ppca.options import LEVELS
 from ppca.settings import Pointer, Setting, parse_value
 
 SOURCE_SUFFIXES = (".p", ".s", ".S")
-SUITE_KEYS = {"source": (str, list), "target": (str,), "entry": (str,), "case": (list,)}
+SUITE_KEYS = {"source": (str, list), "target": (str,), "entry": (str,), "ordinary": (bool,), "case": (list,)}
 CASE_KEYS = {
     "name": (str,),
     "entry": (str,),
@@ -23,7 +23,7 @@ CASE_KEYS = {
     "output": (str,),
     "max_cycles": (int, dict),
 }
-TOML_NAMES = {str: "a string", list: "an array", dict: "a table", int: "an integer"}
+TOML_NAMES = {str: "a string", list: "an array", dict: "a table", int: "an integer", bool: "true or false"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Suite:
     sources: tuple[Path, ...]  # the first is built, and the rest are linked with it
     target: str | None
     cases: tuple[Case, ...]
+    ordinary: bool = False  # the promise of `--ordinary`, about the first source
 
 
 def find_suites(paths: Iterable[Path]) -> list[Path]:
@@ -54,6 +55,14 @@ def find_suites(paths: Iterable[Path]) -> list[Path]:
         else:
             found.append(path.with_suffix(".toml") if path.suffix in SOURCE_SUFFIXES else path)
     return list(dict.fromkeys(found))
+
+
+def sources_of(path: Path) -> tuple[Path, ...]:
+    """None if the file of cases is faulty, which running it reports."""
+    try:
+        return read_suite(path).sources
+    except Error:
+        return ()
 
 
 def _is_suite(path: Path) -> bool:
@@ -86,6 +95,7 @@ def read_suite(path: Path) -> Suite:
         sources,
         str(path.parent / target) if target and target.endswith(".isa") else target,
         tuple(cases),
+        table.get("ordinary", False),
     )
 
 

@@ -9,7 +9,7 @@ from itertools import product
 
 from isa.targets import load_machine, split_target
 from ppca.cli.arguments import pass_list, positive
-from ppca.cli.files import write_all
+from ppca.cli.files import STANDARD_OUTPUT, check_outputs, write_all
 from ppca.cli.terminal import progress_display
 from ppca.design.executors import measure_all
 from ppca.design.exploring import FIGURES, Point, Row, mark_pareto_front
@@ -71,6 +71,8 @@ def _sweep(text: str) -> list[str]:
 
 def run(args: argparse.Namespace) -> int:
     points = list(_points(args))
+    descriptions = (split_target(target)[0] for target in args.targets)
+    check_outputs([*args.files, *descriptions], [args.csv, args.html, STANDARD_OUTPUT if args.json else None])
     found: dict[int, Row] = {}
     with progress_display(quiet=False) as progress:
         for index, row in measure_all(points, args.processes, args.scheduler):

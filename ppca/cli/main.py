@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from isa.diagnostics import Error
+from isa.diagnostics import Diagnostic, Error
 from ppca.cli.terminal import show
 from ppca.collector import rare_collections
 from ppca.version import VERSION
@@ -30,28 +30,51 @@ INTERRUPTED = 130
 @rare_collections()
 def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # or the interpreter searches them all for cycles as it ends
+    _prepare_streams()
+    try:
+        try:
+            return _run(list(sys.argv[1:] if argv is None else argv))
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Error as error:
+        show(error.diagnostics)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            what = "cannot write the output" if error.filename is None else f"cannot use `{error.filename}`"
+            show([Diagnostic(f"{what}: {error.strerror or error}")])
+        _drop_unwritten()
+    return 1
+
+
+def _prepare_streams() -> None:
+    """A stream that was closed becomes one that refuses its use, which is then reported like any other fault."""
+    sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names and source lines need not be in the locale's encoding
-    arguments = list(sys.argv[1:] if argv is None else argv)
+
+
+def _drop_unwritten() -> None:
+    """Python would try again as it exits, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _run(arguments: list[str]) -> int:
     name = ALIASES.get(arguments[0], arguments[0]) if arguments else ""
     if name in COMMANDS:
         parser = argparse.ArgumentParser(f"ppca {name}", description=COMMANDS[name])
         del arguments[0]
     else:
         name, parser = "optimize", _main_parser()
-    try:
-        command = import_module(f"ppca.cli.{name}")
-        command.add_arguments(parser)
-        status: int = command.run(parser.parse_intermixed_args(arguments))
-        sys.stdout.flush()
-    except Error as error:
-        show(error.diagnostics)
-        return 1
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
-        return 1
+    command = import_module(f"ppca.cli.{name}")
+    command.add_arguments(parser)
+    status: int = command.run(parser.parse_intermixed_args(arguments))
     return status
 
 

@@ -10,17 +10,19 @@ from isa.assembly.limits import FILE_BYTES
 from isa.assembly.program import Program
 from isa.assembly.reader import read_text
 from isa.assembly.source import load
-from isa.diagnostics import Diagnostic
+from isa.diagnostics import Diagnostic, Error
+from isa.targets import split_target
 from ppca.algebra.rules import Rule, read_rules
 from ppca.build import Rejected, Result, build
 from ppca.cli.arguments import add_ordinary, definitions, natural, pass_list, positive
-from ppca.cli.files import encode, make_folder, make_rule, protect_inputs, write_all
+from ppca.cli.files import STANDARD_OUTPUT, check_outputs, make_folder, make_rule, write_all
 from ppca.cli.terminal import progress_display, show
 from ppca.flow.lifting import lift
 from ppca.options import DEFAULT_EFFORT, LEVELS, Context, Options
 from ppca.pipeline import PASSES, SHORTHANDS
 from ppca.report.loops import describe_loops, loop_lines
 from ppca.report.registers import dimacs_graphs
+from ppca.unchecked import check_warnings
 
 REJECTED = 3
 
@@ -58,7 +60,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--spill", action="store_true", help="use the stack if the registers run out")
     add_ordinary(parser)
     add("--no-check", dest="check", action="store_false", help="do not check the output against the source")
-    add("--report", metavar="R.json|R.html", help="write the figures of the build, or a page that shows it")
+    add(
+        "--report",
+        dest="reports",
+        action="append",
+        default=[],
+        metavar="R.json|R.html",
+        help="write the figures of the build, or a page that shows it; may be repeated",
+    )
     add("-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="look here for includes")
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
     add("--depfile", metavar="F.d", help="write a Make rule that lists what the output depends on")
@@ -86,9 +95,15 @@ def run(args: argparse.Namespace) -> int:
     name = args.file if args.file != "-" else "<stdin>.s" if args.assembled else "<stdin>.p"
     source = read_text(text, name, args.target, args.include_dirs, definitions(args.defines))
     source = replace(source, ordinary=args.ordinary)
-    if args.dump_graphs:
-        _dump_graphs(source, options, args.dump_graphs)
-    protect_inputs([args.file, *source.includes], [output, args.report, args.depfile])
+    output = output or STANDARD_OUTPUT
+    read = [*([] if args.file == "-" else [args.file]), *source.includes]
+    graphs = _graphs(source, options, args.dump_graphs) if args.dump_graphs else {}
+    check_outputs(
+        [*read, *args.rules, split_target(source.machine.origin)[0]], [output, *args.reports, args.depfile, *graphs]
+    )
+    if args.dump_graphs:  # before the build, so that there are graphs of a routine that does not fit
+        make_folder(args.dump_graphs)
+        write_all(graphs)
     try:
         with progress_display(quiet=args.quiet) as progress:
             result = build(source, options, progress)
@@ -101,16 +116,13 @@ def run(args: argparse.Namespace) -> int:
             ]
         )
         return REJECTED
-    files = {args.report: _report(result, args.report, text)} if args.report else {}
+    files = {report: _report(result, report, text) for report in args.reports}
     if args.depfile:
-        files[args.depfile] = make_rule(output, [*([] if args.file == "-" else [args.file]), *source.includes])
-    to_file = output and output != "-"
-    write_all(files | {output: result.text} if to_file else files)
-    if not to_file:
-        sys.stdout.buffer.write(encode(result.text))
+        files[args.depfile] = make_rule(output, read)
+    write_all(files | {output: result.text})
     if not args.quiet:
-        show([*result.diagnostics, *_unchecked(result)])
-        if sys.stderr.isatty() and to_file:
+        show([*result.diagnostics, *check_warnings(result)])
+        if sys.stderr.isatty() and output != STANDARD_OUTPUT:
             loops = (loop for routine in result.routines for loop in describe_loops(routine, result.context))
             sys.stderr.writelines(f"{line}\n" for loop in loops for line in loop_lines(loop))
             for change in result.changes:
@@ -120,9 +132,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _text_of(file: str) -> str:
-    if file == "-":
+    if file != "-":
+        return load(Path(file))
+    try:
         return sys.stdin.buffer.read(FILE_BYTES + 1).decode("utf-8", "surrogateescape")
-    return load(Path(file))
+    except OSError as error:
+        raise Error(Diagnostic(f"cannot read standard input: {error.strerror}")) from None
 
 
 def _report(result: Result, name: str, source_text: str) -> str:
@@ -143,16 +158,7 @@ def _proved_rules(paths: list[Path]) -> tuple[Rule, ...]:
     return rules
 
 
-def _dump_graphs(source: Program, options: Options, folder: Path) -> None:
-    """Before the build, so that there are graphs of a routine that does not fit."""
+def _graphs(source: Program, options: Options, folder: Path) -> dict[str, str]:
     context = Context(source.machine, options)
     graphs = ((r.name, *each) for r in lift(source).routines for each in dimacs_graphs(r, context).items())
-    make_folder(folder)
-    write_all({str(folder / f"{name}.{kind}.col"): text for name, kind, text in graphs})
-
-
-def _unchecked(result: Result) -> list[Diagnostic]:
-    verdicts = {"proof": result.checks.proof, "simulation": result.checks.simulation}
-    if not result.context.options.check or any(str(verdict) == "passed" for verdict in verdicts.values()):
-        return []
-    return [Diagnostic(f"{name}: {verdict}", severity="warning") for name, verdict in verdicts.items()]
+    return {str(folder / f"{name}.{kind}.col"): text for name, kind, text in graphs}

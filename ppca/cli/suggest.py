@@ -8,7 +8,7 @@ from typing import Any
 
 from isa.assembly.reader import read_file
 from ppca.cli.arguments import positive
-from ppca.cli.files import make_folder, protect_inputs, write_all
+from ppca.cli.files import check_outputs, make_folder, write_all
 from ppca.design.cuts import Limits
 from ppca.design.suggesting import suggest
 from ppca.options import DEFAULT_EFFORT, LEVELS, Options
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     suggestion = suggest(sources, parse_settings(args.set), limits, args.most, options)
     if args.emit:
         files = {str(args.emit / name): text for name, text in suggestion.files.items()}
-        protect_inputs([*args.files, sources[0].machine.origin], files)
+        check_outputs([*args.files, sources[0].machine.origin], files)
         make_folder(args.emit)
         write_all(files)
     print(json.dumps(suggestion.report) if args.json else "\n".join(_summary(suggestion.report)))

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from multiprocessing import Pool
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from isa.diagnostics import Diagnostic, Error
 from ppca.cases.baseline import baseline_path, updated_baseline
 from ppca.cases.judging import Job, Outcome, judge
 from ppca.cases.junit import junit_xml
-from ppca.cases.suite import find_suites
-from ppca.cli.arguments import positive
-from ppca.cli.files import write_all
+from ppca.cases.suite import find_suites, sources_of
+from ppca.cli.arguments import add_ordinary, positive
+from ppca.cli.files import check_outputs, write_all
 from ppca.cli.run import cycle_count
+from ppca.cli.terminal import show
 from ppca.options import LEVELS
 from sim.execution import MAX_CYCLES
 
@@ -32,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="default: every core",
     )
+    add_ordinary(parser)
     add("--junit", metavar="F", help="also write the outcomes as JUnit XML")
     add("--update-baseline", action="store_true", help="record cycles and bytes beside the cases")
     add("--max-cycles", type=cycle_count, default=MAX_CYCLES, metavar="N", help="default: %(default)s")
@@ -42,10 +45,16 @@ def run(args: argparse.Namespace) -> int:
     paths = find_suites(args.paths)
     if not paths:
         raise Error(Diagnostic("no cases were found", help="put NAME.toml, with a `[[case]]`, beside NAME.p"))
+    if args.junit:
+        _check_junit(args.junit, paths)
     levels = dict.fromkeys(args.levels or ["2"])
-    jobs = [Job(path, level, args.max_cycles, not args.update_baseline) for path in paths for level in levels]
+    jobs = [
+        Job(path, level, args.max_cycles, not args.update_baseline, args.ordinary) for path in paths for level in levels
+    ]
     results = list(zip(jobs, _with_progress(_judge_all(jobs, args.jobs), len(jobs)), strict=True))
     for job, outcomes in results:
+        warnings = dict.fromkeys(warning for outcome in outcomes for warning in outcome.warnings)
+        show(replace(warning, message=f"{job.path} -O{job.level}: {warning.message}") for warning in warnings)
         for outcome in outcomes:
             _print_outcome(job, outcome, args.verbose)
         costs = {outcome.case: outcome.cost for outcome in outcomes if outcome.cost and not outcome.problems}
@@ -56,6 +65,11 @@ def run(args: argparse.Namespace) -> int:
     failed = [bool(outcome.problems) for _, outcomes in results for outcome in outcomes]
     print(f"{failed.count(False)} passed, {failed.count(True)} failed")
     return int(any(failed))
+
+
+def _check_junit(name: str, suites: Sequence[Path]) -> None:
+    for suite in suites:
+        check_outputs([suite, *sources_of(suite)], [name, str(baseline_path(suite))])
 
 
 def _judge_all(jobs: Sequence[Job], processes: int) -> Iterator[list[Outcome]]:
