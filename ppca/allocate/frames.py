@@ -17,7 +17,7 @@ from isa.semantics import Apply, Effect, Expr, Load, Read, Store, Write, inputs
 from isa.values import Register
 from ppca.allocate.copies import make_copy
 from ppca.allocate.stack import SLOTS, NoFrame, StackMap
-from ppca.allocate.unwinding import Stage, describe_frame
+from ppca.allocate.unwinding import Stage, describe_frame, frame_rules
 from ppca.allocate.wrapping import separate_entries, with_epilogue, with_prologue
 from ppca.flow.liveness import Units
 from ppca.flow.origins import ELSEWHERE
@@ -61,9 +61,10 @@ def add_frame(routine: Routine, machine: Machine, saved: Units, spilled_bytes: i
         code = transfers(load_slot, live) + _move_stack(machine, stack.pointer, size, live)
         return staged(code, Stage.FILLED, Stage.LEFT)
 
-    routine = separate_entries(routine, machine) if routine.unwound else routine
+    described = any(frame_rules(routine, machine))
+    routine = separate_entries(routine, machine) if described else routine
     framed = with_prologue(with_epilogue(routine, machine, epilogue), machine, prologue)
-    return describe_frame(routine, framed, machine, size, slots, stages) if routine.unwound else framed
+    return describe_frame(routine, framed, machine, size, slots, stages) if described else framed
 
 
 def _check_room(routine: Routine, stack: StackMap) -> None:

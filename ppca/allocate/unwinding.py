@@ -41,32 +41,34 @@ class Stage(Enum):
 
 def directive(statement: Statement) -> str | None:
     """The word after `.cfi_`."""
-    found = match(r"\s*\.cfi_(\w+)", statement.text) if isinstance(statement, Verbatim) else None
+    found = match(r"\s*\.cfi_(\w+)", statement.text.lower()) if isinstance(statement, Verbatim) else None
     return found[1] if found else None
 
 
 def frame_rules(routine: Routine, machine: Machine) -> list[Rules | None]:
     """For each block; None outside `.cfi_startproc`. Raises `NoFrame` at a directive that is not understood."""
-    reader, found = _Reader(machine), []
-    between: Sequence[Statement] = ()
-    for block in routine.blocks:
-        for statement in _in_force((*between, *block.header)):
+    reader, found = _Reader(machine, Rules() if routine.unwound else None), []
+    for statements in _directives(routine).values():
+        for statement in statements:
             reader.read(statement)
         found.append(reader.rules)
+    return found
+
+
+def _directives(routine: Routine) -> dict[str, list[Verbatim]]:
+    """Those before each block. What stands above `.cfi_startproc` or `.cfi_endproc` is of the routine before."""
+    found = {}
+    between: Sequence[Statement] = ()
+    for block in routine.blocks:
+        own = [s for s in (*between, *block.header) if isinstance(s, Verbatim) and directive(s) not in (None, *NEUTRAL)]
+        found[block.label] = own[max((n for n, s in enumerate(own) if directive(s) in BRACKETS), default=0) :]
         between = block.footer
     return found
 
 
-def _in_force(statements: Sequence[Statement]) -> list[Verbatim]:
-    """What stands above `.cfi_startproc` or `.cfi_endproc` is of the routine before."""
-    found = [s for s in statements if isinstance(s, Verbatim) and directive(s) not in (None, *NEUTRAL)]
-    return found[max((n for n, s in enumerate(found) if directive(s) in BRACKETS), default=0) :]
-
-
 class _Reader:
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self.rules: Rules | None = Rules()
+    def __init__(self, machine: Machine, rules: Rules | None) -> None:
+        self.machine, self.rules = machine, rules
         self.remembered: list[Rules] = []
 
     def read(self, statement: Verbatim) -> None:
@@ -145,23 +147,27 @@ def describe_frame(
         block.label: rules and _with_base(rules, stack, index)
         for index, (block, rules) in enumerate(zip(source.blocks, frame_rules(source, machine), strict=True))
     }
+    directives = _directives(source)
+    stated = {id(s) for each in directives.values() for s in each if directive(s) not in BRACKETS}
+
+    def rest(statements: Sequence[Statement]) -> tuple[Statement, ...]:
+        return tuple(statement for statement in statements if id(statement) not in stated)
+
     blocks, current = list[Block](), Rules()
     for index, block in enumerate(framed.blocks):
         # A block that leaves in another's place carries on from there.
         rules = old[block.label if block.label in old else framed.blocks[framed.predecessors[index][0]].label]
+        block = replace(block, header=rest(block.header), footer=rest(block.footer))
         if rules is None:
             blocks.append(block)
             continue
-        own = _in_force(block.header)
-        current = Rules() if own and directive(own[0]) == "startproc" else current
-        stated = {id(statement) for statement in own if directive(statement) not in BRACKETS}
-        block = replace(block, header=tuple(s for s in block.header if id(s) not in stated))
+        current = Rules() if "startproc" in map(directive, directives.get(block.label, ())) else current
         for stage, piece in _cut(block, stages, framed):
             wanted = known[stage] if stage else _displaced(rules, size, saved)
             blocks.append(replace(piece, header=(*piece.header, *_changes(current, wanted))))
             current = wanted
     if last := old[source.blocks[-1].label]:  # the next routine may lie under the same `.cfi_startproc`
-        blocks[-1] = replace(blocks[-1], footer=(*blocks[-1].footer, *_changes(current, last)))
+        blocks[-1] = replace(blocks[-1], footer=(*_changes(current, last), *blocks[-1].footer))
     return framed.with_blocks(blocks)
 
 

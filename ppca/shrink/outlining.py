@@ -30,7 +30,7 @@ from ppca.shrink.repeats import LIKENESSES, Family, Site, best_first, grow
 from ppca.shrink.sharing import Sharing, cheapest, live_before, sharings
 from ppca.shrink.sizes import DISTANT
 from ppca.shrink.splicing import finish
-from ppca.shrink.steps import Line, Step, as_steps
+from ppca.shrink.steps import Step, as_steps
 from ppca.shrink.survey import Survey, scopes_of
 from ppca.shrink.workshop import Edit, Replacements, Workshop
 
@@ -76,7 +76,7 @@ class _Outliner:
             if survey.scope(line.block.label).section not in self.closed
             for index, step in enumerate(line.steps)
             if index and (self._may_move(step) or self._may_end(step))
-            if not (survey.routine.unwound and self._hides_return(step, survey, line))
+            if not self._hides_return(step, survey.link_saved.get(line.block.label))
         ]
         for likeness in LIKENESSES:
             seeds = defaultdict(list)
@@ -102,9 +102,9 @@ class _Outliner:
         relaxable = any("@" in name for op in step.ops for name in symbols_of(op))  # the linker may rewrite the call
         return bool(step.call and step.call.certain and simple and not step.reads and not relaxable)
 
-    def _hides_return(self, last: Step, survey: Survey, line: Line) -> bool:
+    def _hides_return(self, last: Step, saved: bool | None) -> bool:
         """Would a call here overwrite the return address where `.cfi_*` directives say that it is?"""
-        return not last.call and (self._needs_keeping(last) or line.block.label not in survey.link_saved)
+        return saved is not None and not last.call and (not saved or self._needs_keeping(last))
 
     def _needs_keeping(self, last: Step) -> bool:
         return not last.call and not self.link_units.isdisjoint(last.live)
@@ -137,8 +137,9 @@ class _Outliner:
             first, *_ = together = list(sites)
             steps = [*_replaced(together, calls), *shop.jump(first.survey.onward(first.line))]
             blocks[first.survey] |= shop.rebuilt(first.line.block, steps)
-        subroutine = Routine(label, (block,), unwound=any(site.survey.routine.unwound for site in family))
-        overhead = FRAME_DESCRIPTION * (subroutine.unwound and self._lacks_description(_section(family[0])))
+        unwound = any(site.line.block.label in site.survey.link_saved for site in family)
+        subroutine = Routine(label, (block,), unwound=unwound)
+        overhead = FRAME_DESCRIPTION * (unwound and self._lacks_description(_section(family[0])))
         return Edit(blocks, [*calls[family[0]], *body], sharing.table, subroutine=subroutine, overhead=overhead)
 
     def _lacks_description(self, section: str) -> bool:

@@ -72,14 +72,14 @@ class Survey:
         return self._scopes[self.routine.position[label]]
 
     @cached_property
-    def link_saved(self) -> set[str]:
-        """The blocks in which an unwinder does not look for the return address in the link register."""
-        machine = self.context.machine
+    def link_saved(self) -> dict[str, bool]:
+        """For each block that `.cfi_*` directives describe, whether they say that the return address is saved."""
+        labels, machine = self.routine.position, self.context.machine
         try:
-            described = zip(self.routine.blocks, frame_rules(self.routine, machine), strict=True)
+            described = zip(labels, frame_rules(self.routine, machine), strict=True)
         except NoFrame:
-            return set()
-        return {b.label for b, rules in described if not rules or str(machine.convention.link) in rules.registers}
+            return dict.fromkeys(labels, False)
+        return {label: str(machine.convention.link) in rules.registers for label, rules in described if rules}
 
     def live_at(self, label: str) -> Units:
         return self.liveness.live_in[self.routine.position[label]]

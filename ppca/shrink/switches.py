@@ -92,7 +92,9 @@ def _used_after(line: Line, survey: Survey) -> Units:
     """What is live after a dispatch, other than merely because the calling convention might pass it on."""
 
     def told(block: Block) -> Block:
-        call = block.call and (block.call if block.call.callee else replace(block.call, reads=NOTHING))
+        call = block.call and (
+            block.call if block.call.callee else replace(block.call, reads=block.call.reads - passed)
+        )
         leaving = block.exit and replace(block.exit, implied=block.exit.implied - passed)
         return replace(block, call=call, exit=leaving)
 
