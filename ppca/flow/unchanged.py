@@ -10,12 +10,13 @@ that the convention would let go. So at the exits of a routine these are live to
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from isa.forms import Op
-from isa.machine import Machine
-from isa.semantics import TRUE, Apply, Expr, Load, Read, Store, Write
+from isa.machine import Machine, units_of
+from isa.semantics import Apply, Expr, Load, Read, Store, Write
 from isa.values import Unit
-from ppca.flow.dataflow import propagate, reachable
+from ppca.flow.dataflow import post_order, propagate, reachable
 from ppca.flow.liveness import NOTHING, Liveness, Units, packet_step
 from ppca.flow.routine import Block, Routine
 
@@ -24,24 +25,52 @@ _REVERSIBLE = ("cat", "slice", "zext", "sext", "select", "add", "sub", "xor", "o
 Holders = frozenset[tuple[Unit, Unit]]  # a register or MEMORY, and the register whose entry value it may hold
 
 
+class _Way(NamedTuple):
+    """What control reaches from one entry."""
+
+    routine: int
+    blocks: set[int]
+    written: Units  # by its own operations, and by its calls out of the file
+    callees: set[str]
+    restored: Units
+
+
 def keep_unchanged(routines: Sequence[Routine], machine: Machine) -> list[Routine]:
-    changes = _changes(routines, machine)
-    return [_with_unread_writes(_with_unchanged(routine, changes, machine), machine) for routine in routines]
-
-
-def _changes(routines: Sequence[Routine], machine: Machine) -> dict[str, Units]:
-    """What running from each entry may write, with what its callees in the file write."""
-    bodies = {
-        block.label: [routine.blocks[each] for each in reachable(routine.successors, [index])]
-        for routine in routines
-        for index, block in enumerate(routine.blocks)
+    livenesses = [Liveness(routine) for routine in routines]
+    ways = {
+        block.label: _way(number, start, livenesses[number], machine)
+        for number, routine in enumerate(routines)
+        for start, block in enumerate(routine.blocks)
         if block.entry
     }
-    changes = {label: NOTHING.union(*(_own(block, machine) for block in body)) for label, body in bodies.items()}
-    callees = {label: {name for block in body for name in block.callees} for label, body in bodies.items()}
-    while changes != (grown := {k: own.union(*(changes[c] for c in callees[k])) for k, own in changes.items()}):
+    kept = [[NOTHING] * len(routine.blocks) for routine in routines]
+    for label, changed in _changes(ways).items():
+        way, routine = ways[label], routines[ways[label].routine]
+        entry = routine.blocks[routine.position[label]].entry
+        for index in way.blocks if entry and not entry.hint else ():
+            kept[way.routine][index] |= machine.caller_saved - machine.flags - changed
+    routines = [r.with_blocks(map(Block.leaving, r.blocks, each)) for r, each in zip(routines, kept, strict=True)]
+    return _with_unread_writes(routines, machine)
+
+
+def _way(number: int, start: int, liveness: Liveness, machine: Machine) -> _Way:
+    routine = liveness.routine
+    blocks = reachable(routine.successors, [start])
+    written = NOTHING.union(*(_own(routine.blocks[index], machine) for index in blocks))
+    callees = {name for index in blocks for name in routine.blocks[index].callees}
+    return _Way(
+        number, blocks, written, callees, _restored(routine, start, machine.caller_saved & liveness.live_in[start])
+    )
+
+
+def _changes(ways: Mapping[str, _Way]) -> dict[str, Units]:
+    """What running from each entry may leave changed, its callees in the file included."""
+    changes = dict.fromkeys(ways, NOTHING)
+    while True:
+        grown = {k: way.written.union(*(changes[c] for c in way.callees)) - way.restored for k, way in ways.items()}
+        if grown == changes:
+            return changes
         changes = grown
-    return changes
 
 
 def _own(block: Block, machine: Machine) -> Units:
@@ -53,20 +82,8 @@ def _own(block: Block, machine: Machine) -> Units:
     return written
 
 
-def _with_unchanged(routine: Routine, changes: Mapping[str, Units], machine: Machine) -> Routine:
-    registers, liveness = machine.caller_saved - machine.flags, Liveness(routine)
-    kept = [NOTHING] * len(routine.blocks)
-    for start, block in enumerate(routine.blocks):
-        if block.entry and not block.entry.hint:
-            changed = registers & changes[block.label]
-            restored = _restored(routine, start, changed & liveness.live_in[start], changes)
-            for index in reachable(routine.successors, [start]):
-                kept[index] |= (registers - changed) | restored.get(index, NOTHING)
-    return routine.with_blocks(block.leaving(units) for block, units in zip(routine.blocks, kept, strict=True))
-
-
-def _restored(routine: Routine, start: int, read: Units, changes: Mapping[str, Units]) -> dict[int, Units]:
-    """At each exit, the registers among `read` that may have been given their entry values back."""
+def _restored(routine: Routine, start: int, read: Units) -> Units:
+    """The registers among `read` that may have been given their entry values back at an exit."""
     rewritten: set[Unit] = set()
 
     def run(index: int, holders: Holders) -> Holders:
@@ -76,14 +93,12 @@ def _restored(routine: Routine, start: int, read: Units, changes: Mapping[str, U
             rewritten.update(place for place, unit in gained if place == unit)
             killed = packet_step(packet).kills
             holders = frozenset(pair for pair in holders if pair[0] not in killed) | gained
-        if not (block.call and block.call.certain):
-            return holders
-        lost = changes.get(block.call.callee or block.call.home or "", block.call.clobbers) & block.call.clobbers
+        lost = block.call.clobbers if block.call and block.call.certain and not block.callees else NOTHING
         return frozenset(pair for pair in holders if pair[0] not in lost)
 
     arriving = propagate(routine.successors, {start: frozenset((unit, unit) for unit in read)}, run, frozenset.union)
-    leaving = {index: run(index, holders) for index, holders in arriving.items() if routine.blocks[index].exit}
-    return {index: frozenset(u for u in rewritten if (u, u) in holders) for index, holders in leaving.items()}
+    leaving = [run(index, holders) for index, holders in arriving.items() if routine.blocks[index].exit]
+    return frozenset(unit for unit in rewritten if leaving and all((unit, unit) in holders for holders in leaving))
 
 
 def _carried(op: Op, holders: Holders) -> Iterator[tuple[Unit, Unit]]:
@@ -107,15 +122,28 @@ def _sources(node: Expr) -> Iterator[Unit]:
             yield from (unit for arg in args for unit in _sources(arg))
 
 
-def _with_unread_writes(routine: Routine, machine: Machine) -> Routine:
-    liveness, registers = Liveness(routine), machine.caller_saved - machine.flags
+def _with_unread_writes(routines: Sequence[Routine], machine: Machine) -> list[Routine]:
+    """Callees first: what one leaves unread, as a helper that restores registers does, its caller may pass on."""
+    home = {block.label: number for number, routine in enumerate(routines) for block in routine.blocks}
+    calls = [[home[name] for block in routine.blocks for name in block.callees] for routine in routines]
+    finished, left = list(routines), dict[str, Units]()
+    for number in post_order(calls, range(len(routines))):
+        finished[number], unread = _keeping_unread(routines[number], left, machine)
+        left |= dict.fromkeys(routines[number].position, unread)
+    return finished
+
+
+def _keeping_unread(routine: Routine, left: Mapping[str, Units], machine: Machine) -> tuple[Routine, Units]:
+    """With what it leaves unread at its exits."""
+    liveness, registers = Liveness(routine), frozenset(machine.widths) - machine.flags
     unread, replaced = [], []
     for index, block in enumerate(routine.blocks):
         found = NOTHING
         for step, live in liveness.forwards(index)[: len(block.packets)]:
             forwarded = (op.read_units - op.old_units for op in step.ops)
-            surely = (a.register.units for op in step.ops for a in op.writes if a.guard == TRUE or not op.ends_block)
-            found = (found - step.kills) | (registers & NOTHING.union(*surely)).difference(live, *forwarded)
+            # What a conditional return writes, the code that runs on never sees.
+            written = (op.written_units for op in step.ops if not (op.ends_block and op.form["conditional"]))
+            found = (found - step.kills) | (registers & NOTHING.union(*written)).difference(live, *forwarded)
         unread.append(found)
         replaced.append(NOTHING.union(*(op.killed_units for op in block.ops)))
 
@@ -123,14 +151,18 @@ def _with_unread_writes(routine: Routine, machine: Machine) -> Routine:
         return (units - replaced[index]) | unread[index]
 
     def after(index: int, units: Units) -> Units:
-        call = routine.blocks[index].call
-        return before_call(index, units) - (call.clobbers if call and call.certain else NOTHING)
+        block = routine.blocks[index]
+        passed_on = NOTHING.union(*(left.get(name, NOTHING) for name in block.callees)) - liveness.live_out[index]
+        lost = block.call.clobbers if block.call and block.call.certain else NOTHING
+        return (before_call(index, units) - lost) | (passed_on if block.call else NOTHING)
 
     arriving = propagate(routine.successors, dict.fromkeys(range(len(unread)), NOTHING), after, frozenset.union)
-
-    def informed(index: int, block: Block) -> Block:
+    blocks, at_exits = [], NOTHING
+    for index, block in enumerate(routine.blocks):
         if block.call and not block.call.callee:
-            block = replace(block, call=block.call.reading(before_call(index, arriving[index]) & block.call.clobbers))
-        return block if block.exit and block.exit.hint else block.leaving(after(index, arriving[index]))
-
-    return routine.with_blocks(informed(index, block) for index, block in enumerate(routine.blocks))
+            block = replace(block, call=block.call.reading(before_call(index, arriving[index])))
+        if block.exit and not block.exit.hint:
+            leaving = after(index, arriving[index]) & machine.caller_saved
+            block, at_exits = block.leaving(leaving), at_exits | leaving
+        blocks.append(block)
+    return routine.with_blocks(blocks), at_exits - units_of([machine.convention.link])

@@ -87,6 +87,12 @@ def _flattened(liveness: Liveness, fork: Fork, in_loop: bool, context: Context) 
     follows = follows and all(block.adjoins for block in routine.blocks[fork.head + 1 : fork.join + 1])
     joins = follows and may_merge(routine, fork.join, [fork.head, *fork.arms]) and len(join.packets) < LARGEST_NEIGHBOUR
     onward = Block(join.label, ()) if follows else _jump_to(join, routine, context.machine)
+    # Debugging data measures between labels, so those of an arm that lies elsewhere stay there.
+    distant = (
+        fork.taken in fork.arms and fork.taken > fork.head + len(fork.arms) and fork.taken + 1 < len(routine.blocks)
+    )
+    if distant:
+        parts[-1] = replace(parts[-1], header=())
     merged = joined([*parts, join if joins else onward])
 
     def cycles(index: int) -> int:
@@ -98,7 +104,11 @@ def _flattened(liveness: Liveness, fork: Fork, in_loop: bool, context: Context) 
     if estimate(merged.packets, live, context) > shared + sum(map(cycles, fork.arms)) / 2 + in_loop:
         return None
     gone = {*fork.arms, *[fork.join] * joins}
-    return routine.with_blocks(merged if b is head else b for i, b in enumerate(routine.blocks) if i not in gone)
+    blocks = [merged if block is head else block for block in routine.blocks]
+    if distant:
+        following = blocks[fork.taken + 1]
+        blocks[fork.taken + 1] = replace(following, header=(*blocks[fork.taken].header, *following.header))
+    return routine.with_blocks(block for index, block in enumerate(blocks) if index not in gone)
 
 
 def _jump_to(block: Block, routine: Routine, machine: Machine) -> Block:
