@@ -98,7 +98,7 @@ def _restored(routine: Routine, start: int, read: Units) -> Units:
 
     arriving = propagate(routine.successors, {start: frozenset((unit, unit) for unit in read)}, run, frozenset.union)
     leaving = [run(index, holders) for index, holders in arriving.items() if routine.blocks[index].exit]
-    return frozenset(unit for unit in rewritten if leaving and all((unit, unit) in holders for holders in leaving))
+    return frozenset(unit for unit in rewritten if any((unit, unit) in holders for holders in leaving))
 
 
 def _carried(op: Op, holders: Holders) -> Iterator[tuple[Unit, Unit]]:
