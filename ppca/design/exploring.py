@@ -1,7 +1,7 @@
 """Build and run one kernel at one point of a design space, and compare the points."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class Point:
     target: str
     options: Options
     settings: Inputs  # if there are none, the inputs of the file's regression cases
+    ordinary: bool = False
 
     def row(self, error: str | None = None, **figures: int) -> Row:
         flow = f"-O{self.options.level}" if self.options.passes is None else ",".join(self.options.passes)
@@ -48,7 +49,8 @@ def measure(point: Point) -> Row:
 
 def _measure(point: Point) -> Row:
     source, native = _read(point)
-    result = build(source if native else carry(source, load_machine(point.target)), point.options)
+    carried = source if native else carry(source, load_machine(point.target))
+    result = build(replace(carried, ordinary=point.ordinary), point.options)
     before, after = Program([source]), Program([result.program])
     cycles = 0
     for entry, inputs in inputs_of(Path(point.file), point.settings) or [(None, {})]:

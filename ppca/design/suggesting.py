@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def suggest(sources: Sequence[Assembly], settings: Inputs, limits: Limits, most:
     extended = describe(files[DESCRIPTION], DESCRIPTION)
     files |= {n: rewritten_kernel(k, elected, extended, DESCRIPTION) for n, k in zip(names, kernels, strict=True)}
     simulated = [
-        _simulate(source, read_text(files[name], name, extended), inputs, options)
+        _simulate(source, replace(read_text(files[name], name, extended), ordinary=source.ordinary), inputs, options)
         for source, name, inputs in zip(sources, names, runs, strict=True)
         if inputs and elected
     ]
