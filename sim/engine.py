@@ -87,6 +87,7 @@ def _fill(line: Array, status: Array, limits: Array, image: Array, pool: Array, 
         word = image[address >> THREE] if loaded else pool[_scramble(address, status.seed) % u64(len(pool))]
         if status.stack_noise and _in_stack(address, status):
             word = _scramble(address, status.stack_noise)
+            word = word if status.stack_noise & ONE else pool[word % u64(len(pool))]
         for patch in range(len(patches)):
             if patches[patch, 0] == address:
                 word = word & ~patches[patch, 1] | patches[patch, 2]

@@ -85,7 +85,7 @@ STATUS = np.dtype(
             "seed",  # this and the rest are for sparse memory: a new seed renews every line but the stack's
             "stack_start",
             "stack_size",
-            "stack_noise",  # unless zero, it scrambles what the stack begins with
+            "stack_noise",  # unless zero, it scrambles what the stack begins with, or if even, draws it anew
             "stack_pointer",  # its slot, if an interrupt is to come before every packet
             "stack_written",  # no byte of the stack below this differs from what it began with
             "lines",

@@ -1,6 +1,5 @@
 """What a file says about its symbols: where each is defined, and what names it."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,11 +8,10 @@ from isa.assembly.placement import FIRST_SECTION
 from isa.assembly.program import Data, Declare, Define, Label, Packet, Program, Reserve, Section, Statement
 from isa.diagnostics import Span
 from isa.forms import Op
-from isa.values import Immediate
+from isa.values import Immediate, is_formula
 
 CALL_SITE_TABLES = ".gcc_except_table"  # the prefix of their sections
 UNWINDER_TABLES = (CALL_SITE_TABLES, ".eh_frame")
-_RELOCATED = re.compile(r"(?:hi|lo)\((.+?)(?:[-+]\d+)?\)|(.+)@\w+")
 
 
 class Reference(NamedTuple):
@@ -35,9 +33,8 @@ class Reference(NamedTuple):
 
 
 def names_in(value: Immediate) -> list[str]:
-    """The reader makes a symbol of `x@GOT` or `hi(x)`, and each of these names `x`."""
-    matches = ((name, _RELOCATED.fullmatch(name)) for name, _ in value.symbols if name != HERE)
-    return [found[1] or found[2] if found else name for name, found in matches]
+    """The reader makes a symbol of `x@GOT`, which names `x`."""
+    return [name.partition("@")[0] for name, _ in value.symbols if name != HERE and not is_formula(name)]
 
 
 def is_loaded(section: Section) -> bool:

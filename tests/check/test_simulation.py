@@ -47,9 +47,9 @@ ALIKE = {
         CALLER.format("call g / call g"),
         CALLER.format("call g / r3 = #5 / call g"),
     ),
-    "a value computed from an unwritten stack slot": (
-        "r2 = memw(r29+#-8) / p0 = cmp.eq(r2,#0) / r1 = p0",
-        "r1 = #255",
+    "a value computed from an undefined one": (
+        ".entry r0 / p0 = cmp.eq(r4,#0) / r1 = p0",
+        ".entry r0 / r1 = #255",
     ),
     "a tail call": (CALLER.format("call g"), "jump g"),
     "a stack slot of the output's own": (

@@ -72,8 +72,8 @@ def private_jump_tables(flow: Flow) -> set[str]:
     named = {name for each in references(listing.program) if each.op for name in each.names}
 
     def is_followed(label: str) -> bool:
-        names = {name for data in listing.data[label] for value in data.values for name, _ in value.symbols}
-        return all(listing.labels.get(name) in targets for name in names - {label, "."})
+        names = {name for data in listing.data[label] for value in data.values for name, n in value.symbols if n > 0}
+        return all(listing.labels.get(name) in targets for name in names)
 
     return set(filter(is_followed, listing.jump_tables & listing.constants & named - listing.exported))
 
@@ -97,8 +97,9 @@ def _same_contents(ours: Object, theirs: Object, flow: Flow) -> bool:
         content, rest = bytearray(), list[object]()
         for part in parts:
             if isinstance(part, Align):
-                rest.append((len(content), part.boundary))
+                rest.append((len(content), part.boundary, part.fill, part.most))
                 continue
+            rest += [(len(content), part.leb128, part.count)] if part.leb128 or part.count else []
             for value in part.values:
                 rest += [(len(content), part.size, sorted(value.symbols))] if value.symbols else []
                 content += (value.constant % (1 << 8 * part.size)).to_bytes(part.size, flow.machine.endian)

@@ -82,7 +82,7 @@ def _text(statement: Statement) -> Hashable:
         case Packet():
             return frozenset((op.form, op.args) for op in statement.ops), len(statement.ops)
         case Data():
-            return statement.size, statement.values, statement.content, statement.zeros
+            return statement.size, statement.values, statement.content, statement.zeros, statement.count
         case Unmodelled():
             return "".join(statement.text.split())
     return statement.boundary if isinstance(statement, Align) else None

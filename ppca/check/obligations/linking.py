@@ -17,7 +17,6 @@ from ppca.check.interface import entries
 from ppca.check.symbols import UNWINDER_TABLES, Reference, in_sections, references
 
 VISIBILITIES = (".hidden", ".protected", ".internal")
-_THROUGH_THE_LOADER = re.compile(r"@(?:PLT|PCREL|\w*GOT)")
 
 
 def keeps_symbols(source: Flow, output: Flow) -> Iterator[Diagnostic]:
@@ -91,11 +90,10 @@ def _crossings(program: Program) -> Iterator[tuple[tuple[str, str, str], Referen
 
 
 def stays_position_independent(source: Flow, output: Flow) -> Iterator[Diagnostic]:
-    """The loader cannot mend an address in code or in a read-only table."""
-    ours = list(references(source.listing.program))
-    if any(_THROUGH_THE_LOADER.search(str(each.value)) for each in ours) and not any(map(_is_absolute, ours)):
+    """The loader cannot mend an address in code or in a read-only table. Only ELF has shared libraries."""
+    if source.machine.dialect == "gnu" and not any(map(_is_absolute, references(source.listing.program))):
         for reference in filter(_is_absolute, references(output.listing.program)):
-            message = f"the source is position-independent, and `{reference.value}` is an absolute address"
+            message = f"the source could go into a shared library, and `{reference.value}` is an absolute address"
             yield Diagnostic(message, reference.at)
 
 

@@ -45,9 +45,10 @@ class Excuses:
             return None
         for subject, junk in self._variations(specials) if left else ():
             again = rerun(subject, junk)
-            if not _same_course(ours, again, same_addresses=subject is self._source):
-                return None
             moved = subject is not self._source
+            same_path = np.array_equal(self._source.course(ours.path), subject.course(again.path))
+            if again.fault or not same_path or not _same_steps(ours, again, same_addresses=not moved):
+                return None
             left = [d for d in left if d.probe(again) == d.probe(ours) or (moved and self._is_label(d))]
             if not left:
                 break
@@ -127,9 +128,7 @@ class Excuses:
         return found
 
 
-def _same_course(a: Observation, b: Observation, same_addresses: bool) -> bool:
-    if b.fault or not np.array_equal(a.path, b.path):
-        return False
+def _same_steps(a: Observation, b: Observation, same_addresses: bool) -> bool:
     if same_addresses:
         return np.array_equal(a.accesses, b.accesses) and [e.target for e in a.events] == [e.target for e in b.events]
     return (len(a.events), len(a.memories), len(a.accesses)) == (len(b.events), len(b.memories), len(b.accesses))

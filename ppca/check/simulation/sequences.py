@@ -105,7 +105,7 @@ class Sequences:
             if is_plain.any():
                 mine, other = self._apart_from_plain(ours, theirs, mine[~is_plain], other, mine[is_plain])
             if not all(map(np.array_equal, ours.columns(mine), theirs.columns(other))):
-                mine, other = self._paired(ours.listed(mine), theirs.listed(other))
+                other = self._matched(ours.listed(mine), theirs.listed(other))
         except _Mismatch as mismatch:
             yield _parting(ours, theirs, *mismatch.args)
             return
@@ -126,26 +126,23 @@ class Sequences:
                     raise _Mismatch(access.row, None)
         return mine[~aside], other[~also_aside]
 
-    def _paired(self, ours: list[_Access], theirs: list[_Access]) -> tuple[Rows, Rows]:
-        """The rows in matching order, given that the accesses within a group have none."""
-        pairs: list[tuple[int, int]] = []
-        coming, due = self._groups(ours), list[_Access]()
+    def _matched(self, ours: list[_Access], theirs: list[_Access]) -> Rows:
+        """The output's rows in the order of the source's."""
+        rows, due = [], iter(ours)
         for group in self._groups(theirs):
             while group:
-                due = due or next(coming, [])
-                pair = next(((a, b) for a in due for b in group if a.what == b.what), None)
-                if pair is None:
-                    raise _Mismatch(due[0].row if due else None, group[0].row)
-                due.remove(pair[0])
-                group.remove(pair[1])
-                pairs.append((pair[0].row, pair[1].row))
-        if due := due or next(coming, []):
-            raise _Mismatch(due[0].row, None)
-        mine, other = np.array(pairs, np.intp).T
-        return mine, other
+                access = next(due, None)
+                twin = next((each for each in group if access and each.what == access.what), None)
+                if twin is None:
+                    raise _Mismatch(access.row if access else None, group[0].row)
+                group.remove(twin)
+                rows.append(twin.row)
+        if access := next(due, None):
+            raise _Mismatch(access.row, None)
+        return np.array(rows, np.intp)
 
     def _groups(self, accesses: list[_Access]) -> Iterator[list[_Access]]:
-        """The loads of a packet come in no order, nor do its stores unless the machine says so."""
+        """The loads of a packet may stand in any order, and so may its stores unless the machine orders them."""
 
         def key(access: _Access) -> tuple[int, bool, int]:
             stores = access.what[-1]

@@ -17,7 +17,7 @@ from ppca.check.simulation.addresses import AddressMap
 from ppca.check.simulation.calls import Sites
 from sim.lowering import lower
 from sim.memory import FlatMemory, Region, SparseMemory, patch
-from sim.microcode import Words
+from sim.microcode import Indices, Words
 from sim.processor import Processor
 from sim.slots import mask, parts
 
@@ -102,6 +102,18 @@ class Subject:
                 np.array(masks, np.uint64),
             )
         return self._cells[units]
+
+    def course(self, path: Indices) -> NDArray[np.intp]:
+        """A path without the assembler's padding, which comes and goes as the code moves."""
+        statements: NDArray[np.intp] = self._from_the_end[path]
+        return statements[statements != 0]
+
+    @cached_property
+    def _from_the_end(self) -> NDArray[np.intp]:
+        last = len(self.program.statements)
+        return np.array(
+            [0 if packet.padding else last - packet.position for packet in self.executable.packets], np.intp
+        )
 
     def packet_at(self, label: str) -> int | None:
         packets = enumerate(self.executable.packets)
