@@ -81,7 +81,7 @@ def test_a_difference_outside_the_entries_is_found(case):
 
 def test_data_may_be_spelled_in_another_way():
     data = RETURN + ".section .rodata / .globl v / v: "
-    assert compare(read(data + ".word 0x201 / .zero 2"), read(data + ".byte 1, 2, 0, 0 / .half 0")).same
+    assert not compare(read(data + ".word 0x201 / .zero 2"), read(data + ".byte 1, 2, 0, 0 / .half 0")).difference
 
 
 def test_a_label_that_is_handed_out_from_within_a_routine_leaves_it_undecided():

@@ -1,5 +1,6 @@
 """A distance between labels is left to the assembler, unless the reader was certain of it."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from isa.assembly.layout import HERE, link
@@ -10,7 +11,7 @@ from ppca.check.symbols import references
 
 
 def keeps_distances(source: Flow, output: Flow) -> Iterator[Diagnostic]:
-    """One may vanish with a dead operation, but then no number of its size appears."""
+    """One may vanish with a dead operation, but then no further number of its size appears."""
     kept = {each.value.symbols for each in references(output.listing.program)}
     operands = (each for each in references(source.listing.program) if each.op and each.value.symbols not in kept)
     lost = [each for each in operands if len(each.value.symbols) > 1 and HERE not in dict(each.value.symbols)]
@@ -24,6 +25,6 @@ def keeps_distances(source: Flow, output: Flow) -> Iterator[Diagnostic]:
             )
 
 
-def _numbers(flow: Flow) -> set[int]:
+def _numbers(flow: Flow) -> Counter[int]:
     operands = (arg for position in flow.steps for op in flow.listing.ops(position) for arg in op.args)
-    return {arg.constant for arg in operands if isinstance(arg, Immediate) and not arg.symbols}
+    return Counter(arg.constant for arg in operands if isinstance(arg, Immediate) and not arg.symbols)

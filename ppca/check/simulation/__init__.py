@@ -73,7 +73,7 @@ def _search(twins: Twins, searches: Sequence[Search], effort: int) -> Verdict | 
         if complete or sum(search.work for search in searches) >= effort * BUDGET:
             break
         patience = min(effort * PATIENCE, effort * BUDGET / len(searches))
-        active = [search for search in active if search.work - search.last_progress < patience]
+        active = [search for search in active if search.work - search.last_progress < patience and not search.given_up]
     return None
 
 

@@ -83,6 +83,7 @@ class Observation:
     frames: list[int] = field(default_factory=list)  # marks of how much stack was in use
     fault: Diagnostic | None = None
     endless: bool = False
+    unknown: bool = False  # the fault is that it came to code which is not understood
     cut: bool = False  # at its last event, so there is no exit to compare
     off_the_end: bool = False  # of the code, which is how a fragment with no return leaves
     exit: Hint | None = None
@@ -188,11 +189,15 @@ class _Observer:
             hint = processor.executable.barriers[int(processor.status["next"])].statement
             self.seen.exit = hint if isinstance(hint, Hint) else None
             return False
+        barrier = processor.executable.barriers.get(int(processor.status["next"]))
+        if stop == Stop.NO_CODE and barrier and (word := self.subject.raw_words.get(barrier.address)):
+            self.seen.fault, self.seen.unknown = Diagnostic("the run reached a raw word", word.at), True
+            return False
         self.seen.off_the_end = stop == Stop.NO_CODE and len(self.frames) == 1
         return False if self.seen.off_the_end else self._fail(stop)
 
     def _fail(self, stop: Stop) -> bool:
-        self.seen.endless = stop in (Stop.PAUSED, Stop.EXHAUSTED)
+        self.seen.endless, self.seen.unknown = stop in (Stop.PAUSED, Stop.EXHAUSTED), stop == Stop.UNMODELLED
         self.seen.fault = explain(self.processor, Stop.PAUSED if self.seen.endless else stop)
         return False
 

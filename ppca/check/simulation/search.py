@@ -23,6 +23,7 @@ ACCESSES_KEPT = 96
 LOOK_AHEAD = 5  # packets
 LOADS_SHOWN = 12
 SIMPLER_VALUES = range(5)
+FUTILE_RUNS = 100  # a routine is given up once so many in a row have come to code that is not understood
 
 # Work is counted in trials of a small routine. Each of these costs about as much as one.
 PACKETS_PER_TRIAL, CALLS_PER_TRIAL, LINES_PER_TRIAL, REPLAYED_PER_TRIAL = 12_000, 10, 150, 100
@@ -67,6 +68,7 @@ class Search:
         self._max_cycles, self._long_attempts = min(SHORT_RUN * effort, LONGEST_RUN), LONG_ATTEMPTS
         self._obstacle = ""  # why the latest run that was discarded could not be used
         self._agreed = False
+        self._futile_runs = 0
         self.work = 0.0
         self.last_progress = 0.0  # the work done when a packet was last reached for the first time
 
@@ -75,10 +77,14 @@ class Search:
         name = self._routine.entry.name
         return PASSED if self._agreed else not_checked(f"no run of `{name}` can be compared: {self._obstacle}")
 
+    @property
+    def given_up(self) -> bool:
+        return self._futile_runs >= FUTILE_RUNS
+
     def advance(self, work: float) -> Verdict | None:
         """Make trials for so much more work. Returns the failure, if one is found."""
         limit = self.work + work
-        while self.work < limit:
+        while self.work < limit and not self.given_up:
             result = self._try(self._generator.next())
             if result.difference:
                 return self._report(self._simplify(result))
@@ -162,6 +168,7 @@ class Search:
                     self._generator.palette.trips += trips[packet].examples()
 
     def _learn(self, result: _Result) -> None:
+        self._futile_runs = self._futile_runs + 1 if result.ours.unknown else 0
         addresses = None if result.ours.fault else result.ours.accesses[:, 2]
         self._generator.learn(result.trial, result.theirs is not None, addresses)
         if result.theirs is None:

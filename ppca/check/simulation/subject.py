@@ -15,6 +15,7 @@ from isa.values import Immediate, Register, Unit
 from ppca.check.saves import helper_named
 from ppca.check.simulation.addresses import AddressMap
 from ppca.check.simulation.calls import Sites
+from ppca.check.symbols import in_sections
 from sim.lowering import lower
 from sim.memory import FlatMemory, Region, SparseMemory, patch
 from sim.microcode import Indices, Words
@@ -155,6 +156,12 @@ class Subject:
         """The addresses of exported and function-typed labels."""
         declared = (s for s in self.program.statements if isinstance(s, Declare) and s.what != "external")
         return {name: self.symbols[name] for s in declared for name in s.names if name in self.label_positions}
+
+    @cached_property
+    def raw_words(self) -> dict[int, Data]:
+        """The data of sections of code, by address."""
+        addresses, statements = self.image.addresses[0], in_sections(self.program)
+        return {addresses[n]: s for n, section, s in statements if isinstance(s, Data) and section.executable}
 
     @cached_property
     def exported_addresses(self) -> frozenset[int]:
