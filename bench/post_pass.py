@@ -2,9 +2,9 @@
 
     python -m bench.post_pass [-O 1] [--setting=-Oz].. [--keep FOLDER] [PROGRAM..]
 
-Each file goes through the command, in a process of its own, with every check on. Before and after, the
-program runs in QEMU for its results and packets, and in the simulator for its modelled cycles. The exit
-status is 1 if a result differs or a goal is missed.
+Each file goes through the command, in a process of its own, with every check on: once by default and once
+with --ordinary. Before and after, the program runs in QEMU for its results and packets, and in the simulator for its
+modelled cycles. The exit status is 1 if a result differs or a goal is missed.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -29,6 +29,7 @@ HEADERS = (Path("/usr/include/stb/stb_image.h"), Path("/usr/include/newlib/stdli
 INCLUDES = ("-DNDEBUG", "-D__IEEE_LITTLE_ENDIAN", f"-I{STB}", *(f"-isystem{path.parent}" for path in HEADERS))
 UNPACKED = "-O2 -mllvm -disable-packetizer"
 SETTINGS = ("-O2", "-Oz", UNPACKED)
+MODES = {"default": [], "--ordinary": ["--ordinary"]}
 LEAST_OPTIMIZED, MOST_UNPACKED = 0.95, 1.10
 MOST_SECONDS, MOST_MEGABYTES = 60, 1024  # for stb_image at -Oz
 
@@ -125,48 +126,58 @@ def wrong_sizes(files: Files) -> Iterator[str]:
             yield f"{name} has {ours} bytes for us and {theirs} for llvm-size"
 
 
-def judge_builds(builds: list[Build], is_timed: bool) -> Iterator[str]:
+def judge_builds(mode: str, builds: list[Build], is_timed: bool) -> Iterator[str]:
     optimized = [flag for build in builds for flag in build.optimized]
     seconds, megabytes = sum(build.seconds for build in builds), max(build.megabytes for build in builds)
-    print(f"    {sum(optimized)} of {len(optimized)} routines optimized; {seconds:.1f} s, {megabytes:.0f} MB")
+    print(f"    {mode}: {sum(optimized)} of {len(optimized)} routines optimized; {seconds:.1f} s, {megabytes:.0f} MB")
     for check, verdict in sorted({pair for build in builds for pair in build.checks.items()}):
-        print(f"    {check}: {verdict}")
+        print(f"        {check}: {verdict}")
     if sum(optimized) < LEAST_OPTIMIZED * len(optimized):
         yield "too many routines are passed through"
     if is_timed and (seconds > MOST_SECONDS or megabytes > MOST_MEGABYTES):
         yield f"the build takes more than {MOST_SECONDS} s or {MOST_MEGABYTES} MB"
 
 
-def judge_outputs(name: str, setting: str, sources: Files, outputs: Files, for_size: bool) -> Iterator[str]:
-    before, after = observe(name, sources), observe(name, outputs)
-    old, new = (sum(map(toolchain.text_bytes, files.values())) for files in (sources, outputs))
-    print(f"    packets {before.packets} -> {after.packets}, cycles {before.cycles} -> {after.cycles}")
-    print(f"    bytes {old} -> {new}")
-    yield from wrong_sizes(sources)
-    yield from wrong_sizes(outputs)
-    if after.output != before.output:
-        yield "the results differ"
-    if not (before.simulated and after.simulated):
-        yield "the simulator differs from QEMU"
-    if after.cycles > before.cycles and not for_size:
-        yield "it takes more cycles than before"
-    if setting == UNPACKED and not for_size:
-        ratio = after.packets / observe(name, compile_subject(name, "-O2")).packets
-        print(f"    {ratio:.3f} of the packets of clang's -O2")
-        if ratio > MOST_UNPACKED:
-            yield f"it has over {MOST_UNPACKED} of the packets of clang's -O2"
+def print_row(title: str, cells: Iterable[object]) -> None:
+    print(f"    {title:24}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
+
+
+def judge_outputs(name: str, setting: str, versions: dict[str, Files], for_size: bool) -> Iterator[str]:
+    """`versions` are the source's files, and then those of each mode."""
+    seen = {version: observe(name, files) for version, files in versions.items()}
+    print_row("", versions)
+    print_row("packets", (each.packets for each in seen.values()))
+    print_row("cycles", (each.cycles for each in seen.values()))
+    print_row("bytes", (sum(map(toolchain.text_bytes, files.values())) for files in versions.values()))
+    packed = observe(name, compile_subject(name, "-O2")).packets if setting == UNPACKED and not for_size else None
+    if packed:
+        print_row("packets / clang's -O2", (f"{each.packets / packed:.3f}" for each in seen.values()))
+    for version, behaviour in seen.items():
+        faults = list(wrong_sizes(versions[version]))
+        if behaviour.output != seen["source"].output:
+            faults.append("the results differ")
+        if not behaviour.simulated:
+            faults.append("the simulator differs from QEMU")
+        if behaviour.cycles > seen["source"].cycles and not for_size:
+            faults.append("it takes more cycles than before")
+        if packed and version in MODES and behaviour.packets > MOST_UNPACKED * packed:
+            faults.append(f"it has over {MOST_UNPACKED} of the packets of clang's -O2")
+        yield from (f"{version}: {fault}" for fault in faults)
 
 
 def judge(name: str, setting: str, flags: list[str], folder: Path) -> Iterator[str]:
     """Print the figures of one program at one setting, and yield what is wrong with them."""
     print(name, setting, flush=True)
-    sources, tag = compile_subject(name, setting), re.sub(r"\W+", "-", setting)
+    versions = {"source": compile_subject(name, setting)}
+    is_timed = (name, setting, flags) == ("stb_image", "-Oz", ["-O1"])
     try:
-        builds = {file: rebuild(text, flags, folder / f"{file}{tag}.s") for file, text in sources.items()}
-        is_timed = (name, setting, flags) == ("stb_image", "-Oz", ["-O1"])
-        yield from judge_builds(list(builds.values()), is_timed)
-        outputs = {file: build.text for file, build in builds.items()}
-        yield from judge_outputs(name, setting, sources, outputs, for_size="-Os" in flags)
+        for mode, promise in MODES.items():
+            tag = re.sub(r"\W+", "-", f"{setting} {mode}")
+            sources = versions["source"].items()
+            builds = {file: rebuild(text, flags + promise, folder / f"{file}{tag}.s") for file, text in sources}
+            yield from (f"{mode}: {fault}" for fault in judge_builds(mode, list(builds.values()), is_timed))
+            versions[mode] = {file: build.text for file, build in builds.items()}
+        yield from judge_outputs(name, setting, versions, for_size="-Os" in flags)
     except toolchain.ToolError as error:
         yield str(error)
 

@@ -6,7 +6,7 @@ protocols: the routines in bench/protocols, against the smaller of the input and
 stb:       stb_image and stb_sprintf as clang makes them smallest, with the time and memory of the build.
 scaling:   a file ten times over against the file once.
 
-Builds are checked, and run in QEMU before and after.
+Builds are checked, and run in QEMU before and after. The first two parts build by default and with --ordinary.
 The exit status is 1 if results differ or a goal is missed.
 """
 
@@ -15,7 +15,8 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,13 +24,14 @@ from typing import NamedTuple
 
 from bench import post_pass, toolchain
 from bench.dsp_kernels import linked
+from bench.post_pass import MODES, print_row
 from isa.assembly.reader import read_file
 from ppca.build import build
 from ppca.options import Options
 
 PROTOCOLS = Path(__file__).parent / "protocols"
 SMALLEST = "-Oz -mllvm -spill-func-threshold=1"
-LEAST_ROUTINES, LEAST_IN_C, LEAST_TEXT, LEAST_TOTAL, LEAST_ORDINARY = 6, 3, 0.30, 0.15, 0.03
+LEAST_ROUTINES, LEAST_IN_C, LEAST_TEXT, LEAST_TOTAL, LEAST_IN_STB = 6, 3, 0.30, 0.15, 0.03
 MOST_SECONDS, MOST_MEGABYTES = 120, 1024
 COPIES, MOST_GROWTH = 10, 15
 
@@ -54,62 +56,75 @@ def behaviour(name: str, assembly: str) -> tuple[bytes, int]:
     return outcome.output, sum(line.cycles for line in profile if Path(line.file).stem == name)
 
 
-def protocol_builds(path: Path, folder: Path) -> tuple[str, str]:
+def protocol_builds(path: Path, mode: str, folder: Path) -> tuple[str, str]:
     """The baseline and the -Os build."""
     inputs = [toolchain.compile_c(path, "-Oz")] if path.suffix == ".c" else []
     if inputs:
         (path := folder / f"{path.stem}.s").write_text(inputs[0])
-    fast, small = (build(read_file(path, "hexagon"), Options(level)).text for level in "1s")
-    (folder / f"{path.stem}.out.s").write_text(small)
+    source = replace(read_file(path, "hexagon"), ordinary=bool(MODES[mode]))
+    fast, small = (build(source, Options(level)).text for level in "1s")
+    (folder / f"{path.stem}.{mode.lstrip('-')}.out.s").write_text(small)
     return min([*inputs, fast], key=lambda text: sum(size_of(text))), small
 
 
 def protocols(folder: Path, pattern: str = "*") -> Iterator[str]:
-    print(f"{'routine':12}{'text':>20}{'text + tables':>22}{'cycles':>24}")
-    reached, before, after = [], 0, 0
+    print(" " * 12 + "".join(f"{mode:^66}" for mode in MODES))
+    print(f"{'routine':12}" + f"{'text':>22}{'text + tables':>22}{'cycles':>22}" * len(MODES))
+    sizes: dict[str, dict[Path, tuple[Size, Size]]] = {mode: {} for mode in MODES}
     for path in sorted(p for p in PROTOCOLS.glob(f"{pattern}.[cp]") if p.stem != "driver"):
-        builds = protocol_builds(path, folder)
-        (old, new), (was, now) = map(size_of, builds), (behaviour(path.stem, text) for text in builds)
-        pairs = (old.text, new.text), (sum(old), sum(new)), (was[1], now[1])
+        pairs: list[tuple[int, int]] = []
+        for mode in MODES:
+            baseline, small = protocol_builds(path, mode, folder)
+            old, new = sizes[mode][path] = size_of(baseline), size_of(small)
+            was, now = behaviour(path.stem, baseline), behaviour(path.stem, small)
+            pairs += (old.text, new.text), (sum(old), sum(new)), (was[1], now[1])
+            if was[0] != now[0]:
+                yield f"{mode}: the results of {path.stem} differ"
         print(f"{path.name:12}" + "".join(f"{a:8} ->{b:6} {b / a - 1:+4.0%}" for a, b in pairs), flush=True)
-        if was[0] != now[0]:
-            yield f"the results of {path.stem} differ"
-        reached += [path.suffix] * (new.text <= (1 - LEAST_TEXT) * old.text)
-        before, after = before + sum(old), after + sum(new)
-    print(f"text falls by {LEAST_TEXT:.0%} in {len(reached)}; in all {before} -> {after}, {after / before - 1:+.0%}")
+    for mode in MODES:
+        yield from judge_protocols(mode, sizes[mode])
+
+
+def judge_protocols(mode: str, sizes: dict[Path, tuple[Size, Size]]) -> Iterator[str]:
+    reached = [path.suffix for path, (old, new) in sizes.items() if new.text <= (1 - LEAST_TEXT) * old.text]
+    before, after = (sum(map(sum, column)) for column in zip(*sizes.values(), strict=True))
+    total = f"in all {before} -> {after}, {after / before - 1:+.0%}"
+    print(f"{mode}: text falls by {LEAST_TEXT:.0%} in {len(reached)}; {total}")
     if len(reached) < LEAST_ROUTINES or reached.count(".c") < LEAST_IN_C:
-        yield f"too few routines lose {LEAST_TEXT:.0%} of their text"
+        yield f"{mode}: too few routines lose {LEAST_TEXT:.0%} of their text"
     if after > (1 - LEAST_TOTAL) * before:
-        yield f"text plus tables fall by less than {LEAST_TOTAL:.0%}"
+        yield f"{mode}: text plus tables fall by less than {LEAST_TOTAL:.0%}"
 
 
-def stb(folder: Path) -> Iterator[str]:
-    text, saved, by_kind = 0, 0, Counter[str]()
-    for name in ("stb_image", "stb_sprintf"):
+def stb(folder: Path, names: Sequence[str] = ("stb_image", "stb_sprintf")) -> Iterator[str]:
+    text, saved = 0, {mode: Counter[str]() for mode in MODES}
+    for name in names:
         ((file, source),) = post_pass.compile_subject(name, SMALLEST).items()
-        built = post_pass.rebuild(source, ["-Os"], folder / f"{file}.s")
-        old, new = size_of(source), size_of(built.text)
-        was, now = (post_pass.run_in_qemu(name, {file: each}) for each in (source, built.text))
-        print(f"{name}: text {old.text} -> {new.text}, read-only data {old.tables} -> {new.tables}")
-        print(f"    packets {was[1]} -> {now[1]}; {built.seconds:.1f} s, {built.megabytes:.0f} MB")
-        print(
-            "".join(f"    {check}: {verdict}\n" for check, verdict in built.checks.items()),
-            end="",
-            flush=True,
-        )
-        if was[0] != now[0]:
-            yield f"the results of {name} differ"
-        if built.seconds > MOST_SECONDS or built.megabytes > MOST_MEGABYTES:
-            yield f"{name} takes more than {MOST_SECONDS} s or {MOST_MEGABYTES} MB"
-        for change in json.loads((folder / f"{file}.json").read_text())["changes"]:
-            by_kind["repacking" if change["kind"] == "packing" else "merging"] += change["bytes_saved"]
-        text, saved = text + old.text, saved + sum(old) - sum(new)
-    print(
-        f"saved {saved} bytes, {saved / text:.1%} of the text: "
-        + ", ".join(f"{kind} {n / text:.1%}" for kind, n in by_kind.items())
-    )
-    if saved < LEAST_ORDINARY * text:
-        yield f"less than {LEAST_ORDINARY:.0%} is saved"
+        paths = {mode: folder / f"{file}-{mode.lstrip('-')}.s" for mode in MODES}
+        builds = {mode: post_pass.rebuild(source, ["-Os", *MODES[mode]], paths[mode]) for mode in MODES}
+        versions = {"source": source} | {mode: built.text for mode, built in builds.items()}
+        sizes = {version: size_of(each) for version, each in versions.items()}
+        runs = {version: post_pass.run_in_qemu(name, {file: each}) for version, each in versions.items()}
+        print_row(name, versions)
+        print_row("text", (size.text for size in sizes.values()))
+        print_row("read-only data", (size.tables for size in sizes.values()))
+        print_row("packets", (packets for _, packets in runs.values()))
+        text += sizes["source"].text
+        for mode, built in builds.items():
+            print(f"    {mode}: {built.seconds:.1f} s, {built.megabytes:.0f} MB")
+            print("".join(f"        {check}: {verdict}\n" for check, verdict in built.checks.items()), end="")
+            if runs[mode][0] != runs["source"][0]:
+                yield f"{mode}: the results of {name} differ"
+            if built.seconds > MOST_SECONDS or built.megabytes > MOST_MEGABYTES:
+                yield f"{mode}: {name} takes more than {MOST_SECONDS} s or {MOST_MEGABYTES} MB"
+            saved[mode]["in all"] += sum(sizes["source"]) - sum(sizes[mode])
+            for change in json.loads(paths[mode].with_suffix(".json").read_text())["changes"]:
+                saved[mode]["repacking" if change["kind"] == "packing" else "merging"] += change["bytes_saved"]
+    for mode, kinds in saved.items():
+        shares = ", ".join(f"{kind} {count / text:.1%}" for kind, count in kinds.items())
+        print(f"{mode}: saved {kinds['in all']} bytes; of the text, {shares}")
+        if kinds["in all"] < LEAST_IN_STB * text:
+            yield f"{mode}: less than {LEAST_IN_STB:.0%} is saved"
 
 
 def repeated(assembly: str, times: int) -> str:
