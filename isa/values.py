@@ -58,7 +58,7 @@ class Immediate:
     @property
     def through_stub(self) -> bool:
         """Whether a jump to it may pass through the linker's stub, and end at another file's definition."""
-        return "@PLT" in self.text
+        return "@PLT" in self.text or any(name.endswith(("@GDPLT", "@LDPLT")) for name, _ in self.symbols)
 
     def resolve(self, addresses: Mapping[str, int]) -> int:
         return self.constant + sum(addresses[name] * times for name, times in self.symbols)
