@@ -13,10 +13,15 @@ from isa.assembly.placement import place
 from isa.assembly.program import Label, Packet, Program
 from isa.diagnostics import Diagnostic
 from isa.forms import Op
-from isa.machine import Controller
+from isa.machine import Controller, Machine
 from isa.semantics import HERE, Apply, Const, Expr, Read, Symbolic, Write
 from isa.values import Immediate, Register
 from ppca.flow.routine import Bundle
+
+
+def bounds_loop(op: Op, machine: Machine) -> bool:
+    """Does it say where a hardware loop starts or ends?"""
+    return any(each.units[0] in op.written_units for c in machine.controllers for each in (c.start, c.end) if each)
 
 
 class LoopMarks:

@@ -14,6 +14,7 @@ from isa.forms import Op
 from isa.machine import units_of
 from isa.semantics import HERE, TRUE, Apply, Expr, Load, Read, Symbolic, Write, children
 from isa.values import Immediate, Unit
+from ppca.flow.controllers import bounds_loop
 from ppca.flow.dataflow import propagate, reachable
 from ppca.flow.edges import Departure, Edges
 from ppca.flow.markers import reads_position
@@ -72,11 +73,9 @@ def _unknown_word(at: Span | None) -> Diagnostic:
 
 def _displacements(edges: Edges) -> Iterator[tuple[int, Span | None]]:
     """A label of code plus a constant. A loop's set-up is followed to its packet, and may say what it likes."""
-    machine = edges.machine
-    bounds = units_of([register for each in machine.controllers for register in (each.start, each.end)])
     values: list[tuple[Immediate, Span | None]] = []
     for index, draft in enumerate(edges.drafts):
-        for op in (op for packet in draft.packets for op in packet if bounds.isdisjoint(op.written_units)):
+        for op in (op for packet in draft.packets for op in packet if not bounds_loop(op, edges.machine)):
             values += ((arg, op.at) for arg in op.args if isinstance(arg, Immediate) and arg.constant and arg.symbols)
             if any(isinstance(arg, Immediate) and arg.symbol == DOT for arg in op.args):
                 yield index, op.at
@@ -138,13 +137,17 @@ class _Pointers:
             if (blocks := {edges.block_of[v.symbol] for v in table.values if v.symbol in edges.block_of})
             for label in table.labels
         }
-        self.controls = units_of([r for c in edges.machine.controllers for r in (c.start, c.end)])
         self.found: dict[int, Span | None] = {}
 
     def arithmetic(self) -> Iterator[tuple[int, Span | None]]:
         edges = self.edges
         successors = [way.successors(index) for index, way in enumerate(edges.departures)]
         seeds: dict[int, State] = {index: {} for index in range(len(successors))}
+        link = units_of([edges.machine.convention.link])
+        for site, way in enumerate(edges.departures):
+            if way.falls and way.callee in edges.block_of:
+                returning = dict.fromkeys(link, frozenset({Pointer(site + 1, doubtful=True)}))
+                seeds[edges.block_of[way.callee]] = _join(seeds[edges.block_of[way.callee]], returning)
         propagate(successors, seeds, self._run, _join)
         return iter(self.found.items())
 
@@ -163,7 +166,7 @@ class _Pointers:
         return state
 
     def _makes_pointer(self, op: Op) -> bool:
-        if op.form.transfers_control or not self.controls.isdisjoint(op.written_units):
+        if op.form.transfers_control or bounds_loop(op, self.edges.machine):
             return False
         return reads_position(op) or any(name in self.edges.block_of or name in self.tables for name in symbols_of(op))
 

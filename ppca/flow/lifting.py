@@ -16,8 +16,8 @@ from ppca.flow.definitions import drop_undefined, mark_fresh_writes, unwritten_r
 from ppca.flow.edges import Departure, Edges
 from ppca.flow.fixed import find_obstacles
 from ppca.flow.lines import with_lines
-from ppca.flow.liveness import NOTHING, Liveness
-from ppca.flow.markers import Markers, pinned_packets, unwound_blocks
+from ppca.flow.liveness import NOTHING, Liveness, Units
+from ppca.flow.markers import Markers, continuations, pinned_packets, unwound_blocks
 from ppca.flow.origins import mark_accesses
 from ppca.flow.routine import Block, Call, Port, Routine, Trip
 from ppca.flow.sections import is_directive
@@ -216,7 +216,7 @@ class _Blocks:
         entries = self._entries(successors)
         conventional = [i for i in entries if not (edges.drafts[i].hint("entry") and self._entry_frees_saved)]
         keeps_saved = reachable(successors, conventional)
-        exposed = reachable(successors, (edges.block_of[n] for n in edges.symbols.mentioned & edges.block_of.keys()))
+        resumed = continuations(edges)
         return tuple(
             Block(
                 self.labels[index],
@@ -227,7 +227,7 @@ class _Blocks:
                 way.falls,
                 self._call(draft, way),
                 self._entry(index) if index in entries else None,
-                self._exit(way, index in keeps_saved, index in exposed) if way.leaves else None,
+                self._exit(way, index in keeps_saved, resumed.get(index, NOTHING)) if way.leaves else None,
                 tuple(draft.end_labels),
                 _trip(draft.hint("trip")),
                 draft.locked,
@@ -265,10 +265,8 @@ class _Blocks:
             return Port((), frozenset(self.machine.widths))  # its callers may pass anything
         return Port((), implied | self.arguments)
 
-    def _exit(self, way: Departure, keeps_saved: bool, exposed: bool) -> Port:
-        """An `exposed` exit may return to a packet that ppca cannot read."""
-        implied = self.always | self.saved if keeps_saved else self.always
-        implied |= frozenset(self.machine.widths) - self.machine.flags if exposed else NOTHING
+    def _exit(self, way: Departure, keeps_saved: bool, resumed: Units) -> Port:
+        implied = self.always | resumed | (self.saved if keeps_saved else NOTHING)
         helpers = [self._helper(name) for name in way.tail_callees]
         if way.leaves == "tail":
             implied |= self.link.union(*(helper.reads for helper in helpers if helper))

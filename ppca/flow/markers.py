@@ -8,9 +8,12 @@ from collections.abc import Iterator, Sequence
 
 from isa.assembly.program import Define, Label, Statement, Verbatim
 from isa.forms import Op
-from isa.machine import units_of
+from isa.machine import Machine, units_of
 from isa.semantics import HERE, Apply
+from ppca.flow.controllers import bounds_loop
+from ppca.flow.dataflow import reachable
 from ppca.flow.edges import Edges
+from ppca.flow.liveness import NOTHING, Units, packet_step
 from ppca.flow.sections import is_directive
 from ppca.flow.splitting import Draft, symbols_of
 
@@ -47,6 +50,28 @@ class Markers:
             self.blocks.update(index for index in exported if index and edges.departures[index - 1].falls)
 
 
+def continuations(edges: Edges) -> dict[int, Units]:
+    """For each block, the registers that code may read if the block's exit leads there, and not to a caller.
+
+    An operand that names a label may be making a return address. A packet that ppca cannot read may be a call.
+    """
+    successors = [way.successors(index) for index, way in enumerate(edges.departures)]
+    onward = [
+        [*after, *(edges.block_of[name] for name in way.tail_callees if name in edges.block_of)]
+        for after, way in zip(successors, edges.departures, strict=True)
+    ]
+    called = (edges.block_of[name] for name in edges.symbols.mentioned & edges.block_of.keys())
+    found = dict.fromkeys(reachable(onward, called), frozenset(edges.machine.widths) - edges.machine.flags)
+    labels = _named_by_code(edges) & edges.block_of.keys()
+    for index, draft in enumerate(edges.drafts if labels else ()):
+        ops = [op for packet in draft.packets for op in packet if _is_plain(op, edges.machine)]
+        if resumed := [edges.block_of[name] for op in ops for name in symbols_of(op) if name in labels]:
+            packets = (packet for each in reachable(successors, resumed) for packet in edges.drafts[each].packets)
+            read = NOTHING.union(*(packet_step(packet).reads for packet in packets)) & edges.machine.caller_saved
+            found |= {each: found.get(each, NOTHING) | read for each in reachable(onward, [index])}
+    return found
+
+
 def _named_by_code(edges: Edges) -> set[str]:
     symbols = edges.symbols
     definitions = (s for s in symbols.program.statements if isinstance(s, Define))
@@ -56,10 +81,12 @@ def _named_by_code(edges: Edges) -> set[str]:
 
 
 def _plain_operations(edges: Edges) -> Iterator[Op]:
-    """Those that neither jump nor say where a hardware loop starts or ends."""
-    bounds = units_of([register for each in edges.machine.controllers for register in (each.start, each.end)])
     ops = (op for draft in edges.drafts for packet in draft.packets for op in packet)
-    return (op for op in ops if not op.form.transfers_control and bounds.isdisjoint(op.written_units))
+    return (op for op in ops if _is_plain(op, edges.machine))
+
+
+def _is_plain(op: Op, machine: Machine) -> bool:
+    return not op.form.transfers_control and not bounds_loop(op, machine)
 
 
 def _opening_labels(draft: Draft) -> set[str]:

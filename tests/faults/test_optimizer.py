@@ -146,6 +146,8 @@ FIXED_LAYOUTS = {
     "a row of functions": "r1 = ##g\nr1 = add(r1,#12)\njumpr r1\n"
     ".globl g, h\ng: r0 = #1\nr2 = #1\njumpr r31\nh: r0 = add(r0,#7)\njumpr r31",
     "a jump into another function": "jump g+8\n.globl g\ng: r0 = #1\nr2 = #2\nr0 = add(r0,#7)\njumpr r31",
+    "a return that skips": "r2 = r31\ncall g\nr0 = #1\nr0 = add(r0,#3)\nr1 = #4\nr0 = add(r0,r1)\njumpr r2\n"
+    "g: r31 = add(r31,#4)\njumpr r31",
     "a raw word first": ".word 0x7800c0e2\nr3 = add(r0,#1)\nr3 = mpyi(r3,r3)\nr0 = add(r0,r2)\njumpr r31",
     "a raw return": "r0 = add(r0,#3)\nr0 = add(r0,#4)\n.word 0x529fc000",
 }
@@ -209,6 +211,16 @@ def test_private_conventions_with_another_file_hold(level):
         call helper\n{BUSY}r3 = add(r7,r0)\nr0 = #0\ndealloc_return\n"""
     start = f"call f\nr0 = r3\n{EXIT}.globl helper\nhelper: r0 = r28\njumpr r31"
     assert status(built(source, level).text, start) == 25
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_return_address_may_be_made_from_a_label(level):
+    source = """.globl f, g\n.reg r a, b, c
+        f: r28 = r31\nr31 = ##.Lback\nr6 = #5\njump g\n.Lback: r0 = add(r0,r6)\njumpr r28
+        g: a = add(r0,#1)\nb = add(r0,#2)\nc = add(r0,#3)\nr0 = mpyi(r0,r1)\nr0 += add(a,b)\nr0 += add(c,r2)
+        r0 += add(r3,r4)\nr0 = add(r0,r5)\njumpr r31\n"""
+    start = "r0 = #2\nr1 = #3\nr2 = #0\nr3 = #0\nr4 = #0\nr5 = #0\ncall f"
+    assert status(built(source, level, "k.p").text, start) == 6 + 3 + 4 + 5 + 5
 
 
 @pytest.mark.parametrize("level", ["0", "2"])
