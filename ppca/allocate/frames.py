@@ -69,7 +69,7 @@ def add_frame(routine: Routine, machine: Machine, saved: Units, spilled_bytes: i
 
 def _check_room(routine: Routine, stack: StackMap) -> None:
     for index, block in enumerate(routine.blocks):
-        if block.marked and block.entry:
+        if block.marked and (block.entry or block.exit):
             raise NoFrame("a table names a place in it, where the registers must be as in the source", block.at)
         if any((stack.depth(places) or 0) < 0 for places in stack.through(index)):
             raise NoFrame("it raises the stack pointer above the entry's, which would expose the slots", block.at)

@@ -25,7 +25,7 @@ from ppca.allocate.saving import save_borrowed, why_no_frame
 from ppca.allocate.shortage import explain_shortage, unit_names
 from ppca.allocate.ties import loosen_constraints
 from ppca.allocate.wrapping import separate_entries
-from ppca.flow.liveness import Liveness, Units
+from ppca.flow.liveness import NOTHING, Liveness, Units
 from ppca.flow.loops import weights
 from ppca.flow.routine import Routine
 from ppca.options import Context
@@ -79,7 +79,9 @@ def _candidates(liveness: Liveness, machine: Machine, has_stack: bool) -> Iterat
     carried = {
         k for k, sample in samples.items() if k not in storable and has_stack and find_carrier(sample, machine, "c")
     }
-    for units in _ranges(routine):
+    # Nothing may be fetched between a marked label and its operation.
+    held = NOTHING.union(*(op.read_units | op.written_units for b in routine.blocks if b.marked for op in b.ops))
+    for units in filter(held.isdisjoint, _ranges(routine)):
         cost, kind = max(costs[unit] for unit in units), classes[units[0]]
         if len(units) == 1 and units[0] in constants:
             yield Candidate(units, cost // 2, constants[units[0]])

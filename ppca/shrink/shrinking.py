@@ -17,8 +17,10 @@ from isa.diagnostics import Error
 from isa.machine import Machine, units_of
 from isa.semantics import TRUE
 from ppca.allocate.copies import without
+from ppca.allocate.stack import NoFrame
+from ppca.allocate.unwinding import Rules, frame_rules
 from ppca.check.contract import Contract
-from ppca.flow.calls import with_clobbers
+from ppca.flow.calls import with_clobbers, written_by
 from ppca.flow.lifting import Lifted
 from ppca.flow.liveness import NOTHING, Units
 from ppca.flow.routine import Block, Routine
@@ -103,7 +105,20 @@ def _prepared(routine: Routine, writes: Mapping[str, Units], machine: Machine) -
         nops = [op for op in block.ops if op.form is machine.packing.nop.form and not is_pinned(block)]
         return _knowing_helpers(without(block, nops) if nops else block, machine)
 
-    return routine.with_blocks(map(prepared, _guarded(routine, writes, machine).blocks))
+    return _keeping_undescribed(routine.with_blocks(map(prepared, _guarded(routine, writes, machine).blocks)), machine)
+
+
+def _keeping_undescribed(routine: Routine, machine: Machine) -> Routine:
+    """An unwinder cannot restore a register that the routine saves without saying where."""
+    try:
+        described = list(filter(None, frame_rules(routine, machine)))
+    except NoFrame:
+        described = [Rules()]
+    if not described:
+        return routine
+    saved = units_of([register for register in machine.convention.saved if register.kind]) & written_by(routine)
+    hidden = saved.difference(*(rules.registers for rules in described))
+    return routine.with_blocks(replace(block, locked=block.locked | hidden) for block in routine.blocks)
 
 
 def _knowing_helpers(block: Block, machine: Machine) -> Block:

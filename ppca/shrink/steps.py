@@ -27,6 +27,7 @@ from ppca.shrink.linkage import Linkage, found_from_here
 from ppca.shrink.shapes import Shape, literal_shape, shape_of
 
 LONGEST_BLOCK = 1500  # operations
+RETURNS_TWICE = ("setjmp", "sigsetjmp", "savectx", "vfork", "getcontext")  # as compilers know them
 NO_SHAPE = literal_shape(())
 NEARBY = 48  # steps further apart keep their order
 
@@ -149,8 +150,8 @@ def is_pinned(block: Block) -> bool:
     return block.frozen or block.marked
 
 
-def read_line(block: Block, live: Units, context: Context, linkage: Linkage) -> Line | None:
-    """None if the block cannot be taken apart."""
+def read_line(block: Block, live: Units, knows_callee: bool, context: Context, linkage: Linkage) -> Line | None:
+    """None if the block cannot be taken apart. If the routine `knows_callee`, that one is called by its name."""
     machine, ops, jump = context.machine, list(block.ops), direct_jump(block)
     ending = [op for op in block.terminators if op is not jump]
     if is_pinned(block) or block.end_labels or len(ops) > LONGEST_BLOCK or any(map(_is_placed, ops)):
@@ -158,6 +159,8 @@ def read_line(block: Block, live: Units, context: Context, linkage: Linkage) -> 
     if len(ending) > 1 or (not ending and (block.call or block.exit)) or (block.call and block.exit):
         return None
     if any(op.form["call"] for op in ending) and (block.targets or not block.call):
+        return None
+    if block.call and any(name.lstrip("_") in RETURNS_TWICE for op in ending for name in symbols_of(op)):
         return None
     packets = ([op for op in packet if op is not jump] for packet in block.packets)
     groups = [group for packet in packets if packet for group in _in_turn(packet, context)]
@@ -173,7 +176,8 @@ def read_line(block: Block, live: Units, context: Context, linkage: Linkage) -> 
         hints = tuple(statement for statement in block.footer if isinstance(statement, Hint))
         falls = block.falls or jump is not None
         steps[0] = replace(steps[0], targets=targets, call=block.call, exit=block.exit, falls=falls, hints=hints)
-        steps[0] = replace(steps[0], shape=_ending_shape(steps[0], machine, linkage))
+        any_callee = not knows_callee and _is_conventional(steps[0], machine, linkage)
+        steps[0] = replace(steps[0], shape=_ending_shape(steps[0], any_callee))
     return Line(
         block, tuple(reversed(steps)), block.targets[-1] if jump else None, units_of([machine.convention.stack])
     )
@@ -204,13 +208,13 @@ def _spoiled(ops: Sequence[Op]) -> Units:
     return NOTHING.union(*(op.written_units.union(op.form.disturbs) for op in ops))
 
 
-def _ending_shape(step: Step, machine: Machine, linkage: Linkage) -> Shape:
-    """A branch's label is compared apart. A callee is a difference like any other, if any callee would do."""
+def _ending_shape(step: Step, any_callee: bool) -> Shape:
+    """A branch's label is compared apart. A callee is a difference like any other, if `any_callee` would do."""
     shape = step.shape
     if step.targets and shape.template:
         others = [c for c in shape.constants if not any(op.jump and op.jump.target == c for op in step.ops)]
         return shape._replace(key=f"{shape.key} {others} {step.falls}", constants=())
-    if not _is_conventional(step, machine, linkage):
+    if not any_callee:
         shape = literal_shape(step.ops)
     leaving = step.exit and (step.exit.tail, [item.register for item in step.exit.items], step.falls)
     return shape._replace(key=f"{shape.key} {leaving}")

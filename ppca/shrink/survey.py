@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from isa.assembly.program import Section, Statement
-from isa.values import Unit
+from isa.machine import units_of
 from ppca.allocate.stack import NoFrame
 from ppca.allocate.unwinding import directive, frame_rules
 from ppca.flow.liveness import Liveness, Units
@@ -14,7 +14,7 @@ from ppca.options import Context
 from ppca.shrink.linkage import Linkage
 from ppca.shrink.steps import Line, read_line
 
-KnownLines = dict[tuple[Block, frozenset[Unit]], Line | None]
+KnownLines = dict[tuple[Block, Units, bool], Line | None]
 
 
 class Scope(NamedTuple):
@@ -58,11 +58,20 @@ class Survey:
 
     @cached_property
     def lines_as_written(self) -> Sequence[Line | None]:
-        keys = [(block, self.liveness.after_packets(i)) for i, block in enumerate(self.routine.blocks)]
+        blocks = enumerate(self.routine.blocks)
+        keys = [(block, self.liveness.after_packets(i), self._knows_callee(i)) for i, block in blocks]
         for key in keys:
             if key not in self._known:
                 self._known[key] = read_line(*key, self.context, self._linkage)
         return [None if self._leads_to_export(index) else self._known[key] for index, key in enumerate(keys)]
+
+    def _knows_callee(self, index: int) -> bool:
+        """Does the routine count on more than the convention says of the block's callee?"""
+        block, machine = self.routine.blocks[index], self.context.machine
+        scratch = machine.caller_saved - units_of([*machine.convention.results, machine.convention.link])
+        if block.exit and block.exit.homes:
+            return not units_of(machine.convention.arguments).issuperset(block.exit.implied & scratch)
+        return bool(block.call and block.call.certain and self.liveness.live_out[index] & scratch)
 
     def _leads_to_export(self, index: int) -> bool:
         """A new jump there would go by a name that the linker may give to another file's routine."""

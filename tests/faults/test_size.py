@@ -13,8 +13,8 @@ from isa.diagnostics import Error
 from ppca.build import build
 from ppca.options import Options
 from tests.allocate.programs import crowd
+from tests.support.stepping import DEVICE, accesses, frameless, unwind_everywhere
 from tests.support.toolchain import require_toolchain
-from tests.support.unwinder import frameless, unwind_everywhere
 
 HERE = Path(__file__).parent
 LINUX = "--target=hexagon-unknown-linux-musl"
@@ -260,7 +260,59 @@ def test_the_call_of_a_new_subroutine_has_the_line_of_its_site(tmp_path):
     assert list(dict.fromkeys(re.findall(r":(\d+)", found))) == ["3", "4", "5", "6"]
 
 
+def test_a_register_that_is_saved_without_a_directive_is_not_used():
+    calls = "".join(f"r0 = #{a}\nr1 = ##{b}\ncall put\n" for a, b in CALLS)
+    code = f"{FRAME}memd(r29+#0) = r17:16\n{calls}r17:16 = memd(r29+#0)\ndealloc_return"
+    result = small(f".globl f\nf: {OPENING}{code}\n.cfi_endproc\n")
+    assert "cascade" in kinds(result)
+    assert unwind_everywhere([result.text, frameless("put")], "f") > 40
+
+
+# Observed accesses
+
+
+@pytest.mark.parametrize(
+    ("kind", "between"), [("cascade", [""]), ("procedural abstraction", ["", "r5 = brev(r5)\n"] * 2)]
+)
+def test_a_device_sees_the_same_accesses_from_shared_code(kind, between):
+    def transfer(n):
+        """The order of the loads is the opposite of that in which they are needed, and one is never used."""
+        reads = f"r2 = memub(r0+#{n + 64})\nr3 = memh(r0+#8)\nr4 = memw(r0+#12)\nr1 = memw(r0+#16)\n"
+        sums = "r1 = mpyi(r1,r1)\nr1 = add(r1,r3)\nr1 = xor(r1,r2)\nr5 = add(r5,r1)\n"
+        return f"{reads}{sums}memw(r0+#4) = r1\nmemb(r0+#0) = r2\n{between[n % len(between)] * n}"
+
+    source = f".globl f\nf: allocframe(#0)\nr7:6 = combine(r1,r2)\nr5 = add(r6,r7)\n{''.join(map(transfer, range(8)))}r0 = r5\ndealloc_return\n"
+    result, device = small(source), '.section .device,"aw"\n.space 256\n'
+    assert kind in kinds(result)
+    before, after = (
+        [access[:3] for access in accesses([text, device], "f", DEVICE) if 0 <= access.address - DEVICE < 256]
+        for text in (source, result.text)
+    )
+    assert len(before) == 8 * 6
+    assert after == before
+
+
+def test_a_frame_is_made_with_its_first_stores_and_freed_after_its_last_load():
+    run = "r0 = mpyi(r0,r0)\nr0 = brev(r0)\nr0 = add(r0,##70001)\nr0 = xor(r0,r16)\nr0 = add(r0,##80001)\n"
+    opening = "{ memd(r29+#-16) = r17:16; r16 = r0; allocframe(#8) }\n"
+    closing = "r2 = r29\nr1 = mpyi(r0,#0)\nr2 = add(r2,r1)\n{ r17:16 = memd(r2+#0); deallocframe }\njumpr r31\n"
+    result = small("".join(f".globl {name}\n{name}: {opening}{run}{closing}" for name in "fgh"), ordinary=True)
+    assert "procedural abstraction" in kinds(result)
+    made = list(accesses([result.text], "g", 3))
+    assert [access.stores for access in made] == [True, False]
+    assert all(access.address >= access.stack for access in made)
+
+
 # Registers
+
+
+def test_a_callee_that_is_known_to_spare_registers_is_called_by_name():
+    names = [f"g{n}" for n in range(len(CALLS))]
+    calls = "".join(f"r1 = #{a}\nr2 = ##{b}\ncall {name}\n" for name, (a, b) in zip(names, CALLS, strict=True))
+    callees = "".join(f".globl {name}\n{name}: r0 += mpyi(r1,r2)\nr6 = #1\njumpr r31\n" for name in names)
+    source = f".globl f\nf: allocframe(#0)\n{calls}r0 = add(r0,r3)\nr1 = ##g0\ndealloc_return\n{callees}"
+    driver = printing("put(f(1, 2, 3, 4), 0, 0)", "int f(int, int, int, int);")
+    assert_same_output(source, small(source).text, driver)
 
 
 def test_a_shared_tail_gets_the_registers_that_it_reads():

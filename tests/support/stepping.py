@@ -1,14 +1,20 @@
-"""Unwind a Hexagon program at every packet that QEMU runs, by the rules that llvm-dwarfdump reads from it."""
+"""Step through a Hexagon program in QEMU, to see it as an unwinder or a device would.
+
+The rules for unwinding are llvm-dwarfdump's, and the instructions llvm-objdump's.
+"""
 
 import re
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from bench import toolchain
 
 SAVED = {f"r{n}": 0x5A00 + n for n in range(16, 28)}
 WINDOW = 1024  # bytes of the stack. What a routine saved is still there after its return.
+DEVICE = 0x800000  # where the section `.device` goes
 DRIVER = """
         .globl main
 main:   {marks}
@@ -35,8 +41,11 @@ def unwind_everywhere(sources, routine, argument=0, skipped=range(0)):
     marks = "\n".join(f"{name} = #{value}" for name, value in SAVED.items())
     driver = DRIVER.format(marks=marks, argument=argument, routine=routine, window=WINDOW)
     program = toolchain.link([*sources, driver], "--entry=main")
-    addresses, (listing, log, stack) = toolchain.symbols(program), _traced(program)
-    rows, states = _rows(listing), _states(log)
+    addresses, (listing, states, stack) = (
+        toolchain.symbols(program),
+        _stepped(program, "llvm-dwarfdump-22", "--eh-frame"),
+    )
+    rows = _rows(listing)
     first, last = (next(n for n, s in enumerate(states) if s["pc"] == addresses[name]) for name in (routine, "resumed"))
     caller, inside = states[last], [s for s in states[first:last] if s["pc"] - addresses[routine] not in skipped]
     assert SAVED.items() <= caller.items()
@@ -51,17 +60,38 @@ def unwind_everywhere(sources, routine, argument=0, skipped=range(0)):
     return len(inside)
 
 
-def _traced(program):
+class Access(NamedTuple):
+    stores: bool
+    width: str
+    address: int
+    stack: int  # the stack pointer before a load's packet, and after a store's
+
+
+def accesses(sources, routine, argument):
+    """Those that `routine` makes at a register plus an offset, in order."""
+    driver = DRIVER.format(marks="", argument=argument, routine=routine, window=0)
+    program = toolchain.link([*sources, driver], "--entry=main", f"--section-start=.device={DEVICE:#x}")
+    listing, states, _ = _stepped(program, "llvm-objdump-22", "-d", "--no-show-raw-insn", "--no-print-imm-hex")
+    packets = {int(at, 16): text for at, text in re.findall(r"(\w+):\s+\{(.*?)\}", listing, re.DOTALL)}
+    for state, after in pairwise(states):
+        made = re.findall(r"(= )?mem(u?\w)\((r\d+)\+(#?#?-?\w+)(?:<<#(\d))?\)", packets[state["pc"]])
+        for loads, width, base, offset, shift in sorted(made, key=lambda each: not each[0]):
+            distance = state[offset] << int(shift or 0) if offset in state else int(offset.lstrip("#"))
+            yield Access(not loads, width, state[base] + distance, (state if loads else after)["r29"])
+
+
+def _stepped(program, *tool):
+    """What `tool` prints of the program, the registers before each packet, and the program's output."""
     with TemporaryDirectory() as folder:
         path, log = Path(folder, "program"), Path(folder, "log")
         path.write_bytes(program)
         path.chmod(0o700)
         commands = (
-            ["llvm-dwarfdump-22", "--eh-frame", path],
+            [*tool, path],
             ["qemu-hexagon", "-singlestep", "-d", "cpu,nochain", "-D", log, path],
         )
         listing, stack = (subprocess.run(each, capture_output=True, check=True, cwd=folder).stdout for each in commands)
-        return listing.decode(), log.read_text(), stack
+        return listing.decode(), _states(log.read_text()), stack
 
 
 def _states(log):
