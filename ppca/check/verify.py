@@ -32,7 +32,7 @@ def verify(source: Program, output: Program, contracts: Iterable[Contract] = (),
     if breaches := unmet_obligations(source, output):
         return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing_faults(output))
     claims = {claim.label: claim for claim in contracts}
-    proof = prove(source, output, claims.values(), trips)
+    proof = prove(source, output, claims.values(), trips, built=True)
     if proof.status != "not checked":
         proof = combine([proof, *map(partial, unproved_pads(source, output))])
     return Checks(proof, simulate_both(source, output, claims), timing_faults(output))

@@ -4,6 +4,9 @@ A label is the same term in both programs, so pointers compare by label. An addr
 such as a return address, is a term of this program's own.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 from isa.assembly.layout import HERE as DOT
 from isa.semantics import signed
 from isa.values import Immediate
@@ -27,6 +30,16 @@ class Addresses:
         self.code[term] = position
         return term
 
+    def of_counter(self, position: int) -> Term:
+        """A packet's address as data. It is one term in both programs if it is as far into the same routine."""
+        listing = self.listing
+        if (start := listing.start_of(position)) is None:
+            return self.of_packet(position)
+        distance = listing.offset(position) - listing.offset(start)
+        term = self.pool.named("symbol", f"{listing.names[start]}{distance:+}", self.word)
+        self.code[term] = position
+        return term
+
     def of_return(self, position: int) -> Term:
         """The address that the call at `position` returns to. It locates nothing if no packet follows."""
         term = self.pool.named("symbol", f"the return from {position} of the {self.side}", self.word)
@@ -39,9 +52,11 @@ class Addresses:
     def of_symbol(self, name: str) -> Term:
         listing = self.listing
         definition = listing.definitions.get(name)
-        if definition and DOT not in dict(definition.symbols):
+        if definition and DOT not in dict(definition.symbols) and name not in listing.weak:
             return self.value(definition, self.pool.const(0, self.word))
         term = self.pool.named("symbol", listing.aliases.get(name, name), self.word)
+        if default := (definition and definition.symbol != DOT and definition.symbol) or listing.weak_aliases.get(name):
+            self.memory.provenance.aliases[term] = self.of_symbol(default)
         if name in listing.labels:
             self.code[term] = listing.labels[name]
         return term
@@ -75,9 +90,12 @@ class Addresses:
         )
 
     def read_table(self, label: str, address: Term, width: int) -> Term:
+        return self.memory.look_up(self.table(label), subtract(address, self.of_symbol(label)), width)
+
+    def table(self, label: str) -> tuple[Term, ...]:
         if label not in self.tables:
             self.tables[label] = self._content(label)
-        return self.memory.look_up(self.tables[label], subtract(address, self.of_symbol(label)), width)
+        return self.tables[label]
 
     def _content(self, label: str) -> tuple[Term, ...]:
         cells: list[Term] = []
@@ -109,3 +127,20 @@ class Addresses:
             chosen = equal(index, self.pool.const(offset // scale, self.word))
             cases.append((chosen, self.memory.substitution({table: entry})(target)))
         return cases if any(self.locate(target) is not None for _, target in cases) else []
+
+
+def common_constants(source: Addresses, output: Addresses) -> Callable[[Term], tuple[Term, ...] | None]:
+    """For `Memory.constant`. A table that holds labels of code is each program's own."""
+
+    @cache
+    def content(symbol: Term) -> tuple[Term, ...] | None:
+        name = symbol.data.name if symbol.is_variable("symbol") else ""
+        holders = [side for side in (source, output) if name in side.listing.data]
+        if not holders or any(name not in side.listing.constants for side in holders):
+            return None
+        if any(side.listing.mentions(name) & side.listing.labels.keys() for side in holders):
+            return None
+        first, *others = (side.table(name) for side in holders)
+        return first if all(other == first for other in others) else None
+
+    return content

@@ -2,24 +2,33 @@
 
 Each entry is tried by ever blunter methods: with joins everywhere, which proves it for all inputs; with
 inner loops followed trip by trip; and with no joins at all. Only the last starts every path at the
-entry, so only it may fail an output, and then only with values on which the two differ.
+entry, so only it may fail an output, and then only with values on which the simulator finds that the two differ.
 """
 
 from collections.abc import Iterable, Iterator
+from copy import copy
+from typing import NamedTuple
 
-from isa.assembly.program import Program, Unmodelled
+from isa.assembly.program import Program
 from isa.diagnostics import Diagnostic
+from isa.forms import Op
+from isa.machine import units_of
 from ppca.check.contract import Contract
+from ppca.check.flow import flow_of
 from ppca.check.interface import Entry, locked, pair_entries
 from ppca.check.listing import Listing
-from ppca.check.proof.addresses import Addresses
+from ppca.check.observed import plain_accesses
+from ppca.check.proof.addresses import Addresses, common_constants
 from ppca.check.proof.boundary import Boundary, Goal, Mismatch
+from ppca.check.proof.callees import survey_callees
 from ppca.check.proof.calls import Calls
-from ppca.check.proof.issue import Side
 from ppca.check.proof.product import Joining, Product
 from ppca.check.proof.routine import Routine
-from ppca.check.proof.state import StackEscapes, Undecided
+from ppca.check.proof.side import Side
+from ppca.check.proof.state import ComputedTarget, StackEscapes, Undecided
+from ppca.check.proof.verbatim import compare_layout, compare_unmodelled
 from ppca.check.proof.walker import STEPS_PER_PACKET, Budget, Walker
+from ppca.check.proof.watch import Watch
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.verdict import PASSED, Verdict, combine, failed, not_checked, partial
@@ -33,22 +42,41 @@ TRIPS_IN_LEAST_BUDGET = 8
 BUDGET_PER_TRIP = 5_000  # beyond those, for a deep pipeline
 
 
-def prove(source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS) -> Verdict:
-    """`trips` is how far to follow a loop whose invariant is not found."""
-    return combine(_verdicts(Listing(source), Listing(output), contracts, trips))
+class _Files(NamedTuple):
+    source: Listing
+    output: Listing
+    plain: frozenset[Op]  # of the source's accesses
+    trips: int
+    built: bool
 
 
-def _verdicts(source: Listing, output: Listing, contracts: Iterable[Contract], trips: int) -> Iterator[Verdict]:
-    claims = (claim for claim in contracts if claim.label in source.labels and claim.label in output.labels)
-    by_position = {source.labels[claim.label]: claim for claim in claims}
-    named = {label: by_position[at] for label, at in source.labels.items() if at in by_position}
-    calls, locks = Calls(source, named), locked(source.program)
+def prove(
+    source: Program,
+    output: Program,
+    contracts: Iterable[Contract] = (),
+    trips: int = DEFAULT_TRIPS,
+    built: bool = False,
+) -> Verdict:
+    """`trips` is how far to follow a loop whose invariant is not found.
+
+    An output that ppca has `built` also fails if it changes code that cannot be followed.
+    """
+    ours, theirs = flow_of(source).listing, flow_of(output).listing
+    return combine(_verdicts(_Files(ours, theirs, plain_accesses(ours), trips, built), contracts))
+
+
+def _verdicts(files: _Files, contracts: Iterable[Contract]) -> Iterator[Verdict]:
+    source, output = files.source, files.output
+    firm = (source.labels.keys() & output.labels.keys()) - source.weak
+    by_position = {source.labels[claim.label]: claim for claim in contracts if claim.label in firm}
+    calls, locks = Calls(source, by_position), locked(source.program)
     goals = []
     for entry, twin in pair_entries(source.program, output.program):
         if twin is None:
             yield failed(Diagnostic(f"the output has no entry for `{entry.name}`", source.packets[entry.position].at))
         else:
             goals.append(Goal(entry, twin, locks))
+    survey_callees(calls, [goal.source for goal in goals])
     for position, claim in by_position.items():
         name = source.names[position]
         ours, theirs = (Entry(listing.labels[claim.label], (name,), None) for listing in (source, output))
@@ -58,11 +86,24 @@ def _verdicts(source: Listing, output: Listing, contracts: Iterable[Contract], t
         if allowance <= 0:
             yield not_checked("the file has too many paths to follow them all")
             break
-        proof = _Proof(goal, source, output, calls)
-        yield proof.verdict(trips)
-        allowance -= proof.memory.pool.steps // STEPS_PER_PACKET
+        verdict, work = _prove_goal(goal, files, calls)
+        yield verdict
+        allowance -= work
     for label in _changed_variables(source, output):
         yield partial(f"the data at `{label}` differs")
+
+
+def _prove_goal(goal: Goal, files: _Files, calls: Calls) -> tuple[Verdict, int]:
+    """With the work done. Callees whose effects may be why the programs do not match are then followed."""
+    work = 0
+    while True:
+        proof = _Proof(goal, files, calls)
+        verdict = proof.verdict()
+        work += proof.memory.pool.steps // STEPS_PER_PACKET
+        if verdict.status != "not checked" or proof.suspects <= calls.followed or work > FILE_BUDGET:
+            return verdict, work
+        calls = copy(calls)
+        calls.followed |= proof.suspects
 
 
 def _changed_variables(source: Listing, output: Listing) -> Iterator[str]:
@@ -81,19 +122,33 @@ def _changed_variables(source: Listing, output: Listing) -> Iterator[str]:
 
 
 class _Proof:
-    def __init__(self, goal: Goal, source: Listing, output: Listing, calls: Calls) -> None:
+    def __init__(self, goal: Goal, files: _Files, calls: Calls) -> None:
         self.goal, self.name = goal, f"`{goal.source.name}`" if goal.source.labels else "the entry"
-        kept = goal.kept(source.machine)
-        self.source = Routine(source, calls, goal.source.position, kept)
-        self.output = Routine(output, calls, goal.output.position, kept)
-        self.memory = Memory(source.machine)
-        self.oracle = Oracle(self.memory)
+        self.files, machine = files, files.source.machine
+        kept, unchanged = goal.kept(machine), units_of(goal.source.unchanged)
+        self.source = Routine(files.source, calls, goal.source.position, kept, unchanged)
+        self.output = Routine(files.output, calls, goal.output.position, kept, unchanged)
+        self.memory = memory = Memory(machine)
+        memory.constant = common_constants(
+            Addresses(files.source, memory, "source"), Addresses(files.output, memory, "output")
+        )
+        self.oracle, self.watch = Oracle(memory), Watch(self.source, files.plain, memory)
+        self.suspects: set[int] = set()
 
-    def verdict(self, trips: int) -> Verdict:
-        if any(isinstance(self.source.listing.packets[position], Unmodelled) for position in self.source.flows):
-            if _text(self.source) == _text(self.output):
-                return partial(f"{self.name} holds an instruction that is not modelled, and is unchanged")
-            return not_checked(f"{self.name} holds an instruction that is not modelled")
+    def verdict(self) -> Verdict:
+        must_stay = self.files.built and not self.files.source.program.serial
+        if verdict := compare_unmodelled(self.name, self.source, self.output, must_stay):
+            return verdict
+        try:
+            verdict = self._by_any_method(self.files.trips)
+            again = verdict.status in ("passed", "partial") and self.watch.learn()
+            return self._by_any_method(self.files.trips) if again else verdict
+        except ComputedTarget as jump:
+            if not jump.in_source:
+                return not_checked(f"in the output's {self.name}, {jump}")
+            return compare_layout(self.name, self.source, self.output, jump.base, must_stay)
+
+    def _by_any_method(self, trips: int) -> Verdict:
         methods: tuple[Joining, ...] = ("everywhere", "outside inner loops")
         obstacle = None
         for joining in methods[: 1 + any(self.source.loops.values())]:
@@ -133,16 +188,21 @@ class _Proof:
         extra = BUDGET_PER_PACKET * len(self.source.flows) if joining == "everywhere" else 0
         extra += BUDGET_PER_TRIP * max(0, trips - TRIPS_IN_LEAST_BUDGET)
         budget = Budget(self.memory.pool, LEAST_BUDGET + extra)
-        product = Product(self._boundary(budget), budget, joining, trips)
-        product.explore()
-        if product.doubt:
-            raise product.doubt
+        boundary = self._boundary(budget, joining != "nowhere")
+        product = Product(boundary, budget, joining, trips)
+        try:
+            product.explore()
+            if product.doubt:
+                raise product.doubt
+        except Mismatch:
+            self.suspects |= boundary.suspects
+            raise
         if product.bounded and not product.ends:
             raise Undecided(f"no path ends within {trips} trips")
         bounds = (f"{loop} is proved for up to {bound} trips" for loop, bound in product.bounded.items())
         return partial("; ".join(bounds)) if product.bounded else PASSED
 
-    def _boundary(self, budget: Budget) -> Boundary:
+    def _boundary(self, budget: Budget, joined: bool) -> Boundary:
         sides = []
         for routine, other, name in (
             (self.source, self.output, "source"),
@@ -150,14 +210,10 @@ class _Proof:
         ):
             listing = routine.listing
             own_data = listing.jump_tables | listing.data.keys() - other.listing.data.keys()
-            sides.append(Side(routine, Addresses(listing, self.memory, name), routine is self.source, 0, own_data))
+            addresses = Addresses(listing, self.memory, name)
+            sides.append(Side(routine, addresses, self.watch, routine is self.source, 0, own_data))
         source, output = sides
-        boundary = Boundary(self.goal, source, output, self.oracle, budget)
+        boundary = Boundary(self.goal, source, output, self.oracle, budget, joined)
         ours, theirs = (Walker(s, budget).lowest_stack(start) for s, start in zip(sides, boundary.start(), strict=True))
         source.shift = output.shift = max(ours - theirs, 0)
         return boundary
-
-
-def _text(routine: Routine) -> list[str]:
-    packets = (routine.listing.packets[position] for position in sorted(routine.flows))
-    return [packet.text.strip() if isinstance(packet, Unmodelled) else str(packet.ops) for packet in packets]

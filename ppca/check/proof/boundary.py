@@ -4,30 +4,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from isa.diagnostics import Diagnostic, Span
 from isa.machine import Machine, units_of
 from isa.values import Register, Unit
 from ppca.check.contract import Contract
 from ppca.check.interface import Entry, Pair, live_in, live_out, preserved
-from ppca.check.proof.issue import Side
-from ppca.check.proof.obligations import (
-    Obligation,
-    breach,
-    describe,
-    evidently_met,
-    inputs_of,
-    of_accesses,
-    of_memory,
-)
-from ppca.check.proof.state import Call, Exit, State, Undecided, is_slot
+from ppca.check.proof.calls import Effects
+from ppca.check.proof.obligations import Obligation, breach, evidently_met, of_memory
+from ppca.check.proof.refutation import Refuter
+from ppca.check.proof.side import Side
+from ppca.check.proof.state import EPOCH, Call, Exit, Return, State, Undecided, is_slot
+from ppca.check.proof.traces import Traces
 from ppca.check.proof.walker import Budget
+from ppca.check.symbolic.algebra import bitwise
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.symbolic.origins import LOADED
 from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.terms import Term
-from ppca.check.verdict import Verdict, failed
+from ppca.check.verdict import Verdict
 
 MOST_DOUBTS = 4
 
@@ -48,7 +43,7 @@ class Goal:
 
 
 class Mismatch(Undecided):
-    """The programs were not shown to agree. `refutation` holds only if no join came before it."""
+    """The programs were not shown to agree."""
 
     def __init__(self, why: str, refutation: Verdict | None = None) -> None:
         super().__init__(why)
@@ -56,12 +51,16 @@ class Mismatch(Undecided):
 
 
 class Boundary:
-    def __init__(self, goal: Goal, source: Side, output: Side, oracle: Oracle, budget: Budget) -> None:
-        self.budget = budget
+    def __init__(self, goal: Goal, source: Side, output: Side, oracle: Oracle, budget: Budget, joined: bool) -> None:
+        """With `joined`, a path may start at a join, so that its values refute nothing."""
+        self.budget, self.joined = budget, joined
         self.goal, self.source, self.output, self.oracle = goal, source, output, oracle
         self.machine, self.memory, self.pool = source.machine, source.memory, source.pool
         self.calls = source.routine.calls
         self.arguments = [] if goal.contract else live_in(self.machine, goal.source, goal.output)
+        self.traces = Traces(source.watch, oracle, budget)
+        self.refuter = Refuter(goal.source.name, (source, output), self.start, oracle)
+        self.suspects: set[int] = set()  # callees in the file that might have to be followed
 
     def start(self) -> tuple[State, State]:
         goal, convention, stack = self.goal, self.machine.convention, self.memory.provenance.stack
@@ -85,20 +84,26 @@ class Boundary:
         if convention.stack:
             self.source.write(ours, convention.stack, displace(stack, -self.source.shift))
             self.output.write(theirs, convention.stack, stack)
+        if self.source.watch.keeps_time:
+            ours.values[EPOCH] = theirs.values[EPOCH] = self.pool.named("input", EPOCH, self.machine.word)
         return ours, theirs
+
+    def renew_epoch(self, ours: State, theirs: State) -> None:
+        if EPOCH in ours.values:
+            ours.values[EPOCH] = theirs.values[EPOCH] = self.pool.fresh("result", EPOCH, self.machine.word)
 
     def meet(self, ours: State, theirs: State, facts: Facts) -> None:
         """Compare two states that have stopped at a call or an exit."""
         a, b = ours.stop, theirs.stop
+        accesses = self.traces.obligations(ours.trace, ours.accesses, theirs.trace, facts)
         if isinstance(a, Call) and isinstance(b, Call) and a.effects == b.effects:
-            obligations = self._at_call(ours, theirs, a, b)
+            obligations = chain(accesses, self._at_call(ours, theirs, a, b, facts))
         elif isinstance(a, Exit) and isinstance(b, Exit):
-            obligations = self._at_exit(ours, theirs, a, b)
+            obligations = chain(accesses, self._at_exit(ours, theirs, a, b))
         else:
             what = f"the source {_action(a)} where the output {_action(b)}"
-            obligations = iter([Obligation(what, None, self.pool.true)])
-        touches = of_accesses(facts, ours.accesses, theirs.accesses)
-        self.discharge(chain(obligations, touches), ours, theirs, facts)
+            obligations = chain([Obligation(what, None, self.pool.true)], accesses)
+        self.discharge(obligations, ours, theirs, facts)
 
     def discharge(self, obligations: Iterable[Obligation], ours: State, theirs: State, facts: Facts) -> None:
         """One that is unmet but has no witness may hide another that has."""
@@ -108,8 +113,12 @@ class Boundary:
         for obligation, answer in islice((pair for pair in answers if pair[1] != "impossible"), MOST_DOUBTS):
             what = obligation.what.replace(" at {}", "")
             doubts.append(f"could not match {what}" if obligation.source else f"could not rule out that {what}")
-            if isinstance(answer, Sample) and (sample := self._witness(obligation, answer, ours, theirs, facts)):
-                raise Mismatch(doubts[-1], self._refutation(obligation, sample, ours, theirs))
+            if isinstance(answer, Sample) and self.refuter.is_witness(obligation, answer, ours, theirs, facts):
+                if self.joined:
+                    raise Mismatch(doubts[-1])
+                if refutation := self.refuter.confirm(obligation, answer, ours, theirs, facts):
+                    raise Mismatch(doubts[-1], refutation)
+                doubts[-1] += ", though the simulator shows no difference"
         if doubts:
             raise Mismatch(doubts[0])
 
@@ -122,35 +131,74 @@ class Boundary:
 
     def after_call(self, ours: State, theirs: State, call: Call) -> None:
         """Give both the same results, the same undefined registers and the same new memory."""
-        callee, effects, widths = _callee(call), call.effects, self.machine.widths
-        if effects is self.calls.usual or effects.label in self.calls.contracts:
-            for unit in effects.reads - self.calls.stack:
+        callee, effects = _callee(call), call.effects
+        if effects.kind not in ("helper", "trap"):
+            for unit in (effects.reads | effects.unusual_reads) - self.calls.stack:
                 if unit in ours.values:
-                    self.source.note_escape(ours.values[unit])
+                    self.source.note_escape(ours.values[unit], ours.last if unit in self.calls.arguments else None)
         elif effects.results & self.calls.link and any(map(is_slot, ours.values)):
             raise Undecided(f"{callee} returns from a routine that was followed")
-        ours.memory = theirs.memory = self.pool.fresh("result", f"memory after {callee}", 0)
-        for unit in sorted(effects.writes | self.calls.control):
-            is_result = unit in effects.results
-            value = self.pool.fresh("result" if is_result else "undefined", f"{unit} after {callee}", widths[unit])
-            ours.values[unit] = theirs.values[unit] = value
-        self.source.written |= effects.writes
-        self.output.written |= effects.writes
+        changed = effects.writes | self.calls.control | effects.unsaved
+        kept = self.source.routine.read_after(ours.last, changed - self.calls.link) | effects.unsaved
+        values = {unit: self._after(unit, unit in kept, call, ours, theirs) for unit in sorted(changed)}
+        memory = self.pool.fresh("result", f"memory after {callee}", 0)
+        for index, (side, state) in enumerate(((self.source, ours), (self.output, theirs))):
+            assert isinstance(state.stop, Call)
+            own, resume = {unit: pair[index] for unit, pair in values.items() if pair}, state.stop.resume
+            onward = side.addresses.locate(resume.target) if resume else state.position
+            state.returns += (Return(state.stop, state.last, onward, own, memory, state.trace),)
+            state.values |= own
+            state.memory, state.trace = memory, ()
+            side.written |= effects.writes
+        self.renew_epoch(ours, theirs)
 
-    def _at_call(self, ours: State, theirs: State, call: Call, other: Call) -> Iterator[Obligation]:
+    def _after(self, unit: Unit, kept: bool, call: Call, ours: State, theirs: State) -> tuple[Term, Term] | None:
+        """What a unit that a callee may change holds in each program, or None if it holds what it did.
+
+        A caller that reads it all the same knows more than the convention. If the callee is in the file,
+        it must be followed to see what comes back. If not, that may depend on what the register held.
+        """
+        effects, width, name = call.effects, self.machine.widths[unit], f"{unit} after {_callee(call)}"
+        is_result = unit in effects.results and not (kept and unit in effects.unwritten)
+        if is_result or not kept or effects.kind in ("helper", "trap"):
+            value = self.pool.fresh("result" if is_result else "undefined", name, width)
+            return value, value
+        if effects.start is not None:
+            self.suspects.add(effects.start)
+            return self.pool.fresh("lost", name, width), self.pool.fresh("lost", name, width)
+        if any(unit in controller.closer.read_units for controller in self.machine.controllers):
+            return None
+        before = self.source.unit(ours, unit, width), self.output.unit(theirs, unit, width)
+        change = self.pool.fresh("result", f"the change to {name}", width)
+        if before[0].is_variable("undefined"):
+            return change, change
+        return bitwise("xor", (before[0], change)), bitwise("xor", (before[1], change))
+
+    def _at_call(self, ours: State, theirs: State, call: Call, other: Call, facts: Facts) -> Iterator[Obligation]:
         place = f"at the call of {_callee(call)}"
-        yield Obligation(f"the target {place}", call.target, other.target)
+        yield Obligation(
+            f"the target {place}", call.target, other.target, seen="target" if _callee(call) == "a pointer" else None
+        )
         for unit in sorted(call.effects.reads - self.calls.stack - self.calls.link):
             yield self._unit(unit, place, ours, theirs)
+        self._check_unusual_reads(call.effects, place, ours, theirs, facts)
         for unit in self.calls.stack:
             same_place = self._unit(unit, place, ours, theirs)
             # A tail call comes after the output has given its own slots back.
             yield (
                 self._stack(unit, place, ours, theirs)
-                if call.resume and same_place[1] is not same_place[2]
+                if call.resume and same_place.source is not same_place.output
                 else same_place
             )
         yield from self._memories(ours.memory, theirs.memory, place)
+
+    def _check_unusual_reads(self, effects: Effects, place: str, ours: State, theirs: State, facts: Facts) -> None:
+        """A difference in one refutes nothing, since the callee may only seem to read it."""
+        for unit in sorted(effects.unusual_reads):
+            obligation = self._unit(unit, place, ours, theirs)
+            if effects.start is not None and not self._is_met(obligation, facts):
+                self.suspects.add(effects.start)
+                raise Mismatch(f"could not match {obligation.what}")
 
     def _at_exit(self, ours: State, theirs: State, leave: Exit, other: Exit) -> Iterator[Obligation]:
         goal, place, provenance = self.goal, "at the exit", self.memory.provenance
@@ -161,12 +209,13 @@ class Boundary:
             *preserved(self.machine, goal.source, goal.locks, [*self.arguments, *results]),
         ):
             if own != self.machine.convention.stack and not (goal.contract and self._is_scratch(own)):
-                yield Obligation(f"`{name}` {place}", self.source.read(ours, own), self.output.read(theirs, twin))
+                values = self.source.read(ours, own), self.output.read(theirs, twin)
+                yield Obligation(f"`{name}` {place}", *values, seen=(own, twin))
         for unit in sorted(goal.contract.results - self.calls.stack) if goal.contract else ():
             yield self._unit(unit, place, ours, theirs)
         for unit in self.calls.stack:
             yield self._stack(unit, place, ours, theirs)
-        yield Obligation("the return address", leave.target, other.target)
+        yield Obligation("the return address", leave.target, other.target, seen="target")
 
         def in_frame(address: Term) -> bool:
             return (provenance.stack_offset(address) or 0) < 0
@@ -192,13 +241,12 @@ class Boundary:
                     raise Mismatch(f"could not show that it leaves `{unit}` unchanged")
 
     def _unit(self, unit: Unit, place: str, ours: State, theirs: State) -> Obligation:
-        width = self.machine.widths[unit]
-        return Obligation(
-            f"`{unit}` {place}", self.source.unit(ours, unit, width), self.output.unit(theirs, unit, width)
-        )
+        register = Register(unit, self.machine.widths[unit], (unit,))
+        values = self.source.read(ours, register), self.output.read(theirs, register)
+        return Obligation(f"`{unit}` {place}", *values, seen=(register, register))
 
     def _stack(self, unit: Unit, place: str, ours: State, theirs: State) -> Obligation:
-        what, source, output, _ = self._unit(unit, place, ours, theirs)
+        what, source, output, *_ = self._unit(unit, place, ours, theirs)
         assert source
         return Obligation(what, displace(source, self.source.shift), output)
 
@@ -206,49 +254,6 @@ class Boundary:
         if source is not output:
             for obligation in of_memory(self.memory, source, output):
                 yield obligation._replace(what=f"{obligation.what} {place.replace('{', '{{').replace('}', '}}')}")
-
-    def _witness(
-        self, obligation: Obligation, found: Sample, ours: State, theirs: State, facts: Facts
-    ) -> Sample | None:
-        """The sample, if the difference is more than one of layout or of what is left undefined."""
-        sample, compared = found.afresh(), [term for term in obligation[1:3] if isinstance(term, Term)]
-        if obligation.source:
-            sample[obligation.source]
-            if any(term.is_variable("undefined") for term in sample.values):
-                return None
-        if len({sample[term] for term in compared}) < len(compared) or not (
-            obligation.source or sample[obligation.output]
-        ):
-            return None
-        if not all(sample[condition] for condition in facts.conditions):
-            return None
-        if not sample.meaningful or any(map(self._is_arbitrary, sample.values)):
-            return None
-        inlined = any(
-            isinstance(stop, Call) and side.addresses.locate(stop.target) is not None
-            for side, stop in ((self.source, ours.stop), (self.output, theirs.stop))
-        ) and getattr(ours.stop, "target", None) is not getattr(theirs.stop, "target", None)
-        frames_differ = isinstance(ours.stop, Call) and any(
-            ours.values[unit] is not theirs.values[unit] for unit in self.calls.stack
-        )
-        return None if inlined or frames_differ else sample
-
-    def _is_arbitrary(self, term: Term) -> bool:
-        """Whether it is a value that was dropped as dead, or an address that one program alone has."""
-        ours, theirs = self.source.addresses, self.output.addresses
-        if term in ours.code or term in theirs.code:
-            return not all(term.data.name in side.listing.labels for side in (ours, theirs))
-        return term.is_variable("lost") or term.is_variable("parameter")
-
-    def _refutation(self, obligation: Obligation, sample: Sample, ours: State, theirs: State) -> Verdict:
-        message = f"in `{self.goal.source.name}`, {describe(obligation, sample)}"
-        note = (_line(self.source, ours), "the source is here")
-        return failed(Diagnostic(message, _line(self.output, theirs), (note,)), inputs_of(sample))
-
-
-def _line(side: Side, state: State) -> Span | None:
-    packet = side.listing.packets.get(state.last)
-    return packet.at if packet else None
 
 
 def _callee(call: Call) -> str:

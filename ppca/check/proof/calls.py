@@ -1,41 +1,65 @@
 """Which transfers are events, with the registers that each reads and changes, and which are followed."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple
 
 from isa.machine import units_of
+from isa.semantics import Expr, Symbolic
+from isa.values import Unit
 from ppca.check.contract import Contract
 from ppca.check.listing import Listing
+from ppca.check.saves import helper_named
+
+Units = frozenset[Unit]
+STUB = "@PLT"  # a call through the linker's stub goes to a symbol of its own, outside the file
+
+
+class Effects(NamedTuple):
+    """What a call that is not followed does to the registers."""
+
+    kind: Literal["external", "global", "contract", "helper", "trap"]
+    reads: Units
+    results: Units
+    writes: Units
+    start: int | None = None  # of a callee in the file, in the source
+    unusual_reads: Units = frozenset()  # of a global one, beside the arguments
+    unsaved: Units = frozenset()  # callee-saved, and yet it seems to change them
+    unwritten: Units = frozenset()  # results that it never writes
+
+
+def label_of(listing: Listing, target: Expr) -> str | None:
+    if not (isinstance(target, Symbolic) and target.value.symbol):
+        return None
+    return target.value.symbol + STUB if target.value.through_stub else listing.resolve(target.value.symbol)
 
 
 class Calls:
-    def __init__(self, source: Listing, contracts: Mapping[str, Contract]) -> None:
-        machine = source.machine
-        self.callees = source.only_called  # a jump to one is a tail call of the output's making
+    def __init__(self, source: Listing, contracts: Mapping[int, Contract]) -> None:
+        """`contracts` are by the position of their routines."""
+        self.source, self.contracts, machine = source, contracts, source.machine
         self.convention = convention = machine.convention
-        self.contracts = contracts  # by every label of their routines
         self.control, self.stack = units_of(convention.control), units_of([convention.stack])
-        self.link = units_of([convention.link])
-        results = units_of(convention.results) | self.control
-        reads = units_of(convention.arguments) | self.control
-        self.usual = Contract("", reads, results, machine.caller_saved | results)
+        self.link, self.arguments = units_of([convention.link]), units_of(convention.arguments)
+        results, reads = units_of(convention.results) | self.control, self.arguments | self.control
+        self.usual = Effects("external", reads, results, machine.caller_saved | results)
         number = units_of([convention.system.number if convention.system else None])
-        self.trap = Contract("the system", reads | number, units_of(convention.results), results - self.control)
+        self.trap = Effects("trap", reads | number, units_of(convention.results), results - self.control)
+        self.globals: dict[int, Effects] = {}  # of the global routines that the file calls; see `callees`
+        self.followed: frozenset[int] = frozenset()  # callees whose effects are too blunt for one proof
 
-    def event(self, listing: Listing, label: str | None, calls: bool) -> Contract | None:
+    def event(self, listing: Listing, label: str | None, calls: bool) -> Effects | None:
         """The effects of calling, or jumping to, `label` or an unknown address. None if it is followed."""
-        if label is None:
+        if label is None or label in listing.weak:
             return self.usual
-        enters = calls or label in listing.functions or label in self.callees
-        if contract := self.contracts.get(label):
-            if not enters:
-                return None
-            results = contract.results | self.control
-            return Contract(label, contract.reads | self.control, results, contract.writes - self.stack)
-        if label in listing.labels:
-            return self.usual if enters and label in listing.exported else None
-        for helper in self.convention.helpers:
-            if fnmatchcase(label, helper.pattern):
-                writes = units_of(helper.writes)
-                return Contract(label, units_of(helper.reads), writes, writes)
-        return self.usual
+        if label not in listing.labels:
+            helper = helper_named(listing.machine, label.removesuffix(STUB))
+            writes = units_of(helper.writes) if helper else frozenset()
+            return Effects("helper", units_of(helper.reads), writes, writes) if helper else self.usual
+        start = self.source.labels.get(label, -1)
+        # A jump to a label that the source only calls is a tail call of the output's making.
+        if start in self.followed or not (calls or label in listing.functions or label in self.source.only_called):
+            return None
+        if claim := self.contracts.get(start):
+            reads, results = claim.reads | self.control, claim.results | self.control
+            return Effects("contract", reads, results, claim.writes - self.stack, start)
+        return self.globals.get(start, self.usual) if label in listing.exported else None

@@ -4,9 +4,7 @@ Effects are evaluated on demand, because a `new` read, or a load that a store fo
 operation's result first.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import reduce
+from typing import Literal
 
 from isa.forms import Op
 from isa.semantics import (
@@ -25,90 +23,15 @@ from isa.semantics import (
     Trap,
     Write,
 )
-from isa.values import Register, Unit
-from ppca.check.proof.addresses import Addresses
-from ppca.check.proof.routine import Routine
-from ppca.check.proof.state import Access, Branch, StackEscapes, State, Undecided
+from isa.values import Immediate, Register, Unit
+from ppca.check.proof.calls import label_of
+from ppca.check.proof.side import Side
+from ppca.check.proof.state import EPOCH, Branch, Event, State, Undecided
 from ppca.check.symbolic.algebra import bitwise, both, concat, extract, invert, operate, select
-from ppca.check.symbolic.facts import Facts, given
-from ppca.check.symbolic.linear import displace
+from ppca.check.symbolic.facts import Facts
+from ppca.check.symbolic.linear import displace, total
 from ppca.check.symbolic.memory import size_of
 from ppca.check.symbolic.terms import Term
-
-
-@dataclass
-class Side:
-    """One of the two programs, for the proof of one entry."""
-
-    routine: Routine
-    addresses: Addresses
-    is_source: bool
-    # The output may lower the stack by `shift` bytes for slots of its own. The source then starts that
-    # much lower, so that the frames which both use lie at the same addresses.
-    shift: int = 0
-    own_data: frozenset[str] = frozenset()  # tables that only this program has
-    written: set[Unit] = field(default_factory=set)  # by any packet or call so far
-    rewriters: dict[Term, Callable[[Term], Term]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.listing, self.memory, self.pool = (
-            self.routine.listing,
-            self.addresses.memory,
-            self.addresses.pool,
-        )
-        self.machine = self.listing.machine
-        link = self.machine.convention.link
-        self.entry_link = self.pool.named("input", link.units[0] if link else "the return address", self.machine.word)
-
-    def unit(self, state: State, unit: Unit, width: int) -> Term:
-        term = state.values.get(unit)
-        if term is None:
-            term = self.pool.fresh("undefined" if unit[0] == "%" else "lost", unit, width)
-        return term
-
-    def layout(self, register: Register) -> list[tuple[Unit, int, int]]:
-        """Each unit of a register, with its lowest bit and its width."""
-        found, low = [], 0
-        for unit in register.units:
-            width = self.machine.widths.get(unit) or register.width // len(register.units)
-            found.append((unit, low, width))
-            low += width
-        return found
-
-    def read(self, state: State, register: Register) -> Term:
-        if len(register.units) == 1:
-            return self.unit(state, register.units[0], register.width)
-        pieces = [self.unit(state, unit, width) for unit, _, width in self.layout(register)]
-        return concat(pieces) if pieces else self.pool.const(0, register.width)
-
-    def write(self, state: State, register: Register, value: Term) -> None:
-        state.values |= {unit: extract(value, low, width) for unit, low, width in self.layout(register)}
-
-    def under(self, condition: Term, term: Term) -> Term:
-        """`term`, where `condition` holds."""
-        if not term.chooses or condition.op == "const":
-            return term
-        if condition not in self.rewriters:
-            self.rewriters[condition] = given(self.memory, condition)
-        return self.rewriters[condition](term)
-
-    def choose(self, condition: Term, a: Term, b: Term) -> Term:
-        if condition.op == "not":
-            condition, a, b = condition.args[0], b, a
-        if condition.op == "and" and b.op == "select":
-            # The nested `if` of an `else` arm, after the other arm has written `b`: put it back in its arm.
-            earlier = b.args[0]
-            opposed = (earlier, *map(invert, earlier.args if earlier.op == "and" else [earlier]))
-            if outer := next((each for each in condition.args if each in opposed), None):
-                rest = reduce(both, (each for each in condition.args if each is not outer))
-                return self.choose(outer, self.choose(*(self.under(outer, each) for each in (rest, a, b))), b)
-        return select(condition, self.under(condition, a), self.under(invert(condition), b))
-
-    def note_escape(self, value: Term) -> None:
-        provenance = self.memory.provenance
-        if self.is_source and not provenance.stack_escapes and provenance.stack in provenance.of(value):
-            provenance.stack_escapes = True
-            raise StackEscapes
 
 
 class Issue:
@@ -121,6 +44,8 @@ class Issue:
         self.terms: dict[int, Term] = {}
         self.allowed: dict[Op, Term] = {}  # of a closer: that nothing before it has jumped
         self.here: Term | None = None
+        self.packet = object()
+        self.events: dict[tuple[Op, str, Term], Event] = {}
 
     def run(self) -> None:
         state, slots = self.state, self.side.listing.slots(self.position)
@@ -131,7 +56,9 @@ class Issue:
         if self.side.machine.controllers:
             self._close_loops()
         results = self._results()
-        state.memory = self._memory_after(self.ops)
+        memory = self._memory_after(self.ops)
+        self._extend_trace(memory)
+        state.memory = memory
         self._keep_slots()
         for unit, term in results.items():
             if term is None:
@@ -150,6 +77,10 @@ class Issue:
                     found.append(Branch(guard, self.side.addresses.of_symbol("a trap"), "trap", conditional))
                     continue
                 target = self._term(effect.target, op, guard)
+                if isinstance(effect.target, Symbolic) and effect.target.value.through_stub:
+                    target = self.side.addresses.of_symbol(
+                        label_of(self.side.listing, effect.target) or str(effect.target.value)
+                    )
                 if op.form["call"]:
                     found.append(Branch(guard, target, "call", conditional))
                 else:
@@ -181,7 +112,7 @@ class Issue:
     def _results(self) -> dict[Unit, Term | None]:
         """The new value of each unit that is written, or None where it is dead."""
         side = self.side
-        live, bits = side.routine.live_out.get(self.position, -1), side.routine.bits
+        live, bits = side.routine.live.after.get(self.position, -1), side.routine.bits
         results: dict[Unit, Term | None] = {}
         for op in self.ops:
             side.written |= op.written_units
@@ -247,6 +178,8 @@ class Issue:
     def _evaluate(self, node: Expr, op: Op, guard: Term) -> Term:
         side = self.side
         if isinstance(node, Read):
+            if op.form["volatile"] and node.register in self._shared_registers(op) and not node.width % 8:
+                return self._observe(side.read(self.state, node.register), self._barrier_symbol(op), guard)
             if not node.new:
                 return side.read(self.state, node.register)
             layout = side.layout(node.register)
@@ -258,6 +191,8 @@ class Issue:
         if isinstance(node, Symbolic):
             return extract(side.addresses.value(node.value, self._here()), 0, node.width)
         assert isinstance(node, Apply)
+        if node.op == HERE and any(isinstance(effect, Write) and effect.value is node for effect in op.effects):
+            return side.addresses.of_counter(self.position)
         if node.op == HERE:
             return self.here or self._here()
         if node.op == RETURN_ADDRESS:
@@ -278,42 +213,53 @@ class Issue:
         if slots and (self._is_private(address) or all(slot in self.state.values for slot in slots)):
             return concat([side.unit(self.state, slot, address.width) for slot in slots])
         address, table = self._relocate(address), side.addresses.table_at(address)
-        if table not in side.own_data:
-            self._touch(Access(address, width // 8, both(self.path, guard), False))
         if table:
-            return side.addresses.read_table(table, address, width)
-        forwarding = any(other.form["forwards"] for other in self.ops)
-        memory = self._memory_after(self.ops[: self.ops.index(op)]) if forwarding else self.state.memory
-        return side.memory.load(memory, address, width)
+            value = side.addresses.read_table(table, address, width)
+        else:
+            forwarding = any(other.form["forwards"] for other in self.ops)
+            memory = self._memory_after(self.ops[: self.ops.index(op)]) if forwarding else self.state.memory
+            value = side.memory.load(memory, address, width)
+            value = self._observe(value, address, guard) if side.watch.may_change(op) else value
+        if table not in side.own_data:
+            self._touch("load", op, address, value, both(self.path, guard))
+        return value
 
-    def _touch(self, access: Access) -> None:
-        if access.guard is not self.pool.false:
-            self.state.accesses[access] = None
+    def _observe(self, value: Term, address: Term, guard: Term) -> Term:
+        """Both programs give one value to the n-th read of an address since they last met, and to no other."""
+        side, epoch = self.side, self.state.values.get(EPOCH)
+        if epoch is None or side.memory.is_private(address):
+            return value
+        events, zero = (*self.state.trace, *self.events.values()), self.pool.const(0, epoch.width)
+        earlier = (self._known(event.guard) for event in events if event.address is address and event.kind != "store")
+        time = total([(epoch, 1), *((select(happened, epoch, zero), 1) for happened in earlier)])
+        return side.memory.observe(value, address, side.under(both(self.path, guard), time))
 
-    def _stores(self, ops: list[Op]) -> list[tuple[Term, Term, Term]]:
+    def _stores(self, ops: list[Op]) -> list[tuple[Op, Term, Term, Term]]:
         found = []
         for op in ops:
             for effect in op.effects if op.form["store"] else ():
                 if isinstance(effect, Store):
                     guard = both(self.path, self._guard(effect, op))
                     address, value = (self._value(node, effect, op) for node in (effect.address, effect.value))
-                    found.append((self.side.under(guard, address), self.side.under(guard, value), guard))
+                    found.append((op, self.side.under(guard, address), self.side.under(guard, value), guard))
         return found
 
     def _memory_after(self, ops: list[Op]) -> Term:
         memory = self.state.memory
-        for address, value, guard in self._stores(ops):
+        for op, address, value, guard in self._stores(ops):
             if not self._is_private(address, value):
                 address = self._relocate(address)
-                self.side.note_escape(value)
-                self._touch(Access(address, size_of(value), guard, True))
+                self.side.note_escape(value, None if self.side.memory.is_private(address) else self.position)
+                if self.side.addresses.table_at(address) in self.side.listing.jump_tables:
+                    raise Undecided("a table of labels is written")
+                self._touch("store", op, address, value, guard)
                 memory = self.side.memory.store(memory, address, value, guard)
         return memory
 
     def _keep_slots(self) -> None:
         """Private words of the stack are kept beside the registers, and are never compared."""
         side, values = self.side, self.state.values
-        for address, value, guard in self._stores(self.ops):
+        for _, address, value, guard in self._stores(self.ops):
             private, word = self._is_private(address, value), address.width
             for index, slot in enumerate(self._slots(address, value.width)):
                 if private:
@@ -347,3 +293,48 @@ class Issue:
         side = self.side
         offset = side.memory.provenance.stack_offset(address) if side.is_source and side.shift else None
         return displace(address, side.shift) if offset is not None and offset >= -side.shift else address
+
+    # ---- The trace
+
+    def _touch(self, kind: Literal["load", "store"], op: Op, address: Term, value: Term, guard: Term) -> None:
+        if guard is self.pool.false:
+            return
+        side, accesses = self.side, self.state.accesses
+        event = Event(kind, address, size_of(value), guard, (value,), op, self.position, self.packet)
+        plain = op in side.watch.plain
+        accesses[event.access] = plain or accesses.get(event.access) or side.memory.is_private(address)
+        if not (plain and side.is_source):
+            self.events[op, kind, address] = event
+
+    def _extend_trace(self, memory: Term) -> None:
+        """In a packet the loads come first, unless it forwards its stores to them."""
+        events = list(self.events.values())
+        for op in self.ops:
+            if op.form["volatile"] or (op.form.transfers_control and not op.jump):
+                memories = self.state.memory, memory
+                symbol, inputs = self._barrier_symbol(op), self._inputs(op)
+                events.append(Event("barrier", symbol, 0, self.path, inputs, op, self.position, self.packet, memories))
+        if len(events) > 1:
+            forwarding = any(op.form["forwards"] for op in self.ops)
+            events.sort(key=lambda e: (e.kind != "load" and not forwarding, self.ops.index(e.op), e.kind))
+        self.state.trace += tuple(events)
+
+    def _shared_registers(self, op: Op) -> list[Register]:
+        """The operands that make an ordinary operation a barrier."""
+        control = self.side.routine.calls.control
+        return [arg for arg in op.args if isinstance(arg, Register) and not control.isdisjoint(arg.units)]
+
+    def _barrier_symbol(self, op: Op) -> Term:
+        shared = ", ".join(sorted({register.name for register in self._shared_registers(op)}))
+        return self.pool.named(
+            "symbol", f"an access to `{shared}`" if shared else f"`{op.form}`", self.side.machine.word
+        )
+
+    def _inputs(self, op: Op) -> tuple[Term, ...]:
+        side, true = self.side, self.pool.true
+        if shared := self._shared_registers(op):
+            writes = (e for e in op.effects if isinstance(e, Write) and e.target in [*map(Read, shared)])
+            return tuple(self._value(write.value, write, op) for write in writes)
+        reads = (Read(access.register, access.new) for access in op.reads if access.operand is not None)
+        numbers = (side.addresses.value(arg, self._here()) for arg in op.args if isinstance(arg, Immediate))
+        return *(self._evaluate(read, op, true) for read in reads), *numbers

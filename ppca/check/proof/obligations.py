@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import combinations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from isa.values import Register
 from ppca.check.proof.join import refines
-from ppca.check.proof.state import Access
+from ppca.check.proof.state import EPOCH, Access
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import both, either, equal, extract, invert, within
 from ppca.check.symbolic.facts import Facts
@@ -17,6 +18,7 @@ from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.terms import Term
 
 BYTES_SHOWN = 64
+Seen = tuple[Register, Register] | Literal["memory", "accesses", "target"] | None
 
 
 class Obligation(NamedTuple):
@@ -26,6 +28,9 @@ class Obligation(NamedTuple):
     source: Term | None
     output: Term
     address: Term | None = None
+    # Where a run in the simulator shows it broken. With None, it is enough that the run comes this way.
+    seen: Seen = None
+    when: Term | None = None  # the condition on which it holds at all
 
 
 def of_memory(memory: Memory, source: Term, output: Term) -> Iterator[Obligation]:
@@ -36,7 +41,7 @@ def of_memory(memory: Memory, source: Term, output: Term) -> Iterator[Obligation
     stores = (link for link in (*reversed(ours), *reversed(theirs)) if link not in shared)
     for address, width in dict.fromkeys((link.args[1], link.args[2].width) for link in stores):
         a, b = memory.load(source, address, width), memory.load(output, address, width)
-        yield Obligation("memory at {}", a, b, address)
+        yield Obligation("memory at {}", a, b, address, "memory")
 
 
 def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]) -> Iterator[Obligation]:
@@ -47,7 +52,7 @@ def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]
         return
 
     def simplified(accesses: Iterable[Access]) -> list[tuple[Term, int, Term]]:
-        return list(dict.fromkeys((facts.simplify(a.address), a.size, _guard(facts, a)) for a in accesses))
+        return list(dict.fromkeys((facts.simplify(a.address), a.size, settled(facts, a.guard)) for a in accesses))
 
     allowed = simplified(source)
     by_base: dict[Term, list[tuple[Term, int, Term]]] = {}
@@ -55,13 +60,13 @@ def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]
         by_base.setdefault(split(access[0])[0], []).append(access)
     for address, size, guard in simplified(extra):
         if _uncovered(address, size, guard, by_base.get(split(address)[0], [])) is not memory.pool.false:
-            what = "the output touches memory at {}, and the source does not"
-            yield Obligation(what, None, _uncovered(address, size, guard, allowed), address)
+            what = "the output makes an access at {} that the source does not"
+            yield Obligation(what, None, _uncovered(address, size, guard, allowed), address, "accesses")
 
 
-def _guard(facts: Facts, access: Access) -> Term:
-    truth = facts.decide(access.guard)
-    return facts.simplify(access.guard) if truth is None else access.guard.pool.const(truth, 1)
+def settled(facts: Facts, guard: Term) -> Term:
+    truth = facts.decide(guard)
+    return facts.simplify(guard) if truth is None else guard.pool.const(truth, 1)
 
 
 def _uncovered(address: Term, size: int, guard: Term, others: Sequence[tuple[Term, int, Term]]) -> Term:
@@ -76,7 +81,7 @@ def _uncovered(address: Term, size: int, guard: Term, others: Sequence[tuple[Ter
 
 
 def evidently_met(obligation: Obligation, facts: Facts, oracle: Oracle) -> bool:
-    _, source, output, _ = obligation
+    source, output = obligation.source, obligation.output
     if source is None:
         return facts.decide(output) is False
     if refines(facts.memory, source, output):
@@ -85,10 +90,13 @@ def evidently_met(obligation: Obligation, facts: Facts, oracle: Oracle) -> bool:
     return refines(facts.memory, source, output) or oracle.same(source, output)
 
 
-def breach(obligation: Obligation, facts: Facts, accesses: Sequence[Access], oracle: Oracle) -> Answer:
+def breach(
+    obligation: Obligation, facts: Facts, accesses: Sequence[Access], oracle: Oracle, also: Sequence[Term] = ()
+) -> Answer:
     """Values that lead down this path, keep the source's promises, and break the obligation."""
-    _, source, output, _ = obligation
-    wanted = [output if source is None else both(_defined(source), invert(equal(source, output)))]
+    source, output = obligation.source, obligation.output
+    wanted = [output if source is None else both(_defined(source), invert(equal(source, output))), *also]
+    wanted += [obligation.when] if obligation.when else []
     wanted += [either(invert(access.guard), _aligned(access)) for access in accesses if access.size > 1]
     pointers = {atom for access in accesses for atom, times in parts(access.address)[1] if times == 1}
     answer = oracle.example(facts, wanted, pointers)
@@ -135,10 +143,12 @@ def describe(obligation: Obligation, sample: Sample) -> str:
 
 def inputs_of(sample: Sample) -> list[tuple[str, str]]:
     """The entry values, call results and bytes of memory that a sample has been asked for."""
-    variables = [term for term in sample.values if term.op == "var" and term.width]
+    variables = [term for term in sample.values if term.op == "var" and term.width and term.data.name != EPOCH]
     shown = [(term.data.name, hex(sample[term])) for term in sorted(variables, key=lambda term: term.serial)]
     runs: list[tuple[Term, int, list[int]]] = []
     for (root, address), byte in sorted(sample.bytes_read.items(), key=lambda i: (i[0][0].serial, i[0][1])):
+        if root is sample.memory.noise:
+            continue
         if not runs or runs[-1][0] is not root or runs[-1][1] + len(runs[-1][2]) != address:
             runs.append((root, address, []))
         runs[-1][2].append(byte)

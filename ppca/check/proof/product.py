@@ -9,13 +9,14 @@ become facts that settle the output's. Such a loop is followed for a bounded num
 import heapq
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, takewhile
 from typing import Literal
 
+from isa.forms import Op
 from ppca.check.proof.boundary import Boundary, Mismatch
 from ppca.check.proof.join import Arrival, Invariant, generalise
 from ppca.check.proof.obligations import evidently_met, of_accesses, of_memory
-from ppca.check.proof.state import Call, Decision, State, Undecided
+from ppca.check.proof.state import Call, Decision, Event, State, Undecided
 from ppca.check.proof.walker import Budget, Walker
 from ppca.check.symbolic.algebra import as_test, equal, invert
 from ppca.check.symbolic.facts import Facts, given
@@ -52,6 +53,7 @@ class Run:
 @dataclass(eq=False)
 class Join:
     position: int | None  # in the source
+    early: tuple[Op, ...]  # the source's next observed loads, which the output has made already
     arrivals: list[tuple[Run | None, Arrival]] = field(default_factory=list)  # None: kept though void
     invariant: Invariant | None = None
     run: Run | None = None
@@ -100,7 +102,14 @@ class Product:
             raise Undecided("no invariant was found")
         join.run = Run(join.position)
         source, output, facts = invariant.state
-        self._follow(Path(source.copy(), output.copy(), facts), join.run)
+        path = Path(source.copy(), output.copy(), facts)
+        if join.early:
+            path.output.trace = self._next_events(source, join.early)
+        self._follow(path, join.run)
+
+    def _next_events(self, source: State, ops: tuple[Op, ...]) -> tuple[Event, ...]:
+        events = self.source.preview(source)[-1].trace[len(source.trace) :]
+        return tuple(event for event in events if event.op in ops)[: len(ops)]
 
     @property
     def _hurried(self) -> bool:
@@ -130,8 +139,17 @@ class Product:
         source, output = path.source, path.output
         self.source.settle(source)
         self.output.settle(output)
-        if not (source.settled and output.settled and self._level(path)):
+        if not (source.settled and output.settled and self._same_memory(path)):
             return False
+        if (loads := self._early_loads(path)) is None:
+            return False
+        early = tuple(event.op for event in loads)
+        source.trace = output.trace = ()
+        self.boundary.renew_epoch(source, output)
+        if loads:  # they now belong to the new epoch
+            pairs = zip(loads, self._next_events(source, early), strict=False)
+            renewed = self.memory.substitution({old.values[0]: new.values[0] for old, new in pairs})
+            output.values = {at: renewed(term) for at, term in output.values.items()}
         self.source.prune(source)
         self.output.prune(output)
         self._unify(path)
@@ -140,9 +158,10 @@ class Product:
             output.position,
             self.source.code_pointers(source),
             self.output.code_pointers(output),
+            early,
         )
         if key not in self.joins:
-            self.joins[key] = Join(source.position)
+            self.joins[key] = Join(source.position, early)
         join = self.joins[key]
         ours, theirs = (State(state.position, state.values, source.memory, state.last) for state in (source, output))
         arrival = Arrival(ours, theirs, Facts(self.memory) if self._hurried else path.facts)
@@ -151,17 +170,27 @@ class Product:
             self._enqueue(join, run.start)
         return True
 
-    def _level(self, path: Path) -> bool:
-        """Whether memory is equal, and the output has loaded nothing that the source is not about to."""
-        source, output, facts = path.source, path.output, path.facts
-        if source.memory is not output.memory and facts.simplify(source.memory) is not facts.simplify(output.memory):
-            stores = of_memory(self.memory, source.memory, output.memory)
-            if not all(evidently_met(store, facts, self.oracle) for store in stores):
-                return False
-        if not any(of_accesses(facts, source.accesses, output.accesses)):
+    def _same_memory(self, path: Path) -> bool:
+        source, output, facts = path.source.memory, path.output.memory, path.facts
+        if source is output or facts.simplify(source) is facts.simplify(output):
             return True
+        return all(evidently_met(store, facts, self.oracle) for store in of_memory(self.memory, source, output))
+
+    def _early_loads(self, path: Path) -> list[Event] | None:
+        """The observed loads by which the output is ahead. None if the two differ in more than that."""
+        source, output, traces = path.source, path.output, self.boundary.traces
+        if not any(traces.obligations(source.trace, source.accesses, output.trace, path.facts)):
+            return []
         ahead = self.source.preview(source)
-        return bool(ahead) and not any(of_accesses(facts, ahead[-1].accesses, output.accesses))
+        if not ahead:
+            return None
+        coming = (event for event in ahead[-1].trace[len(source.trace) :] if traces.watch.is_observed(event))
+        loads = list(takewhile(lambda event: event.kind == "load", coming))[: len(output.trace)]
+        for number in range(len(loads) + 1):
+            trace = (*source.trace, *loads[:number])
+            if not any(traces.obligations(trace, ahead[-1].accesses, output.trace, path.facts)):
+                return loads[:number]
+        return None
 
     def _unify(self, path: Path) -> None:
         """Spell as the source does whatever the output has computed in another way."""

@@ -4,17 +4,19 @@ All of this only guides the proof, which follows control for itself. If it is wr
 go through; it does not pass wrongly, since a register dropped as dead reads as an unknown value.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
 from isa.forms import Op
 from isa.machine import units_of
-from isa.semantics import TRUE, Symbolic, Trap
+from isa.semantics import TRUE, Expr, Read, Store, Trap, walk
 from isa.values import Unit
 from ppca.check.listing import Listing
-from ppca.check.proof.calls import Calls
+from ppca.check.proof.calls import Calls, Effects, Units, label_of
+from ppca.check.proof.state import EPOCH
 
 Graph = Mapping[int, Sequence[int]]
 
@@ -26,8 +28,19 @@ class _Flow:
     successors: list[int] = field(default_factory=list)  # a followed call counts as falling through
     callees: list[int] = field(default_factory=list)
     returns: bool = False
+    leaves: bool = False  # by a return or a tail call
     needs: int = 0  # read by a call or an exit
     clobbers: int = 0
+    uses: int = 0  # of `needs`, those that are more than the convention's guess
+    results: int = 0
+
+
+class Liveness(NamedTuple):
+    """Masks of units, by packet."""
+
+    before: dict[int, int]
+    after: dict[int, int]
+    beyond: dict[int, int]  # once any call that acts there has come back
 
 
 def header_of(loop: int) -> int:
@@ -50,8 +63,10 @@ class Trips(NamedTuple):
 
 
 class Routine:
-    def __init__(self, listing: Listing, calls: Calls, start: int, kept: frozenset[Unit]) -> None:
-        """`kept` are the units that matter at every exit."""
+    def __init__(self, listing: Listing, calls: Calls, start: int, kept: Units, unchanged: Units = frozenset()) -> None:
+        """`kept` are the units that matter at every exit, and `unchanged` the scratch registers among them."""
+        self.unchanged = unchanged
+        self.events: set[Effects] = set()  # of the calls that are not followed
         self.listing, self.calls, self.start, self.kept = listing, calls, start, kept
         self.bits: dict[Unit, int] = {}
         self.flows: dict[int, _Flow] = {}
@@ -69,9 +84,6 @@ class Routine:
             for hint, _ in listing.promises.get(position, ())
             if hint.kind == "trip" and self.loops[position]
         }
-        self.live_in: dict[int, int] = {}
-        self.live_out: dict[int, int] = {}
-        self._find_live()
 
     def mask(self, units: Iterable[Unit]) -> int:
         mask = 0
@@ -136,26 +148,38 @@ class Routine:
             flow.returns = True
             self._exit(flow, position)
             return False
-        label = jump.target.value.symbol if jump and isinstance(jump.target, Symbolic) else None
+        label = label_of(listing, jump.target) if jump else None
         target = listing.destination(jump.target, at) if jump else None
         if jump and not calls and label is None:
             targets = [listing.labels[name] for name in listing.computed_targets(position)]
             flow.successors += targets
             flow.returns = True
-            if targets and position not in listing.jump_hints:
+            if targets and position not in listing.jump_hints and not self.may_tail_call(position):
                 return False
         effects = self.calls.event(listing, label, calls) if jump else self.calls.trap
         if target is not None and (effects is None or (target == self.start and not calls)):
             (flow.callees if calls else flow.successors).append(target)
         elif effects:
-            flow.needs |= self.mask(effects.reads | self.calls.link)
+            self.events.add(effects)
+            flow.needs |= self.mask(effects.reads | effects.unusual_reads | self.calls.link)
+            flow.uses |= self.mask(effects.unusual_reads)
+            if effects.kind == "contract":
+                flow.uses |= self.mask(effects.reads - self.calls.usual.reads - self.calls.link - self._saved)
+            flow.results |= self.mask(effects.results | self.calls.link) if calls or not jump else 0
             if jump and not calls:
                 self._exit(flow, position)
             elif certain:
                 flow.clobbers = self.mask(effects.writes)
         return calls or not jump
 
+    def may_tail_call(self, position: int) -> bool:
+        """Whether a computed jump that no table is seen to feed may leave, though its routine has a `switch`."""
+        listing = self.listing
+        return position not in listing.jump_hints and listing.cases.issuperset(listing.computed_targets(position))
+
     def _exit(self, flow: _Flow, position: int) -> None:
+        flow.leaves = True
+        flow.uses |= self.mask(self.unchanged)
         hint = self.listing.exits.get(position)
         listed = [item.register for item in hint.items] if hint else []
         flow.needs |= self.mask(self.kept | units_of([*listed, *self.listing.machine.convention.results]))
@@ -181,34 +205,93 @@ class Routine:
             if cyclic:
                 self._order(self.graph[head], set(component[1:]), self.loops[head])
 
-    def _find_live(self) -> None:
-        listing = self.listing
-        ends = units_of([controller.end for controller in listing.machine.controllers])
-        always = self.mask(ends | self.calls.stack)
+    # ---- Live registers
+
+    @cached_property
+    def live(self) -> Liveness:
+        """What may matter: calls and exits need all that the convention says."""
+        ends = units_of([controller.end for controller in self.listing.machine.controllers])
+        always = self.mask(ends | self.calls.stack | {EPOCH})
+
+        def across(position: int, flow: _Flow, live: int) -> int:
+            clobbered = flow.clobbers and flow.clobbers & (flow.results | ~self._read.beyond[position])
+            return live & ~clobbered | flow.needs | always
+
+        return self._solve(self._uses, across)
+
+    @cached_property
+    def _read(self) -> Liveness:
+        """What an operation is seen to read, however many calls come between. To save is not to read."""
+        arguments = self.calls.arguments
+
+        def uses(position: int) -> tuple[int, int]:
+            ops = self._ops(position)
+            reads = self.mask(unit for op in ops for unit in op.old_units - self.saves(op))
+            # Conditional writes may cover every case between them, and an argument is compared in any case.
+            kills = (unit for op in ops for unit in op.killed_units | (op.written_units & arguments))
+            return reads, self.mask(kills)
+
+        return self._solve(uses, lambda _, flow, live: live & ~flow.results | flow.uses)
+
+    def is_read(self, position: int, unit: Unit) -> bool:
+        return bool(self._read.before[position] & self.bits.get(unit, 0))
+
+    def read_after(self, position: int, units: Units) -> Units:
+        """Those of `units` that the routine reads after the call at `position`, and does not write first."""
+        read = self._read.beyond.get(position, 0)
+        return frozenset(unit for unit in units if read & self.bits.get(unit, 0))
+
+    def saves(self, op: Op) -> Units:
+        """The callee-saved units that an operation stores in the frame."""
+        stores = (effect for effect in op.effects if isinstance(effect, Store)) if op.form["store"] else ()
+        for store in stores:
+            if (base := _units_in(store.address)) and base <= self._frame_pointers:
+                return _units_in(store.value) & self._saved
+        return frozenset()
+
+    @cached_property
+    def _saved(self) -> Units:
+        return units_of(self.calls.convention.saved)
+
+    @cached_property
+    def _frame_pointers(self) -> Units:
+        ops = (op for at in self.flows for op in self.listing.ops(at) if self.calls.stack & op.read_units)
+        return self.calls.stack.union(*(op.written_units & self._saved for op in ops if not op.form["load"]))
+
+    @cached_property
+    def _onward(self) -> dict[int, list[int]]:
         onward = {at: [*flow.successors, *flow.callees] for at, flow in self.flows.items()}
         for flow in self.flows.values():
             for callee in flow.callees:
                 for last in self._returns_of(callee):
                     onward[last] += flow.successors
-        steps = [(at, *self._uses(at), self.flows[at], onward[at]) for at in reversed(self.rank) if at >= 0]
-        live_in = self.live_in = dict.fromkeys(self.flows, 0)
+        return onward
+
+    def _solve(self, uses: Callable[[int], tuple[int, int]], across: Callable[[int, _Flow, int], int]) -> Liveness:
+        steps = [(at, *uses(at), self.flows[at], self._onward[at]) for at in reversed(self.rank) if at >= 0]
+        before, after, beyond = found = Liveness(dict.fromkeys(self.flows, 0), {}, {})
         changed = True
         while changed:
             changed = False
             for position, reads, kills, flow, successors in steps:
                 live = 0
                 for successor in successors:
-                    live |= live_in[successor]
-                self.live_out[position] = live = live & ~flow.clobbers | flow.needs | always
+                    live |= before[successor]
+                beyond[position] = live | (self.mask(self.unchanged) if flow.leaves else 0)
+                after[position] = live = across(position, flow, live)
                 live = live & ~kills | reads
-                changed |= live != live_in[position]
-                live_in[position] = live
+                changed |= live != before[position]
+                before[position] = live
+        return found
+
+    def _ops(self, position: int) -> tuple[Op, ...]:
+        return (*self.listing.ops(position), *(closer for _, closer in self.listing.closers(position)))
 
     def _uses(self, position: int) -> tuple[int, int]:
         """The units that a packet reads, and those that it surely writes."""
         hints = [hint for hint, _ in self.listing.promises.get(position, ()) if hint.kind == "restrict"]
         reads, kills = self.mask(units_of([item.register for hint in hints for item in hint.items])), 0
-        for op in (*self.listing.ops(position), *(closer for _, closer in self.listing.closers(position))):
+        for op in self._ops(position):
             for access in op.reads:
                 reads |= 0 if access.new else self.mask(access.register.units)
             for access in op.writes:
@@ -223,6 +306,10 @@ class Routine:
                 yield position
             pending += [at for at in self.flows[position].successors if at not in seen]
             seen.update(self.flows[position].successors)
+
+
+def _units_in(node: Expr) -> Units:
+    return units_of([each.register for each in walk(node) if isinstance(each, Read)])
 
 
 def _components(graph: Graph, roots: Sequence[int], members: set[int]) -> list[list[int]]:

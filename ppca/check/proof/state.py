@@ -4,14 +4,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from ppca.check.contract import Contract
+from isa.forms import Op
+from ppca.check.proof.calls import Effects
 from ppca.check.symbolic.terms import Term
 
 Location = str  # a unit, or a private word of the stack: "[-8]"
+EPOCH: Location = "the epoch"  # renewed at each join and call, so that loads after them are told from those before
 
 
 class Undecided(Exception):
     """The proof cannot go on this way. The message says why."""
+
+
+class ComputedTarget(Exception):
+    """Control goes to a distance from the packet at `base`, so where it lands depends on the layout."""
+
+    def __init__(self, base: int, in_source: bool) -> None:
+        super().__init__("a jump's target is computed from a label")
+        self.base, self.in_source = base, in_source
 
 
 class StackEscapes(Exception):
@@ -32,9 +42,27 @@ class Access(NamedTuple):
     stores: bool
 
 
+class Event(NamedTuple):
+    """An access or a barrier, in its place in a trace."""
+
+    kind: Literal["load", "store", "barrier"]
+    address: Term  # of a barrier: a symbol that says which
+    size: int
+    guard: Term
+    values: tuple[Term, ...]  # what is loaded or stored, or a barrier's inputs
+    op: Op
+    position: int
+    packet: object  # shared by the events of one issue of one packet
+    memories: tuple[Term, ...] = ()  # at a barrier: before its packet, and after
+
+    @property
+    def access(self) -> Access:
+        return Access(self.address, self.size, self.guard, self.kind == "store")
+
+
 class Call(NamedTuple):
     target: Term
-    effects: Contract
+    effects: Effects
     resume: Branch | None  # how it comes back, unless to the next packet
 
 
@@ -63,7 +91,9 @@ class State:
     branches: tuple[Branch, ...] = ()  # that act now; the first taken wins
     delayed: tuple[tuple[int, tuple[Branch, ...]], ...] = ()  # each with the packets it still waits for
     stop: Call | Exit | Literal["nowhere"] | None = None
-    accesses: dict[Access, None] = field(default_factory=dict)  # since the last join
+    accesses: dict[Access, bool] = field(default_factory=dict)  # since the last join, with whether each was plain
+    trace: tuple[Event, ...] = ()  # since the last join or call; the source's leaves out what is plain by its text
+    returns: tuple["Return", ...] = ()  # from the calls since the last join
     trips: dict[int, int] = field(default_factory=dict)  # by loop, since its entry or the last join
     entered: frozenset[int] = frozenset()  # the loops whose `trips` count from their entry
 
@@ -78,7 +108,20 @@ class State:
     def rewrite(self, rewriter: Callable[[Term], Term]) -> None:
         self.values |= {location: rewriter(term) for location, term in self.values.items() if term.chooses}
         self.memory = rewriter(self.memory)
+        if any(event.address.chooses for event in self.trace):
+            self.trace = tuple(event._replace(address=rewriter(event.address)) for event in self.trace)
         self.branches = tuple(Branch(rewriter(b.condition), rewriter(b.target), *b[2:]) for b in self.branches)
+
+
+class Return(NamedTuple):
+    """One call on a path, with all that a replay needs to stand in for the callee."""
+
+    call: Call
+    last: int  # the packet after which it acts
+    onward: int | None  # the packet that it comes back to
+    values: dict[Location, Term]  # of the registers that it changes
+    memory: Term
+    trace: tuple[Event, ...]  # that led up to it
 
 
 def is_slot(location: Location) -> bool:

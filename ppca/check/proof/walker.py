@@ -1,12 +1,15 @@
 """Take one program along a path until it meets a decision, a call or an exit."""
 
 from isa.assembly.program import Hint, Unmodelled
-from ppca.check.contract import Contract
-from ppca.check.proof.issue import Issue, Side
+from ppca.check.proof.calls import Effects
+from ppca.check.proof.issue import Issue
 from ppca.check.proof.routine import header_of
-from ppca.check.proof.state import Branch, Call, Decision, Exit, State, Stop, Undecided, is_slot
+from ppca.check.proof.side import Side
+from ppca.check.proof.state import Branch, Call, ComputedTarget, Decision, Exit, State, Stop, Undecided, is_slot
 from ppca.check.symbolic.algebra import both, equal, invert
 from ppca.check.symbolic.facts import Facts
+from ppca.check.symbolic.linear import parts
+from ppca.check.symbolic.origins import TABLE
 from ppca.check.symbolic.terms import Pool, Term
 
 MERGED_PACKETS = 80  # the most that the arms of one decision may run before they meet
@@ -76,7 +79,7 @@ class Walker:
 
     def prune(self, state: State) -> None:
         """Forget the dead registers of a settled state."""
-        live, bits = self.routine.live_in.get(state.position or 0, -1), self.routine.bits
+        live, bits = self.routine.live.before.get(state.position or 0, -1), self.routine.bits
         if live != -1:
             state.values = {at: term for at, term in state.values.items() if live & bits.get(at, 0) or is_slot(at)}
 
@@ -121,7 +124,7 @@ class Walker:
     def _merge(self, state: State, facts: Facts, path: Term, limit: int) -> State | None:
         if state.branches[0].kind not in ("jump", "return") or self._describe(state, None).depth:
             return None
-        condition, memory = state.branches[0].condition, state.memory
+        condition, memory, trace = state.branches[0].condition, state.memory, state.trace
         arms, paths = [state.copy(), state.copy()], [both(path, condition), both(path, invert(condition))]
         self.resolve(arms[0], True)
         self.resolve(arms[1], False)
@@ -130,7 +133,7 @@ class Walker:
                 return None
             index = min((0, 1), key=lambda n: (arms[n].settled, self.routine.rank.get(arms[n].position or 0, 0)))
             arm = arms[index]
-            arm.memory = memory  # the arms exclude each other, so their stores may share one chain
+            arm.memory, arm.trace = memory, trace  # the arms exclude each other, so they may share these
             if not arm.branches:
                 if arm.position in self.routine.loops.get(arm.position or 0, ()):
                     return None
@@ -141,10 +144,11 @@ class Walker:
                 arms[index] = merged
             else:
                 return None
-            memory = arms[index].memory
-        return self._blend(condition, arms[0], arms[1], memory)
+            memory, trace = arms[index].memory, arms[index].trace
+        arms[0].memory, arms[0].trace = memory, trace
+        return self._blend(condition, arms[0], arms[1])
 
-    def _blend(self, condition: Term, taken: State, other: State, memory: Term) -> State | None:
+    def _blend(self, condition: Term, taken: State, other: State) -> State | None:
         self.prune(taken)
         self.prune(other)
         if self.code_pointers(taken) != self.code_pointers(other):
@@ -152,8 +156,9 @@ class Walker:
         for at, term in (other.values | taken.values).items():
             a, b = (self.side.unit(arm, at, term.width) for arm in (taken, other))
             taken.values[at] = a if a is b else self.side.choose(condition, a, b)
-        taken.accesses |= other.accesses
-        taken.memory = memory
+        taken.accesses |= {
+            access: plain or taken.accesses.get(access, False) for access, plain in other.accesses.items()
+        }
         return taken
 
     def _issue(self, state: State, facts: Facts, path: Term) -> None:
@@ -219,7 +224,7 @@ class Walker:
         side, target, calls = self.side, branch.target, self.routine.calls
         position = self.locate(target)
         label = target.data.name if target.is_variable("symbol") else None
-        if branch.kind == "astray":
+        if branch.kind == "astray" and not self._may_tail_call(state, target):
             state.stop = "nowhere"
         elif branch.kind == "trap":
             state.stop = Call(target, calls.trap, None)
@@ -230,16 +235,37 @@ class Walker:
                 state.stop = Call(target, effects, self._resumption(state, branch, effects))
             else:
                 state.position = position
-        elif branch.kind != "call" and (cases := self._cases(state, branch)):
+        elif branch.kind not in ("call", "astray") and (cases := self._cases(state, branch)):
             state.branches = cases
         elif target in side.addresses.return_addresses:
             state.stop = "nowhere"
         elif branch.kind != "call" and self._leaves(state, branch):
             state.stop = Exit(target)
         else:
+            self._check_arithmetic(state, target)
             effects = calls.event(self.listing, label, True)
             assert effects
             state.stop = Call(target, effects, self._resumption(state, branch, effects))
+
+    def _check_arithmetic(self, state: State, target: Term) -> None:
+        """A target that is a label plus an unknown distance need not be a label, nor even a packet."""
+        origins, code = self.side.memory.provenance.of(target), self.side.addresses.code
+        if origins >= TABLE or state.last in self.listing.jump_hints:
+            return
+        for atom, times in parts(target)[1]:
+            if times == 1 and atom in code:
+                raise ComputedTarget(code[atom], self.side.is_source)
+        inner = self.listing.computed_targets(state.last)
+        if target.op != "select" and any(isinstance(r, Term) and r in code and r.data.name in inner for r in origins):
+            raise Undecided("a jump's target may be computed from a label")
+
+    def _may_tail_call(self, state: State, target: Term) -> bool:
+        """Whether a computed jump that goes to none of its routine's labels is a call through a pointer."""
+        side, stack = self.side, self.side.machine.convention.stack
+        if side.memory.provenance.of(target) >= TABLE or target.op == "sum" or state.last in self.listing.exits:
+            return False
+        offset = side.memory.provenance.stack_offset(side.read(state, stack)) if stack else None
+        return self.routine.may_tail_call(state.last) and offset == (-side.shift if side.is_source else 0)
 
     def _leaves(self, state: State, branch: Branch) -> bool:
         return branch.kind == "return" or branch.target is self.side.entry_link or state.last in self.listing.exits
@@ -252,18 +278,18 @@ class Walker:
             return Branch(condition, a, branch.kind, True), Branch(true, b, branch.kind, False)
         cases = addresses.cases(target)
         if not (cases or self._leaves(state, branch) or target.is_variable("symbol")):
+            self._check_arithmetic(state, target)
             labels = map(addresses.of_symbol, self.listing.computed_targets(state.last))
             cases = [(equal(target, label), label) for label in labels]
         if not cases:
             return ()
         return *(Branch(*case, "case", True) for case in cases), Branch(true, target, "astray", False)
 
-    def _resumption(self, state: State, branch: Branch, effects: Contract) -> Branch | None:
+    def _resumption(self, state: State, branch: Branch, effects: Effects) -> Branch | None:
         """A callee returns through the link register, whether it was called or jumped to."""
         link = self.side.machine.convention.link
         back = self.side.read(state, link) if link else self.side.entry_link
-        is_helper = effects.label not in self.listing.labels
-        if link and branch.kind != "call" and is_helper and effects.results.issuperset(link.units):
+        if link and branch.kind != "call" and effects.kind == "helper" and effects.results.issuperset(link.units):
             back = self.side.entry_link  # it takes the return address out of the frame
         fresh = back in self.side.addresses.return_addresses and self.locate(back) == state.position
         return None if branch.kind == "call" and (fresh or not link) else Branch(self.pool.true, back, "return", False)

@@ -3,6 +3,8 @@
 Stores that cannot overlap are kept in one order, whichever came first, and a store that is overwritten
 goes. A load sees only the stores that may overlap it. So accesses that were reordered rightly give the
 same terms, and those that were reordered wrongly do not.
+
+Constant data lies outside the chain: no store and no call changes it, however its address is come by.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +12,7 @@ from typing import NamedTuple
 
 from isa.machine import Machine
 from ppca.check.symbolic.algebra import both, concat, extract, invert, rebuild, select
-from ppca.check.symbolic.linear import split
+from ppca.check.symbolic.linear import parts, split, subtract, total
 from ppca.check.symbolic.origins import Origins, Provenance
 from ppca.check.symbolic.terms import Pool, Term, bottom_up
 
@@ -42,6 +44,9 @@ class Memory:
         self.initial = self.pool.named("input", "memory", 0)
         self.provenance = Provenance(self.pool.named("input", "the stack pointer", machine.word))
         self.overlays: dict[Term, Overlay] = {}
+        self.noise = self.pool.named("input", "what devices change", 0)
+        # The bytes at a symbol, if they are constant and both programs have the same.
+        self.constant: Callable[[Term], tuple[Term, ...] | None] = lambda symbol: None
 
     def store(self, memory: Term, address: Term, value: Term, guard: Term) -> Term:
         if guard is self.pool.false:
@@ -69,6 +74,8 @@ class Memory:
         return memory
 
     def load(self, memory: Term, address: Term, width: int) -> Term:
+        if self.is_constant(address):
+            return self._load_constant(address, width)
         size = width // 8
         seen: list[Term] = []
         while True:
@@ -83,6 +90,34 @@ class Memory:
             if not overlay or not self.provenance.apart(overlay.origins, self.provenance.of(address)):
                 return self.pool.make("load", (self._stack(memory, seen), address), width)
             memory = overlay.beneath
+
+    def is_constant(self, address: Term) -> bool:
+        return all(isinstance(root, Term) and self.constant(root) is not None for root in self.provenance.of(address))
+
+    def _load_constant(self, address: Term, width: int) -> Term:
+        pointers = [atom for atom, times in parts(address)[1] if times == 1 and self.is_constant(atom)]
+        if len(pointers) == 1 and (content := self.constant(pointers[0])) is not None:
+            return self.look_up(content, subtract(address, pointers[0]), width)
+        if len(pointers) == 1 and pointers[0].op == "select" and not any(arm.chooses for arm in pointers[0].args[1:]):
+            condition, *arms = pointers[0].args
+            addresses = (total(((address, 1), (pointers[0], -1), (arm, 1))) for arm in arms)
+            return select(condition, *(self.load(self.initial, each, width) for each in addresses))
+        return self.pool.make("load", (self.initial, address), width)
+
+    def is_private(self, address: Term) -> bool:
+        """Whether it is in the stack or in constant data, where no device is."""
+        origins = self.provenance.of(address)
+        in_stack = self.provenance.stack in origins and (len(origins) == 1 or not address.chooses)
+        return in_stack or self.is_constant(address)
+
+    def observe(self, value: Term, address: Term, time: Term) -> Term:
+        """What a load gives if others may have changed `value`. Two at different times need not agree."""
+        return self._observed(
+            value, self.pool.make("load", (self.noise, total(((address, 1), (time, 1)))), value.width), address
+        )
+
+    def _observed(self, value: Term, noise: Term, address: Term) -> Term:
+        return value if self.is_private(address) else self.pool.make("observed", (value, noise, address), value.width)
 
     def look_up(self, content: tuple[Term, ...], offset: Term, width: int) -> Term:
         """A load from constant data."""
@@ -124,6 +159,10 @@ class Memory:
         match term.op:
             case "store":
                 return self.store(*args)
+            case "load" if args[0] is self.noise:
+                return self.pool.make("load", args, term.width)
+            case "observed":
+                return self._observed(*args)
             case "load":
                 return self.load(args[0], args[1], term.width)
             case "table":

@@ -97,7 +97,7 @@ class Oracle:
                 return noise % (8 << 6 * seed)
 
             def byte(root: Term, address: int, seed: int = seed) -> int:
-                return scramble(seed, root.serial, address)
+                return 0 if root is self.memory.noise and seed % 3 != 1 else scramble(seed, root.serial, address)
 
             yield Sample(self.memory, variable, byte)
 
@@ -119,4 +119,4 @@ class Oracle:
 
 
 def _is_costly(term: Term) -> bool:
-    return term.op in ("mul", "load", "table") or (term.op in ("sum", "xor") and len(term.args) > 2)
+    return term.op in ("mul", "load", "observed", "table") or (term.op in ("sum", "xor") and len(term.args) > 2)

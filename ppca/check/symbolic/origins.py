@@ -11,10 +11,11 @@ from typing import Literal
 from ppca.check.symbolic.linear import parts, split
 from ppca.check.symbolic.terms import Term, bottom_up
 
-Origin = Term | Literal["plain", "loaded"]
+Origin = Term | Literal["plain", "loaded", "table"]
 Origins = frozenset[Origin]
 PLAIN: Origins = frozenset({"plain"})  # an argument or a number
 LOADED: Origins = frozenset({"loaded"})  # from memory or a call: any pointer that has escaped
+TABLE: Origins = frozenset({"table"})  # from a constant table of addresses
 
 
 class Provenance:
@@ -23,6 +24,7 @@ class Provenance:
         self.stack_escapes = False
         self.restricted: set[Term] = set()
         self.parameters: dict[Term, Origins] = {}
+        self.aliases: dict[Term, Term] = {}  # symbols that may name the object of another
         self.known: dict[Term, Origins] = {}
         # Each access is held against every store before it.
         self._split, self._apart = cache(split), dict[tuple[Origins, Origins, bool], bool]()
@@ -31,7 +33,7 @@ class Provenance:
         """Make a root of a value, unless it is computed from another."""
         if pointer.is_variable("undefined") or self._is_root(pointer):
             return
-        if self.of(pointer) in (PLAIN, LOADED) and pointer.op in ("var", "load", "slice"):
+        if self.of(pointer) in (PLAIN, LOADED) and pointer.op in ("var", "load", "observed", "slice"):
             self.restricted.add(pointer)
             self.known.clear()
             self._apart.clear()
@@ -66,16 +68,18 @@ class Provenance:
         return term is self.stack or term in self.restricted or term.is_variable("symbol")
 
     def _carriers(self, term: Term) -> Sequence[Term]:
-        if term.width < self.stack.width or term.op in ("load", "table") or self._is_root(term):
+        if term.width < self.stack.width or term.op in ("load", "observed", "table") or self._is_root(term):
             return ()
         return term.args
 
     def _derive(self, term: Term) -> Origins:
         if self._is_root(term):
-            return frozenset({term})
+            return frozenset({term, self.aliases.get(term, term)})
         if term.width < self.stack.width or term.op == "const" or term.is_variable("input"):
             return PLAIN
-        if term.op in ("var", "load", "table"):
+        if term.op == "table" and any(cell.op != "const" for cell in term.data):
+            return LOADED | TABLE
+        if term.op in ("var", "load", "observed", "table"):
             return self.parameters.get(term, LOADED)
         if term.op == "sum":
             return self._of_sum(term)

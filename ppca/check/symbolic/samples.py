@@ -68,6 +68,8 @@ class Sample:
                 return prod(values)
             case "and" | "or" | "xor":
                 return reduce(BITWISE[term.op], values)
+            case "observed":
+                return values[0] ^ values[1]
             case "slice":
                 return int(values[0] >> term.data)
             case "in":

@@ -85,6 +85,8 @@ class Query:
                 return reduce(mul, args)
             case "and" | "or" | "xor":
                 return reduce(BITWISE[term.op], args)
+            case "observed":
+                return a ^ args[1]
             case "not":
                 return ~a
             case "select":

@@ -5,6 +5,7 @@
     slice   data: the lowest bit             cat     least significant part first
     in      data: a set of `ranges`          table   data: its bytes, as terms; the argument is an offset
     load    (memory, address)                store   (memory, address, value, guard)
+    observed  (value, noise, address): a load that a device may answer, whose value is `value ^ noise`
 
 Any other operator is one of `isa.semantics`. A memory has width 0. Build terms through `algebra` and
 `memory`, which keep them in normal form.

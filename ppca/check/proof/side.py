@@ -1,0 +1,95 @@
+"""One of the two programs in a proof: its registers as terms, and choices among them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import reduce
+
+from isa.values import Register, Unit
+from ppca.check.proof.addresses import Addresses
+from ppca.check.proof.routine import Routine
+from ppca.check.proof.state import StackEscapes, State
+from ppca.check.proof.watch import Watch
+from ppca.check.symbolic.algebra import both, concat, extract, invert, select
+from ppca.check.symbolic.facts import given
+from ppca.check.symbolic.terms import Term
+
+
+@dataclass
+class Side:
+    """One of the two programs, for the proof of one entry."""
+
+    routine: Routine
+    addresses: Addresses
+    watch: Watch
+    is_source: bool
+    # The output may lower the stack by `shift` bytes for slots of its own. The source then starts that
+    # much lower, so that the frames which both use lie at the same addresses.
+    shift: int = 0
+    own_data: frozenset[str] = frozenset()  # tables that only this program has
+    written: set[Unit] = field(default_factory=set)  # by any packet or call so far
+    rewriters: dict[Term, Callable[[Term], Term]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.listing, self.memory, self.pool = (
+            self.routine.listing,
+            self.addresses.memory,
+            self.addresses.pool,
+        )
+        self.machine = self.listing.machine
+        link = self.machine.convention.link
+        self.entry_link = self.pool.named("input", link.units[0] if link else "the return address", self.machine.word)
+
+    def unit(self, state: State, unit: Unit, width: int) -> Term:
+        term = state.values.get(unit)
+        if term is None:
+            term = self.pool.fresh("undefined" if unit[0] == "%" else "lost", unit, width)
+        return term
+
+    def layout(self, register: Register) -> list[tuple[Unit, int, int]]:
+        """Each unit of a register, with its lowest bit and its width."""
+        found, low = [], 0
+        for unit in register.units:
+            width = self.machine.widths.get(unit) or register.width // len(register.units)
+            found.append((unit, low, width))
+            low += width
+        return found
+
+    def read(self, state: State, register: Register) -> Term:
+        if len(register.units) == 1:
+            return self.unit(state, register.units[0], register.width)
+        pieces = [self.unit(state, unit, width) for unit, _, width in self.layout(register)]
+        return concat(pieces) if pieces else self.pool.const(0, register.width)
+
+    def write(self, state: State, register: Register, value: Term) -> None:
+        state.values |= {unit: extract(value, low, width) for unit, low, width in self.layout(register)}
+
+    def under(self, condition: Term, term: Term) -> Term:
+        """`term`, where `condition` holds."""
+        if not term.chooses or condition.op == "const":
+            return term
+        if condition not in self.rewriters:
+            self.rewriters[condition] = given(self.memory, condition)
+        return self.rewriters[condition](term)
+
+    def choose(self, condition: Term, a: Term, b: Term) -> Term:
+        if condition.op == "not":
+            condition, a, b = condition.args[0], b, a
+        if condition.op == "and" and b.op == "select":
+            # The nested `if` of an `else` arm, after the other arm has written `b`: put it back in its arm.
+            earlier = b.args[0]
+            opposed = (earlier, *map(invert, earlier.args if earlier.op == "and" else [earlier]))
+            if outer := next((each for each in condition.args if each in opposed), None):
+                rest = reduce(both, (each for each in condition.args if each is not outer))
+                return self.choose(outer, self.choose(*(self.under(outer, each) for each in (rest, a, b))), b)
+        return select(condition, self.under(condition, a), self.under(invert(condition), b))
+
+    def note_escape(self, value: Term, position: int | None) -> None:
+        """A value is stored or passed on. With `position`, it gets away from the routine that is there."""
+        provenance = self.memory.provenance
+        if not self.is_source or provenance.stack not in provenance.of(value):
+            return
+        if position is not None:
+            self.watch.note_escape(position, provenance.stack_offset(value))
+        if not provenance.stack_escapes:
+            provenance.stack_escapes = True
+            raise StackEscapes
