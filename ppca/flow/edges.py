@@ -37,7 +37,6 @@ class Edges:
     def __init__(self, machine: Machine, drafts: Sequence[Draft], symbols: Symbols, loops: LoopMarks) -> None:
         self.machine, self.drafts, self.symbols, self.loops = machine, drafts, symbols, loops
         self.block_of = {label: index for index, draft in enumerate(drafts) for label in draft.labels}
-        self.sections = {draft.section for draft in drafts}
         self.function_of: list[int] = []  # the block of the nearest function label above
         for index, draft in enumerate(drafts):
             opens = not index or self._is_function(index) or draft.section != drafts[index - 1].section

@@ -40,9 +40,9 @@ def _raw_words(edges: Edges, index: int, draft: Draft) -> None:
     following = [statement for statement, section in placed if before and section == before.section]
     if before and (word := _run_into(following, edges.departures[index - 1], symbols)):
         before.obstacles.append(_unknown_word(word.at))
-    in_code = {s.name for s, section in placed if isinstance(s, Label) and section in edges.sections}
+    on_data = {s.name for s, _ in placed if isinstance(s, Label)} & symbols.tables.keys() - symbols.functions
     for jumper, way in zip(edges.drafts, edges.departures, strict=True):
-        if not (in_code - edges.block_of.keys() - symbols.functions).isdisjoint(way.tail_callees):
+        if not on_data.isdisjoint(way.tail_callees):
             jumper.obstacles.append(_unknown_word(jumper.packets[-1][0].at))
     # Data that is entered, or that code follows with no label between, runs on into the block.
     entered, leading = not draft.labels, None

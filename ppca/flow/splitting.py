@@ -133,7 +133,7 @@ class Symbols:
         found: list[Table] = []
         current: dict[str, Table] = {}  # by section
         for statement, section in self._loaded():
-            if isinstance(statement, Packet):
+            if isinstance(statement, Packet | Unmodelled):
                 current.pop(section, None)
             elif isinstance(statement, Label | Data):
                 if section not in current or (isinstance(statement, Label) and current[section].values):
