@@ -69,11 +69,17 @@ def _search(twins: Twins, searches: Sequence[Search], effort: int) -> Verdict | 
         for search in active:
             if failure := search.advance(share):
                 return failure
-        complete = not any(coverage.missed_blocks() for coverage in twins.coverage)
-        if complete or sum(search.work for search in searches) >= effort * BUDGET:
+        missed = [coverage.missed_blocks() for coverage in twins.coverage]
+        if not any(missed) or sum(search.work for search in searches) >= effort * BUDGET:
             break
         patience = min(effort * PATIENCE, effort * BUDGET / len(searches))
-        active = [search for search in active if search.work - search.last_progress < patience and not search.given_up]
+        # A missed block is best sought from its own routine. The others go on only while they find something.
+        owners = [search for search in searches if search.has_missed(missed)] or searches
+        active = [
+            search
+            for search in active
+            if not search.given_up and search.work - search.last_progress < (patience if search in owners else share)
+        ]
     return None
 
 

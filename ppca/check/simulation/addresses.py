@@ -83,7 +83,7 @@ def _overridden(program: Program) -> Program:
         is_alias = isinstance(statement, Define) and statement.name in weak
         if is_alias or (isinstance(statement, Label) and statement.name in weak and not section.executable):
             statements[position] = Comment(None)
-    return replace(program, statements=tuple(statements))
+    return replace(program, statements=tuple(statements)) if weak else program
 
 
 def moved_sections(source: Image, output: Image) -> list[Section]:

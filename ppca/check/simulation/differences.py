@@ -110,6 +110,10 @@ class Comparison(NamedTuple):
                 lambda: distance(*values, pair.source.width),
             )
 
+        _, mine = source.slots(tuple(pair.source for pair in results))
+        _, other = output.slots(tuple(pair.output for pair in results))
+        if ours.registers[mine].tolist() == theirs.registers[other].tolist():
+            return
         read_ours, read_theirs = source.processor.read, output.processor.read
         for pair in results:
             values = read_ours(pair.source, ours.registers), read_theirs(pair.output, theirs.registers)

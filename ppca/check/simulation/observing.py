@@ -70,7 +70,7 @@ class Start(NamedTuple):
 
 class Event(NamedTuple):
     target: int
-    values: dict[str, int]  # by register
+    values: dict[str, int]  # by unit
     at: Span | None
     trap: Form | None = None
 
@@ -146,8 +146,7 @@ class _Observer:
         status["stack_start"], status["stack_size"] = stack.start, stack.stop - stack.start
         self._fill(subject.units, noise(0))
         self._fill(start.undefined, self.junk.words)
-        for register in self.convention.control:
-            processor.write(register, 0)
+        processor.values[subject.slots(self.convention.control)[1]] = 0
         if self.convention.stack:
             processor.write(self.convention.stack, stack.stop)
             if trial.world.interrupts:
@@ -301,7 +300,8 @@ class _Observer:
 
     def _record_event(self, target: int, reads: tuple[Register, ...], last: bool, trap: Op | None = None) -> bool:
         seen, like, processor = self.seen, self.like, self.processor
-        values = {register.name: processor.read(register) for register in reads}
+        units, slots = self.subject.slots(reads)
+        values = dict(zip(units, processor.values[slots].tolist(), strict=True))
         for number, arg in enumerate(trap.args if trap else (), 1):
             values[f"operand {number}"] = processor.read(arg) if isinstance(arg, Register) else arg.constant
         seen.events.append(Event(target, values, processor.packet.at, trap.form if trap else None))

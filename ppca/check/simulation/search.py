@@ -1,7 +1,8 @@
 """Search for inputs on which one routine behaves differently in the two programs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 from zlib import crc32
 
@@ -15,6 +16,7 @@ from ppca.check.simulation.routines import Routine
 from ppca.check.simulation.sequences import Sequences
 from ppca.check.simulation.subject import LONGEST_RUN, Subject
 from ppca.check.verdict import PASSED, Verdict, failed, not_checked
+from sim.linked import LinkedPacket
 from sim.microcode import LINE_BYTES, Code, Indices
 
 SHORT_RUN = 1 << 12  # cycles that the source is given at first
@@ -80,6 +82,15 @@ class Search:
     @property
     def given_up(self) -> bool:
         return self._futile_runs >= FUTILE_RUNS
+
+    def has_missed(self, blocks: Sequence[Sequence[LinkedPacket]]) -> bool:
+        """Whether one of these blocks of the source or the output is the routine's own, and not only a callee's."""
+        return any(packet.position in own for own, missed in zip(self._own, blocks, strict=True) for packet in missed)
+
+    @cached_property
+    def _own(self) -> list[set[int]]:
+        starts = zip(self._twins.subjects, self._routine.starts, strict=True)
+        return [subject.reach(len(subject.program.statements) + start.position) for subject, start in starts]
 
     def advance(self, work: float) -> Verdict | None:
         """Make trials for so much more work. Returns the failure, if one is found."""

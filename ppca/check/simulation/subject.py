@@ -12,6 +12,7 @@ from isa.forms import Op
 from isa.machine import Helper
 from isa.semantics import Symbolic
 from isa.values import Immediate, Register, Unit
+from ppca.check.flow import flow_of
 from ppca.check.saves import helper_named
 from ppca.check.simulation.addresses import AddressMap
 from ppca.check.simulation.calls import Sites
@@ -20,7 +21,7 @@ from sim.lowering import lower
 from sim.memory import FlatMemory, Region, SparseMemory, patch
 from sim.microcode import Indices, Words
 from sim.processor import Processor
-from sim.slots import mask, parts
+from sim.slots import ZERO, mask, parts
 
 LONGEST_RUN = 1 << 19  # packets of the source
 LINES = 1 << 13  # of memory that the source may touch
@@ -52,6 +53,7 @@ class Subject:
         self.limits_without_data = flat.limits_of(self.constant_regions)
         self.table_patches = self._table_patches(flat)
         self._cells: dict[frozenset[Unit], Cells] = {}
+        self._slots: dict[tuple[Register, ...], tuple[list[Unit], NDArray[np.intp]]] = {}
 
     def _leaves_engine(self, op: Op) -> bool:
         if not op.form["call"] or op.jump is None:
@@ -104,6 +106,13 @@ class Subject:
             )
         return self._cells[units]
 
+    def slots(self, registers: tuple[Register, ...]) -> tuple[list[Unit], NDArray[np.intp]]:
+        """Their units with the slots of those, so that a run can read them all at once."""
+        if registers not in self._slots:
+            units = [unit for register in registers for unit in register.units]
+            self._slots[registers] = units, np.array([self.executable.slots.units.get(u, ZERO) for u in units], np.intp)
+        return self._slots[registers]
+
     def course(self, path: Indices) -> NDArray[np.intp]:
         """A path without the assembler's padding, which comes and goes as the code moves."""
         statements: NDArray[np.intp] = self._from_the_end[path]
@@ -115,6 +124,11 @@ class Subject:
         return np.array(
             [0 if packet.padding else last - packet.position for packet in self.executable.packets], np.intp
         )
+
+    def reach(self, position: int) -> set[int]:
+        """The packets that the one at or after `position` leads to without a call."""
+        flow = flow_of(self.program)
+        return flow.reach(at for at in [flow.next_packet(position - 1)] if at is not None)
 
     def packet_at(self, label: str) -> int | None:
         packets = enumerate(self.executable.packets)
