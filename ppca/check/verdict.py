@@ -17,6 +17,7 @@ class Verdict:
     diagnostic: Diagnostic | None = None  # of a failure
     # Inputs on which the two programs differ, as names and values: ("n", "3"), ("[0x1000]", "0x7f").
     counter_example: tuple[tuple[str, str], ...] = ()
+    unchecked: bool = False  # nothing was established of some part, whatever was of the rest
 
     @property
     def failed(self) -> bool:
@@ -34,7 +35,7 @@ def partial(why: str) -> Verdict:
 
 
 def not_checked(why: str) -> Verdict:
-    return Verdict("not checked", why)
+    return Verdict("not checked", why, unchecked=True)
 
 
 def failed(diagnostic: Diagnostic, counter_example: Iterable[tuple[str, str]] = ()) -> Verdict:
@@ -56,4 +57,5 @@ def combine(verdicts: Iterable[Verdict]) -> Verdict:
     if len(reasons) > REASONS_SHOWN:
         reasons[REASONS_SHOWN:] = [f"and {len(reasons) - REASONS_SHOWN} more"]
     nothing_checked = all(verdict.status == "not checked" for verdict in found)
-    return Verdict("not checked" if nothing_checked else "partial", "; ".join(reasons))
+    unchecked = any(verdict.unchecked for verdict in found)
+    return Verdict("not checked" if nothing_checked else "partial", "; ".join(reasons), unchecked=unchecked)

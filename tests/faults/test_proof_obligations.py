@@ -303,3 +303,10 @@ def test_code_that_cannot_be_followed_must_stay_as_it_is(path, damage):
 def test_what_was_refused_is_proved(name, level):
     source = read_file(FAULTS / "refused" / name, "hexagon" if name.endswith(".s") else None)
     assert str(build(source, Options(level)).checks.proof) == "passed"
+
+
+@pytest.mark.parametrize("body", ["nop", f"{FLAG} | {GO}", "r0 = r16 | call g | r16 = add(r16,#1)"])
+def test_a_loop_that_never_ends_is_proved(body):
+    source = f"f: nop | .L: {body} | jump .L"
+    assert str(prove(program(source), program(source.replace("nop", "", 1)))) == "passed"
+    assert prove(program(source), program(source.replace("jump", f"{ADDRESS} | jump"))).status != "passed"

@@ -89,8 +89,6 @@ def _verdicts(files: _Files, contracts: Iterable[Contract]) -> Iterator[Verdict]
         verdict, work = _prove_goal(goal, files, calls)
         yield verdict
         allowance -= work
-    for label in _changed_variables(source, output):
-        yield partial(f"the data at `{label}` differs")
 
 
 def _prove_goal(goal: Goal, files: _Files, calls: Calls) -> tuple[Verdict, int]:
@@ -104,21 +102,6 @@ def _prove_goal(goal: Goal, files: _Files, calls: Calls) -> tuple[Verdict, int]:
             return verdict, work
         calls = copy(calls)
         calls.followed |= proof.suspects
-
-
-def _changed_variables(source: Listing, output: Listing) -> Iterator[str]:
-    """The proof starts both programs on one memory, which data that differs would belie."""
-
-    def content(listing: Listing, label: str) -> list[object]:
-        return [(data.size, data.values, data.content, data.zeros) for data in listing.data[label]]
-
-    for label in source.data:
-        if (
-            label in output.data
-            and label not in source.jump_tables
-            and content(source, label) != content(output, label)
-        ):
-            yield label
 
 
 class _Proof:

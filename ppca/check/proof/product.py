@@ -239,6 +239,8 @@ class Product:
             ours = self.source.run(path.source, path.facts, stop_at_loops=True)
             if ours is None:
                 return []
+            if isinstance(ours, Decision) and ours.endless:
+                return self._both_spin(path, run)
             if isinstance(ours, Decision) and self._goes_alone(path):
                 return self._source_decides(path, ours)
             theirs = self.output.run(path.output, path.facts, stop_at_loops=True)
@@ -254,6 +256,18 @@ class Product:
             else:
                 self.output.resolve(path.output, theirs.truth)
             self._check_overrun(path, limit)
+
+    def _both_spin(self, path: Path, run: Run) -> list[Path]:
+        """The source goes round a loop that has no exit, which only a join can cover."""
+        theirs = self.output.run(path.output, path.facts, stop_at_loops=True)
+        if isinstance(theirs, Decision) and theirs.truth is None:
+            return self._output_decides(path, theirs)
+        if isinstance(theirs, Decision) and theirs.truth is not None and not theirs.endless:
+            self.output.resolve(path.output, theirs.truth)
+            return [path]
+        if isinstance(theirs, Decision) and self.joining != "nowhere" and self._arrive(path, run):
+            return []
+        raise Mismatch("could not match a loop that never ends")
 
     def _check_overrun(self, path: Path, limit: int) -> None:
         """An output that runs on past the source's end soon shows it by what it touches."""

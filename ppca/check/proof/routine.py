@@ -33,6 +33,7 @@ class _Flow:
     clobbers: int = 0
     uses: int = 0  # of `needs`, those that are more than the convention's guess
     results: int = 0
+    passes: int = 0  # the argument registers that a call may change
 
 
 class Liveness(NamedTuple):
@@ -78,6 +79,12 @@ class Routine:
         self._order([~at if ~at in self.graph else at for at in (start, *callees)], set(self.graph), ())
         self.outer_loops = {header for loops in self.loops.values() for header in loops[:-1]}
         self.last_rank = {loop: self.rank[at] for at in self.rank for loop in self.loops[at]}
+        self.endless = set(self.last_rank).difference(
+            loop
+            for position, flow in self.flows.items()
+            for loop in self.loops[position]
+            if flow.leaves or any(loop not in self.loops[successor] for successor in flow.successors)
+        )
         self.promises = {
             self.loops[position][-1]: Trips(*hint.numbers)
             for position in self.flows
@@ -166,6 +173,7 @@ class Routine:
             if effects.kind == "contract":
                 flow.uses |= self.mask(effects.reads - self.calls.usual.reads - self.calls.link - self._saved)
             flow.results |= self.mask(effects.results | self.calls.link) if calls or not jump else 0
+            flow.passes |= self.mask(effects.writes & self.calls.arguments)
             if jump and not calls:
                 self._exit(flow, position)
             elif certain:
@@ -231,7 +239,8 @@ class Routine:
             kills = (unit for op in ops for unit in op.killed_units | (op.written_units & arguments))
             return reads, self.mask(kills)
 
-        return self._solve(uses, lambda _, flow, live: live & ~flow.results | flow.uses)
+        # A compiler may read the undefined half of a pair. That must not make an argument of it at earlier calls.
+        return self._solve(uses, lambda _, flow, live: live & ~flow.results & ~flow.passes | flow.uses)
 
     def is_read(self, position: int, unit: Unit) -> bool:
         return bool(self._read.before[position] & self.bits.get(unit, 0))

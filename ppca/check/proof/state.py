@@ -77,6 +77,7 @@ class Decision(NamedTuple):
     loop: int = -1  # which one
     stays: bool = False  # the truth that keeps control in it
     closes: bool = False  # staying starts the next trip at once
+    endless: bool = False  # it is only the way round a loop that has no way out
 
 
 Stop = Call | Exit | Decision | None  # None: the path goes nowhere

@@ -52,8 +52,19 @@ class Walker:
                 decision = self._describe(state, truth)
                 if truth is None or decision.depth:
                     return decision
+            elif stop_at_loops and self.routine.endless and (decision := self._spinning(state)):
+                return decision
             self.resolve(state, bool(truth))
         return None if state.stop == "nowhere" else state.stop
+
+    def _spinning(self, state: State) -> Decision | None:
+        """A loop without an exit may have no decision at which to join. Its jump back then stands for one."""
+        loops, target = self.routine.loops.get(state.last), self.locate(state.branches[0].target)
+        if not loops or loops[-1] not in self.routine.endless or state.branches[0].kind != "jump":
+            return None
+        if target is None or target > state.last or state.trips.get(loops[-1], 0) < 2:
+            return None
+        return Decision(self.pool.true, True, len(loops), loops[-1], stays=True, closes=True, endless=True)
 
     def resolve(self, state: State, truth: bool) -> None:
         """Take the first branch, or pass it by."""
