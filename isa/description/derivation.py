@@ -46,6 +46,7 @@ class ImmediateKind:
     """An immediate whose scale may wait for a setting of the form, such as the size of its access."""
 
     name: str
+    width: int
     low: int
     high: int
     scale: int | str
@@ -53,11 +54,10 @@ class ImmediateKind:
     reach: int
     direct: bool
 
-    def operand(self, word: int, settings: Mapping[str, int]) -> ImmediateOperand:
+    def operand(self, settings: Mapping[str, int]) -> ImmediateOperand:
         scale = self.scale if isinstance(self.scale, int) else settings.get(self.scale) or 1
-        width = word if self.symbolic else max(word, (self.high - self.low).bit_length())
         low, high = self.low * scale, self.high * scale
-        return ImmediateOperand(self.name, width, low, high, scale, self.symbolic, self.reach, self.direct)
+        return ImmediateOperand(self.name, self.width, low, high, scale, self.symbolic, self.reach, self.direct)
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class _Layout:
 
     def _operand(self, declared: RegisterOperand | ImmediateKind) -> Operand:
         word, index = self.grammar.known.word, len(self.operands)
-        kind = declared if isinstance(declared, RegisterOperand) else declared.operand(word, self.settings)
+        kind = declared if isinstance(declared, RegisterOperand) else declared.operand(self.settings)
         self.operands.append(kind)
         self.pieces += [index, ""]
         return Operand(index, word if self.codes and isinstance(kind, RegisterOperand) else kind.width)

@@ -56,20 +56,24 @@ def _register_operand(line: Declaration, file: RegisterFile) -> RegisterOperand:
 
 
 def _immediate(line: Declaration, word: int) -> ImmediateKind:
-    only_attributes(line, "signed", "unsigned", "any", "scale", "symbolic", "reach", "direct", "else", "prefix", "sets")
+    only_attributes(
+        line, "signed", "unsigned", "any", "scale", "symbolic", "reach", "direct", "width", "else", "prefix", "sets"
+    )
+    if not word <= (width := number(line, "width", word)) <= 64:
+        raise fault(line.at, f"an immediate's `width` is from {word} to 64 bits")
     if "any" in line.attributes or "reach" in line.attributes:
         low, high, symbolic = -(1 << word - 1), (1 << word) - 1, True
     else:
         sign = "signed" if "signed" in line.attributes else "unsigned"
-        if not 1 <= (bits := number(line, sign)) <= 64:
-            raise fault(line.at, "an immediate has from 1 to 64 bits")
+        if not 1 <= (bits := number(line, sign)) <= width:
+            raise fault(line.at, f"an immediate has from 1 to {width} bits")
         low = -(1 << bits - 1) if sign == "signed" else 0
         high, symbolic = low + (1 << bits) - 1, "symbolic" in line.attributes
     (scale, *_) = line.attributes.get("scale") or (1,)
     if isinstance(scale, int) and scale < 1:
         raise fault(line.at, "a scale is at least 1")
     name = subject(line).lower() if "else" in line.attributes else subject(line)
-    return ImmediateKind(name, low, high, scale, symbolic, number(line, "reach", 0), "direct" in line.attributes)
+    return ImmediateKind(name, width, low, high, scale, symbolic, number(line, "reach", 0), "direct" in line.attributes)
 
 
 def _extensible(line: Declaration, short: ImmediateKind) -> Mode:

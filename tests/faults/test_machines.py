@@ -111,6 +111,11 @@ def test_a_long_constant_is_not_sign_extended():
     assert status(optimized(".globl f\nf: r1:0 = #0xffffffff\njumpr r31\n"), driver) == 7
 
 
+def test_an_address_is_built_from_halves():
+    source = ".globl f\nf: r0.h = #HI(cell+4)\nr0.l = #LO(cell+4)\nr0 = memw(r0)\njumpr r31\n"
+    assert status(optimized(source), "int cell[] = {1, 7}, f(void); int main(void) { return f(); }") == 7
+
+
 @pytest.mark.parametrize("level", ["2", "s"])
 def test_a_jump_to_a_stub_is_neither_fused_nor_made_conditional(level):
     source = ".globl f\nf: p0 = cmp.eq(r0,#0)\nif (p0) jump 1f\nr2 = #3\njump g@PLT\n1: jump h@PLT\n"
