@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, islice, product
+from itertools import combinations, combinations_with_replacement, islice, product
 from typing import NamedTuple, Protocol
 
 from bitarray import bitarray
@@ -91,11 +91,14 @@ class Packing:
     @cached_property
     def matrix(self) -> tuple[bitarray, ...]:
         """Entry i, j is false when no packet holds an operation of class i and one of class j."""
-        demands = self.families.values()
+        demands = list(self.families.values())
         # A rule that a bare class breaks waits for a setting of its forms, and tells nothing here.
         rules = tuple(rule for rule in self.rules if all(rule.holds([each.settings]) for each in demands))
         bare = replace(self, rules=rules)
-        return tuple(bitarray(bare.refuses((row, column)) is None for column in demands) for row in demands)
+        rows = tuple(bitarray(len(demands)) for _ in demands)
+        for i, j in combinations_with_replacement(range(len(demands)), 2):
+            rows[i][j] = rows[j][i] = bare.refuses((demands[i], demands[j])) is None
+        return rows
 
     def may_pair(self, first: Op, second: Op) -> bool:
         return bool(self.matrix[self.index[first.form.family]][self.index[second.form.family]])
