@@ -109,6 +109,11 @@ def generate(seed: int) -> Program | None:
     assembly = toolchain.compile_c(c, "-w", f"-I{HEADERS}", *clang_flags(seed))
     if len(re.findall(r"^\s*\{", assembly, re.MULTILINE)) not in PACKETS:
         return None
+    try:
+        toolchain.assemble(assembly)
+    except toolchain.ToolError:
+        print(f"seed {seed} is replaced: llvm-mc refuses clang's own output", flush=True)
+        return None
     checksum = checksum_of(assembly, RUN_SECONDS)
     return Program(seed, clang_flags(seed), c, assembly, checksum) if checksum else None
 

@@ -15,7 +15,7 @@ from isa.forms import Op
 from isa.values import Register
 from ppca.check.interface import entries
 from ppca.settings import Buffer, Pointer, Setting, check_buffer
-from sim.execution import CALLER_FRAME, MAX_CYCLES, Ending, Execution, Output
+from sim.execution import CALLER_FRAME, MAX_CYCLES, Ending, Execution, Observer, Output
 from sim.lowering import lower
 from sim.profile import LineProfile, profile
 from sim.trace import Tracer
@@ -89,11 +89,16 @@ class Program:
         max_cycles: int = MAX_CYCLES,
         trace: Callable[[str], object] | None = None,
         output: Output | None = None,
+        observe: Callable[[Execution], Observer] | None = None,
     ) -> Run:
-        """Run with named inputs, which are left as they are. `trace` is given a line for each packet."""
+        """Run with named inputs, which are left as they are.
+
+        `trace` is given a line for each packet. In its place, `observe` may make any other observer.
+        """
         start = self._start(entry)
         execution, numbers = self._prepare(start, settings, self._registers(start, settings))
-        return self._finish(execution, start, settings, numbers, max_cycles, trace, output)
+        observer = observe(execution) if observe else Tracer(execution, trace) if trace else None
+        return self._finish(execution, start, settings, numbers, max_cycles, observer, output)
 
     def last_store(
         self, entry: str | None, settings: Mapping[str, Setting], byte: Pointer, max_cycles: int = MAX_CYCLES
@@ -186,11 +191,10 @@ class Program:
         settings: Mapping[str, Setting],
         addresses: Mapping[str, int],
         max_cycles: int,
-        trace: Callable[[str], object] | None = None,
+        observer: Observer | None = None,
         output: Output | None = None,
     ) -> Run:
         kept: list[bytes] = []
-        observer = Tracer(execution, trace) if trace else None
         ending = execution.run(start.address, max_cycles, output or (lambda _, text: kept.append(text)), observer)
         processor = execution.processor
         results = self._results(ending)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from isa.targets import load_machine, split_target
-from ppca.cli.arguments import pass_list, positive
+from ppca.cli.arguments import add_ordinary, pass_list, positive
 from ppca.cli.files import STANDARD_OUTPUT, check_outputs, write_all
 from ppca.cli.terminal import progress_display
 from ppca.design.executors import measure_all
@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--passes", action="append", default=[], type=pass_list, metavar="A,B,..", help="once for each flow")
     add("--effort", type=positive, default=DEFAULT_EFFORT, metavar="N")
     add("--spill", action="store_true", help="use the stack if the registers run out")
+    add_ordinary(parser)
     add(
         "--set",
         action="append",
@@ -94,7 +95,9 @@ def _points(args: argparse.Namespace) -> Iterator[Point]:
     for target in args.targets:
         load_machine(target)  # a faulty description is the user's to mend, and no row's
     for file, target, (level, passes) in product(args.files, targets, flows):
-        yield Point(file, target, Options(level, passes, args.effort, args.spill, annotate=False), settings)
+        yield Point(
+            file, target, Options(level, passes, args.effort, args.spill, annotate=False), settings, args.ordinary
+        )
 
 
 def _table(rows: list[Row]) -> Iterator[str]:

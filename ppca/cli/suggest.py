@@ -3,11 +3,12 @@
 import argparse
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from isa.assembly.reader import read_file
-from ppca.cli.arguments import positive
+from ppca.cli.arguments import add_ordinary, positive
 from ppca.cli.files import check_outputs, make_folder, write_all
 from ppca.design.cuts import Limits
 from ppca.design.suggesting import suggest
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("-O", dest="level", choices=LEVELS, default="2", help="of the builds that are simulated (default: 2)")
     add("--effort", type=positive, default=DEFAULT_EFFORT, metavar="N")
+    add_ordinary(parser)
     add(
         "--emit",
         type=Path,
@@ -42,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    sources = [read_file(file, args.target) for file in args.files]
+    sources = [replace(read_file(file, args.target), ordinary=args.ordinary) for file in args.files]
     limits, options = Limits(args.inputs, args.outputs), Options(args.level, effort=args.effort)
     suggestion = suggest(sources, parse_settings(args.set), limits, args.most, options)
     if args.emit:

@@ -51,3 +51,11 @@ def test_cases_may_be_ordinary():
     default, promised = cycles_in_test(), cycles_in_test("--ordinary")
     Path("k.toml").write_text("ordinary = true\n" + CASES)
     assert cycles_in_test() == promised < default
+
+
+def test_explore_takes_the_promise(capsys):
+    def cycles(*flags):
+        assert main(["explore", "k.s", "--target", "hexagon", "-j1", "--json", *flags]) == 0
+        return json.loads(capsys.readouterr().out)["results"][0]["cycles"]
+
+    assert cycles("--ordinary") < cycles()

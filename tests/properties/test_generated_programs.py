@@ -1,10 +1,14 @@
 """Random programs build at every level, and each output computes what its source does."""
 
+import re
+from itertools import count
+
 import pytest
 
 from ppca.options import LEVELS, Options
 from tests.support.differential import failure
 from tests.support.generators import TARGETS, generate
+from tests.support.loops import RandomLoop, built, mismatch
 
 PROGRAMS = 2  # for each target and level; bench/soak.py tries thousands
 EFFORT = 2
@@ -30,4 +34,20 @@ def test_output_agrees_with_source(target, level, number):
     ],
 )
 def test_a_program_that_was_once_refused(seed, level):
-    assert failure(generate("c80", seed), Options(level, effort=EFFORT)) is None
+    assert failure(generate("c80", seed, reliances=False), Options(level, effort=EFFORT)) is None
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_plain_assembly_keeps_the_registers_that_it_left_alone(target):
+    programs = (generate(target, seed) for seed in count())
+    generated = next(each for each in programs if not (each.ordinary or re.search(r"\.entry|external|hook", each.text)))
+    found = failure(generated, Options("2", effort=EFFORT), builds=2)
+    assert found is None, f"{found.kind}\n{generated.text}\n{found.detail}"
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS))
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_loop_over_a_device_keeps_its_accesses(target, seed):
+    loop = RandomLoop(target, seed, volatile=True)
+    assert ".volatile" in loop.text
+    assert mismatch(loop, built(loop, Options("2"))) is None, loop.text

@@ -1,17 +1,23 @@
-"""Build a generated program, run source and output side by side, and shrink a program that fails."""
+"""Build a generated program, run source and output side by side, and shrink a program that fails.
+
+Besides results and memory, the runs are compared in the order of their accesses to the device and in what happens at
+each marked label. None of this uses ppca's own check.
+"""
 
 import re
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
+from isa.assembly.program import Packet
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
 from ppca.build import Rejected, build
 from ppca.running import Program
+from tests.support.accesses import AccessLog
 from tests.support.generators import generate
+from tests.support.routines.reliances import DEVICE_BYTES
 
 MAX_CYCLES = 1_000_000
 SURPLUS = 3  # values beyond the registers, where a build may spill
@@ -29,11 +35,12 @@ def program_for(target, seed, options, omitted=frozenset()):
 def failure(generated, options, builds=1):
     """What is wrong with a generated program's build, or None. A further build takes the last output."""
     program = read_text(generated.text)
-    expected = runs(program, generated)
     for number in range(builds):
+        generated = generated._replace(preserved=generated.preserved + _never_written(program, generated))
+        expected = runs(program, generated)
         again = "built again, " * number
         try:
-            text = build(program, options).text
+            text = build(replace(program, ordinary=generated.ordinary), options).text
         except Rejected as error:
             return _refusal(f"{again}rejected", error)
         except Error as error:
@@ -50,8 +57,29 @@ def failure(generated, options, builds=1):
 def runs(program, generated):
     """What each run leaves, by name."""
     linked = Program([program, read_text(generated.library, "library.p")])
-    ended = [linked.run("main", settings, MAX_CYCLES) for settings in generated.inputs]
-    return [run.results | run.buffers | {n: run.registers[n] for n in generated.preserved} for run in ended]
+    return [_run(linked, settings, generated) for settings in generated.inputs]
+
+
+def _run(linked, settings, generated):
+    log = AccessLog()
+    watched = generated.marks or "device" in generated.text
+    run = linked.run("main", settings, MAX_CYCLES, observe=log.watch if watched else None)
+    seen = run.results | {name: buffer.tobytes() for name, buffer in run.buffers.items()}
+    seen |= {name: run.registers[name] for name in generated.preserved}
+    if watched:
+        seen["the device's accesses"] = log.within(log.image.exported["device"], DEVICE_BYTES)
+        seen |= {mark: log.at(log.image.symbols[0].get(mark), log.buffers[0].address) for mark in generated.marks}
+    return seen
+
+
+def _never_written(program, generated):
+    """The registers that a caller of plain assembly may count on, though the convention does not promise them."""
+    if program.serial or generated.ordinary or re.search(r"\.entry|external|hook", generated.text):
+        return []
+    ops = (op for statement in program.statements if isinstance(statement, Packet) for op in statement.ops)
+    written = {unit for op in ops for unit in op.written_units}
+    registers = (register for kind in program.machine.classes.values() for register in kind.registers)
+    return [register.name for register in registers if written.isdisjoint(register.units)]
 
 
 def difference(expected, program, generated):
@@ -60,7 +88,7 @@ def difference(expected, program, generated):
     except Error as error:
         return _refusal("the output faults", error)
     for run, (before, after) in enumerate(zip(expected, actual, strict=True)):
-        if differing := [name for name in before if not np.array_equal(before[name], after.get(name))]:
+        if differing := [name for name in before if before[name] != after.get(name)]:
             return Failure("wrong results", f"run {run} differs in {', '.join(differing)}")
     return None
 

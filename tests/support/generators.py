@@ -2,6 +2,7 @@
 
 A program's entry is `main`. It may call `sibling`, a global routine of its own file, and `external`, which
 is in `Generated.library`. Leaving out any of its `parts` gives a smaller program that is as valid.
+Most programs also hold something that others rely on; see routines/reliances.py.
 """
 
 from typing import NamedTuple
@@ -27,10 +28,13 @@ class Generated(NamedTuple):
     inputs: list  # of settings for `Program.run`
     preserved: list  # the registers that a run must leave as the source does, beside its results
     parts: list
+    marks: list  # the labels that a table names
+    ordinary: bool  # it is to be built with --ordinary
 
 
-def generate(target, seed, omitted=frozenset(), surplus=0):
-    machine, plan = load_machine(target), Plan(seed, omitted, surplus)
+def generate(target, seed, omitted=frozenset(), surplus=0, reliances=True):
+    ordinary = reliances and Dice(f"{seed} ordinary").chance(0.25)
+    machine, plan = load_machine(target), Plan(seed, omitted, surplus, reliances, ordinary)
     main = ROUTINES[target](machine, plan, "main")
     lines = [f".target {target}", *main.write()]
     if mentions(lines, "sibling"):
@@ -40,7 +44,7 @@ def generate(target, seed, omitted=frozenset(), surplus=0):
     preserved = [convention.stack, *convention.control, *(convention.saved if main.by_convention else ())]
     inputs = [_inputs(main, Dice(f"{seed} run {run}")) for run in range(RUNS)]
     names = [register.name for register in preserved if register.name in machine.visible]
-    return Generated(_laid_out(lines), _laid_out(library), inputs, names, plan.parts)
+    return Generated(_laid_out(lines), _laid_out(library), inputs, names, plan.parts, main.marks, ordinary)
 
 
 def _laid_out(lines):

@@ -2,6 +2,7 @@
 
 A buffer ends where the source's accesses do, so an access of a trip that never runs is a fault.
 `x` and `y` also share one buffer, at each small distance that the loop's `.restrict` allows.
+In a `volatile` loop one or both point at a device, whose accesses must also come in the same order.
 """
 
 import re
@@ -15,6 +16,7 @@ from isa.diagnostics import Error
 from ppca.build import build
 from ppca.running import Program
 from ppca.settings import Pointer
+from tests.support.accesses import AccessLog
 from tests.support.loop_dialects import DIALECTS
 
 TARGETS = tuple(DIALECTS)
@@ -31,10 +33,11 @@ class Access(NamedTuple):
 
 
 class RandomLoop:
-    def __init__(self, target, seed):
+    def __init__(self, target, seed, volatile=False):
         self.target, self.dialect = target, DIALECTS[target]
         dice = self.dice = Random(f"{target} {seed}")
         self.flow = Random(f"flow of {target} {seed}")  # chooses the branches
+        self.volatile = Random(f"device of {target} {seed}").choice(("x", "y", "xy")) if volatile else ""
         self.closing = dice.choice(self.dialect.closings)
         self.layout = "bottom" if self.closing in ("hardware", "down") else self.flow.choice(LAYOUTS)
         self.restrict = dice.choice(("before", "before", "inside", None))
@@ -126,6 +129,7 @@ class RandomLoop:
         }
         lines = [f".target {self.target}", *(f".reg {say.classes[k]} {', '.join(v)}" for k, v in names.items())]
         lines += say.enter() + [".restrict x, y"] * (self.restrict == "before")
+        lines += [f".volatile {pointer}" for pointer in self.volatile]
         lines += say.constant("n", self.bound) * (self.promise == "constant")
         lines += [line for value in self.values for line in say.constant(value, dice.randint(-99, 99))]
         lines += say.constant(self.temporaries[-1], 0) * (self.layout in ("top", "entered"))  # it may not run
@@ -241,19 +245,23 @@ def cases(loop, result):
     return [settings for count in loop.counts(2 * depth(result)) for settings in loop.inputs(count)]
 
 
-def outcome(program, settings):
-    run = program.run("f", settings, MAX_CYCLES)
-    return run.value, run.registers.get("usr"), {name: each.tolist() for name, each in run.buffers.items()}
+def outcome(program, settings, volatile=""):
+    log = AccessLog()
+    watched = volatile and "ys" in settings  # in a shared buffer, an address does not tell the pointer
+    run = program.run("f", settings, MAX_CYCLES, observe=log.watch if watched else None)
+    devices = [buffer for name, buffer in zip("xy", log.buffers, strict=True) if name in volatile] if watched else []
+    accesses = log.within(devices[0].address, devices[-1].end - devices[0].address) if devices else []
+    return run.value, run.registers.get("usr"), {name: each.tolist() for name, each in run.buffers.items()}, accesses
 
 
 def mismatch(loop, result):
     """The first input on which a build differs from its source, in words; or None."""
     source, output = Program([result.source]), Program([result.program])
     for settings in cases(loop, result):
-        expected = outcome(source, settings)
+        expected = outcome(source, settings, loop.volatile)
         shown = {name: value for name, value in settings.items() if not isinstance(value, np.ndarray)}
         try:
-            if outcome(output, settings) != expected:
+            if outcome(output, settings, loop.volatile) != expected:
                 return f"wrong results for {shown}"
         except Error as error:
             return f"a fault for {shown}: {error}"

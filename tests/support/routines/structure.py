@@ -12,6 +12,7 @@ from random import Random
 
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
+from tests.support.routines.reliances import Reliances, library_data
 
 EDGES = (0, 1, -1, 2, 31, 32, 255, 256, 0x7FFF, -0x8000, 0xFFFF, 0x7FFFFFFF, -0x80000000)
 RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -48,10 +49,12 @@ class Plan:
     seed: int
     omitted: frozenset = frozenset()
     surplus: int = 0  # values beyond what the registers hold
+    reliances: bool = True  # devices, section switches, weak symbols, marked labels and kept scratch registers
+    ordinary: bool = False
     parts: list = field(default_factory=list)
 
 
-class Routine:
+class Routine(Reliances):
     """Methods that write code return lines, each a label, a directive or one whole packet.
 
     A subclass adds `choose_variables`, the methods that its weights name, and the spellings `copy`,
@@ -86,6 +89,7 @@ class Routine:
         self.passed = list(self.pointers)[: 1 if leaf else 3]
         self.inputs = self.passed + self.values[: 1 if leaf else dice.randint(1, 2)]
         self.outputs = dice.sample(self.values, 2)
+        self.choose_reliances(Dice(f"{plan.seed} {name} reliances"))
 
     def declare(self, kind, *names):
         self.kinds.update(dict.fromkeys(names, kind))
@@ -141,6 +145,9 @@ class Routine:
         return self.part(lambda: [self.single()], [self.nop])
 
     def straight(self):
+        devices = [name for name in self.reliances if name.endswith("device")]
+        if devices and self.dice.chance(0.1):
+            return getattr(self, self.dice.choice(devices))()
         if self.dice.chance(0.6):
             return [self.single()]
         return getattr(self, self.dice.weighted(self.compound_weights))()
@@ -176,7 +183,7 @@ class Routine:
         return [line for _ in range(self.dice.randint(1, most)) for line in self.part(write)]
 
     def statement(self):
-        weights = {"straight": 5 + 2 * self.path.count(".") ** 2, **self.flow, **self.calls}
+        weights = {"straight": 5 + 2 * self.path.count(".") ** 2, **self.flow, **self.calls, **self.reliance_weights()}
         if len(self.loops) >= self.deepest:
             weights["branch_loop"] = weights["hardware_loop"] = 0
         if self.counting >= self.controllers:
@@ -303,13 +310,15 @@ class Routine:
         lines = self.copy(value, self.value()) + self.copy(pointer, self.passed[0])
         return lines + [line for register in rest for line in self.constant(register, self.dice.randint(0, 9))]
 
-    def call_away(self):
+    def call_away(self, callee=None, kept=None):
+        """The result is the callee's, or else what the caller `kept` in a scratch register."""
         variables = [*self.values, *self.pointers, *self.counters]
         slots = {name: 4 + 4 * n for n, name in enumerate(variables) if name not in self.kept}
         lines = [line for name, offset in slots.items() for line in self.store("sp", offset, name)]
-        lines += self.pass_arguments() + self.call(self.dice.pick("external", "sibling"))
+        lines += self.pass_arguments() + (self.constant(kept, self.dice.number()) if kept else [])
+        lines += self.call(callee or self.dice.pick("external", "sibling"))
         result = self.value()
-        lines += self.copy(result, str(self.machine.convention.results[0]))
+        lines += self.copy(result, kept or str(self.machine.convention.results[0]))
         slots.pop(result, None)
         lines += [line for name, offset in slots.items() for line in self.load(name, "sp", offset)]
         return lines + self.set_others(self.others)
@@ -395,18 +404,19 @@ class Routine:
         body += self.subroutine() if self.return_points else []
         lines = self.prologue(body) + body
         lines += [self.constants, ".align 4", *self.tables, ".text"] if self.tables else []
-        return [line for line in self.declarations(lines) + lines if line]
+        lines = [".global device"] * mentions(lines, "device") + self.declarations(lines) + lines
+        return [line for line in lines + self.definitions(lambda name: mentions(lines, name)) if line]
 
     def write_external(self):
         """A callee that changes memory, and spoils all that the convention lets it."""
         convention, (pointer, value, *_) = self.machine.convention, self.arguments()
         base, result = self.declare(self.kinds[self.passed[0]], "given")[0], convention.results[0]
-        lines = [".globl external", "external:", *self.copy(base, pointer)]
+        lines = [".globl external, hook", "external:", "hook:", *self.copy(base, pointer)]
         lines += self.store(base, 0, value) + self.load(result.name, base, 4)
         for kind in self.machine.classes.values():
             spoilt = [r for r in kind.registers if r != result and r not in convention.saved]
             lines += [line for r in spoilt if r.width == self.machine.word for line in self.constant(r, 77)]
-        return self.declarations(lines) + lines + self.leave_routine()
+        return self.declarations(lines) + lines + self.leave_routine() + library_data()
 
 
 def mentions(lines, name):
