@@ -5,13 +5,16 @@ from ppca.build import Result
 
 
 def check_warnings(result: Result) -> list[Diagnostic]:
-    """A proof that was not made is always one. A partial one is, unless the simulation makes up for it."""
+    """A proof that was not made, of any routine, is always one.
+
+    One that is only bounded is too, unless the simulation makes up for it.
+    """
     proof, simulation = result.checks.proof, result.checks.simulation
     if not result.context.options.check or proof.status == "passed":
         return []
     if simulation.status != "passed":
         return [_warning(f"proof: {proof}"), _warning(f"simulation: {simulation}")]
-    return [_warning(f"proof: {proof}")] if proof.status == "not checked" else []
+    return [_warning(f"proof: {proof}")] if proof.unchecked else []
 
 
 def _warning(message: str) -> Diagnostic:

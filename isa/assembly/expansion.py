@@ -20,6 +20,7 @@ from isa.assembly.source import Line
 from isa.assembly.symbols import Outline, Symbols
 from isa.diagnostics import Diagnostic, Error, Span
 from isa.machine import Machine
+from isa.values import Immediate
 
 EQUATES = {"gnu": (".set", ".equ", ".equiv", ".weakref"), "ti": (".set", ".equ", ".equiv")}
 _DECLARATIONS = (".global", ".globl", ".def", ".ref", ".extern", ".weak")
@@ -51,6 +52,8 @@ class Expander(ABC):
         self.includes: list[str] = []
         self.frames: list[Frame] = []
         self.seen_code = False
+        # The value that a symbol has after some clauses. The reader supplies it, since it takes a build.
+        self.measure: Callable[[Sequence[Clause], str], Immediate | None] = lambda clauses, name: None
         self._budget = limits.EXPANDED_LINES
         self.commands: dict[str, Callable[[Clause], None]] = {
             ".include": self._include,

@@ -18,7 +18,6 @@ from isa.semantics import signed
 from isa.values import HERE, Immediate, is_formula
 
 BITS = 64
-_LONGEST_FORMULA = 4000
 
 
 class Malformed(Exception):
@@ -273,8 +272,8 @@ def _unary(sign: str, value: Immediate, is_number: Test) -> Immediate:
 
 
 def _formula(text: str, *operands: Immediate) -> Immediate:
-    if len(text) > _LONGEST_FORMULA:
-        raise NoValue(f"the expression grows beyond the limit of {_LONGEST_FORMULA:,} characters")
+    if text.count("(") > limits.EXPRESSION_DEPTH:
+        raise NoValue("the expression has too many operations on distances that only the assembler knows")
     named = {name: 0 for operand in operands for name, _ in operand.symbols if not is_formula(name)}
     return Immediate(0, ((text, 1), *named.items()))
 

@@ -12,7 +12,7 @@ from isa.assembly.clauses import IDENTIFIER, NAME, Clause, Field, Kind
 from isa.assembly.expansion import EQUATES, Expander
 from isa.assembly.faults import Faults
 from isa.assembly.source import QUOTED, Line
-from isa.diagnostics import Diagnostic
+from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine
 
 _SIGN_TESTS = {
@@ -22,6 +22,8 @@ _SIGN_TESTS = {
 _TEXT_TESTS = (".ifdef", ".ifndef", ".ifnotdef", ".ifb", ".ifnb", ".ifc", ".ifnc", ".ifeqs", ".ifnes")
 _REPETITIONS = (".rept", ".rep", ".irp", ".irpc")
 _BYTES_A_LINE = 24
+_PROBE = ".Lmeasured"
+_CHARGE_TO_MEASURE = 100  # characters, for each clause that is read again
 
 _FIRST_WORD = re.compile(rf"({NAME})(?!\s*[-+|&^]?=)")
 _DECLARATION = re.compile(r"\s*\.(?:weak|globa?l)\s(.*)", re.I)
@@ -78,7 +80,7 @@ class GnuExpander(Expander):
     def holds(self, condition: Clause) -> bool:
         word, operands = condition.word, condition.operands
         if word in _SIGN_TESTS:
-            return bool(_SIGN_TESTS[word](self.symbols.constant(operands), 0))
+            return bool(_SIGN_TESTS[word](self._constant(condition), 0))
         if word.endswith("def"):
             found = self._is_defined(operands.symbol())
         elif word.endswith("b"):
@@ -87,6 +89,18 @@ class GnuExpander(Expander):
             first, _, second = operands.text.partition(",")
             found = first.strip() == second.strip()
         return found != word.startswith(".ifn")
+
+    def _constant(self, clause: Clause) -> int:
+        """The operand of a condition or a repetition. A distance in it is measured on what has been read so far."""
+        try:
+            return self.symbols.constant(clause.operands)
+        except Error:
+            self.charge(_CHARGE_TO_MEASURE * len(self.clauses), clause.at)
+            probe = self.normalize(clause._replace(word=".set", text=f".set {_PROBE}, {clause.operands.text}"))
+            value = self.measure([*self.clauses, *probe], _PROBE)
+            if value is None or value.symbols:
+                raise
+            return value.constant
 
     def _is_defined(self, name: str) -> bool:
         """A declaration defines nothing, nor does an equate until all that it names is defined."""
@@ -131,9 +145,10 @@ class GnuExpander(Expander):
     def _as_equate(self, clause: Clause) -> Clause:
         """`name = value` looks like an operation, and is one unless the name is declared as a symbol."""
         found = _ASSIGNMENT.fullmatch(clause.text) if clause.kind is Kind.OPERATION else None
-        if found is None or found[1] in self.outline.variables or found[1].lower() in self.machine.registers:
+        if found is None or found[1] not in self._declared or found[1] in self.outline.placed:
             return clause
-        if found[1] not in self._declared and found[1] not in self.outline.labels:
+        names = IDENTIFIER.findall(clause.text)
+        if any(name in self.outline.variables or name.lower() in self.machine.registers for name in names):
             return clause
         return clause._replace(kind=Kind.DIRECTIVE, word=".set", text=f".set {found[1]}, {found[2].strip()}")
 
@@ -174,7 +189,7 @@ class GnuExpander(Expander):
     def _repetition(self, clause: Clause) -> None:
         body = self.body(clause, _REPETITIONS, (".endr",))
         if clause.word in (".rept", ".rep"):
-            self.repeat(clause, body, self.symbols.constant(clause.operands))
+            self.repeat(clause, body, self._constant(clause))
             return
         symbol, *members = _arguments(clause.operands) or [clause.operands]
         name, values = symbol.name(), [member.unquoted() for member in members]

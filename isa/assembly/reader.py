@@ -7,18 +7,20 @@ The stages: `source` sets comments apart, `expansion` runs macros and splits lin
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import TypeGuard
 
 from isa.assembly import limits, source
 from isa.assembly.building import Builder
+from isa.assembly.clauses import Clause
 from isa.assembly.expansion import Expander
 from isa.assembly.faults import Faults
 from isa.assembly.gnu_macros import GnuExpander
 from isa.assembly.grouping import Unit, group
 from isa.assembly.layout import UNLOADED
-from isa.assembly.program import Hint, Program, Statement
+from isa.assembly.program import Define, Hint, Program, Statement
 from isa.assembly.slots import with_slots
 from isa.assembly.source import Line
 from isa.assembly.symbols import Anchors, Symbols
@@ -27,6 +29,7 @@ from isa.assembly.unwritten import never_written
 from isa.diagnostics import Diagnostic, Error, Span, raise_errors
 from isa.machine import Machine
 from isa.targets import DEFAULT, load_machine
+from isa.values import Immediate
 
 _NO_DEFINES: Mapping[str, str] = MappingProxyType({})
 _MOST_BUILDS = 5
@@ -59,9 +62,10 @@ def read_text(
     faults = Faults()
     dialect = GnuExpander if machine.dialect == "gnu" else TiExpander
     expander = dialect(machine, [Path(folder) for folder in include_dirs], faults)
+    expander.measure = partial(_measure, expander)
     try:
         expander.expand([*_definitions(defines, machine), *source.scan(text, name, machine.dialect)])
-        statements = _build(group(expander.clauses, machine.dialect, faults), expander, serial)
+        statements = _build(group(expander.clauses, machine.dialect, faults), expander, serial, faults)
     except limits.Fatal as fatal:
         raise Error(*dict.fromkeys(faults.errors), *fatal.diagnostics) from None
     if target is None:
@@ -114,7 +118,13 @@ def _definitions(defines: Mapping[str, str], machine: Machine) -> Iterator[Line]
         yield Line(code, Span("<command line>", number, 1, code))
 
 
-def _build(units: Sequence[Unit], expander: Expander, serial: bool) -> list[Statement]:
+def _measure(expander: Expander, clauses: Sequence[Clause], name: str) -> Immediate | None:
+    """Faults are dropped here, since the whole file's build finds them again."""
+    statements = _build(group(clauses, expander.machine.dialect, Faults()), expander, False, Faults())
+    return next((s.value for s in reversed(statements) if isinstance(s, Define) and s.name == name), None)
+
+
+def _build(units: Sequence[Unit], expander: Expander, serial: bool, faults: Faults) -> list[Statement]:
     """Build again while that changes a distance in data, since one may be used before it is known."""
     machine = expander.machine
     anchors: Anchors = {}
@@ -124,11 +134,11 @@ def _build(units: Sequence[Unit], expander: Expander, serial: bool) -> list[Stat
         try:
             builder.build(units)
         except limits.Fatal:
-            expander.faults.errors += builder.faults.errors
+            faults.errors += builder.faults.errors
             raise
         found = {name: at for name, at in builder.anchors.items() if not at.section.startswith(UNLOADED)}
         if all(found.get(name) == anchors.get(name) for name in symbols.measured):
-            expander.faults.errors += builder.faults.errors
+            faults.errors += builder.faults.errors
             return builder.statements
         anchors = found
     raise limits.Fatal(Diagnostic("the sizes of the data depend on themselves", expander.clauses[0].at))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ppca import build
-from ppca.check.verdict import PASSED, not_checked
+from ppca.check.verdict import PASSED, combine, not_checked
 from ppca.cli.main import main
 
 # Only a plain load may be dropped for being unused.
@@ -33,13 +33,14 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("command", ["k.s -o out.s", "test k.toml -j1"])
-def test_a_proof_that_is_not_checked_is_a_warning(command, monkeypatch, capsys):
+@pytest.mark.parametrize("proof", [not_checked("too hard"), combine([PASSED, not_checked("too hard")])])
+def test_a_proof_that_is_not_checked_is_a_warning(proof, command, monkeypatch, capsys):
     verify = build.verify
-    unproved = {"proof": not_checked("too hard"), "simulation": PASSED}
+    unproved = {"proof": proof, "simulation": PASSED}
     assert main(command.split()) == 0 and not capsys.readouterr().err
     monkeypatch.setattr(build, "verify", lambda *arguments, **more: replace(verify(*arguments, **more), **unproved))
     assert main(command.split()) == 0
-    assert "warning" in (said := capsys.readouterr().err) and "proof: not checked: too hard" in said
+    assert "warning" in (said := capsys.readouterr().err) and f"proof: {proof}" in said
 
 
 def cycles_in_test(*flags):

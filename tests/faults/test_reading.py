@@ -206,6 +206,8 @@ DATA = [
     ".weak k ; .set k, 3 ; .set j, k*2 ; .space j, 1 ; .byte j, ~k, k<<1",
     ".globl a ; .comm b,4 ; .set c, a ; .lcomm d,4 ; .set e, d ; f:"
     + "".join(f"\n.ifdef {name} ; .byte '{name}' ; .endif" for name in "abcdef"),
+    "a: .byte 1,2 ; .set n, .-a ; .if n == 2 ; .byte 7 ; .endif",
+    "a: .byte 1,2 ; .rept .-a ; .byte 8 ; .endr ; .ifne .-a-4 ; .err ; .endif",
     ".macro count ; .byte \\+ ; .endm ; count ; count",
     '"a b": .byte 1 ; "é": .byte "é"-"a b" ; .globl "é"',
     f'.incbin "{__file__}", 3, 50',
