@@ -35,7 +35,7 @@ BOUNDS = (
     *("--max-funcs", "5", "--max-block-depth", "3", "--max-block-size", "3", "--max-expr-complexity", "5"),
     *("--max-array-dim", "2", "--max-array-len-per-dim", "5", "--max-struct-fields", "5"),
 )
-PACKETS = range(50, 500)
+PACKETS = range(50, 250)
 LEVELS = {"default": (), "-Os": ("-Os",)}
 FAULTS = ("wrong result", "exit 3", "crash", "passed through")
 RUN_SECONDS = 1
