@@ -63,7 +63,7 @@ def lift(program: Program) -> Lifted:
             routine = mark_fresh_writes(mark_accesses(routine, promises, symbols), promises)
         routines.append(routine)
     routines = _with_handlers(routines, program)
-    routines, summaries = summarise_callees(keep_unchanged(routines, machine) if guarded else routines, machine)
+    routines, summaries = summarise_callees(keep_unchanged(routines, program) if guarded else routines, machine)
     return Lifted(tuple(routines), untouched, _kept(trailer.header), summaries, tuple(diagnostics))
 
 

@@ -17,6 +17,8 @@ from ppca.flow.routine import Routine
 def stepping_units(routine: Routine, loop: Loop) -> Units:
     """The registers that `loop` changes only by stepping them."""
     blocks = [routine.blocks[index] for index in loop.blocks]
+    if any(op.form["call"] for block in blocks if not block.call for op in block.terminators):
+        return NOTHING  # the calls and returns of a subroutine in the flow only seem to make a loop
     stepped: set[Unit] = set()
     changed = set(NOTHING.union(*(block.call.clobbers for block in blocks if block.call)))
     for op in (op for block in blocks for op in block.ops):

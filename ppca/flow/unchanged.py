@@ -5,13 +5,15 @@ that the convention would let go. So at the exits of a routine these are live to
 
 - a register that the routine and its callees never write;
 - one that it may have saved and restored;
-- one that it writes and never reads, which can only be meant for the caller. Before a call, it is for the callee.
+- one that it writes and never reads, which can only be meant for the caller. Before a call, it is for the callee;
+- in code that no compiler has signed, the last value of every register, since a helper may return a remainder anywhere.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from isa.assembly.program import Program
 from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.semantics import Apply, Expr, Load, Read, Store, Write
@@ -19,6 +21,7 @@ from isa.values import Unit
 from ppca.flow.dataflow import post_order, propagate, reachable
 from ppca.flow.liveness import NOTHING, Liveness, Units, packet_step
 from ppca.flow.routine import Block, Routine
+from ppca.flow.sections import is_directive
 
 MEMORY = "memory"
 _REVERSIBLE = ("cat", "slice", "zext", "sext", "select", "add", "sub", "xor", "or", "not", "shl", "lsr", "rotl")
@@ -35,7 +38,8 @@ class _Way(NamedTuple):
     restored: Units
 
 
-def keep_unchanged(routines: Sequence[Routine], machine: Machine) -> list[Routine]:
+def keep_unchanged(routines: Sequence[Routine], program: Program) -> list[Routine]:
+    machine = program.machine
     livenesses = [Liveness(routine) for routine in routines]
     ways = {
         block.label: _way(number, start, livenesses[number], machine)
@@ -50,7 +54,9 @@ def keep_unchanged(routines: Sequence[Routine], machine: Machine) -> list[Routin
         for index in way.blocks if entry and not entry.hint else ():
             kept[way.routine][index] |= machine.caller_saved - machine.flags - changed
     routines = [r.with_blocks(map(Block.leaving, r.blocks, each)) for r, each in zip(routines, kept, strict=True)]
-    return _with_unread_writes(routines, machine)
+    routines = _with_unread_writes(routines, machine)
+    compiled = any(is_directive(statement, ".ident") for statement in program.statements)
+    return routines if compiled else [_with_last_values(routine, machine) for routine in routines]
 
 
 def _way(number: int, start: int, liveness: Liveness, machine: Machine) -> _Way:
@@ -82,6 +88,11 @@ def _own(block: Block, machine: Machine) -> Units:
     return written
 
 
+def _lost(block: Block) -> Units:
+    """To its call, if that leaves the file."""
+    return block.call.clobbers if block.call and block.call.certain and not block.callees else NOTHING
+
+
 def _restored(routine: Routine, start: int, read: Units) -> Units:
     """The registers among `read` that may have been given their entry values back at an exit."""
     rewritten: set[Unit] = set()
@@ -93,8 +104,7 @@ def _restored(routine: Routine, start: int, read: Units) -> Units:
             rewritten.update(place for place, unit in gained if place == unit)
             killed = packet_step(packet).kills
             holders = frozenset(pair for pair in holders if pair[0] not in killed) | gained
-        lost = block.call.clobbers if block.call and block.call.certain and not block.callees else NOTHING
-        return frozenset(pair for pair in holders if pair[0] not in lost)
+        return frozenset(pair for pair in holders if pair[0] not in _lost(block))
 
     arriving = propagate(routine.successors, {start: frozenset((unit, unit) for unit in read)}, run, frozenset.union)
     leaving = [run(index, holders) for index, holders in arriving.items() if routine.blocks[index].exit]
@@ -120,6 +130,23 @@ def _sources(node: Expr) -> Iterator[Unit]:
             yield MEMORY
         case Apply(op, args) if op in _REVERSIBLE:
             yield from (unit for arg in args for unit in _sources(arg))
+
+
+def _with_last_values(routine: Routine, machine: Machine) -> Routine:
+    registers = units_of([r for each in machine.classes.values() for r in each.registers]) & machine.caller_saved
+
+    def after(index: int, units: Units) -> Units:
+        block = routine.blocks[index]
+        return units.union(*(op.written_units & registers for op in block.ops)) - _lost(block)
+
+    seeds = {index: NOTHING for index, block in enumerate(routine.blocks) if block.entry and not block.entry.hint}
+    arriving = propagate(routine.successors, seeds, after, frozenset.union)
+    return routine.with_blocks(
+        block.leaving(after(index, arriving[index]))
+        if index in arriving and block.exit and not block.exit.hint
+        else block
+        for index, block in enumerate(routine.blocks)
+    )
 
 
 def _with_unread_writes(routines: Sequence[Routine], machine: Machine) -> list[Routine]:

@@ -214,6 +214,14 @@ def test_private_conventions_with_another_file_hold(level):
 
 
 @pytest.mark.parametrize("level", LEVELS)
+def test_a_helper_may_return_a_second_result_that_it_also_reads(level):
+    source = """.globl f
+        f: r2 = mpyi(r0,r0)\nr2 = mpyi(r2,r2)\nr3 = mpyi(r2,r2)\nr0 = mpyi(r3,r3)
+        r2 = add(r1,#1)\nr3 = add(r2,#2)\nr1 = mpyi(r3,r2)\njumpr r31\n"""
+    assert status(built(source, level).text, "r0 = #3\nr1 = #4\ncall f\nr0 = addasl(r2,r3,#4)") == 5 + 7 * 16
+
+
+@pytest.mark.parametrize("level", LEVELS)
 def test_a_return_address_may_be_made_from_a_label(level):
     source = """.globl f, g\n.reg r a, b, c
         f: r28 = r31\nr31 = ##.Lback\nr6 = #5\njump g\n.Lback: r0 = add(r0,r6)\njumpr r28
