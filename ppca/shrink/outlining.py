@@ -192,8 +192,8 @@ def _section(site: Site) -> str:
 
 
 def _has_ranges(routine: Routine) -> bool:
-    """A table may speak of all the code between two marks. An unwinder's speaks only of calls."""
-    return not routine.unwound and sum(block.marked for block in routine.blocks) > 1
+    """A table may speak of all the code between two marks, as an unwinder's does of the calls there."""
+    return sum(block.marked for block in routine.blocks) > 1
 
 
 def _open_ended(shop: Workshop) -> set[str]:

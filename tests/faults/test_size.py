@@ -28,6 +28,7 @@ INLINE void pick(unsigned x) {
     }
 }
 """
+CATCHING = ("__cxa_begin_catch", "__cxa_end_catch", "__gxx_personality_v0")
 CALLS = [(100 + n * n * 7, 70000 + n * n * n * 13) for n in range(12)]
 
 
@@ -173,17 +174,21 @@ def test_a_jump_table_that_may_be_written_is_still_read():
 # Unwinding
 
 
+def call_ranges(assembly):
+    """The start, the end and the landing pad of each row of the first routine's table."""
+    rows = " ".join(re.findall(r"\.uleb128 (\S+)", assembly))
+    return re.findall(r"(\S+)-\.Lfunc_begin0 (\S+)-\1 (\S+)-\.Lfunc_begin0", rows)
+
+
 def test_a_call_stays_in_its_try_block():
     output = small(compiled("try_scopes.cpp", "-O2", LINUX)).text
     # `may` throws as an unwinder would: it finds its return address in the table, and resumes at that landing pad.
-    rows = " ".join(re.findall(r"\.uleb128 (\S+)", output))
-    ranges = re.findall(r"(\S+)-\.Lfunc_begin0 (\S+)-\1 (\S+)-\.Lfunc_begin0", rows)[:2]
     search = "".join(
         f"p0 = cmp.gtu(r31,##{start})\np1 = cmp.gtu(r31,##{end})\np0 = and(p0,!p1)\nif (p0) jump {pad}\n"
-        for start, end, pad in ranges
+        for start, end, pad in call_ranges(output)[:2]
     )
     mock = f".text\n.globl may\nmay: {search}jumpr r31\n"
-    mock += frameless("__cxa_begin_catch", "__cxa_end_catch", "__gxx_personality_v0")
+    mock += frameless(*CATCHING)
     outcome = toolchain.run([output + mock, printing("put(f(3, 0, 0), f(2, 0, 0), 0)", "int f(int, int, int);")])
     assert outcome.output[::4] == bytes([111, 222, 0])
 
@@ -192,6 +197,19 @@ def test_a_landing_pad_finds_its_registers(tmp_path):
     output = small(compiled("landing_pad.cpp", "-O2", LINUX)).text
     mock = (HERE / "unsafe" / "landing_pad_mock.s").read_text()
     assert toolchain.execute(linked(tmp_path, [output, mock])).returncode == 42
+
+
+def test_similar_calls_within_one_range_still_reach_their_landing_pad(tmp_path):
+    calls = "".join(f"put({a}, p[0] * p[1], p[2] + 70001);" for a, _ in CALLS)
+    text = "void put(int, int, int); int f(int *p, int a, int b) { try { CALLS } catch (...) { return a; } return b; }"
+    (path := tmp_path / "range.cpp").write_text(text.replace("CALLS", calls))
+    result = small(toolchain.compile_c(path, "-O2", LINUX))
+    (start, end, pad), *_ = call_ranges(result.text)
+    within = f"p0 = cmp.gtu(r31,##{start})\np1 = cmp.gtu(r31,##{end})\np0 = and(p0,!p1)\n"
+    throwing = f"p1 = cmp.eq(r0,##{CALLS[7][0]})\np0 = and(p0,p1)\nif (p0) jump {pad}\njumpr r31\n"
+    output = f"{result.text}.text\n_Z3putiii: {within}{throwing}{frameless(*CATCHING)}"
+    driver = printing("int p[3] = {0}; put(_Z1fPiii(p, 42, 7), 0, 0)", "int _Z1fPiii(int *, int, int);")
+    assert toolchain.run([output, driver]).output[0] == 42
 
 
 def test_compiled_frames_stay_described():
