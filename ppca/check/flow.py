@@ -11,7 +11,6 @@ from functools import cached_property, lru_cache
 from heapq import heappop, heappush
 from typing import NamedTuple, TypeVar
 
-from isa.assembly.placement import weak_names
 from isa.assembly.program import Program
 from isa.forms import Op
 from isa.semantics import TRUE, Symbolic
@@ -48,7 +47,6 @@ def flow_of(program: Program) -> "Flow":
 class Flow:
     def __init__(self, listing: Listing) -> None:
         self.listing, self.machine = listing, listing.machine
-        self.weak = weak_names(listing.program)
         self.acting: dict[int, list[tuple[int, Op]]] = {}  # the jumps and traps that act after each packet
         for at in listing.packets:
             for op in listing.ops(at):
@@ -92,7 +90,7 @@ class Flow:
         if op.jump is None:
             return Call(op, at, None, None)
         named = op.jump.target.value if isinstance(op.jump.target, Symbolic) else None
-        replaceable = named is not None and (named.symbol in self.weak or named.through_stub)
+        replaceable = named is not None and (named.symbol in self.listing.weak or named.through_stub)
         target = None if replaceable else self.listing.destination(op.jump.target, at)
         return Call(op, at, named.symbol if named else None, target)
 

@@ -11,34 +11,26 @@ from isa.assembly.program import Packet, Program
 from isa.diagnostics import Diagnostic
 from isa.forms import Access, Op
 from isa.semantics import TRUE
-from ppca.check.listing import Listing
+from ppca.check.flow import Flow, flow_of
 
 
 def timing_faults(program: Program) -> list[Diagnostic]:
-    listing = Listing(program)
+    flow = flow_of(program)
     faults = [
         Diagnostic(f"illegal packet: {fault}", packet.at or packet.ops[0].at)
-        for packet in listing.packets.values()
+        for packet in flow.listing.packets.values()
         if isinstance(packet, Packet) and (fault := program.machine.packing.fault(packet.ops))
     ]
     if program.machine.timing.exposed:
-        faults += _Pipeline(listing).hazards()
+        faults += _Pipeline(flow).hazards()
     return list(dict.fromkeys(faults))
 
 
 class _Pipeline:
-    def __init__(self, listing: Listing) -> None:
-        self.listing, self.timing = listing, listing.machine.timing
-        self.ops = {at: self._ops_at(at) for at in listing.packets}
-        self.acting: dict[int, list[tuple[int, Op]]] = {}  # the jumps that act after each packet
-        for at in listing.packets:
-            last = listing.after(at, listing.slots(at))
-            for op in listing.ops(at):
-                if op.jump and not op.form["closer"] and last is not None:
-                    self.acting.setdefault(last, []).append((at, op))
-
-    def _ops_at(self, position: int) -> list[Op]:
-        return list(dict.fromkeys((*self.listing.ops(position), *(op for _, op in self.listing.closers(position)))))
+    def __init__(self, flow: Flow) -> None:
+        self.listing, self.timing = flow.listing, flow.machine.timing
+        self.ops = {at: flow.ops(at) for at in flow.steps}
+        self.acting = {last: [each for each in acting if each[1].jump] for last, acting in flow.acting.items()}
 
     def hazards(self) -> Iterator[Diagnostic]:
         earliest = min((read.stage for ops in self.ops.values() for op in ops for read in op.reads), default=0)

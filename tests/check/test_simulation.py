@@ -68,6 +68,10 @@ ALIKE = {
         "r0 = #7 / memw(##v) = r0 / .data / v: .word 0 / .text",
         ".section .rodata / t: .word 7 / .text / r0 = memw(##t) / memw(##v) = r0 / .data / v: .word 0 / .text",
     ),
+    "an index that runs on into a table of the output's own": (
+        "r0 = and(r0,#7) / r0 = memub(r0+##t) / .section .rodata / t: .byte 1, 2 / .text",
+        "r0 = and(r0,#7) / r0 = memub(r0+##t) / .section .rodata / t: .byte 1, 2 / u: .byte 3, 4 / .text",
+    ),
     "opaque operations": ("r2 = sfadd(r0,r1) / r0 = r2", "r0 = sfadd(r0,r1)"),
 }
 

@@ -303,5 +303,15 @@ def test_a_source_that_itself_keeps_data_below_the_stack_pointer_is_still_checke
     assert simulate_both(read(source), read(source.replace("= r0", "= r1"))).failed
 
 
+def test_a_handler_finds_the_registers_that_it_reads():
+    def text(before, after):
+        body = routine(f"{before} / .Lmay: r0 = memw(r0+#0) / {after} / r0 = add(r0,r2)")
+        return read(body + ' / .Lfix: r0 = r2 / jumpr r31 / .section __ex_table,"a" / .word .Lmay, .Lfix')
+
+    source = text("r2 = add(r1,#1)", "nop")
+    assert simulate_both(source, build(source, Options()).program).status == "passed"
+    assert ("the access at .Lmay", "faults") in simulate_both(source, text("nop", "r2 = add(r1,#1)")).counter_example
+
+
 def test_running_off_the_end_is_no_return():
     assert "off the end" in simulate_both(read(routine("r0 = #2")), read(".globl f / f: r0 = #2")).reason

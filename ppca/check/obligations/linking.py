@@ -34,8 +34,8 @@ def _symbol_table(flow: Flow) -> dict[str, str]:
     program = flow.listing.program
     defined = _definitions(program)
     traits: dict[str, set[str]] = defaultdict(set)
-    for name in flow.weak | (exported_names(program) & defined.keys()):
-        traits[name] = {"weak" if name in flow.weak else "global", *(() if name in defined else ["undefined"])}
+    for name in flow.listing.weak | (exported_names(program) & defined.keys()):
+        traits[name] = {"weak" if name in flow.listing.weak else "global", *(() if name in defined else ["undefined"])}
     for _, section, statement in in_sections(program):
         if isinstance(statement, Verbatim) and statement.text.startswith(VISIBILITIES):
             directive, *names = re.split(r"[\s,]+", statement.text.strip())
@@ -59,7 +59,7 @@ def keeps_weak_references(source: Flow, output: Flow) -> Iterator[Diagnostic]:
     for name, found in ours.items():
         if name not in theirs and any(each.is_branch and each.position in running for each in found):
             yield Diagnostic(f"the linker may replace `{name}`, and the output does not let it", found[0].at)
-    for name in sorted(theirs.keys() & output.weak - ours.keys()):
+    for name in sorted(theirs.keys() & output.listing.weak - ours.keys()):
         yield Diagnostic(f"only the output refers to the weak symbol `{name}`", theirs[name][0].at)
 
 
@@ -67,7 +67,7 @@ def _replaceable(flow: Flow) -> dict[str, list[Reference]]:
     found = defaultdict(list)
     for reference in references(flow.listing.program):
         for name in reference.names:
-            if name in flow.weak or reference.value.through_stub:
+            if name in flow.listing.weak or reference.value.through_stub:
                 found[name].append(reference)
     return found
 

@@ -1,9 +1,11 @@
 """An operation that a table marks, as a kernel's table of faults does, stays at its label.
 
-That it runs there as often as in the source is for the simulation to see.
+That it runs there as often as in the source, and that its handler finds the registers it reads, is for the
+simulation to see.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from isa.diagnostics import Diagnostic
 from isa.forms import Op
@@ -25,6 +27,15 @@ def markers(flow: Flow) -> dict[str, int]:
     starts |= {listing.labels[name] for name in listing.functions & listing.labels.keys()}
     starts |= {target for step in flow.steps.values() if step.computed for target in step.onward}
     return {name: listing.labels[name] for name in names if listing.labels[name] in running - starts}
+
+
+def handlers(flow: Flow) -> dict[str, str]:
+    """For a marked access, the code with no other way in that its table names next: where a fault resumes."""
+    listing, marked = flow.listing, markers(flow)
+    unreached = {label for entry in callbacks(listing.program) for label in entry.labels} if marked else set()
+    names = [name for each in references(listing.program) if each.op is None for name in each.names] if marked else []
+    pairs = ((label, handler) for label, handler in pairwise(names) if label in marked and handler in unreached)
+    return {label: handler for label, handler in pairs if any(op.memory for op in listing.ops(marked[label]))}
 
 
 def keeps_marked_operations(source: Flow, output: Flow) -> Iterator[Diagnostic]:

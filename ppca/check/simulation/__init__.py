@@ -13,8 +13,8 @@ from isa.diagnostics import Diagnostic
 from ppca.check.contract import Contract
 from ppca.check.flow import flow_of
 from ppca.check.simulation.addresses import link_alike, moved_sections
-from ppca.check.simulation.calls import call_sites
 from ppca.check.simulation.coverage import Coverage
+from ppca.check.simulation.detours import detours
 from ppca.check.simulation.differences import Tolerance
 from ppca.check.simulation.excuses import Excuses
 from ppca.check.simulation.promises import Promises
@@ -45,8 +45,9 @@ def simulate_both(
     for section in moved_sections(*images):
         if section.writable:
             return not_checked(f"the two files lay out `{section.name}` differently")
-    ours, theirs = call_sites(flow_of(source), flow_of(output))
-    follow_local_calls = any(map(helpers_of, images)) or any(site.pad for site in (*ours.values(), *theirs.values()))
+    ours, theirs = detours(flow_of(source), flow_of(output))
+    has_pads = any(site.pad for each in (ours, theirs) for site in each.sites.values())
+    follow_local_calls = has_pads or any(map(helpers_of, images))
     subjects = Subject(images[0], ours, follow_local_calls), Subject(images[1], theirs, follow_local_calls, room=2)
     sequences = Sequences(flow_of(source), *subjects)
     coverage = Coverage(subjects[0].executable.packets), Coverage(subjects[1].executable.packets)

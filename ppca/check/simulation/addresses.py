@@ -55,9 +55,14 @@ class AddressMap:
         return self._at(0x6900) + 8 * depth
 
 
+class _Padding(Data):
+    """What makes a section as long as the other program's."""
+
+
 def link_alike(source: Program, output: Program) -> tuple[Image, Image]:
     images = link([_overridden(source)]), link([_overridden(output)])
-    if images[0].undefined == images[1].undefined and not moved_sections(*images):
+    ours, theirs = ({s.name: len(s.content) for s in image.segments if not s.executable} for image in images)
+    if images[0].undefined == images[1].undefined and ours == theirs and not moved_sections(*images):
         return images
     # Give both the same data sections, in one order and of one size, and the same undefined symbols.
     extents = [extent for image in images for extent in image.placements[0].extents.values()]
@@ -69,11 +74,17 @@ def link_alike(source: Program, output: Program) -> tuple[Image, Image]:
         own = image.placements[0].extents
         statements: list[Statement] = [*sections.values(), FIRST_SECTION, *image.programs[0].statements]
         for name, section in sections.items():
-            statements += section, Data("", zeros=sizes[name] - (own[name].size if name in own else 0))
+            statements += section, _Padding("", zeros=sizes[name] - (own[name].size if name in own else 0))
         statements += REFERENCES, Data("", values=tuple(map(Immediate.address_of, names)))
         return link([replace(image.programs[0], statements=tuple(statements))])
 
     return padded(images[0]), padded(images[1])
+
+
+def padding(image: Image) -> list[range]:
+    """The addresses past the end of a program's own data at which the other program has some."""
+    placed = zip(image.programs[0].statements, image.addresses[0], strict=True)
+    return [range(at, at + each.zeros) for each, at in placed if isinstance(each, _Padding) and each.zeros]
 
 
 def _overridden(program: Program) -> Program:

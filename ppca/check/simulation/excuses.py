@@ -10,7 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ppca.check.simulation.addresses import data_sections, displace, moved_sections, relocated, widen_lost_tables
+from ppca.check.simulation.addresses import (
+    data_sections,
+    displace,
+    moved_sections,
+    padding,
+    relocated,
+    widen_lost_tables,
+)
 from ppca.check.simulation.differences import Difference
 from ppca.check.simulation.observing import Junk, Observation, noise
 from ppca.check.simulation.subject import Subject
@@ -26,6 +33,7 @@ Rerun = Callable[[Subject, Junk], Observation]
 class Excuses:
     def __init__(self, source: Subject, output: Subject) -> None:
         self._source, self._output = source, output
+        self._padding = padding(source.image)
         self._junk_words = frozenset((USUAL_JUNK.words & np.uint64(mask(max(32, source.machine.word)))).tolist())
 
     def remaining(
@@ -64,8 +72,10 @@ class Excuses:
         return difference.values is not None and difference.values[0] in self._labels
 
     def _strays(self, ours: Observation) -> bool:
-        """Whether a made-up pointer led the source to where only the output has something."""
-        output = self._output
+        """Whether a made-up pointer or index led the source to where only the output has something."""
+        output, addresses = self._output, ours.accesses[:, 2]
+        if any(((room.start <= addresses) & (addresses < room.stop)).any() for room in self._padding):
+            return True
         targets = [ours.destination or 0, *(event.target for event in ours.events)]
         lines = (address for memory in ours.memories for address in memory)
         return any(output.executable.landing(t) is not None for t in targets) or any(map(output.is_constant, lines))
@@ -108,12 +118,12 @@ class Excuses:
     def _displaced(self) -> Subject:
         source = self._source
         moved = moved_sections(source.image, self._output.image)
-        return Subject(displace(source.image, moved), source.sites, source.follow_local_calls)
+        return Subject(displace(source.image, moved), source.detours, source.follow_local_calls)
 
     @cached_property
     def _data_displaced(self) -> Subject:
         image = widen_lost_tables(self._source.image, self._output.image)
-        return Subject(displace(image, data_sections(image)), self._source.sites, self._source.follow_local_calls)
+        return Subject(displace(image, data_sections(image)), self._source.detours, self._source.follow_local_calls)
 
     @cached_property
     def _labels(self) -> dict[int, list[int]]:

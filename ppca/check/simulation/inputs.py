@@ -87,7 +87,7 @@ class Generator:
     def next(self) -> Trial:
         bits = self._chance.getrandbits
         throws = bits(THROWING_CALLS) & bits(THROWING_CALLS) if bits(1) else 0
-        return replace(self._inputs(), world=World(bool(bits(1)), bool(bits(1)), throws))
+        return replace(self._inputs(), world=World(bool(bits(1)), bool(bits(1)), throws, bits(16) * bits(1)))
 
     def _inputs(self) -> Trial:
         self._drawn = {}

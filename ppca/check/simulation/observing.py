@@ -17,7 +17,7 @@ from isa.diagnostics import Diagnostic, Span
 from isa.forms import Form, Op
 from isa.machine import Helper, Machine, units_of
 from isa.values import Register, Unit
-from ppca.check.simulation.calls import Site
+from ppca.check.simulation.detours import Site
 from ppca.check.simulation.subject import Subject
 from sim.faults import explain
 from sim.lowering import INTERCEPTED
@@ -40,6 +40,7 @@ class World(NamedTuple):
     interrupts: bool = False  # one comes before every packet, and uses the stack below the stack pointer
     answers_widely: bool = False  # a scratch register that is read after a call is a result, not a value kept
     throws: int = 0  # a bit for each call with a landing pad, in the order that they are made
+    faults: int = 0  # unless zero, it picks a marked access that goes to its handler instead
 
 
 @dataclass(frozen=True)
@@ -125,8 +126,9 @@ class _Observer:
     def run(self, max_cycles: int) -> Observation:
         processor, seen = self.processor, self.seen
         self._enter(self.start)
-        while self._serve(processor.resume(max_cycles)):
-            pass
+        with self.subject.faulting(self.trial.world.faults):
+            while self._serve(processor.resume(max_cycles)):
+                pass
         if not seen.cut and not seen.fault:
             self._record_memory()
         seen.registers = processor.values.copy()
@@ -217,7 +219,7 @@ class _Observer:
         return self._call_out(target, self.convention.arguments, never_returns) and self._return(return_to)
 
     def _site(self) -> Site:
-        return self.subject.sites.get(self.processor.packet.ops, Site())
+        return self.subject.detours.sites.get(self.processor.packet.ops, Site())
 
     def _throw(self, pad: str) -> bool:
         """The unwinder restores the frame and the callee-saved registers, and passes the exception as a result."""

@@ -39,10 +39,11 @@ class Routine:
 def routines(source: Subject, output: Subject, contracts: Mapping[str, Contract]) -> Iterator[Routine | Entry]:
     """An entry that the output lacks comes as it is."""
     locks = locked(source.program)
-    entered: set[str] = set()
+    entered, handlers = set[str](), {handler for _, handler in source.detours.handlers}
     for entry, twin in pair_entries(source.program, output.program):
         entered.update(entry.labels)
-        yield entry if twin is None else _public(source, output, entry, twin, locks)
+        if handlers.isdisjoint(entry.labels):  # a run comes to a handler by a fault, with the frame that it expects
+            yield entry if twin is None else _public(source, output, entry, twin, locks)
     for label, contract in contracts.items():
         if label not in entered and all(label in s.label_positions for s in (source, output)):
             yield _local(source, output, contract)

@@ -10,7 +10,7 @@ from ppca.check.simulation.coverage import Coverage
 from ppca.check.simulation.differences import Comparison, Difference, Tolerance, number
 from ppca.check.simulation.excuses import USUAL_JUNK, Excuses
 from ppca.check.simulation.inputs import Access, Generator, Role
-from ppca.check.simulation.observing import THROW, Junk, Observation, Trial, observe
+from ppca.check.simulation.observing import THROW, Junk, Observation, Trial, World, observe
 from ppca.check.simulation.promises import Promises
 from ppca.check.simulation.routines import Routine
 from ppca.check.simulation.sequences import Sequences
@@ -112,6 +112,8 @@ class Search:
             return self._discard(trial, ours, "it breaks its `.trip`")
         theirs = self._run_output(trial, ours)
         results = self._routine.results(ours.exit, theirs.exit)
+        if trial.world.faults and self._source.detours.handlers:  # the handler may use registers of its own
+            results = [pair for pair in results if pair.source not in self._routine.entry.unchanged]
         differences = Comparison(*twins.subjects, ours, theirs).differences(results)
         differences += twins.sequences.differences(ours, theirs)
         if not differences:
@@ -208,9 +210,10 @@ class Search:
         return list(found.values())
 
     def _simplify(self, result: _Result) -> _Result:
-        """Separate the pointers and make the numbers small, where that still shows a difference."""
-        calmer = self._try(replace(result.trial, world=result.trial.world._replace(interrupts=False)))
-        result = calmer if calmer.difference else result
+        """Calm the world, separate the pointers and make the numbers small, where that still shows a difference."""
+        for name, calm in World._field_defaults.items():
+            calmer = self._try(replace(result.trial, world=result.trial.world._replace(**{name: calm})))
+            result = calmer if calmer.difference else result
         addresses = {access.address for access in self._accesses(result.ours)}
         for index, value in enumerate(result.trial.arguments):
             if self._routine.inputs[index].name in self._routine.unread:
@@ -237,6 +240,8 @@ class Search:
         for pair, value in zip(routine.inputs, result.trial.arguments, strict=True):
             if pair.name not in routine.unread:
                 yield pair.name, number(value, pair.source.width)
+        if result.trial.world.faults and (handlers := self._source.detours.handlers):
+            yield f"the access at {handlers[result.trial.world.faults % len(handlers)][0]}", "faults"
         for event in (event for event in ours.events if event.target == THROW):
             yield f"the call at line {event.at.line if event.at else '?'}", "throws"
         memory = ours.memories[0]

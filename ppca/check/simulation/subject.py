@@ -1,6 +1,7 @@
 """One of the two programs, linked and lowered, with what a run needs to know about its symbols."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -15,11 +16,11 @@ from isa.values import Immediate, Register, Unit
 from ppca.check.flow import flow_of
 from ppca.check.saves import helper_named
 from ppca.check.simulation.addresses import AddressMap
-from ppca.check.simulation.calls import Sites
+from ppca.check.simulation.detours import Detours
 from ppca.check.symbols import in_sections
 from sim.lowering import lower
 from sim.memory import FlatMemory, Region, SparseMemory, patch
-from sim.microcode import Indices, Words
+from sim.microcode import Code, Indices, Words
 from sim.processor import Processor
 from sim.slots import ZERO, mask, parts
 
@@ -36,9 +37,9 @@ def helpers_of(image: Image) -> dict[int, Helper]:
 
 
 class Subject:
-    def __init__(self, image: Image, sites: Sites, follow_local_calls: bool, room: int = 1) -> None:
+    def __init__(self, image: Image, detours: Detours, follow_local_calls: bool, room: int = 1) -> None:
         """Calls leave the engine, so that their frames can be followed; local ones only if asked."""
-        self.image, self.program, self.sites = image, image.programs[0], sites
+        self.image, self.program, self.detours = image, image.programs[0], detours
         self.machine, self.symbols = self.program.machine, image.symbols[0]
         self.map = AddressMap(self.machine.word)
         self.helpers = helpers_of(image)
@@ -106,6 +107,21 @@ class Subject:
             )
         return self._cells[units]
 
+    @contextmanager
+    def faulting(self, choice: int) -> Iterator[None]:
+        """For a while, put a branch to its handler in the place of one marked packet."""
+        handlers, program = self.detours.handlers, self.executable.program
+        if not (choice and handlers):
+            yield
+            return
+        marked, handler = (self.executable.landing(self.symbols[name]) for name in handlers[choice % len(handlers)])
+        issue = program[marked].copy()
+        program[marked] = Code.BRANCH, handler, ZERO, ZERO, ZERO, 0, 0, 0
+        try:
+            yield
+        finally:
+            program[marked] = issue
+
     def slots(self, registers: tuple[Register, ...]) -> tuple[list[Unit], NDArray[np.intp]]:
         """Their units with the slots of those, so that a run can read them all at once."""
         if registers not in self._slots:
@@ -115,8 +131,8 @@ class Subject:
 
     def course(self, path: Indices) -> NDArray[np.intp]:
         """A path without the assembler's padding, which comes and goes as the code moves."""
-        statements: NDArray[np.intp] = self._from_the_end[path]
-        return statements[statements != 0]
+        statements = self._from_the_end[path]
+        return statements.compress(statements != 0)
 
     @cached_property
     def _from_the_end(self) -> NDArray[np.intp]:

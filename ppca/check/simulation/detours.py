@@ -1,7 +1,7 @@
-"""What a run needs to know about each call beyond the convention: what it spares, and where it may land."""
+"""What a run needs to know beyond the convention: what a call spares, and where a throw or a fault resumes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from isa.forms import Op
@@ -10,6 +10,7 @@ from isa.values import Unit
 from ppca.check.call_ranges import call_ranges, range_of
 from ppca.check.flow import Call, Flow
 from ppca.check.interface import entries
+from ppca.check.obligations.markers import handlers
 from ppca.check.saves import saves_of
 
 
@@ -23,7 +24,22 @@ class Site(NamedTuple):
 Sites = Mapping[tuple[Op, ...], Site]  # by the last packet before the callee's first
 
 
-def call_sites(source: Flow, output: Flow) -> tuple[Sites, Sites]:
+class Detours(NamedTuple):
+    """Where control leaves one program's own flow."""
+
+    sites: Sites
+    handlers: Sequence[tuple[str, str]]  # the label of a marked access, and that at which its fault resumes
+
+
+def detours(source: Flow, output: Flow) -> tuple[Detours, Detours]:
+    """A handler is promised no variables, and no values that are still in the pipeline."""
+    settled = not (source.listing.program.serial or source.machine.timing.exposed)
+    pairs = [pair for pair in handlers(source).items() if settled and output.listing.labels.keys() >= set(pair)]
+    ours, theirs = _call_sites(source, output)
+    return Detours(ours, pairs), Detours(theirs, pairs)
+
+
+def _call_sites(source: Flow, output: Flow) -> tuple[Sites, Sites]:
     """The output's calls may be merged or moved, so each spares what any of the source's to that callee does."""
     scratch = source.machine.caller_saved - units_of([source.machine.convention.link])
     scratch -= units_of(source.machine.convention.results)
