@@ -121,7 +121,8 @@ class C80Routine(Routine):
         """The addend is the destination's companion. If they differ, the temporary's register is free."""
         to = self.value()
         addend = self.dice.pick(to, self.value()) if to in self.kinds else to
-        return f"{to} = {addend} {self.dice.pick('+', '-', '^')} ({self.shifted(self.value())})"
+        line = f"{to} = {addend} {self.dice.pick('+', '-', '^')} ({self.shifted(self.value())})"
+        return line if "^" not in line or self.may_issue(line) else line.replace("^", "+")  # not every shift is Boolean
 
     def three_inputs(self):
         to, b, c = self.value(), self.value(), self.value()
