@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isa.assembly.printer import print_program
-from isa.assembly.program import Program
+from isa.assembly.program import Packet, Program
 from isa.assembly.reader import read_text
 from isa.diagnostics import Diagnostic, Error, raise_errors
 from ppca.allocate.saving import restored_units
@@ -71,6 +71,8 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
     if not source.serial:
         raise_errors(timing_faults(source))
     lifted = lift(source)
+    if source.serial and lifted.untouched:
+        raise_errors(_hazards_left(source, lifted))
     routines, contracts = _optimize(lifted, names, context)
     changes: tuple[Change, ...] = ()
     if options.level == "s" and options.passes is None:
@@ -105,6 +107,14 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
     notes = (*source.warnings, *lifted.diagnostics, *(note for routine in routines for note in routine.notes))
     untouched = tuple(index in lifted.untouched for index in range(len(routines)))
     return Result(text, source, program, tuple(routines), untouched, checks, context, notes, changes, tolerance.worst)
+
+
+def _hazards_left(source: Program, lifted: Lifted) -> list[Diagnostic]:
+    """A routine of a serial source that is left as it is gets no nops, so it must need none."""
+    packets = (s for statements in lifted.untouched.values() for s in statements if isinstance(s, Packet))
+    places = {at for packet in packets for at in (packet.at, *(op.at for op in packet.ops))}
+    faults = [fault for fault in timing_faults(replace(source, serial=False)) if fault.at in places]
+    return [*lifted.diagnostics, *faults]
 
 
 def _trips_to_prove(routines: Sequence[Routine]) -> int:

@@ -50,6 +50,9 @@ class Edges:
             self._check_directives(index)
             self._fall_off(index)
 
+    def successors(self) -> list[list[int]]:
+        return [way.successors(index) for index, way in enumerate(self.departures)]
+
     def _is_function(self, index: int) -> bool:
         return not self.symbols.functions.isdisjoint(self.drafts[index].labels)
 

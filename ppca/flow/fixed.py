@@ -96,7 +96,7 @@ def _displacements(edges: Edges) -> Iterator[tuple[int, Span | None]]:
 
 def _unnamed_entries(edges: Edges) -> Iterator[tuple[int, Span | None]]:
     """Code that no label names and nothing falls into, after a label whose address is a value."""
-    successors = [way.successors(index) for index, way in enumerate(edges.departures)]
+    successors = edges.successors()
     taken = edges.symbols.taken.keys() - edges.symbols.functions - edges.followed
     named = edges.symbols.targeted | edges.symbols.taken.keys()
     starts = [i for i, draft in enumerate(edges.drafts) if draft.hint("entry") or not named.isdisjoint(draft.labels)]
@@ -141,7 +141,7 @@ class _Pointers:
 
     def arithmetic(self) -> Iterator[tuple[int, Span | None]]:
         edges = self.edges
-        successors = [way.successors(index) for index, way in enumerate(edges.departures)]
+        successors = edges.successors()
         seeds: dict[int, State] = {index: {} for index in range(len(successors))}
         link = units_of([edges.machine.convention.link])
         for site, way in enumerate(edges.departures):

@@ -1,26 +1,25 @@
 """From a Program to routines: stretches of blocks that no jump connects, each optimized on its own."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
-from isa.assembly.program import Data, Hint, Packet, Program, Statement
+from isa.assembly.program import Packet, Program, Statement
 from isa.diagnostics import Diagnostic, raise_errors
-from isa.machine import Machine, units_of
+from isa.machine import Machine
 from isa.semantics import TRUE
 from isa.values import Unit, is_virtual
-from ppca.flow.calls import Summary, physical, summarise_callees, written_by
+from ppca.flow.calls import Summary, summarise_callees
 from ppca.flow.controllers import LoopMarks
 from ppca.flow.dataflow import reachable
 from ppca.flow.definitions import drop_undefined, mark_fresh_writes, unwritten_reads
-from ppca.flow.edges import Departure, Edges
+from ppca.flow.edges import Edges
 from ppca.flow.fixed import find_obstacles
-from ppca.flow.lines import with_lines
-from ppca.flow.liveness import NOTHING, Liveness, Units
-from ppca.flow.markers import Markers, continuations, pinned_packets, unwound_blocks
+from ppca.flow.lines import with_lines, without_line_directives
+from ppca.flow.linkage import finish_blocks, printable
+from ppca.flow.markers import pinned_packets, unwound_blocks, with_handlers
+from ppca.flow.observed import volatile_units
 from ppca.flow.origins import mark_accesses
-from ppca.flow.routine import Block, Call, Port, Routine, Trip
-from ppca.flow.sections import is_directive
+from ppca.flow.routine import Routine
 from ppca.flow.splitting import Draft, Symbols, split_blocks
 from ppca.flow.unchanged import keep_unchanged
 
@@ -43,28 +42,29 @@ def lift(program: Program) -> Lifted:
     raise_errors(edges.faults + [fault for draft in drafts for fault in draft.faults if program.serial])
 
     _join_subroutines(edges)
-    blocks, unwound = _Blocks(edges).build(), unwound_blocks(drafts)
+    blocks, unwound = finish_blocks(edges), unwound_blocks(drafts)
     # Assembled code may have callers that know more of it than the convention says.
     guarded = not (program.serial or program.ordinary)
     routines, untouched, diagnostics = list[Routine](), {}, []
     for first, end in _stretches(edges):
         own = drafts[first:end]
+        source = [statement for draft in own for statement in draft.source]
         name = next((label for draft in own for label in draft.labels), blocks[first].label)
         routine = Routine(next((n for n in own[0].labels if n in symbols.functions), name), blocks[first:end])
         if faults := [fault for draft in own for fault in (*draft.faults, *draft.obstacles)]:
-            untouched[len(routines)] = _kept([statement for draft in own for statement in draft.source])
-            diagnostics.append(_left_alone(routine, faults[0], program))
+            untouched[len(routines)] = printable(source)
+            diagnostics.append(_left_alone(routine, source, faults[0]))
             routine = _reading_everything(routine, machine)
         else:
             promises = [draft.promises for draft in own]
             diagnostics += unwritten_reads(routine)
-            routine = replace(routine, unwound=first in unwound, volatile=_volatile(own, program))
-            routine = _without_line_directives(drop_undefined(routine, machine, guarded))
+            routine = replace(routine, unwound=first in unwound, volatile=volatile_units(source, program))
+            routine = without_line_directives(drop_undefined(routine, machine, guarded))
             routine = mark_fresh_writes(mark_accesses(routine, promises, symbols), promises)
         routines.append(routine)
-    routines = _with_handlers(routines, program)
+    routines = with_handlers(routines, program)
     routines, summaries = summarise_callees(keep_unchanged(routines, program) if guarded else routines, machine)
-    return Lifted(tuple(routines), untouched, _kept(trailer.header), summaries, tuple(diagnostics))
+    return Lifted(tuple(routines), untouched, printable(trailer.header), summaries, tuple(diagnostics))
 
 
 def _find_edges(program: Program) -> tuple[Edges, Draft]:
@@ -83,11 +83,10 @@ def _find_edges(program: Program) -> tuple[Edges, Draft]:
     return connected(pinned) if (pinned := pinned_packets(edges)) else (edges, trailer)
 
 
-def _left_alone(routine: Routine, why: Diagnostic, program: Program) -> Diagnostic:
-    """A warning, unless the routine is not yet code that the chip could run."""
-    packets = (statement for statement in program.statements if isinstance(statement, Packet))
-    unpadded = program.machine.timing.exposed or any(op.form["delay"] for packet in packets for op in packet.ops)
-    if routine.symbolic or (program.serial and unpadded):
+def _left_alone(routine: Routine, source: Sequence[Statement], why: Diagnostic) -> Diagnostic:
+    """A warning, unless the routine lacks registers or delay slots."""
+    jumps = ((op, each) for each in source if isinstance(each, Packet) for op in each.ops if op.form.transfers_control)
+    if routine.symbolic or any(op.form["delay"] > packet.slots for op, packet in jumps):
         return replace(why, message=f"`{routine.name}` can be neither built nor left as it is: {why.message}")
     return Diagnostic(f"`{routine.name}` is left as it is: {why.message}", why.at, help=why.help, severity="warning")
 
@@ -95,52 +94,6 @@ def _left_alone(routine: Routine, why: Diagnostic, program: Program) -> Diagnost
 def _reading_everything(routine: Routine, machine: Machine) -> Routine:
     """Its edges may be incomplete, so its callees must take it to need every register."""
     return routine.with_blocks(replace(block, locked=frozenset(machine.widths)) for block in routine.blocks)
-
-
-def _volatile(drafts: Sequence[Draft], program: Program) -> frozenset[Unit]:
-    """A variable is volatile in the whole file, and a register in its routine."""
-
-    def named(statements: Iterable[Statement]) -> frozenset[Unit]:
-        return units_of(
-            [i.register for s in statements if isinstance(s, Hint) and s.kind == "volatile" for i in s.items]
-        )
-
-    variables = filter(is_virtual, named(program.statements) if program.serial else ())
-    return named(statement for draft in drafts for statement in draft.source).union(variables)
-
-
-def _without_line_directives(routine: Routine) -> Routine:
-    """Operations carry their lines, and may take them above the `.file` that numbers their file."""
-    files = tuple(s for block in routine.blocks[1:] for s in block.header if is_directive(s, ".file"))
-    first, *rest = routine.blocks
-    top = (*(s for s in first.header if not is_directive(s, ".loc")), *files)
-    others = (replace(b, header=tuple(s for s in b.header if not is_directive(s, ".loc", ".file"))) for b in rest)
-    return routine.with_blocks([replace(first, header=top), *others])
-
-
-def _with_handlers(routines: Sequence[Routine], program: Program) -> list[Routine]:
-    """Control may go from any marker to any other, and from a call to a landing pad with the callee-saved registers."""
-    machine = program.machine
-    marked = [routine for routine in routines if any(block.marked for block in routine.blocks)]
-    watched = frozenset(machine.widths)
-    if program.serial:  # its variables need the registers that no handler reads
-        lives = (zip(routine.blocks, Liveness(routine).live_in, strict=True) for routine in marked)
-        watched = physical(NOTHING.union(*(live for each in lives for block, live in each if block.marked)))
-
-    def informed(routine: Routine) -> Routine:
-        written = written_by(routine)
-        saved = units_of(machine.convention.saved) & written
-        kept = watched & (written | units_of(machine.convention.arguments)) if program.serial else watched
-        return routine.with_blocks(
-            replace(block, call=block.call and block.call.reading(saved), watched=kept if block.marked else NOTHING)
-            for block in routine.blocks
-        )
-
-    return [informed(routine) if routine in marked else routine for routine in routines]
-
-
-def _successors(edges: Edges) -> list[list[int]]:
-    return [way.successors(index) for index, way in enumerate(edges.departures)]
 
 
 def _join_subroutines(edges: Edges) -> None:
@@ -152,7 +105,7 @@ def _join_subroutines(edges: Edges) -> None:
 
     if not variables(set(range(len(edges.drafts)))):
         return
-    successors = _successors(edges)
+    successors = edges.successors()
     neighbours = [
         [*after, *(i for i, s in enumerate(successors) if index in s)] for index, after in enumerate(successors)
     ]
@@ -177,7 +130,7 @@ def _join_subroutines(edges: Edges) -> None:
 def _stretches(edges: Edges) -> Iterator[tuple[int, int]]:
     """Cut the blocks wherever no edge crosses. What ppca cannot read may jump anywhere in its function."""
     reach = list(range(len(edges.drafts)))
-    for index, successors in enumerate(_successors(edges)):
+    for index, successors in enumerate(edges.successors()):
         neighbours = successors + [edges.function_of[index]] * (not edges.drafts[index].labels)
         if not edges.drafts[index].is_understood:
             neighbours += [i for i, function in enumerate(edges.function_of) if function == edges.function_of[index]]
@@ -189,146 +142,3 @@ def _stretches(edges: Edges) -> Iterator[tuple[int, int]]:
         if index == furthest:
             yield first, index + 1
             first = index + 1
-
-
-class _Blocks:
-    """Gives each draft its entry, call and exit, by the directives and the calling convention."""
-
-    def __init__(self, edges: Edges) -> None:
-        self.edges, self.machine = edges, edges.machine
-        convention = self.machine.convention
-        self.always = units_of([convention.stack, *convention.control])
-        self.arguments, self.results = units_of(convention.arguments), units_of(convention.results)
-        self.saved, self.link = units_of(convention.saved), units_of([convention.link])
-        self.markers = Markers(edges)
-        self.labels = [self._label(index, draft) for index, draft in enumerate(edges.drafts)]
-
-    def _label(self, index: int, draft: Draft) -> str:
-        made = f".Lppca{index}" if self.machine.dialect == "gnu" else f"ppca{index}"
-        while made in self.edges.symbols.defined:
-            made += "_"
-        # A label that only ends the function before comes first, and says nothing of this block.
-        symbols = self.edges.symbols
-        return max(draft.labels, key=lambda name: (name in symbols.functions, name in symbols.targeted), default=made)
-
-    def build(self) -> tuple[Block, ...]:
-        edges, successors = self.edges, _successors(self.edges)
-        entries = self._entries(successors)
-        conventional = [i for i in entries if not (edges.drafts[i].hint("entry") and self._entry_frees_saved)]
-        keeps_saved = reachable(successors, conventional)
-        resumed = continuations(edges)
-        return tuple(
-            Block(
-                self.labels[index],
-                tuple(draft.packets),
-                _kept(draft.header),
-                tuple(hint for hint in draft.flow if hint.words),
-                tuple(dict.fromkeys(self.labels[target] for target in way.targets)),
-                way.falls,
-                self._call(draft, way),
-                self._entry(index) if index in entries else None,
-                self._exit(way, index in keeps_saved, resumed.get(index, NOTHING)) if way.leaves else None,
-                tuple(draft.end_labels),
-                _trip(draft.hint("trip")),
-                draft.locked,
-                draft.frozen,
-                marked=index in self.markers.blocks,
-                adjoins=not any(isinstance(s, Data) for s in draft.own_header) and draft.section == draft.opening,
-            )
-            for index, (draft, way) in enumerate(zip(edges.drafts, edges.departures, strict=True))
-        )
-
-    @property
-    def _entry_frees_saved(self) -> bool:
-        return bool(self.machine.properties.get("entry_frees_saved"))
-
-    def _entries(self, successors: Sequence[Sequence[int]]) -> set[int]:
-        edges = self.edges
-        called = {way.callee for way in edges.departures} | edges.symbols.functions | edges.symbols.mentioned
-        entries = {i for i, draft in enumerate(edges.drafts) if draft.hint("entry") or called & set(draft.labels)}
-        entries |= self.markers.entries
-        reached = reachable(successors, entries)
-        for index in range(len(edges.drafts)):
-            if index not in reached:
-                entries.add(index)
-                reached |= reachable(successors, [index], fence=reached)
-        return entries
-
-    def _entry(self, index: int) -> Port:
-        draft, marked = self.edges.drafts[index], index in self.markers.blocks
-        implied = self.always | self.link | self.saved | draft.locked
-        if hint := draft.hint("entry"):
-            return Port(hint.items, implied, hint)
-        if marked and self.edges.symbols.program.serial:
-            return Port((), implied | self.arguments | self.results)
-        if marked or self.edges.symbols.exported.isdisjoint(draft.labels):
-            return Port((), frozenset(self.machine.widths))  # its callers may pass anything
-        return Port((), implied | self.arguments)
-
-    def _exit(self, way: Departure, keeps_saved: bool, resumed: Units) -> Port:
-        implied = self.always | resumed | (self.saved if keeps_saved else NOTHING)
-        helpers = [self._helper(name) for name in way.tail_callees]
-        if way.leaves == "tail":
-            implied |= self.link.union(*(helper.reads for helper in helpers if helper))
-            if not way.exit_hint and not (helpers and all(helpers)):
-                implied |= self.arguments
-        items = way.exit_hint.items if way.exit_hint else ()
-        callees = tuple(filter(None, (self._actual(name, way) for name in way.tail_callees)))
-        homes = tuple(filter(None, (self._home(name, way) for name in way.tail_callees)))
-        # A callee that keeps the convention makes its own results. Any other may pass these on.
-        replaced = way.hands_over and not (callees or any(helpers))
-        implied |= frozenset() if way.exit_hint or replaced else self.results
-        return Port(items, implied, way.exit_hint, tail=way.leaves == "tail", callees=callees, homes=homes)
-
-    def _actual(self, name: str | None, way: Departure) -> str | None:
-        """The block of a callee that the calling convention does not bind, and that the linker cannot replace."""
-        index = self.edges.block_of.get(name or "")
-        if index is None or name in way.replaceable:
-            return None
-        return (
-            None
-            if name in self.edges.symbols.exported and not self.edges.drafts[index].hint("entry")
-            else self.labels[index]
-        )
-
-    def _home(self, name: str | None, way: Departure) -> str | None:
-        """The block of any other callee in this file."""
-        index = self.edges.block_of.get(self.edges.symbols.aliases.get(name or "", name or ""))
-        return None if index is None or self._actual(name, way) else self.labels[index]
-
-    def _call(self, draft: Draft, way: Departure) -> Call | None:
-        everything = frozenset(self.machine.widths)
-        if draft.faults:
-            return Call(everything, everything, certain=False)
-        if way.call is None:
-            return None
-        certain = all(effect.guard == TRUE for effect in way.call.effects) and not (way.targets or way.tail_callees)
-        if way.call.jump is None:
-            system = self.machine.convention.system
-            return Call(
-                self.arguments | self.always | units_of([system.number] if system else []),
-                self.results,
-                False,
-            )
-        if helper := self._helper(way.callee):
-            return replace(helper, certain=False)
-        reads = self.arguments | self.always | self.link
-        actual, home = self._actual(way.callee, way), self._home(way.callee, way)
-        interposed = bool(home and self._actual(way.callee, Departure()))
-        return Call(reads, self.machine.caller_saved, certain, actual, home, interposed)
-
-    def _helper(self, name: str | None) -> Call | None:
-        for helper in self.machine.convention.helpers:
-            if name and fnmatchcase(name, helper.pattern):
-                return Call(units_of(helper.reads) | self.always | self.link, units_of(helper.writes))
-        return None
-
-
-def _kept(statements: Sequence[Statement]) -> tuple[Statement, ...]:
-    """Without the directives that say nothing about an output, or that emission writes anew."""
-    spent = ("target", "linear", "nodelay", "reg", "dummy", "restrict", "volatile", "live")
-    return tuple(s for s in statements if not (isinstance(s, Hint) and s.kind in spent))
-
-
-def _trip(hint: Hint | None) -> Trip | None:
-    return Trip(*hint.numbers) if hint else None

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from isa.assembly.program import Packet, Program, Section, Statement, Unmodelled, Verbatim
 from isa.forms import Op
+from ppca.flow.routine import Routine
 from ppca.flow.sections import is_directive, with_sections
 
 _IS_STMT = re.compile(r"\s+is_stmt\s+(\d+)")
@@ -42,6 +43,15 @@ def _spelling_out(statements: Sequence[Statement]) -> Iterator[Statement]:
             else:
                 statement = replace(statement, text=f"{statement.text} is_stmt {state}")
         yield statement
+
+
+def without_line_directives(routine: Routine) -> Routine:
+    """Operations carry their lines, and may take them above the `.file` that numbers their file."""
+    files = tuple(s for block in routine.blocks[1:] for s in block.header if is_directive(s, ".file"))
+    first, *rest = routine.blocks
+    top = (*(s for s in first.header if not is_directive(s, ".loc")), *files)
+    others = (replace(b, header=tuple(s for s in b.header if not is_directive(s, ".loc", ".file"))) for b in rest)
+    return routine.with_blocks([replace(first, header=top), *others])
 
 
 def with_line_directives(statements: Sequence[Statement]) -> Iterator[Statement]:

@@ -5,15 +5,18 @@ landing pad starts. It may as well send control there. `.cfi_*` directives say w
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from isa.assembly.program import Define, Label, Statement, Verbatim
+from isa.assembly.program import Define, Label, Program, Statement, Verbatim
 from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.semantics import HERE, Apply
+from ppca.flow.calls import physical, written_by
 from ppca.flow.controllers import bounds_loop
 from ppca.flow.dataflow import reachable
 from ppca.flow.edges import Edges
-from ppca.flow.liveness import NOTHING, Units, packet_step
+from ppca.flow.liveness import NOTHING, Liveness, Units, packet_step
+from ppca.flow.routine import Routine
 from ppca.flow.sections import is_directive
 from ppca.flow.splitting import Draft, symbols_of
 
@@ -32,7 +35,7 @@ class Markers:
         blocks = {
             label: i for i, draft in enumerate(edges.drafts) if draft.positions for label in _opening_labels(draft)
         }
-        inner = {each for index, way in enumerate(edges.departures) for each in way.successors(index)}
+        inner = {each for after in edges.successors() for each in after}
         inner |= {blocks[name] for name in symbols.functions & blocks.keys()}
         self.entries = {blocks[name] for name in _named_by_code(edges) & blocks.keys()} & inner
         self.blocks = set(self.entries)
@@ -55,7 +58,7 @@ def continuations(edges: Edges) -> dict[int, Units]:
 
     An operand that names a label may be making a return address. A packet that ppca cannot read may be a call.
     """
-    successors = [way.successors(index) for index, way in enumerate(edges.departures)]
+    successors = edges.successors()
     onward = [
         [*after, *(edges.block_of[name] for name in way.tail_callees if name in edges.block_of)]
         for after, way in zip(successors, edges.departures, strict=True)
@@ -131,3 +134,24 @@ def pinned_packets(edges: Edges) -> set[int]:
         if index and edges.departures[index - 1].falls and any(map(describes_frame, draft.header)):
             pinned.update(drafts[index - 1].positions[-1:])
     return pinned
+
+
+def with_handlers(routines: Sequence[Routine], program: Program) -> list[Routine]:
+    """Control may go from any marker to any other, and from a call to a landing pad with the callee-saved registers."""
+    machine = program.machine
+    marked = [routine for routine in routines if any(block.marked for block in routine.blocks)]
+    watched = frozenset(machine.widths)
+    if program.serial:  # its variables need the registers that no handler reads
+        lives = (zip(routine.blocks, Liveness(routine).live_in, strict=True) for routine in marked)
+        watched = physical(NOTHING.union(*(live for each in lives for block, live in each if block.marked)))
+
+    def informed(routine: Routine) -> Routine:
+        written = written_by(routine)
+        saved = units_of(machine.convention.saved) & written
+        kept = watched & (written | units_of(machine.convention.arguments)) if program.serial else watched
+        return routine.with_blocks(
+            replace(block, call=block.call and block.call.reading(saved), watched=kept if block.marked else NOTHING)
+            for block in routine.blocks
+        )
+
+    return [informed(routine) if routine in marked else routine for routine in routines]

@@ -5,13 +5,24 @@ Assembly does not say what was `volatile` or atomic, so an access is observed un
 
 from collections.abc import Iterator, Sequence
 
+from isa.assembly.program import Hint, Program, Statement
 from isa.forms import Op
-from isa.machine import Machine
+from isa.machine import Machine, units_of
 from isa.semantics import Apply, Expr, Load, Read, Write, walk
-from isa.values import Unit
+from isa.values import Unit, is_virtual
 from ppca.flow.liveness import NOTHING, Units
 from ppca.flow.loops import Loop
 from ppca.flow.routine import Routine
+
+
+def volatile_units(own: Sequence[Statement], program: Program) -> Units:
+    """For the routine made of `own`. A variable is volatile in the whole file, and a register in its routine."""
+
+    def named(statements: Sequence[Statement]) -> Units:
+        hints = (each for each in statements if isinstance(each, Hint) and each.kind == "volatile")
+        return units_of([item.register for hint in hints for item in hint.items])
+
+    return named(own).union(filter(is_virtual, named(program.statements) if program.serial else ()))
 
 
 def stepping_units(routine: Routine, loop: Loop) -> Units:

@@ -9,7 +9,7 @@ import pytest
 import ppca
 from bench import toolchain
 from isa.assembly.reader import read_text
-from ppca.build import build
+from ppca.build import Rejected, build
 from ppca.options import Options
 from tests.support.toolchain import require_toolchain
 
@@ -317,3 +317,24 @@ def test_a_listing_states_the_verdicts_of_its_own_build():
     assert re.findall(r"(?:proof|simulation): .*", again) == [
         f"{check}: not checked: --no-check" for check in ("proof", "simulation")
     ]
+
+
+RAW_SERIAL = """
+f:      .entry a1
+        .word 0x88000000, 0
+        a0 = a1 + 4
+        {}
+        d5 = *a0
+        br = iprs
+        nop
+        nop
+        .uexit d5
+"""
+
+
+def test_a_serial_routine_is_left_alone_only_if_it_needs_nothing():
+    assert ppca.optimize(RAW_SERIAL.format("nop")).untouched == (True,)
+    for needy in ("", ".linear\n        nop", ".reg d v\n        v = d1"):
+        with pytest.raises(ppca.Error, match="control can reach this data") as caught:
+            ppca.optimize(RAW_SERIAL.format(needy))
+        assert not isinstance(caught.value, Rejected)
