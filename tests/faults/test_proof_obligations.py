@@ -305,7 +305,9 @@ def test_what_was_refused_is_proved(name, level):
     assert str(build(source, Options(level)).checks.proof) == "passed"
 
 
-@pytest.mark.parametrize("body", ["nop", f"{FLAG} | {GO}", "r0 = r16 | call g | r16 = add(r16,#1)"])
+@pytest.mark.parametrize(
+    "body", ["nop", f"{FLAG} | {GO}", "p0 = cmp.eq(r4,#0) | if (p0) jump .L", "r0 = r16 | call g | r16 = add(r16,#1)"]
+)
 def test_a_loop_that_never_ends_is_proved(body):
     source = f"f: nop | .L: {body} | jump .L"
     assert str(prove(program(source), program(source.replace("nop", "", 1)))) == "passed"

@@ -117,6 +117,9 @@ class _Proof:
         )
         self.oracle, self.watch = Oracle(memory), Watch(self.source, files.plain, memory)
         self.suspects: set[int] = set()
+        self.methods: list[Joining] = ["everywhere"]  # that have not failed yet
+        self.methods += ["outside inner loops"] if any(self.source.loops.values()) else []
+        self.obstacle = ""  # to the first that did
 
     def verdict(self) -> Verdict:
         must_stay = self.files.built and not self.files.source.program.serial
@@ -132,14 +135,13 @@ class _Proof:
             return compare_layout(self.name, self.source, self.output, jump.base, must_stay)
 
     def _by_any_method(self, trips: int) -> Verdict:
-        methods: tuple[Joining, ...] = ("everywhere", "outside inner loops")
-        obstacle = None
-        for joining in methods[: 1 + any(self.source.loops.values())]:
+        for joining in list(self.methods):
             try:
                 return self._attempt(joining, trips)
             except Undecided as undecided:
-                obstacle = obstacle or undecided
-        best = not_checked(f"in {self.name}, {obstacle}")
+                self.obstacle = self.obstacle or str(undecided)
+                self.methods.remove(joining)
+        best = not_checked(f"in {self.name}, {self.obstacle}")
         for bound in sorted({min(FEW_TRIPS, trips), trips}):
             try:
                 best = self._attempt("nowhere", bound)

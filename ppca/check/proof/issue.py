@@ -230,6 +230,7 @@ class Issue:
         if epoch is None or side.memory.is_private(address):
             return value
         events, zero = (*self.state.trace, *self.events.values()), self.pool.const(0, epoch.width)
+        self.pool.steps += len(events) // 4
         earlier = (self._known(event.guard) for event in events if event.address is address and event.kind != "store")
         time = total([(epoch, 1), *((select(happened, epoch, zero), 1) for happened in earlier)])
         return side.memory.observe(value, address, side.under(both(self.path, guard), time))

@@ -265,8 +265,11 @@ class Product:
         if isinstance(theirs, Decision) and theirs.truth is not None and not theirs.endless:
             self.output.resolve(path.output, theirs.truth)
             return [path]
-        if isinstance(theirs, Decision) and self.joining != "nowhere" and self._arrive(path, run):
-            return []
+        if isinstance(theirs, Decision) and self.joining != "nowhere":
+            self.source.resolve(path.source, True)
+            self.output.resolve(path.output, True)
+            if self._arrive(path, run):
+                return []
         raise Mismatch("could not match a loop that never ends")
 
     def _check_overrun(self, path: Path, limit: int) -> None:
@@ -415,14 +418,14 @@ class Product:
 
     def _settle_count(self, path: Path, tested: Term) -> None:
         """The trips so far may fix a quotient. Knowing it spares a question for each later test of the count."""
-        sample = self.oracle.example(path.facts.about(tested), []) if tested.op == "slice" else None
+        sample = self.oracle.example(path.facts.about(tested), [], roughly=True) if tested.op == "slice" else None
         if isinstance(sample, Sample):
             fixed = equal(tested, self.memory.pool.const(sample[tested], tested.width))
             if not self._is_possible(invert(fixed), path.facts):
                 path.facts = path.facts.assuming(fixed)
 
     def _is_possible(self, condition: Term, facts: Facts) -> bool:
-        return self.oracle.example(facts.about(condition), [condition]) != "impossible"
+        return self.oracle.example(facts.about(condition), [condition], roughly=True) != "impossible"
 
     def _assume(self, path: Path, condition: Term, truth: bool) -> None:
         if path.facts.look_up(condition) is None:

@@ -34,6 +34,7 @@ class Traces:
     def _case(
         self, ours: Sequence[Event], plain: list[Access], theirs: Sequence[Event], facts: Facts, assumed: Term
     ) -> Iterator[Obligation]:
+        self.pool.steps += len(ours) + len(theirs)
         self.budget.check()
         observed = []
         for event in self._settled(ours, facts):

@@ -52,8 +52,8 @@ class Walker:
                 decision = self._describe(state, truth)
                 if truth is None or decision.depth:
                     return decision
-            elif stop_at_loops and self.routine.endless and (decision := self._spinning(state)):
-                return decision
+            if truth and stop_at_loops and self.routine.endless and (spin := self._spinning(state)):
+                return spin
             self.resolve(state, bool(truth))
         return None if state.stop == "nowhere" else state.stop
 

@@ -58,15 +58,21 @@ class Oracle:
             self.same(x, y) if x.width > 1 else self.congruent(x, y) for x, y in pairs
         )
 
-    def example(self, facts: Facts, conditions: Sequence[Term], pointers: Collection[Term] = ()) -> Answer:
-        """Values on which `facts` and `conditions` all hold. `pointers` are best given addresses."""
+    def example(
+        self, facts: Facts, conditions: Sequence[Term], pointers: Collection[Term] = (), roughly: bool = False
+    ) -> Answer:
+        """Values on which `facts` and `conditions` all hold. `pointers` are best given addresses.
+
+        Asked `roughly`, z3 lets a load give anything. That is far quicker, and then only "impossible" is sure.
+        """
         wanted = [*facts.conditions, *conditions]
         if self.memory.pool.false in wanted:
             return "impossible"
         for sample in self._guesses(facts, pointers):
             if all(sample[condition] for condition in wanted):
                 return sample
-        return self._ask(wanted)
+        loads = (term for term in subterms(*wanted) if term.op in ("load", "observed"))
+        return self._ask(wanted, set(loads) if roughly else ())
 
     def _cancel(self, atoms: dict[Term, int], width: int) -> bool:
         firsts: dict[tuple[int, ...], Term] = {}

@@ -29,6 +29,7 @@ class Query:
     def __init__(self, memory: Memory, context: Any, opaque: Collection[Term] = ()) -> None:
         self.memory, self.context, self.opaque = memory, context, opaque
         self.vectors: dict[Term, Vector] = {}
+        self.stores: dict[Term, list[tuple[Any, Vector, Vector]]] = {}
         self.definitions: list[Any] = []  # of the quotients
         self.tables: dict[tuple[Term, ...], int] = {}
         self.address = z3.BitVecSort(memory.provenance.stack.width, context)
@@ -138,13 +139,19 @@ class Query:
         stores, root = links(memory)
         result = self.vectors[root](address)
         for link in reversed(stores):
-            at, value, guard = (self.vectors[arg] for arg in link.args[1:])
-            size = value.size() // 8
-            self.memory.pool.steps += 3 * size * STEPS_PER_NODE
-            for index in range(size):
-                low = 8 * (index if self.memory.endian == "little" else size - 1 - index)
-                result = z3.If(z3.And(guard == 1, address == at + index), z3.Extract(low + 7, low, value), result)
+            for guard, at, byte in self._bytes(link):
+                self.memory.pool.steps += 3 * STEPS_PER_NODE
+                result = z3.If(address == at if guard is None else z3.And(guard, address == at), byte, result)
         return result
+
+    def _bytes(self, link: Term) -> list[tuple[Any, Vector, Vector]]:
+        """Of a store: the guard, if it has one, the address and the value of each."""
+        if link not in self.stores:
+            at, value, guard = (self.vectors[arg] for arg in link.args[1:])
+            condition = None if link.args[3] is self.memory.pool.true else guard == 1
+            lows = range(0, value.size(), 8)[:: 1 if self.memory.endian == "little" else -1]
+            self.stores[link] = [(condition, at + n, z3.Extract(low + 7, low, value)) for n, low in enumerate(lows)]
+        return self.stores[link]
 
     def _entry(self, content: tuple[Term, ...], offset: Vector) -> Vector:
         name = f"t{self.tables.setdefault(content, len(self.tables))}"
