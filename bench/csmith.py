@@ -35,7 +35,7 @@ BOUNDS = (
     *("--max-funcs", "5", "--max-block-depth", "3", "--max-block-size", "3", "--max-expr-complexity", "5"),
     *("--max-array-dim", "2", "--max-array-len-per-dim", "5", "--max-struct-fields", "5"),
 )
-PACKETS = range(50, 250)
+PACKETS = range(50, 500)
 LEVELS = {"default": (), "-Os": ("-Os",)}
 FAULTS = ("wrong result", "exit 3", "crash", "passed through")
 RUN_SECONDS = 1
@@ -87,6 +87,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--full-size", action="store_true", help="csmith's own sizes, which take far longer")
     parser.add_argument("-j", "--jobs", type=int, default=2)
     parser.add_argument("--keep", type=Path, default=Path("build/csmith"), metavar="FOLDER", help="for failing inputs")
     parser.add_argument("-v", "--verbose", action="store_true", help="print every build, with its time and verdicts")
@@ -97,17 +98,17 @@ def clang_flags(seed: int) -> tuple[str, ...]:
     return (("-O1", "-O2", "-Oz")[seed % 3], *["-fPIC"] * (seed % 4 == 0), *["-g"] * (seed % 5 == 0))
 
 
-def generate(seed: int) -> Program | None:
+def generate(seed: int, full_size: bool) -> Program | None:
     """None if the program is too short or too long, or does not end quickly and well."""
     with TemporaryDirectory() as folder:  # csmith leaves a file where it runs
-        command = ["csmith", "--seed", str(seed), "--volatiles", "--no-argc", *BOUNDS]
+        command = ["csmith", "--seed", str(seed), "--volatiles", "--no-argc", *(() if full_size else BOUNDS)]
         c = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
     if seed % 7 < 3:  # the compiler folds most static variables away
         c = re.sub(r"^static ", "", c, flags=re.MULTILINE)
     c = c.replace('#include "csmith.h"', PRELUDE)
     c = re.sub(r"^(?=\w.* func_\d+\()", "__attribute__((noinline)) ", c, flags=re.MULTILINE)
     assembly = toolchain.compile_c(c, "-w", f"-I{HEADERS}", *clang_flags(seed))
-    if len(re.findall(r"^\s*\{", assembly, re.MULTILINE)) not in PACKETS:
+    if not full_size and len(re.findall(r"^\s*\{", assembly, re.MULTILINE)) not in PACKETS:
         return None
     try:
         toolchain.assemble(assembly)
@@ -177,7 +178,7 @@ def trial(program: Program, args: argparse.Namespace) -> Iterator[Build]:
 def main() -> int:
     args = parse_arguments()
     start = time.monotonic()
-    programs = islice(filter(None, map(generate, count(args.first_seed))), args.count)
+    programs = islice(filter(None, (generate(seed, args.full_size) for seed in count(args.first_seed))), args.count)
     with ThreadPoolExecutor(args.jobs) as pool:
         trials = list(pool.map(lambda program: (program.seed, list(trial(program, args))), programs))
     builds = [built for _, each in trials for built in each]

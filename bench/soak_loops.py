@@ -51,7 +51,7 @@ def main() -> int:
     for target in args.targets:
         fates: Counter[str] = Counter()
         for seed in range(args.first, args.first + args.count):
-            loop = RandomLoop(target, seed)
+            loop = RandomLoop(target, seed, volatile=seed % 4 == 0)
             fate, detail = trial(loop, options)
             fates[fate] += 1
             if detail:

@@ -67,5 +67,7 @@ def orderings(packets: Sequence[Sequence[Op]], machine: Machine, serial: bool) -
         for first, earlier in reversed(accesses[:index]):
             distance = 0 if earlier == later else packets_apart(first, second, machine, serial)
             yield first, second, distance
+            if earlier == later and first.form["store"] and second.form["load"]:
+                yield second, first, 0  # the first also loads, and its store must wait for the second's load
             if distance or later - earlier > 1:
                 break
