@@ -88,6 +88,15 @@ class StackMap:
         kept = units_of([self.pointer, *convention.saved]) if block.call.callee else frozenset()
         return {unit: place for unit, place in places.items() if unit not in block.call.clobbers - kept}
 
+    @property
+    def trusts_callees(self) -> bool:
+        """Does a frame pointer cross a call of a subroutine that writes it, and is only assumed to restore it?"""
+        saved = units_of(self.machine.convention.saved)
+        return any(
+            block.call and block.call.callee and saved & block.call.clobbers & self.through(index)[-1].keys()
+            for index, block in enumerate(self.routine.blocks)
+        )
+
     def argument_accesses(self) -> Iterator[tuple[Op, list[Expr]]]:
         """The operations that reach the caller's part of the stack, each with those addresses."""
         for index, block in enumerate(self.routine.blocks):

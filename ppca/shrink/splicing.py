@@ -11,6 +11,7 @@ from isa.values import Immediate
 from ppca.allocate.colouring import colour_registers, find_assignment, fits
 from ppca.allocate.copies import drop_idle_copies, without
 from ppca.allocate.saving import borrow_saved
+from ppca.allocate.stack import StackMap
 from ppca.flow.dataflow import reachable
 from ppca.flow.liveness import NOTHING, Liveness, Units
 from ppca.flow.renaming import rename_routine
@@ -152,7 +153,7 @@ def finish(
 def finish_borrowing(routine: Routine, context: Context) -> Routine:
     """Colour with one more register, which the routine then saves and restores."""
     roomier = borrow_saved(routine, context.machine, 1)
-    if roomier is routine or not fits(roomier, context.machine):
+    if roomier is routine or StackMap(routine, context.machine).trusts_callees or not fits(roomier, context.machine):
         raise OutOfRegisters
     try:
         framed = colour_registers(roomier, context)

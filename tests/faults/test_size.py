@@ -325,6 +325,13 @@ def test_a_frame_is_made_with_its_first_stores_and_freed_after_its_last_load():
 # Registers
 
 
+def test_a_cascade_beside_a_local_callee_with_a_frame():
+    calls = "".join(f"r0 = #{a}\nr1 = ##{b}\nr2 = #0\ncall put\n" for a, b in CALLS)
+    local = "local: allocframe(#0)\ncall put\ndealloc_return\n"
+    source = f".globl f\nf: allocframe(#0)\ncall local\n{calls}dealloc_return\n{local}"
+    assert_same_output(source, small(source).text, printing("f(1, 2, 3)", "void f(int, int, int);"))
+
+
 def test_a_callee_that_is_known_to_spare_registers_is_called_by_name():
     names = [f"g{n}" for n in range(len(CALLS))]
     calls = "".join(f"r1 = #{a}\nr2 = ##{b}\ncall {name}\n" for name, (a, b) in zip(names, CALLS, strict=True))
