@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from isa.assembly.layout import HERE as DOT
-from isa.assembly.placement import Place, place, size_of, weak_names
+from isa.assembly.placement import Place, Placement, place, size_of, weak_names
 from isa.assembly.program import (
     Align,
     Data,
@@ -168,8 +168,18 @@ class Listing:
         return self._places[position].offset
 
     @cached_property
+    def variables(self) -> Mapping[str, tuple[str, int]]:
+        """The section and offset of each label of data that may be written, and that the linker leaves there."""
+        names = (self.data.keys() | self.aliases.keys()) - self.constants - self.weak
+        return {name: self._placement.labels[name][:2] for name in names}
+
+    @cached_property
+    def _placement(self) -> Placement:
+        return place(self.program)
+
+    @property
     def _places(self) -> tuple[Place, ...]:
-        return place(self.program).places
+        return self._placement.places
 
     @cached_property
     def _by_place(self) -> dict[tuple[str, int], int]:

@@ -113,6 +113,12 @@ CASES = {
     "a frame that has escaped": Case(
         with_frame("r0 = r29 | call g | r2 = memw(r29+#0)"), ("r2 = memw(r29+#0)", "nop"), "lacks the load"
     ),
+    "a plain access that spans two labels": Case(
+        "f: memw(##high) = r2 | r1:0 = memd(##low) | jumpr r31 | .data | .p2align 3 | low: .word 0 | high: .word 0",
+        ("memw(##high) = r2 | r1:0 = memd(##low)", "r1:0 = memd(##low) | memw(##high) = r2"),
+        "`r1` at the exit",
+        ordinary=True,
+    ),
     # ---- Barriers and traps
     "a store moved over a barrier": Case(
         f"f: {GO} | barrier | jumpr r31", (f"{GO} | barrier", f"barrier | {GO}"), "at `barrier`", ordinary=True
@@ -312,3 +318,22 @@ def test_a_loop_that_never_ends_is_proved(body):
     source = f"f: nop | .L: {body} | jump .L"
     assert str(prove(program(source), program(source.replace("nop", "", 1)))) == "passed"
     assert prove(program(source), program(source.replace("jump", f"{ADDRESS} | jump"))).status != "passed"
+
+
+def test_the_frame_is_still_known_after_a_callee_that_restores_the_frame_pointer():
+    source = with_frame("call g | call h") + "| g: allocframe(#0) | call h | dealloc_return"
+    output = source.replace("f:", "f: r29 = add(r29,#-8) | memw(r29+#0) = r18 |").replace(
+        "dealloc_return", "deallocframe | r18 = memw(r29+#0) | r29 = add(r29,#8) | jumpr r31", 1
+    )
+    source, output = program(source), program(output)
+    given = frozenset({"r0", "r1", "r2", "r3", "r4", "r5", "r30", "r31"})
+    claim = Contract("g", given, frozenset({"r0", "r1", "r30"}), source.machine.caller_saved | {"r30"})
+    assert str(prove(source, output, [claim])) == "passed"
+
+
+def test_a_long_counted_loop_is_proved_once_its_test_is_moved_to_the_bottom():
+    body = "r3 = memw(r17+#0) | p1 = cmp.eq(r3,#0) | if (p1) jump .M | call g | .M: r16 = add(r16,#-1)"
+    start, test = "r16 = #100 | .L:", "p0 = cmp.gt(r16,#0)"
+    source = with_frame(f"{start} {test} | if (!p0) jump .E | {body} | jump .L | .E: nop")
+    output = with_frame(f"{start} {body} | {test} | if (p0) jump .L")
+    assert str(prove(program(source), program(output))) == "passed"

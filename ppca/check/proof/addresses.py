@@ -57,6 +57,8 @@ class Addresses:
         term = self.pool.named("symbol", listing.aliases.get(name, name), self.word)
         if default := (definition and definition.symbol != DOT and definition.symbol) or listing.weak_aliases.get(name):
             self.memory.provenance.aliases[term] = self.of_symbol(default)
+        if self.side == "source" and (place := listing.variables.get(name)):
+            self.memory.provenance.places[term] = place
         if name in listing.labels:
             self.code[term] = listing.labels[name]
         return term

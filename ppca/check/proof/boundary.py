@@ -159,6 +159,8 @@ class Boundary:
         it must be followed to see what comes back. If not, that may depend on what the register held.
         """
         effects, width, name = call.effects, self.machine.widths[unit], f"{unit} after {_callee(call)}"
+        if effects.kind == "contract" and unit in effects.results and self._is_frame_pointer(unit, ours, theirs):
+            return None  # a claim counts what is restored among the results
         is_result = unit in effects.results and not (kept and unit in effects.unwritten)
         if is_result or not kept or effects.kind in ("helper", "trap"):
             value = self.pool.fresh("result" if is_result else "undefined", name, width)
@@ -173,6 +175,12 @@ class Boundary:
         if before[0].is_variable("undefined"):
             return change, change
         return bitwise("xor", (before[0], change)), bitwise("xor", (before[1], change))
+
+    def _is_frame_pointer(self, unit: Unit, ours: State, theirs: State) -> bool:
+        value = ours.values.get(unit)
+        if value is None or value is not theirs.values.get(unit) or unit not in units_of(self.machine.convention.saved):
+            return False
+        return self.memory.provenance.stack_offset(value) is not None
 
     def _at_call(self, ours: State, theirs: State, call: Call, other: Call, facts: Facts) -> Iterator[Obligation]:
         place = f"at the call of {_callee(call)}"

@@ -128,7 +128,9 @@ def _separations(memory: Memory, accesses: Sequence[Access]) -> Iterator[Term]:
         low, high, stores = extents.get(base, (offset, offset, False))
         extents[base] = min(low, offset), max(high, offset + access.size), stores or access.stores
     for (a, (a_low, a_high, a_stores)), (b, (b_low, b_high, b_stores)) in combinations(extents.items(), 2):
-        if (a_stores or b_stores) and provenance.apart(provenance.of(a), provenance.of(b)):
+        if (distance := provenance.distance(a, b)) is not None:
+            yield equal(displace(a, distance), b)
+        elif (a_stores or b_stores) and provenance.apart(provenance.of(a), provenance.of(b)):
             overlap = ranges.interval(a_low - b_high + 1, a_high - a_low + b_high - b_low - 1, width)
             yield invert(within(subtract(b, a), overlap))
 

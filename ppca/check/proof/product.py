@@ -353,7 +353,9 @@ class Product:
         return self._source_decides(path, ours)
 
     def _source_decides(self, path: Path, decision: Decision) -> list[Path]:
-        if decision.depth:
+        # The output may have made a loop's first test before the loop, and be in step again after it.
+        first = decision.truth is not None and not decision.closes and path.source.trips.get(decision.loop) == 1
+        if decision.depth and not (first and decision.loop in path.source.entered):
             path.alone |= {decision.loop}
         if decision.truth is not None:
             self.source.resolve(path.source, decision.truth)

@@ -28,7 +28,7 @@ class Watch:
         return self._has_barriers or self._changing != set()
 
     def may_change(self, load: Op) -> bool:
-        return self._changing is None or load in self._changing
+        return self._changing is None or load in self._changing or bool(load.form["volatile"])
 
     def note_escape(self, position: int, offset: int | None) -> None:
         if offset is not None:

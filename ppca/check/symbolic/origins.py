@@ -25,6 +25,7 @@ class Provenance:
         self.restricted: set[Term] = set()
         self.parameters: dict[Term, Origins] = {}
         self.aliases: dict[Term, Term] = {}  # symbols that may name the object of another
+        self.places: dict[Term, tuple[str, int]] = {}  # the section and offset of each label of the source's variables
         self.known: dict[Term, Origins] = {}
         # Each access is held against every store before it.
         self._split, self._apart = cache(split), dict[tuple[Origins, Origins, bool], bool]()
@@ -49,7 +50,14 @@ class Provenance:
         (a_base, a_offset), (b_base, b_offset) = self._split(a), self._split(b)
         if a_base is b_base:
             return a_size <= (b_offset - a_offset) % (1 << a.width) <= (1 << a.width) - b_size
+        if (distance := self.distance(a_base, b_base)) is not None:  # one access may span two labels
+            return a_size <= (distance + b_offset - a_offset) % (1 << a.width) <= (1 << a.width) - b_size
         return self.apart(self.of(a_base), self.of(b_base))
+
+    def distance(self, a: Term, b: Term) -> int | None:
+        """From one label to another of its section."""
+        here, there = self.places.get(a), self.places.get(b)
+        return there[1] - here[1] if here and there and here[0] == there[0] else None
 
     def apart(self, these: Origins, those: Origins) -> bool:
         question = these, those, self.stack_escapes
