@@ -12,6 +12,7 @@ from isa.assembly.reader import read_text
 from isa.diagnostics import Diagnostic, Error, raise_errors
 from ppca.allocate.saving import restored_units
 from ppca.check.contract import Contract
+from ppca.check.obligations import unmet_obligations
 from ppca.check.simulation import simulate_both
 from ppca.check.simulation.differences import Tolerance
 from ppca.check.timing import timing_faults
@@ -95,6 +96,8 @@ def build(source: Program, options: Options, progress: Progress = no_progress) -
     elif inexact:
         simulated = simulate_both(source, program, {each.label: each for each in contracts}, tolerance=tolerance)
         checks = Checks(not_checked("inexact rules were applied"), simulated, timing_faults(program))
+        if breaches := unmet_obligations(source, program):
+            raise Rejected(*breaches)
     else:
         checks = verify(source, program, contracts, _trips_to_prove(routines))
     if checks.faults and inexact:

@@ -4,6 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ppca
@@ -338,3 +339,9 @@ def test_a_serial_routine_is_left_alone_only_if_it_needs_nothing():
         with pytest.raises(ppca.Error, match="control can reach this data") as caught:
             ppca.optimize(RAW_SERIAL.format(needy))
         assert not isinstance(caught.value, Rejected)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_table_may_mark_cold_code(level):
+    result = ppca.optimize(FAULTS / "refused/marker_in_cold_code.p", level=level)
+    assert [ppca.load(result).call("f", np.array([9], np.int32), d1).value for d1 in (0, 3)] == [9, 4]

@@ -148,7 +148,7 @@ class Subject:
 
     def packet_at(self, label: str) -> int | None:
         packets = enumerate(self.executable.packets)
-        return next((n for n, packet in packets if packet.position > self.label_positions[label]), None)
+        return next((n for n, each in packets if each.address >= self.symbols[label] and not each.padding), None)
 
     def is_constant(self, line: int) -> bool:
         return line < self.image.end and any(r.address <= line < r.end for r in self.constant_regions)
