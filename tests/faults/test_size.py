@@ -299,8 +299,9 @@ def test_a_device_sees_the_same_accesses_from_shared_code(kind, between):
         sums = "r1 = mpyi(r1,r1)\nr1 = add(r1,r3)\nr1 = xor(r1,r2)\nr5 = add(r5,r1)\n"
         return f"{reads}{sums}memw(r0+#4) = r1\nmemb(r0+#0) = r2\n{between[n % len(between)] * n}"
 
-    source = f".globl f\nf: allocframe(#0)\nr5 = #0\n{''.join(map(transfer, range(8)))}r0 = r5\ndealloc_return\n"
-    result, device = small(source, "input.p"), '.section .device,"aw"\n.space 256\n'
+    code = f"allocframe(#0)\nr5 = #0\n{''.join(map(transfer, range(8)))}r0 = r5\ndealloc_return"
+    source = f".globl f\nf:\n// ppca: .entry r0\n{code}\n// ppca: .uexit r0\n"
+    result, device = small(source), '.section .device,"aw"\n.space 256\n'
     assert kind in kinds(result)
     before, after = (
         [access[:3] for access in accesses([text, device], "f", DEVICE) if 0 <= access.address - DEVICE < 256]
