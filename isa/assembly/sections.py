@@ -14,6 +14,7 @@ from isa.diagnostics import Error
 
 _CODE_SECTIONS = (".text", ".ptext", ".init", ".fini")
 _CONSTANT_SECTIONS = (".rodata", ".const")
+RELOCATED_CONSTANTS = ".data.rel.ro"  # only the loader writes to it
 
 
 class Sections:
@@ -94,7 +95,7 @@ def _no_subsections(number: Field) -> Error:
 def _section(name: str, flags: str, text: str) -> Section:
     executable = "x" in flags or any(f"{name}.".startswith(f"{prefix}.") for prefix in _CODE_SECTIONS)
     writable = "w" in flags if flags else not (executable or name.startswith(_CONSTANT_SECTIONS))
-    return Section(name, executable, writable, text)
+    return Section(name, executable, writable and not f"{name}.".startswith(f"{RELOCATED_CONSTANTS}."), text)
 
 
 def _identity(flags: str, operands: Sequence[str]) -> tuple[str, list[str]]:

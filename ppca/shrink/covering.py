@@ -32,7 +32,7 @@ from isa.values import Immediate, Register, Value
 from ppca.flow.liveness import Units
 from ppca.shaping.conditions import substitute
 from ppca.shaping.emitter import Inexpressible
-from ppca.shrink.linkage import from_here, takes_absolute_address
+from ppca.shrink.linkage import Linkage, from_here, takes_absolute_address
 
 SHIFTS = ("shl", "lsr", "asr")
 MOST_PARTS = 3
@@ -42,8 +42,8 @@ MOST_TRIES = 150
 class Coverer:
     """Makes variables that are distinct from each other, for code that has none of its own."""
 
-    def __init__(self, machine: Machine, position_independent: bool) -> None:
-        self.machine, self.position_independent = machine, position_independent
+    def __init__(self, machine: Machine, linkage: Linkage) -> None:
+        self.machine, self.linkage = machine, linkage
         self.kinds = [name for name, each in machine.classes.items() if each.width == machine.word]
         self._numbers = count()
 
@@ -88,11 +88,11 @@ class Coverer:
 
     def _instruction(self, effects: tuple[Effect, ...], dead: Units) -> Op | None:
         match effects:
-            case [Write(Read(target), Symbolic(value), Const(1))] if self.position_independent:
-                op = from_here(target, value, self.machine)
+            case [Write(Read(target), Symbolic(value), Const(1))] if self.linkage.position_independent:
+                op = from_here(target, value, self.machine) if self.linkage.may_point_to(value.symbol or "") else None
                 return op and replace(op)
         op = instruction(effects, dead, self.machine)
-        if op is None or (self.position_independent and takes_absolute_address(op)):
+        if op is None or (self.linkage.position_independent and takes_absolute_address(op)):
             return None
         # What is remembered may have been spelled otherwise, as with `@PLT`.
         leaves = walk(*(root for effect in effects for root in inputs(effect)))

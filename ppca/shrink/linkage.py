@@ -4,37 +4,51 @@ Assembly does not say whether it is meant for a shared library. A file counts as
 it takes an absolute address and shows no sign of the contrary. New code then finds addresses from its own.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import cache
 from re import fullmatch
 
 from isa.assembly import layout
-from isa.assembly.placement import FIRST_SECTION, exported_names
-from isa.assembly.program import Data, Label, Packet, Program, Section
+from isa.assembly.placement import FIRST_SECTION, exported_names, weak_names
+from isa.assembly.program import Data, Packet, Program, Section
+from isa.assembly.sections import RELOCATED_CONSTANTS
 from isa.forms import ImmediateOperand, Op
 from isa.machine import Machine
 from isa.selection import assign
 from isa.semantics import HERE, TRUE, Apply, Read, Symbolic, Write
 from isa.values import Immediate, Register
 from ppca.flow.sections import with_sections
+from ppca.flow.splitting import Symbols
 
 READ_ONLY = {
     "gnu": Section(".rodata", False, False, '.section .rodata,"a",@progbits'),
     "ti": Section(".const", False, False, '.sect ".const"'),
 }
+RELOCATED = Section(RELOCATED_CONSTANTS, False, False, f'.section {RELOCATED_CONSTANTS},"aw",@progbits')
 
 
 class Linkage:
     def __init__(self, source: Program, subroutines: Container[str]) -> None:
         self.subroutines = subroutines  # the source's own, which have their actual effects
         self.exported = exported_names(source)
-        self.private = {s.name for s in source.statements if isinstance(s, Label)} - self.exported
+        self.weak = weak_names(source)
+        symbols = Symbols(source)
+        only_called = symbols.targeted - symbols.taken.keys()
+        self._preemptible = (only_called - symbols.defined) | (only_called & self.exported)
         self.position_independent = _is_position_independent(source)
 
     def may_point_to(self, name: str) -> bool:
-        """In a shared library, a symbol that other files see may be any library's, at no fixed distance."""
-        return not self.position_independent or name in self.private
+        """In a shared library, a routine that other files see may be any library's, at no fixed distance."""
+        return not (self.position_independent and name in self._preemptible)
+
+    def may_call_through_pointer(self, callee: Immediate) -> bool:
+        """A call by way of the linker's stub stays one."""
+        return not self.position_independent or not (callee.through_stub or callee.symbol in self.weak)
+
+    def is_relocated(self, values: Iterable[Immediate]) -> bool:
+        """Must the loader write to a table of these?"""
+        return self.position_independent and any(map(is_absolute, values))
 
 
 def _is_position_independent(source: Program) -> bool:
@@ -88,15 +102,15 @@ def found_from_here(op: Op) -> tuple[Register, Symbolic] | None:
     return None
 
 
-def table_section(code: Section, machine: Machine) -> Section:
+def table_section(code: Section, machine: Machine, relocated: bool) -> Section:
     """A table may name its code, so the linker must be able to drop the two together."""
-    shared = READ_ONLY[machine.dialect]
+    shared, letters = (RELOCATED, "aw") if relocated else (READ_ONLY[machine.dialect], "a")
     if machine.dialect != "gnu" or code.name == FIRST_SECTION.name:
         return shared
     name = f"{shared.name}.{code.name.removeprefix('.text.').lstrip('.')}".replace(".[", ".").rstrip("]")
-    flags = '"a",@progbits'
+    flags = f'"{letters}",@progbits'
     if code.group:
-        flags = f'"aG",@progbits,{_quoted(code.group)}' + ",comdat" * ("comdat" in code.text)
+        flags = f'"{letters}G",@progbits,{_quoted(code.group)}' + ",comdat" * ("comdat" in code.text)
     return replace(shared, name=name, text=f".section {_quoted(name)},{flags}", group=code.group)
 
 

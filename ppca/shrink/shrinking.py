@@ -175,7 +175,8 @@ def _around(
 def _tables(shop: Workshop) -> Iterator[Statement]:
     homes = defaultdict(list)
     for table, section in sorted(shop.tables, key=lambda each: -each[0].alignment):
-        homes[table_section(shop.inventory.sections[section], shop.machine)].append(table)
+        relocated = shop.linkage.is_relocated(value for _, _, value in table.entries)
+        homes[table_section(shop.inventory.sections[section], shop.machine, relocated)].append(table)
     for home, tables in homes.items():
         yield from (Comment(None), home)
         yield from (statement for table in tables for statement in table.statements(shop.machine))

@@ -15,6 +15,7 @@ from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.selection import assign
 from isa.semantics import TRUE, Symbolic
+from isa.values import Immediate
 from ppca.flow.addresses import Addresses
 from ppca.flow.dataflow import post_order
 from ppca.flow.liveness import NOTHING, Units, packet_step
@@ -225,7 +226,8 @@ def _is_conventional(step: Step, machine: Machine, linkage: Linkage) -> bool:
     names = [name for op in step.ops for name in symbols_of(op)]
     if any(fnmatchcase(name, helper.pattern) for name in names for helper in convention.helpers):
         return False
-    if not all(map(linkage.may_point_to, names)):
+    callees = (arg for op in step.ops for arg in op.args if isinstance(arg, Immediate) and arg.symbols)
+    if not all(map(linkage.may_call_through_pointer, callees)):
         return False
     if step.call is None or step.call.callee is None:
         return not (step.exit and step.exit.callees)

@@ -21,7 +21,7 @@ from ppca.schedule.timing import block_cycles
 from ppca.shaping.emitter import Inexpressible, address
 from ppca.shrink.covering import Coverer
 from ppca.shrink.inventory import Inventory, JumpTable
-from ppca.shrink.linkage import Linkage, is_absolute
+from ppca.shrink.linkage import Linkage
 from ppca.shrink.sizes import DISTANT, Layout, Ruler
 from ppca.shrink.splicing import OutOfRegisters, assemble, falling_through, finish, finish_borrowing, pruned
 from ppca.shrink.steps import Step, as_steps
@@ -84,7 +84,7 @@ class Workshop:
         self.tables: list[tuple[Table, str]] = []  # each with the section of its code
         self.dropped: list[Statement] = []
         self.changes: list[Change] = []
-        self.coverer = Coverer(self.machine, linkage.position_independent)
+        self.coverer = Coverer(self.machine, linkage)
         self.ruler = Ruler(self.machine.packing)
         self._has_delays = any(op.form["delay"] for routine in routines for op in routine.ops)
         self._numbers = count(1)
@@ -137,9 +137,6 @@ class Workshop:
 
     def price(self, edit: Edit) -> Proposal:
         """Raises `Inexpressible` if the edit cannot be made."""
-        entries = edit.table.entries if edit.table else ()
-        if self.linkage.position_independent and any(is_absolute(value) for _, _, value in entries):
-            raise Inexpressible
         routines = {survey.number: self._spliced(survey, each, edit) for survey, each in edit.blocks.items()}
         added = [*routines.values(), *filter(None, [edit.subroutine])]
         try:

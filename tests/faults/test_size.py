@@ -122,6 +122,19 @@ def test_a_shared_library_keeps_callees_and_strings_out_of_its_tables(tmp_path):
     assert_same_output(source, result.text, printing("f(0); f(1)", "void f(int);"))
 
 
+def test_a_table_of_callees_goes_where_the_loader_may_write(tmp_path):
+    callees = ["other", "put", "third"]
+    rows = ((a, b, a * n, callees[a % 3]) for n, (a, b) in enumerate(CALLS * 2))
+    calls = "".join("r0 = #{}\nr1 = #{}\nr2 = #{}\ncall {}\n".format(*row) for row in rows)
+    source = f".globl f\nf: allocframe(#0)\n{calls}dealloc_return\n"
+    result = small(source)
+    assert ".data.rel.ro" in result.text
+    linked(tmp_path, [result.text], "-shared")
+    others = "void f(void), put(int, int, int); void third(int a) { put(a, a, 0); }"
+    others += "void other(int a, int b, int c) { put(c, a, b); }"
+    assert_same_output(source, result.text, printing("f()", others))
+
+
 def test_no_new_jump_goes_by_a_weak_name():
     tail = "r0 = mpyi(r0,r0)\nr0 = brev(r0)\nr0 = add(r0,##70001)\nr0 = xor(r0,r1)\n"
     source = f""".globl f\n.weak g

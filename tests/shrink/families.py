@@ -43,8 +43,7 @@ class Hexagon:
     other = "r17 = add(r17,r18)", "r17 = brev(r17)", "memw(r16+#4) = r17"
     opening = "allocframe(#16)\nmemd(r29+#0) = r17:16\nmemd(r29+#8) = r19:18\nr16 = r2\nr17 = r1\nr18 = r0"
     closing = "r0 = r17\nr17:16 = memd(r29+#0)\nr19:18 = memd(r29+#8)\ndealloc_return\n.uexit r0"
-    # Without an absolute address the file might be a shared library's, whose callees no table may hold.
-    start, constants = ".globl main\nmain:", ".section .rodata\n.p2align 2\n.word bytes"
+    start, constants = ".globl main\nmain:", ".section .rodata\n.p2align 2"
     callee = (
         ".globl {name}\n{name}:\nr0 += mpyi(r1,#{number})\nr0 = xor(r0,r2)\nr7:6 = combine(#1,#2)\n"
         "r9:8 = combine(#3,#4)\nr13 = #5\np0 = cmp.eq(r0,r0)\njumpr r31"

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from isa.assembly.placement import exported_names
 from isa.assembly.program import Define, Label, Program, Reserve, Verbatim
+from isa.assembly.sections import RELOCATED_CONSTANTS
 from isa.diagnostics import Diagnostic, Span
 from isa.forms import ImmediateOperand
 from isa.values import Immediate
@@ -99,7 +100,7 @@ def stays_position_independent(source: Flow, output: Flow) -> Iterator[Diagnosti
 
 def _is_absolute(reference: Reference) -> bool:
     value, op, section = reference.value, reference.op, reference.section
-    if op is None and (section.writable or section.name.startswith(UNWINDER_TABLES)):
+    if op is None and (section.writable or section.name.startswith((*UNWINDER_TABLES, RELOCATED_CONSTANTS))):
         return False
     operands = zip(op.form.operands, op.args, strict=True) if op else ()
     if any(arg is value and isinstance(kind, ImmediateOperand) and kind.reach for kind, arg in operands):
