@@ -10,7 +10,7 @@ from isa.semantics import Read, walk
 from isa.values import Register, Unit
 from ppca.flow.lines import with_line_directives
 from ppca.flow.routine import Block, Port, Routine
-from ppca.flow.splitting import symbols_of
+from ppca.flow.symbols import symbols_of
 
 
 def emit_routine(routine: Routine, machine: Machine, remarks: Sequence[Sequence[Statement]] = ()) -> list[Statement]:

@@ -18,7 +18,7 @@ from isa.assembly.program import (
 from ppca.emission import declare_variables, emit_routine
 from ppca.flow.lifting import Lifted
 from ppca.flow.routine import Routine
-from ppca.flow.splitting import Symbols, symbols_of
+from ppca.flow.symbols import Symbols, symbols_of
 from ppca.options import Context
 from ppca.report.blocks import measure_blocks
 from ppca.report.listing import allocation_lines, block_remark, variable_table, without_verdicts

@@ -11,7 +11,8 @@ from isa.machine import Machine
 from isa.semantics import TRUE, Jump, Load, Read, Symbolic, walk
 from isa.values import Immediate, Unit
 from ppca.flow.controllers import LoopMarks
-from ppca.flow.splitting import Draft, Symbols, symbols_of
+from ppca.flow.splitting import Draft
+from ppca.flow.symbols import Symbols, symbols_of
 
 
 @dataclass

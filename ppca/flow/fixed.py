@@ -19,7 +19,8 @@ from ppca.flow.dataflow import propagate, reachable
 from ppca.flow.edges import Departure, Edges
 from ppca.flow.markers import reads_position
 from ppca.flow.sections import is_directive, with_sections
-from ppca.flow.splitting import Draft, Symbols, symbols_of
+from ppca.flow.splitting import Draft
+from ppca.flow.symbols import Symbols, symbols_of
 
 
 def find_obstacles(edges: Edges, trailer: Draft) -> None:

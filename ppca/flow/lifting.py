@@ -20,7 +20,8 @@ from ppca.flow.markers import pinned_packets, unwound_blocks, with_handlers
 from ppca.flow.observed import volatile_units
 from ppca.flow.origins import mark_accesses
 from ppca.flow.routine import Routine
-from ppca.flow.splitting import Draft, Symbols, split_blocks
+from ppca.flow.splitting import Draft, split_blocks
+from ppca.flow.symbols import Symbols
 from ppca.flow.unchanged import keep_unchanged
 
 

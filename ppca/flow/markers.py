@@ -18,7 +18,8 @@ from ppca.flow.edges import Edges
 from ppca.flow.liveness import NOTHING, Liveness, Units, packet_step
 from ppca.flow.routine import Routine
 from ppca.flow.sections import is_directive
-from ppca.flow.splitting import Draft, symbols_of
+from ppca.flow.splitting import Draft
+from ppca.flow.symbols import symbols_of
 
 _FRAME_BOUNDS = (".cfi_startproc", ".cfi_endproc", ".cfi_sections", ".cfi_personality", ".cfi_lsda")
 

@@ -25,7 +25,7 @@ from ppca.flow.liveness import NOTHING
 from ppca.flow.loops import find_loops
 from ppca.flow.observed import stepping_units
 from ppca.flow.routine import Block, Bundle, Routine
-from ppca.flow.splitting import Symbols
+from ppca.flow.symbols import Symbols
 
 ELSEWHERE = "elsewhere"
 ONE_TRIP = "*"  # ends the name of a region whose promise stands in an inner loop, and speaks of one trip

@@ -18,6 +18,7 @@ from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.semantics import Apply, Expr, Load, Read, Store, Write
 from isa.values import Unit
+from ppca.flow.calls import written_by
 from ppca.flow.dataflow import post_order, propagate, reachable
 from ppca.flow.liveness import NOTHING, Liveness, Units, packet_step
 from ppca.flow.routine import Block, Routine
@@ -160,6 +161,13 @@ def _with_unread_writes(routines: Sequence[Routine], machine: Machine) -> list[R
     return finished
 
 
+def _global_variables(routine: Routine, machine: Machine) -> Units:
+    """A callee-saved register that the routine writes and does not save is a variable that its callees may read."""
+    stored = (op.read_units for op in routine.ops if op.form["store"])
+    calls = (block.call.reads for block in routine.blocks if block.call)
+    return (units_of(machine.convention.saved) & written_by(routine)).difference(*stored, *calls)
+
+
 def _keeping_unread(routine: Routine, left: Mapping[str, Units], machine: Machine) -> tuple[Routine, Units]:
     """With what it leaves unread at its exits."""
     liveness, registers = Liveness(routine), frozenset(machine.widths) - machine.flags
@@ -184,10 +192,10 @@ def _keeping_unread(routine: Routine, left: Mapping[str, Units], machine: Machin
         return (before_call(index, units) - lost) | (passed_on if block.call else NOTHING)
 
     arriving = propagate(routine.successors, dict.fromkeys(range(len(unread)), NOTHING), after, frozenset.union)
-    blocks, at_exits = [], NOTHING
+    blocks, at_exits, shared = [], NOTHING, _global_variables(routine, machine)
     for index, block in enumerate(routine.blocks):
         if block.call and not block.call.callee:
-            block = replace(block, call=block.call.reading(before_call(index, arriving[index])))
+            block = replace(block, call=block.call.reading(before_call(index, arriving[index]) | shared))
         if block.exit and not block.exit.hint:
             leaving = after(index, arriving[index]) & machine.caller_saved
             block, at_exits = block.leaving(leaving), at_exits | leaving

@@ -17,7 +17,7 @@ from ppca.allocate.copies import without
 from ppca.flow.liveness import Liveness
 from ppca.flow.loops import Loop
 from ppca.flow.routine import Routine
-from ppca.flow.splitting import symbols_of
+from ppca.flow.symbols import symbols_of
 from ppca.shaping.conditions import below, units_read
 from ppca.shaping.emitter import Emitter, Inexpressible, plus
 from ppca.shaping.hardware import (

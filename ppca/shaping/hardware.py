@@ -16,7 +16,7 @@ from isa.semantics import TRUE, Effect, Expr, Read, Write, const, rewrite
 from ppca.flow.liveness import NOTHING, Liveness, Units
 from ppca.flow.loops import Loop
 from ppca.flow.routine import Block, Routine
-from ppca.flow.splitting import symbols_of
+from ppca.flow.symbols import symbols_of
 from ppca.shaping.emitter import Emitter, Inexpressible, address, plus
 from ppca.shaping.values import written_in
 

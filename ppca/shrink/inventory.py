@@ -24,7 +24,7 @@ from isa.assembly.program import (
 )
 from isa.values import Immediate
 from ppca.flow.sections import is_directive, with_sections
-from ppca.flow.splitting import Symbols
+from ppca.flow.symbols import Symbols
 
 
 class JumpTable(NamedTuple):

@@ -19,7 +19,7 @@ from isa.selection import assign
 from isa.semantics import HERE, TRUE, Apply, Read, Symbolic, Write
 from isa.values import Immediate, Register
 from ppca.flow.sections import with_sections
-from ppca.flow.splitting import Symbols
+from ppca.flow.symbols import Symbols
 
 READ_ONLY = {
     "gnu": Section(".rodata", False, False, '.section .rodata,"a",@progbits'),

@@ -21,7 +21,7 @@ from ppca.allocate.wrapping import runs_off
 from ppca.flow.liveness import NOTHING, Units
 from ppca.flow.renaming import rename_op
 from ppca.flow.routine import Block, Call, Port, Routine
-from ppca.flow.splitting import symbols_of
+from ppca.flow.symbols import symbols_of
 from ppca.shaping.emitter import Inexpressible, address
 from ppca.shrink.estimates import Estimator, cycles_lost
 from ppca.shrink.pairs import as_move

@@ -24,7 +24,7 @@ from ppca.flow.calls import with_clobbers, written_by
 from ppca.flow.lifting import Lifted
 from ppca.flow.liveness import NOTHING, Units
 from ppca.flow.routine import Block, Routine
-from ppca.flow.splitting import symbols_of
+from ppca.flow.symbols import symbols_of
 from ppca.options import Context
 from ppca.output import write_output
 from ppca.pipeline import PASSES, SHORTHANDS

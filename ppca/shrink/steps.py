@@ -21,7 +21,7 @@ from ppca.flow.dataflow import post_order
 from ppca.flow.liveness import NOTHING, Units, packet_step
 from ppca.flow.markers import reads_position
 from ppca.flow.routine import Block, Bundle, Call, Port
-from ppca.flow.splitting import symbols_of
+from ppca.flow.symbols import symbols_of
 from ppca.options import Context
 from ppca.shrink import pairs
 from ppca.shrink.linkage import Linkage, found_from_here

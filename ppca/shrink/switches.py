@@ -16,7 +16,7 @@ from isa.semantics import TRUE, Apply, Expr, Jump, Load, Read, Symbolic, Write, 
 from isa.values import Immediate
 from ppca.flow.liveness import NOTHING, Liveness, Units
 from ppca.flow.routine import Block
-from ppca.flow.splitting import symbols_of
+from ppca.flow.symbols import symbols_of
 from ppca.shaping.conditions import below, equal
 from ppca.shaping.emitter import Emitter, Inexpressible, plus
 from ppca.shrink.cases import Case, readings
