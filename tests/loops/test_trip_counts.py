@@ -87,7 +87,7 @@ def test_output_in_qemu_agrees_with_source_in_the_simulator(seed):
     loop, result = build_of("hexagon", seed)
     source, given, expected = Program([result.source]), b"", b""
     for settings in cases(loop, result):
-        value, _, buffers = outcome(source, settings)
+        value, _, buffers, _ = outcome(source, settings)
         before = flattened(settings[name] for name in buffers)
         starts = {"xs": 0, "ys": len(before[0])}
         x, y = (starts[settings[name].base] + settings[name].offset for name in ("r0", "r1"))
