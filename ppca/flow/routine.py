@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
-from isa.assembly.program import Hint, Item, Statement
+from isa.assembly.program import Hint, Item, Label, Statement
 from isa.diagnostics import Diagnostic, Span
 from isa.forms import Form, Op
 from isa.values import Register, Unit
@@ -198,6 +199,8 @@ class Routine:
         return replace(self, notes=self.notes + notes)
 
     def fresh_label(self, stem: str) -> str:
-        """A label for a block that a pass adds beside the block `stem`."""
-        numbered = (f"{stem}_ppca{number}" for number in range(1, len(self.blocks) + 2))
-        return next(label for label in numbered if label not in self.position)
+        """A label for a block that a pass adds beside the block `stem`. It is also free as the stem of others."""
+        printed = (each.name for block in self.blocks for each in block.header if isinstance(each, Label))
+        kin = [f"{name}_" for name in (*self.position, *printed) if name.startswith(stem)]
+        numbered = (f"{stem}_ppca{number}" for number in count(1))
+        return next(label for label in numbered if not any(name.startswith(f"{label}_") for name in kin))

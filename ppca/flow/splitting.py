@@ -77,7 +77,7 @@ def split_blocks(program: Program, symbols: Symbols, loops: LoopMarks, alone: Co
     The packets at the positions in `alone` become frozen blocks, with their delay slots.
     """
     splitter, regimes = _Splitter(symbols, loops), list(_regimes(program.statements))
-    for position in flow_order(program.statements):
+    for position in flow_order(program.statements, symbols.functions | symbols.called):
         statement = program.statements[position]
         if isinstance(statement, Packet | Unmodelled):
             splitter.add_packet(position, statement, regimes[position], position in alone)

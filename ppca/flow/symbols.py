@@ -125,6 +125,11 @@ class Symbols:
                 found.update(statement.words)
         return found
 
+    @cached_property
+    def called(self) -> set[str]:
+        ops = (op for statement in self.program.statements if isinstance(statement, Packet) for op in statement.ops)
+        return {name for op in ops if op.form["call"] for name in symbols_of(op)}
+
     def _loaded(self) -> Iterator[tuple[Statement, str]]:
         """Debugging data names every line, and no jump reads it."""
         placed = with_sections(self.program.statements)

@@ -345,3 +345,14 @@ def test_a_serial_routine_is_left_alone_only_if_it_needs_nothing():
 def test_a_table_may_mark_cold_code(level):
     result = ppca.optimize(FAULTS / "refused/marker_in_cold_code.p", level=level)
     assert [ppca.load(result).call("f", np.array([9], np.int32), d1).value for d1 in (0, 3)] == [9, 4]
+
+
+def test_cold_code_does_not_join_the_routines_that_follow():
+    result = built(COLD + ".globl g\ng: r0 = #1\njumpr r31\n", "1")
+    assert [routine["name"] for routine in result.report["routines"]] == ["f", "g"]
+    assert status(result.text, "r0 = #6\ncall f\nr16 = r0\ncall g\nr0 = add(r0,r16)") == 31
+
+
+def test_labels_of_an_earlier_build_are_not_made_again():
+    source = SERIAL_POLL.format(promises=".Lnext_ppca1_rest:\n.restrict out").replace("device+#0", "device++#4")
+    assert any(loop["stages"] > 1 for loop in built(source, "2", "k.p").report["routines"][0]["loops"])
