@@ -354,5 +354,6 @@ def test_cold_code_does_not_join_the_routines_that_follow():
 
 
 def test_labels_of_an_earlier_build_are_not_made_again():
-    source = SERIAL_POLL.format(promises=".Lnext_ppca1_rest:\n.restrict out").replace("device+#0", "device++#4")
+    source = SERIAL_POLL.format(promises=".Lnext_ppca1_rest:\n.restrict device, out")
+    source = source.replace("v = memw(device+#0)", "v = memw(device++#4)\nv = mpyi(v,v)")
     assert any(loop["stages"] > 1 for loop in built(source, "2", "k.p").report["routines"][0]["loops"])
