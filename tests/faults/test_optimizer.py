@@ -11,6 +11,7 @@ import ppca
 from bench import toolchain
 from isa.assembly.reader import read_text
 from ppca.build import Rejected, build
+from ppca.check.comparison import compare
 from ppca.options import Options
 from tests.support.toolchain import require_toolchain
 
@@ -300,8 +301,10 @@ def test_cold_code_and_data_may_stand_in_a_routine(level):
 @pytest.mark.parametrize(("name", "expected"), [("call_of_an_entry", 1 + 1), ("call_through_plt", 1 + 36)])
 def test_a_global_routine_with_an_entry_may_be_called(name, expected, level):
     stub = ".text\nstub: r14 = #0\nr15 = #0\nr28 = #0\njump g\n"  # what the linker's own writes
-    text = fault(f"refused/{name}.p", level).text.replace("call g@PLT", "call stub") + stub
+    result = fault(f"refused/{name}.p", level)
+    text = result.text.replace("call g@PLT", "call stub") + stub
     assert status(text + ".data\n.space 24\n", "r0 = ##words\ncall f\nr1 = ##words\nr0 = sub(r0,r1)") == expected
+    assert compare(result.source, result.program).same
 
 
 @pytest.mark.parametrize("level", ["0", *LEVELS])

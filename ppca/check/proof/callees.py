@@ -21,6 +21,8 @@ def survey_callees(calls: Calls, entries: Iterable[Entry]) -> None:
     named = {name for reference in references(source.program) for name in reference.names}
     named &= source.exported - source.weak
     callees = {e.position: e for e in entries if named.intersection(e.labels) and e.position not in calls.contracts}
+    calls.declared = frozenset(start for start, entry in callees.items() if entry.hint)
+    callees = {start: entry for start, entry in callees.items() if not entry.hint}
     calls.globals = {start: calls.usual._replace(start=start) for start in callees}
     callers: dict[int | None, set[int]] = defaultdict(set)
     pending = set(callees)

@@ -45,6 +45,7 @@ class Calls:
         number = units_of([convention.system.number if convention.system else None])
         self.trap = Effects("trap", reads | number, units_of(convention.results), results - self.control)
         self.globals: dict[int, Effects] = {}  # of the global routines that the file calls; see `callees`
+        self.declared: frozenset[int] = frozenset()  # those with an `.entry`, which the convention does not bind
         self.followed: frozenset[int] = frozenset()  # callees whose effects are too blunt for one proof
 
     def event(self, listing: Listing, label: str | None, calls: bool) -> Effects | None:
@@ -62,4 +63,4 @@ class Calls:
         if claim := self.contracts.get(start):
             reads, results = claim.reads | self.control, claim.results | self.control
             return Effects("contract", reads, results, claim.writes - self.stack, start)
-        return self.globals.get(start, self.usual) if label in listing.exported else None
+        return self.globals.get(start, self.usual) if label in listing.exported and start not in self.declared else None
