@@ -160,7 +160,8 @@ def judge_outputs(name: str, setting: str, versions: dict[str, Files], for_size:
             faults.append("the simulator differs from QEMU")
         if behaviour.cycles > seen["source"].cycles and not for_size:
             faults.append("it takes more cycles than before")
-        if packed and version in MODES and behaviour.packets > MOST_UNPACKED * packed:
+        # clang knows which accesses are volatile, so only --ordinary has the same freedom.
+        if packed and version == "--ordinary" and behaviour.packets > MOST_UNPACKED * packed:
             faults.append(f"it has over {MOST_UNPACKED} of the packets of clang's -O2")
         yield from (f"{version}: {fault}" for fault in faults)
 

@@ -64,4 +64,6 @@ def _finishes(statement: Statement) -> bool:
     if isinstance(statement, Packet):
         jumps = (op.jump for op in statement.ops if not op.form["call"])
         return not statement.slots and any(jump and jump.guard == TRUE for jump in jumps)
-    return is_directive(statement, ".size", ".cfi_endproc") or (isinstance(statement, Hint) and statement.kind in ("ujump", "uexit"))
+    return is_directive(statement, ".size", ".cfi_endproc") or (
+        isinstance(statement, Hint) and statement.kind in ("ujump", "uexit")
+    )

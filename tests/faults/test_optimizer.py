@@ -360,3 +360,10 @@ def test_labels_of_an_earlier_build_are_not_made_again():
     source = SERIAL_POLL.format(promises=".Lnext_ppca1_rest:\n.restrict device, out")
     source = source.replace("v = memw(device+#0)", "v = memw(device++#4)\nv = mpyi(v,v)")
     assert any(loop["stages"] > 1 for loop in built(source, "2", "k.p").report["routines"][0]["loops"])
+
+
+def test_idioms_of_system_code_raise_no_alarm():
+    result = fault("refused/idioms.c", "s", "-O2", "-w")
+    assert [routine["name"] for routine in result.report["routines"] if not routine["optimized"]] == ["rel"]
+    start = f"r0 = #1\ncall rel\n{EXIT}.globl g, use, setjmp\ng:\nuse:\nsetjmp: jumpr r31"
+    assert status(result.text, start) == 4

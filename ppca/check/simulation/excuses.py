@@ -5,11 +5,13 @@ and stack, and it is a matter of layout if it changes when the source's code is 
 path changes, the run shows nothing. These runs are made only once there is a difference to explain.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from isa.semantics import Symbolic
 from ppca.check.simulation.addresses import (
     data_sections,
     displace,
@@ -21,6 +23,7 @@ from ppca.check.simulation.addresses import (
 from ppca.check.simulation.differences import Difference
 from ppca.check.simulation.observing import Junk, Observation, noise
 from ppca.check.simulation.subject import Subject
+from ppca.check.symbols import taken_addresses
 from sim.microcode import Words
 from sim.slots import mask
 
@@ -49,7 +52,7 @@ class Excuses:
         same_frames = ours.frames == theirs.frames
         left = [d for d in differences if not (d.values and self._is_harmless(*d.values, same_frames))]
         astray = left and (self._strays(ours) or self._splits_a_label(ours) or self._chances_on_data(ours, rerun))
-        if astray or (left and not keeps_promises()):
+        if astray or (left and (self._jumps_wild(ours) or not keeps_promises())):
             return None
         for subject, junk in self._variations(specials) if left else ():
             again = rerun(subject, junk)
@@ -79,6 +82,24 @@ class Excuses:
         targets = [ours.destination or 0, *(event.target for event in ours.events)]
         lines = (address for memory in ours.memories for address in memory)
         return any(output.executable.landing(t) is not None for t in targets) or any(map(output.is_constant, lines))
+
+    def _jumps_wild(self, ours: Observation) -> bool:
+        """Whether a made-up distance sent a computed jump into the midst of another routine."""
+        source = self._source
+        packets, starts = source.executable.packets, sorted(source.routines.values())
+        named = {source.symbols[name] for name in taken_addresses(source.program) & source.label_positions.keys()}
+        path = ours.path.tolist()
+        for step, packet in enumerate(packets[number] for number in path):
+            targets = (op.jump.target for op in packet.ops if op.jump and not op.form["closer"])
+            if step + packet.slots + 1 < len(path) and not all(isinstance(each, Symbolic) for each in targets):
+                number = path[step + packet.slots + 1]
+                landing, earlier = packets[number].address, packets[max(0, number - 1 - packet.slots) : number]
+                expected = (
+                    landing in named or landing in starts or any(op.form["call"] for p in earlier for op in p.ops)
+                )
+                if not expected and bisect_right(starts, landing) != bisect_right(starts, packet.address):
+                    return True
+        return False
 
     def _splits_a_label(self, ours: Observation) -> bool:
         """Whether the source read a piece of a code label. Its high bytes stay as they are when code moves a little."""
