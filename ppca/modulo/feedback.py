@@ -82,7 +82,8 @@ def _advice(
     if ordered := [edge for edge in recurrence.edges if edge.kind == "order"]:
         names = dict.fromkeys(f"`{name}`" for edge in ordered for name in pointers(edge))
         through = f" through {', '.join(list(names)[:MOST_NAMED])}" if names else ""
-        return f"the accesses{through} keep their order, as a device's must: if none is, say `.restrict` or --ordinary"
+        remedy = "`.restrict` or --ordinary frees any that is not `.volatile`"
+        return f"the accesses{through} keep their order, as a device's must: {remedy}"
     carried = [_name(graph, edge) for edge in recurrence.edges if edge.distance]
     allowed = counted(number(resource / replicas), "cycle")
     if any(edge.kind == "memory" for edge in recurrence.edges):
