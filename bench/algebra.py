@@ -13,10 +13,10 @@ from statistics import geometric_mean
 
 from bench import toolchain
 from isa.assembly.reader import read_text
-from ppca.build import build
-from ppca.options import Options
-from ppca.pipeline import LEVELS
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.driver.tables import LEVELS
+from ppca.ir.context import Options
+from ppca.tools.run.running import Program
 from tests.support.expressions import KERNELS, TRIPS, long_block
 
 MOST_RATIO = 0.85

@@ -18,12 +18,12 @@ from isa.assembly.program import Packet
 from isa.assembly.reader import read_file
 from isa.machine import units_of
 from isa.values import is_virtual
-from ppca.allocate import exact
-from ppca.allocate.bitsets import as_bitset, removals
-from ppca.allocate.interference import build_graph
-from ppca.allocate.problem import Problem
-from ppca.build import build
-from ppca.options import Options
+from ppca.colouring import exact
+from ppca.colouring.bitsets import as_bitset, removals
+from ppca.colouring.problem import Problem
+from ppca.driver.build import build
+from ppca.ir.context import Options
+from ppca.regalloc.interference import build_graph
 
 LIBRARY = Path(__file__).parents[1] / "samples" / "c80"
 BEFORE_COLOURING = ("split", "fit", "coalesce")

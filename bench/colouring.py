@@ -15,10 +15,10 @@ from pathlib import Path
 
 import networkx
 
-from ppca.allocate import dimacs, exact, smallest_last
-from ppca.allocate.bitsets import as_bitset, removals
-from ppca.allocate.cliques import complement_classes
 from ppca.cli.colour import DEFAULT_EFFORT
+from ppca.colouring import dimacs, exact, smallest_last
+from ppca.colouring.bitsets import as_bitset, removals
+from ppca.colouring.cliques import complement_classes
 
 
 def timed(function, *arguments):

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import ppca
-from ppca.settings import parse_settings
+from ppca.tools.run.settings import parse_settings
 from tests.support.exhaustive import OPERATIONS, compacted_cycles, fewest_cycles, random_block
 
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -14,8 +14,9 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
-from ppca.design.cuts import Dag, Limits, count_cuts
-from ppca.design.cuts_growing import atasu, trouve
+from ppca.tools.suggest.cuts import Dag, Limits
+from ppca.tools.suggest.enumeration import list_cuts
+from tests.support.published_cuts import atasu, trouve
 
 
 def read_dag(path):
@@ -35,12 +36,12 @@ def read_dag(path):
 
 
 def counts_and_times(dags, cases):
-    count_cuts(Dag(((),)), Limits(1, 1))
+    list_cuts(Dag(((),)), Limits(1, 1))
     print(f"{'graph':52} in out    cuts expected  ours s   C++ s")
     exact, ours = 0, 0.0
     for case in cases:
         began = time.process_time()
-        census = count_cuts(dags[case["graph"]], Limits(case["max_in"], case["max_out"]))
+        census = list_cuts(dags[case["graph"]], Limits(case["max_in"], case["max_out"]), listing=False)[1]
         seconds = time.process_time() - began
         print(
             f"{Path(case['graph']).stem:52} {case['max_in']:2} {case['max_out']:3}"

@@ -23,9 +23,10 @@ import atheris
 with atheris.instrument_imports(include=["isa", "ppca"]):
     from isa.assembly.printer import print_program
     from isa.assembly.reader import read_file
+    from isa.description.rules import read_rules
     from isa.diagnostics import Error
     from isa.targets import FOLDER, builtin_names, load_machine
-    from ppca.algebra.rules import STANDARD, read_rules
+    from ppca.passes.algebra.rules import STANDARD
 
 ROOT = Path(__file__).parents[1]
 LONGEST_INPUT = 4096

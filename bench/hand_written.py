@@ -18,7 +18,7 @@ from bench import toolchain
 from bench.judge_forms import draw_word
 from bench.post_pass import wrong_sizes
 from isa.assembly.reader import read_text
-from ppca.build import Options, build
+from ppca.driver.build import Options, build
 
 MACROS = "func_macro.s"
 TAKES_POINTERS = ("memcpy", "ldlib")

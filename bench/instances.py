@@ -53,7 +53,7 @@ class Operands:
         return self.register(sorted(kind.registers))
 
     def immediate(self, form: Form, kind: ImmediateOperand) -> Immediate:
-        if kind.symbolic and not form["extended"]:
+        if kind.symbolic and not form.settings.own("extended"):
             return Immediate.address_of("datum")  # an offset that only the linker can work out
         return Immediate(kind.scale * edge_or_random(self.random, kind.low // kind.scale, kind.high // kind.scale))
 

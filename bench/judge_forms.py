@@ -18,7 +18,7 @@ from typing import NamedTuple
 from bench import toolchain
 from bench.instances import Operands, all_forms, edge_or_random
 from isa.forms import Form, ImmediateOperand, Op
-from isa.selection import assign
+from isa.select.matching import assign
 from isa.semantics import (
     HERE,
     OPAQUE,
@@ -58,8 +58,8 @@ class Case(NamedTuple):
     label: str
 
     def __str__(self) -> str:
-        inside = "; ".join(str(op) for op in self.ops if not op.form["suffix"]) or "nop"
-        return f"{{ {inside} }}" + "".join(str(op) for op in self.ops if op.form["suffix"])
+        inside = "; ".join(str(op) for op in self.ops if not op.form.settings.suffix) or "nop"
+        return f"{{ {inside} }}" + "".join(str(op) for op in self.ops if op.form.settings.suffix)
 
 
 class _Apart(Operands):
@@ -69,15 +69,15 @@ class _Apart(Operands):
         while True:
             op = super().op(form)
             units = [unit for arg in op.args if isinstance(arg, Register) for unit in arg.units]
-            steered = op.memory or form["branch"] or form["new"]
+            steered = op.memory or form.settings.branch or form.settings.new
             if "r28" not in units and not (steered and len(set(units)) < len(units)):
                 return op
 
     def immediate(self, form: Form, kind: ImmediateOperand) -> Immediate:
-        if kind.symbolic and (form["load"] or form["store"]):
+        if kind.symbolic and (form.settings.load or form.settings.store):
             offset = 8 * self.random.randrange(4, 1000)
             # lld cannot link an address relative to gp, so the text of one is the offset that it would get.
-            return Immediate(ARENA + offset, text="" if form["extended"] else str(offset))
+            return Immediate(ARENA + offset, text="" if form.settings.own("extended") else str(offset))
         return super().immediate(form, kind)
 
 
@@ -219,7 +219,7 @@ def draw(case: Case, symbols: dict[str, int], random: Random) -> Evaluation:
     state |= {"usr_overflow": 0, "usr_modes": 0, "gp": ARENA if "gp" in str(op) or not op.memory else 0}
     if op.memory:  # the description takes frames to be neither scrambled nor limited
         state |= {"frame_limit": 0, "frame_key": 0}
-    state["usr_filling"] = random.randrange(4) if op.form["variant"] else 0
+    state["usr_filling"] = random.randrange(4) if op.form.settings.variant else 0
     if op.jump and isinstance(op.jump.target, Read):
         write(state, op.jump.target.register, symbols["jumped"])
     address = ARENA + 8

@@ -61,7 +61,7 @@ class _Crowded(Operands):
 def generate(count: int, seed: int) -> list[str]:
     random = Random(seed)
     operands = _Crowded(random, LABEL)
-    forms = [form for form in all_forms(load_machine("hexagon")) if not form["suffix"]]
+    forms = [form for form in all_forms(load_machine("hexagon")) if not form.settings.suffix]
     by_rule = defaultdict(list)
     for form in forms:
         by_rule[form.at].append(form)
@@ -80,7 +80,7 @@ def generate(count: int, seed: int) -> list[str]:
                 ops.insert(random.randint(0, len(ops)), next(producers))
         return _text(ops) + "".join(ending for ending in ENDINGS if random.random() < 0.05)
 
-    alone = [_text([operands.op(form)]) for form in forms if not form["new"]]
+    alone = [_text([operands.op(form)]) for form in forms if not form.settings.new]
     return alone + [packet() for _ in range(count)]
 
 

@@ -13,10 +13,10 @@ from itertools import cycle
 from random import Random
 
 from isa.assembly.reader import read_file
-from ppca.build import build
 from ppca.check.comparison import compare
 from ppca.check.timing import timing_faults
-from ppca.options import Options
+from ppca.driver.build import build
+from ppca.ir.context import Options
 from tests.support.mutations import JUDGES, changes_results, mutants
 from tests.support.references import SAMPLES
 

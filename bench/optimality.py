@@ -12,8 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from isa.assembly.reader import read_file
-from ppca.build import build
-from ppca.options import DEFAULT_EFFORT, LEVELS, Options
+from ppca.driver.build import build
+from ppca.ir.context import DEFAULT_EFFORT, LEVELS, Options
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 LEAST_SHARE = 0.9

@@ -13,7 +13,7 @@ from random import Random
 from time import process_time
 
 import ppca
-from ppca.build import Result
+from ppca.driver.build import Result
 from tests.support.loop_dialects import DIALECTS
 from tests.support.loops import laid_out, loops_of
 

@@ -17,7 +17,7 @@ from statistics import geometric_mean
 from bench import toolchain
 from isa.assembly.reader import read_file, read_text
 from ppca.check.simulation import simulate_both
-from ppca.running import Program
+from ppca.tools.run.running import Program
 
 KERNELS = Path(__file__).parent / "kernels"
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -13,8 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from ppca.collector import rare_collections
-from ppca.options import LEVELS, Options
+from ppca.driver.collector import rare_collections
+from ppca.ir.context import LEVELS, Options
 from tests.support.differential import failure, minimised, program_for
 from tests.support.generators import TARGETS
 

@@ -48,3 +48,7 @@ def raise_errors(diagnostics: Iterable[Diagnostic]) -> None:
     found = list(dict.fromkeys(diagnostics))
     if any(diagnostic.severity == "error" for diagnostic in found):
         raise Error(*sorted(found, key=lambda d: (d.at.file, d.at.line, d.at.column) if d.at else ("", 0, 0)))
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

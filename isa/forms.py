@@ -96,6 +96,58 @@ class MemoryAccess(NamedTuple):
     stores: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """A form's settings. The fields are those that ppca reads; docs/descriptions.md says what each means."""
+
+    numbers: Mapping[str, int]  # all that are not 0, by name, for the description's rules and resources
+    declared: frozenset[str] = field(repr=False)  # the names that the description uses anywhere
+    latency: int = 0
+    read: int = 0
+    size: int = 0
+    delay: int = 0
+    priority: int = 0
+    variant: int = 0
+    hint: int = 0
+    call: bool = False
+    closer: bool = False
+    defines: bool = False
+    disturbs_flags: bool = False
+    forwards: bool = False
+    fused: bool = False
+    hidden: bool = False
+    inseparable: bool = False
+    suffix: bool = False
+    volatile: bool = False
+    written: bool = False
+    # These follow from the form's meaning.
+    load: bool = False
+    store: bool = False
+    branch: bool = False
+    conditional: bool = False
+    new: bool = False
+
+    @staticmethod
+    def of(numbers: Mapping[str, int], declared: frozenset[str]) -> "Settings":
+        numbers = {name: value for name, value in numbers.items() if value}
+        typed = {name: kind(numbers[name]) for name, kind in SETTING_TYPES.items() if name in numbers}
+        return Settings(numbers, declared, **typed)
+
+    @property
+    def flow(self) -> tuple[int, bool, int]:
+        """Equal for jumps that can stand in for each other."""
+        return self.delay, self.call, self.hint
+
+    def own(self, name: str) -> int:
+        """A setting that only this machine has, for its encoder."""
+        if name not in self.declared:
+            raise KeyError(f"the description has no setting `{name}`")
+        return self.numbers.get(name, 0)
+
+
+SETTING_TYPES = {name: kind for name, kind in Settings.__annotations__.items() if kind in (int, bool)}
+
+
 @dataclass(frozen=True, eq=False)
 class Form:
     """Forms are made once by their machine, and compare by identity."""
@@ -105,14 +157,11 @@ class Form:
     operands: tuple[OperandKind, ...]
     effects: tuple[Effect, ...]
     slots: tuple[str, ...]  # it takes one of these, if there are any
-    settings: Mapping[str, int]  # see docs/descriptions.md for those that ppca itself reads
+    settings: Settings
     constraints: tuple[Constraint, ...] = ()
     disturbs: tuple[Unit, ...] = ()  # left alone by the model, though the chip may write them
     rank: tuple[int, ...] = ()  # its place in the description: earlier forms are preferred
     at: Span | None = None
-
-    def __getitem__(self, setting: str) -> int:
-        return self.settings.get(setting, 0)
 
     def __str__(self) -> str:
         return "".join(p if isinstance(p, str) else f"<{self.operands[p].name}>" for p in self.syntax)
@@ -122,7 +171,7 @@ class Form:
     @cached_property
     def signature(self) -> str:
         """Equal for forms that pack alike."""
-        return f"{self.family} {self.slots} {sorted(self.settings.items())}"
+        return f"{self.family} {self.slots} {sorted(self.settings.numbers.items())}"
 
     @cached_property
     def nodes(self) -> tuple[Expr, ...]:
@@ -186,11 +235,11 @@ class Op:
         found = []
         for source in self.form.sources:
             if isinstance(source, Read):
-                found.append(Access(source.register, self.form["read"], None, source.new))
+                found.append(Access(source.register, self.form.settings.read, None, source.new))
                 continue
             kind, arg = self.form.operands[source.index], self.args[source.index]
             if isinstance(kind, RegisterOperand) and isinstance(arg, Register):
-                stage = self.form["read"] if kind.read_stage is None else kind.read_stage
+                stage = self.form.settings.read if kind.read_stage is None else kind.read_stage
                 found.append(Access(arg, stage, source.index, source.new))
         return tuple(found)
 
@@ -201,11 +250,11 @@ class Op:
             if not isinstance(effect, Write):
                 continue
             if isinstance(effect.target, Read):
-                found.append(Access(effect.target.register, self.form["latency"], None, guard=effect.guard))
+                found.append(Access(effect.target.register, self.form.settings.latency, None, guard=effect.guard))
                 continue
             kind, arg = self.form.operands[effect.target.index], self.args[effect.target.index]
             assert isinstance(kind, RegisterOperand) and isinstance(arg, Register)
-            stage = self.form["latency"] if kind.write_stage is None else kind.write_stage
+            stage = self.form.settings.latency if kind.write_stage is None else kind.write_stage
             found.append(Access(arg, stage, effect.target.index, guard=effect.guard))
         return tuple(found)
 
@@ -220,7 +269,7 @@ class Op:
     @cached_property
     def old_units(self) -> frozenset[Unit]:
         """What it reads from before its packet."""
-        if not self.form["new"]:
+        if not self.form.settings.new:
             return self.read_units
         return frozenset(unit for access in self.reads if not access.new for unit in access.register.units)
 
@@ -233,11 +282,11 @@ class Op:
     @property
     def ends_block(self) -> bool:
         """A jump or a measured loop set-up, which issues exactly `delay` packets before its block's last."""
-        return self.form.transfers_control or self.form["delay"] > 0
+        return self.form.transfers_control or self.form.settings.delay > 0
 
     @cached_property
     def memory(self) -> tuple[MemoryAccess, ...]:
-        if not (self.form["load"] or self.form["store"]):
+        if not (self.form.settings.load or self.form.settings.store):
             return ()
         nodes = walk(*(root for effect in self.effects for root in inputs(effect)))
         loads = [MemoryAccess(n.address, n.width // 8, False) for n in nodes if isinstance(n, Load)]

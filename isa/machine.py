@@ -1,16 +1,15 @@
 """A machine: everything that the rest of ppca may ask about a target."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
-from isa.forms import Op
-from isa.values import Register, Unit
-
-if TYPE_CHECKING:
-    from isa.description.instructions import InstructionSet
-    from isa.packets import Packing
+from isa.diagnostics import Span
+from isa.forms import Form, Op
+from isa.packets import Packing
+from isa.semantics import Effect
+from isa.values import Register, Scope, Unit
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,18 @@ class Timing:
         return max(1, -((read_stage - write_stage) // self.stages_per_cycle))
 
 
+class Instructions(Protocol):
+    """The forms of a machine. Its description builds them on first use, since modes multiply to millions."""
+
+    @property
+    def operand_registers(self) -> frozenset[Register]: ...
+    def stages(self, setting: Literal["read", "latency"]) -> set[int]: ...
+    def earliest_reads(self) -> dict[Unit, int]: ...
+    def read(self, text: str, at: Span, scope: Scope) -> list[Op]: ...
+    def mentioning(self, effects: Sequence[Effect], scratch: frozenset[str] = ...) -> Iterator[Form]: ...
+    def covering(self) -> list[Form]: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Machine:
     name: str
@@ -101,8 +112,8 @@ class Machine:
     controllers: tuple[Controller, ...]
     convention: Convention
     timing: Timing
-    instructions: "InstructionSet" = field(repr=False)
-    packing: "Packing" = field(repr=False)
+    instructions: Instructions = field(repr=False)
+    packing: Packing = field(repr=False)
     properties: Mapping[str, int] = field(default_factory=dict)  # the description's `property` lines
 
     @cached_property
@@ -114,6 +125,10 @@ class Machine:
     @cached_property
     def by_units(self) -> Mapping[tuple[Unit, ...], Register]:
         return {register.units: register for register in reversed(list(self.registers.values()))}
+
+    @cached_property
+    def stack_units(self) -> frozenset[Unit]:
+        return units_of([self.convention.stack])
 
     @cached_property
     def caller_saved(self) -> frozenset[Unit]:

@@ -15,12 +15,12 @@ from typing import NamedTuple, Protocol
 
 from bitarray import bitarray
 
-from isa.forms import Access, Op
+from isa.forms import Access, Form, Op
 from isa.semantics import TRUE, Jump, bind
 from isa.values import Unit
 
 MOST_COMBINATIONS = 4096
-Settings = Mapping[str, int]
+Numbers = Mapping[str, int]  # settings by name
 
 
 class Demand(NamedTuple):
@@ -28,7 +28,11 @@ class Demand(NamedTuple):
 
     family: str
     slots: tuple[str, ...]
-    settings: Settings
+    settings: Numbers
+
+    @staticmethod
+    def of(form: Form) -> "Demand":
+        return Demand(form.family, form.slots, form.settings.numbers)
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Groups:
 
 class PacketRule(NamedTuple):
     message: str
-    holds: Callable[[Sequence[Settings]], bool]
+    holds: Callable[[Sequence[Numbers]], bool]
 
 
 class Encoder(Protocol):
@@ -119,7 +123,7 @@ class Packing:
         """The part of `fault` that no choice of registers can change."""
         key = tuple(sorted(op.form.signature for op in ops))
         if key not in self._verdicts:
-            self._verdicts[key] = self.refuses([Demand(o.form.family, o.form.slots, o.form.settings) for o in ops])
+            self._verdicts[key] = self.refuses([Demand.of(op.form) for op in ops])
         return self._verdicts[key]
 
     def fault(self, ops: Sequence[Op]) -> str | None:
@@ -141,7 +145,7 @@ class Packing:
         """Bytes. `far` holds the operations whose label is beyond its operand's reach."""
         if self.encoder:
             return self.encoder.size(ops, far)
-        return self.fixed_size or sum(op.form["size"] for op in ops)
+        return self.fixed_size or sum(op.form.settings.size for op in ops)
 
     def reach(self, ops: Sequence[Op], op: Op, stated: int) -> int:
         """How far away the label of `op` may lie, which its packet may make less than is `stated`."""
@@ -168,8 +172,8 @@ class Packing:
 
 def _settled(first: Op, a: Access, second: Op, b: Access) -> bool:
     """Is it defined which of two writes wins? Different conditions are the programmer's promise."""
-    if first.form["priority"] and second.form["priority"]:
-        return first.form["priority"] != second.form["priority"] and a.stage == b.stage
+    if first.form.settings.priority and second.form.settings.priority:
+        return first.form.settings.priority != second.form.settings.priority and a.stage == b.stage
     if TRUE in (a.guard, b.guard):
         return False
     return bind([Jump(a.guard)], first.args) != bind([Jump(b.guard)], second.args)
@@ -177,7 +181,7 @@ def _settled(first: Op, a: Access, second: Op, b: Access) -> bool:
 
 def _missing_producer(ops: Sequence[Op]) -> str | None:
     for op in ops:
-        if op.form["new"]:
+        if op.form.settings.new:
             for read in op.reads:
                 produced = (other is not op and read.register.units[0] in other.written_units for other in ops)
                 if read.new and not any(produced):

@@ -5,11 +5,11 @@ operands by index; `bind` puts an operation's registers and immediates in their 
 a packet read the state from before it, except through a `new` read.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from zlib import crc32
 
-from isa.values import Immediate, Register, Value
+from isa.values import Immediate, Register, Unit, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -233,3 +233,37 @@ def expression(value: Value, width: int, new: bool = False) -> Expr:
 
 def bind(effects: Sequence[Effect], args: Sequence[Value]) -> tuple[Effect, ...]:
     return rewrite(effects, lambda n: expression(args[n.index], n.width, n.new) if isinstance(n, Operand) else n)
+
+
+def equal(left: Expr, right: Expr) -> Expr:
+    return apply("eq", (left, right), 1)
+
+
+def below(left: Expr, right: Expr) -> Expr:
+    return apply("ult", (left, right), 1)
+
+
+def substitute(tree: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    if tree in replacements:
+        return replacements[tree]
+    if isinstance(tree, Load):
+        return Load(substitute(tree.address, replacements), tree.width)
+    if isinstance(tree, Apply) and tree.args:
+        return apply(tree.op, tuple(substitute(arg, replacements) for arg in tree.args), tree.width)
+    return tree
+
+
+def units_read(*trees: Expr) -> frozenset[Unit]:
+    return frozenset(unit for node in walk(*trees) if isinstance(node, Read) for unit in node.register.units)
+
+
+def plus(value: Expr, amount: int) -> Expr:
+    """`value + amount`, as one constant where `value` already adds one."""
+    match value:
+        case Apply("add", (rest, Const(added))):
+            return plus(rest, added + amount)
+        case Apply("sub", (rest, Const(taken))):
+            return plus(rest, amount - taken)
+        case Apply("sub", (Const(whole), rest)):
+            return apply("sub", (const(whole + amount, value.width), rest), value.width)
+    return apply("add", (value, const(amount, value.width)), value.width)

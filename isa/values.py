@@ -1,6 +1,6 @@
 """What an operand can be: a register, a variable standing for one, or an immediate."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ Unit = str
 """The smallest piece of state that is written alone: a plain register, half of a pair, one flag.
 
 A machine's units bear its registers' names. A variable's begin with `%`, so the two never meet."""
+Units = frozenset[Unit]
+NOTHING: Units = frozenset()
 
 HERE = "."  # the pseudo-symbol for the address of the statement that uses it
 
@@ -77,3 +79,10 @@ class Immediate:
 
 
 Value = Register | Immediate
+
+
+class Scope(NamedTuple):
+    """What the names in an operation's text mean."""
+
+    register: Callable[[str], Register | None]
+    evaluate: Callable[[str], Immediate | None]

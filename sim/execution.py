@@ -70,7 +70,7 @@ class Execution:
 
     def _is_declared_exit(self) -> bool:
         packet = self.processor.packet
-        return packet.exit is not None and not any(op.form["call"] for op in packet.ops)
+        return packet.exit is not None and not any(op.form.settings.call for op in packet.ops)
 
     def _advance(self, max_cycles: int, observer: Observer | None) -> Stop:
         processor = self.processor

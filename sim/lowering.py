@@ -190,11 +190,11 @@ class _Lowering:
         def actions(ops: Iterable[Op]) -> list[Action]:
             return [Action(effect, op.form, sites[op]) for op in ops for effect in op.effects]
 
-        closers = sorted((op for op in sites if op.form["closer"]), key=self._turn)
-        everything = actions(op for op in sites if not op.form["closer"])
+        closers = sorted((op for op in sites if op.form.settings.closer), key=self._turn)
+        everything = actions(op for op in sites if not op.form.settings.closer)
         everything += in_turn([actions([closer]) for closer in closers])
         step = ParallelStep(self.machine, self.slots, self.positions[number], everything)
-        code, transfers = step.lower(forwards=any(op.form["forwards"] for op in sites))
+        code, transfers = step.lower(forwards=any(op.form.settings.forwards for op in sites))
         self.code += code
         return transfers
 
@@ -240,7 +240,7 @@ class _Lowering:
                 tagged, tag = self.slots.scratch("intercepted"), self.slots.constant(INTERCEPTED)
                 self._emit(Code.OR, tagged, target, tag)
                 target, direct = tagged, False
-            if delay and not form["closer"]:
+            if delay and not form.settings.closer:
                 self._emit(Code.DEFER, target, *test, e=delay, site=site)
                 continue
             jump = self._emit(Code.JUMP, target, *test, site=site)

@@ -79,7 +79,7 @@ class ParallelStep:
         self.emitter = Emitter(machine, slots, position, self._newest)
         self._writers: dict[Unit, list[_Writer]] = {}
         self._results: dict[Unit, int] = {}
-        for action in sorted(actions, key=lambda action: action.form["priority"]):
+        for action in sorted(actions, key=lambda action: action.form.settings.priority):
             if isinstance(action.effect, Write):
                 for unit, low, width in parts(machine, written(action.effect)):
                     self._writers.setdefault(unit, []).append(_Writer(action, action.effect.value, low, width))
@@ -113,7 +113,7 @@ class ParallelStep:
         self.emitter.site, self.emitter.guard = before
 
     def _access_guard(self, action: Action) -> int:
-        if not (action.form["load"] or isinstance(action.effect, Store)):
+        if not (action.form.settings.load or isinstance(action.effect, Store)):
             return ONE
         with self._within(action):
             return self.emitter.value(action.effect.guard)
@@ -140,7 +140,7 @@ class ParallelStep:
         waiting: list[MicroOp] = []
         for action in self.actions:
             effect = action.effect
-            if not (action.form["load"] or isinstance(effect, Store)):
+            if not (action.form.settings.load or isinstance(effect, Store)):
                 continue
             if forwards and waiting and waiting[-1][-1] != action.site:
                 emitter.code += waiting

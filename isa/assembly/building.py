@@ -188,15 +188,15 @@ class Builder:
 
     def _as_set_up(self, options: list[Op]) -> list[Op]:
         """Of closers that are spelled alike, the one whose `variant` is that of its loop's latest set-up."""
-        if not options[0].form["closer"]:
+        if not options[0].form.settings.closer:
             return options
         variant = max(self._loop_variants.get(unit, 0) for unit in options[0].read_units)
-        return [op for op in options if op.form["variant"] == variant] or options
+        return [op for op in options if op.form.settings.variant == variant] or options
 
     def _note_set_ups(self, ops: Iterable[Op]) -> None:
         for op in ops:
             for start in op.written_units & self._loop_variants.keys():
-                self._loop_variants[start] = op.form["variant"]
+                self._loop_variants[start] = op.form.settings.variant
 
     def _report(self, errors: Iterable[tuple[Error, Span | None]]) -> None:
         for error, called_at in errors:

@@ -8,11 +8,10 @@ from isa.assembly.clauses import Field
 from isa.assembly.expressions import Malformed, NoValue
 from isa.assembly.faults import suggestion
 from isa.assembly.symbols import Symbols
-from isa.description.matching import Scope
 from isa.diagnostics import Diagnostic, Error
 from isa.forms import Op
 from isa.machine import Machine
-from isa.values import Immediate, Register
+from isa.values import Immediate, Register, Scope
 
 _UNDECLARED = "undeclared variable"
 
@@ -127,7 +126,7 @@ class Names:
         if self.machine.dialect == "gnu":
             suspects = [name for name in _symbols(op) if name.startswith(".L") and "@" not in name]
         else:
-            suspects = [] if op.form.transfers_control and not op.form["load"] else _symbols(op)
+            suspects = [] if op.form.transfers_control and not op.form.settings.load else _symbols(op)
         return [name for name in suspects if not self.symbols.outline.defines(name)]
 
 

@@ -86,8 +86,8 @@ class _Printer:
         return f"{name:<{len(INDENT) - 1}} {rest}"
 
     def packet(self, packet: Packet) -> Iterator[str]:
-        ops = [op for op in packet.ops if not op.form["suffix"]]
-        suffixes = [op for op in packet.ops if op.form["suffix"]]
+        ops = [op for op in packet.ops if not op.form.settings.suffix]
+        suffixes = [op for op in packet.ops if op.form.settings.suffix]
         texts = [str(op) for op in ops]
         if not self.gnu:
             lines = [(INDENT[:-3] + "|| " if number else INDENT) + text for number, text in enumerate(texts)]

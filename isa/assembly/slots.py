@@ -16,7 +16,7 @@ def with_slots(statements: Sequence[Statement], nop: Form) -> Iterator[Statement
             linear |= statement.kind == "linear"
             nodelay |= statement.kind == "nodelay"
         elif isinstance(statement, Packet):
-            delays = [op.form["delay"] for op in statement.ops if op.form.transfers_control]
+            delays = [op.form.settings.delay for op in statement.ops if op.form.transfers_control]
             delay = max(delays, default=0)
             if delay and not linear and (not nodelay or _padded(statements, index, delay, nop)):
                 statement = replace(statement, slots=delay)

@@ -15,7 +15,7 @@ from isa.description.tree import Declaration, Node, Rule, fault
 from isa.description.variants import Parameters
 from isa.forms import Op
 from isa.machine import Controller, Convention, Helper, Machine, System, Timing, units_of
-from isa.packets import Always, Demand, Encoder, Groups, Matrix, PacketRule, Packing, Settings
+from isa.packets import Always, Demand, Encoder, Groups, Matrix, Numbers, PacketRule, Packing
 from isa.semantics import Read
 from isa.values import Register, Unit
 
@@ -131,7 +131,7 @@ def _packing(
         merged=merged,
         fixed_size=number(entries.last("packet"), "size", 0),
         longest=number(entries.last("packet"), "longest", 0),
-        nop=Op(next(instructions.covering(idle[:1]))),
+        nop=Op(instructions.covering(idle[:1])[0]),
         encoder=encoder,
     )
 
@@ -159,7 +159,7 @@ class _RuleEvaluator(Evaluator):
         "distinct": lambda values: len(set(values) - {0}),
     }
 
-    def __init__(self, known: Globals, packet: Sequence[Settings]) -> None:
+    def __init__(self, known: Globals, packet: Sequence[Numbers]) -> None:
         super().__init__(known, {})
         self.packet = packet
 

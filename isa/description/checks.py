@@ -4,27 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from isa.description.matching import TOKEN
-from isa.diagnostics import Diagnostic, Error, raise_errors
+from isa.diagnostics import Diagnostic, raise_errors
 from isa.forms import Form, ImmediateOperand, OperandKind, RegisterOperand
 from isa.machine import Machine
 
 
 def check_machine(machine: Machine) -> None:
-    faults: list[Diagnostic] = []
-    forms: list[Form] = []
-    for rule in machine.instructions.grammar.instructions:
-        try:
-            forms += machine.instructions.covering([rule])
-        except Error as error:
-            faults += error.diagnostics
-    faults += (fault for form in forms for fault in _unusable(machine, form))
+    forms = machine.instructions.covering()
+    faults = [fault for form in forms for fault in _unusable(machine, form)]
     _ = machine.packing.matrix  # evaluates every rule
     raise_errors([*faults, *_ambiguities(forms)])
 
 
 def _unusable(machine: Machine, form: Form) -> Iterator[Diagnostic]:
     packing = machine.packing
-    if not (form["size"] or form["suffix"] or packing.fixed_size or packing.encoder):
+    if not (form.settings.size or form.settings.suffix or packing.fixed_size or packing.encoder):
         yield Diagnostic(
             "this instruction has no size",
             form.at,
@@ -39,9 +33,9 @@ def _ambiguities(forms: list[Form]) -> Iterator[Diagnostic]:
     """Two forms may be spelled alike only as different encodings of one meaning."""
     by_spelling = defaultdict(list)
     for form in forms:
-        if not form.constraints and not form["hidden"]:
+        if not form.constraints and not form.settings.hidden:
             text = "".join(piece.lower() if isinstance(piece, str) else " ? " for piece in form.syntax)
-            by_spelling[form["closer"] and form["variant"], *TOKEN.findall(text)].append(form)
+            by_spelling[form.settings.closer and form.settings.variant, *TOKEN.findall(text)].append(form)
     for alike in by_spelling.values():
         for index, form in enumerate(alike):
             for earlier in alike[:index]:

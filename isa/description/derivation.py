@@ -9,7 +9,7 @@ from isa.description.functions import condition
 from isa.description.meaning import Evaluator, Globals, Macro, Names
 from isa.description.tree import Alternative, Attributes, fault
 from isa.diagnostics import Span
-from isa.forms import Constraint, Form, ImmediateOperand, OperandKind, RegisterOperand
+from isa.forms import Constraint, Form, ImmediateOperand, OperandKind, RegisterOperand, Settings
 from isa.semantics import (
     TRUE,
     Const,
@@ -115,7 +115,7 @@ def build_form(grammar: Grammar, derivation: Derivation) -> Form:
         tuple(layout.operands),
         effects,
         slots,
-        {name: value for name, value in (settings | _derived_settings(effects)).items() if value},
+        Settings.of(settings | _derived_settings(effects), grammar.known.settings),
         _constraints(grammar, derivation, settings),
         grammar.flags if settings.get("disturbs_flags") else (),
         tuple(alternative.at.line * 1000 + alternative.at.column for alternative in derivation.alternatives()),

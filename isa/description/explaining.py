@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher, get_close_matches
 
 from isa.description.derivation import Grammar
-from isa.description.matching import TOKEN, Argument, Scope
+from isa.description.matching import TOKEN, Argument
 from isa.description.tree import Alternative
 from isa.diagnostics import Diagnostic, Span
 from isa.forms import Form, ImmediateOperand, RegisterOperand
-from isa.values import Immediate, Register
+from isa.values import Immediate, Register, Scope
 
 _PLACEHOLDER = re.compile(r"<\w+>")
 

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 from isa.description.derivation import Derivation, Grammar, build_form
 from isa.description.explaining import nearest_form, wrong_operand
-from isa.description.matching import Argument, Matcher, Scope, Trie
+from isa.description.matching import Argument, Matcher, Trie
 from isa.description.tree import Alternative
 from isa.description.vocabulary import Vocabulary, Words
-from isa.diagnostics import Diagnostic, Error, Span
+from isa.diagnostics import Diagnostic, Error, Span, raise_errors
 from isa.forms import Form, ImmediateOperand, Op, OperandKind, RegisterOperand
 from isa.semantics import Effect, signed
-from isa.values import Immediate, Register, Unit, Value
+from isa.values import Immediate, Register, Scope, Unit, Value
 
 LONGEST_OPERATION = 1000
 
@@ -64,10 +64,17 @@ class InstructionSet:
         required, optional = self._vocabulary.of_effects(effects)
         return map(self.form, self._mentioning(required, optional | scratch))
 
-    def covering(self, rules: Sequence[Alternative] | None = None) -> Iterator[Form]:
+    def covering(self, rules: Sequence[Alternative] | None = None) -> list[Form]:
         """Enough forms to show each instruction with each alternative of each of its modes."""
+        forms: list[Form] = []
+        faults: list[Diagnostic] = []
         for rule in self.grammar.instructions if rules is None else rules:
-            yield from map(self.form, self._variations(rule))
+            try:
+                forms += map(self.form, self._variations(rule))
+            except Error as error:
+                faults += error.diagnostics
+        raise_errors(faults)
+        return forms
 
     def _variations(self, alternative: Alternative) -> list[Derivation]:
         choices: list[Sequence[Derivation | None]] = [

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from isa.description.derivation import Derivation, Grammar, ImmediateKind
 from isa.description.tree import Alternative, Hole
 from isa.forms import RegisterOperand
-from isa.values import Immediate, Register, Value
+from isa.values import Scope, Value
 
 TOKEN = re.compile(r"[\w$]+|'(?:\\.|[^'\\])'|\S")
 _ATOM = re.compile(r"[\w$.@]+|'(?:\\.|[^'\\])'")
@@ -22,13 +22,6 @@ _OPERATOR_BEFORE = re.compile(r"(<<|>>[us]?|\\\\|[-+*&|^])\s*$")
 _PREFIX = re.compile(r"[\s~+-]*")
 # Assemblers and readers disagree about the bitwise operators, so only arithmetic is trusted to bind tighter.
 _BINDING = {"*": 2, "/": 2, "%": 2, "+": 1, "-": 1}
-
-
-class Scope(NamedTuple):
-    """What the names in an operation's text mean."""
-
-    register: Callable[[str], Register | None]
-    evaluate: Callable[[str], Immediate | None]
 
 
 class Argument(NamedTuple):

@@ -3,7 +3,7 @@
 Conditions, destinations and addressing modes multiply to far more forms than are worth building. But the
 operators and registers that a derivation mentions are the union of those of its parts, and can be read
 off the description. A part that mentions something that the meaning does not is dropped with every
-derivation that holds it. This only narrows the field: `isa.selection` compares the trees.
+derivation that holds it. This only narrows the field: `isa.select.matching` compares the trees.
 """
 
 from collections.abc import Iterable, Iterator

@@ -30,8 +30,8 @@ class Condition(NamedTuple):
 
 def size(ops: Sequence[Op], far: frozenset[Op]) -> int:
     """Over four words if a far branch finds no room for its extender. A `rigid` branch never gets one."""
-    padded = (LOOP_END_WORDS.get(unit, 1) for op in ops if op.form["closer"] for unit in op.written_units)
-    return WORD * (max(1, _words(ops), *padded) + sum(op in far and not op.form["rigid"] for op in ops))
+    padded = (LOOP_END_WORDS.get(unit, 1) for op in ops if op.form.settings.closer for unit in op.written_units)
+    return WORD * (max(1, _words(ops), *padded) + sum(op in far and not op.form.settings.own("rigid") for op in ops))
 
 
 def reach(ops: Sequence[Op], op: Op) -> int | None:
@@ -41,7 +41,7 @@ def reach(ops: Sequence[Op], op: Op) -> int | None:
 
 
 def fault(ops: Sequence[Op]) -> str | None:
-    present = set[str]().union(*[op.form.settings for op in ops])
+    present = set[str]().union(*[op.form.settings.numbers for op in ops])
     for setting, check in _CHECKS:
         if setting in present and (why := check(ops)):
             return why
@@ -49,22 +49,22 @@ def fault(ops: Sequence[Op]) -> str | None:
 
 
 def _words(ops: Sequence[Op]) -> int:
-    extenders = sum(op.form["extended"] for op in ops)
+    extenders = sum(op.form.settings.own("extended") for op in ops)
     if len(ops) == 1:
         return 1 + extenders
     packet = instructions(ops)
-    return len(packet) + extenders - has_duplex(packet, any(op.form["forwards"] for op in ops))
+    return len(packet) + extenders - has_duplex(packet, any(op.form.settings.forwards for op in ops))
 
 
 def _too_many_words(ops: Sequence[Op]) -> str | None:
-    unshared = sum(op.form["size"] // WORD + op.form["extended"] for op in ops)
+    unshared = sum(op.form.settings.size // WORD + op.form.settings.own("extended") for op in ops)
     crowded = unshared > MOST_WORDS and _words(ops) > MOST_WORDS
     return "a packet holds four words, extenders included" if crowded else None
 
 
 def _unfused(ops: Sequence[Op]) -> str | None:
     packet = instructions(ops)
-    if not seated(packet) or any(each.op.form["fused"] and not each.feeder for each in packet):
+    if not seated(packet) or any(each.op.form.settings.fused and not each.feeder for each in packet):
         return "a jump needs a slot, unless it forms a compound"
     return None
 
@@ -82,33 +82,33 @@ def _fused_with_stub(ops: Sequence[Op]) -> str | None:
 
 
 def _branches_out_of_order(ops: Sequence[Op]) -> str | None:
-    branches = [op for op in ops if op.form["branch"] and not op.form["closer"]]
+    branches = [op for op in ops if op.form.settings.branch and not op.form.settings.closer]
     if len(branches) < 2:
         return None
-    if not branches[0].form["conditional"]:
+    if not branches[0].form.settings.conditional:
         return "the first of two branches must be conditional"
     return None if seated(instructions(ops)) else "the first of two branches needs the higher slot"
 
 
 def _accesses_out_of_order(ops: Sequence[Op]) -> str | None:
-    accesses = [op for op in ops if op.form["load"] or op.form["store"]]
-    if any(op.form["load"] and op.form["store"] for op in accesses):
+    accesses = [op for op in ops if op.form.settings.load or op.form.settings.store]
+    if any(op.form.settings.load and op.form.settings.store for op in accesses):
         return "`:mem_noshuf` allows no operation that both loads and stores"
-    if len(accesses) == 2 and accesses[1].form["load"] and "s1" not in accesses[0].form.slots:
+    if len(accesses) == 2 and accesses[1].form.settings.load and "s1" not in accesses[0].form.slots:
         return "under `:mem_noshuf` the access before a load needs slot 1"
     return None
 
 
 def _loop_register_written(ops: Sequence[Op]) -> str | None:
-    for closer in (op for op in ops if op.form["closer"]):
-        if any(not op.form["closer"] and not op.written_units.isdisjoint(closer.read_units) for op in ops):
+    for closer in (op for op in ops if op.form.settings.closer):
+        if any(not op.form.settings.closer and not op.written_units.isdisjoint(closer.read_units) for op in ops):
             return "the last packet of a loop cannot write that loop's registers"
     return None
 
 
 def _base_loaded(ops: Sequence[Op]) -> str | None:
     for op in ops:
-        if op.form["load"] and len(op.written_units) < sum(len(write.register.units) for write in op.writes):
+        if op.form.settings.load and len(op.written_units) < sum(len(write.register.units) for write in op.writes):
             return f"`{op.writes[0].register}` is written twice"
     return None
 
@@ -117,7 +117,7 @@ def _shared_with_exclusive(ops: Sequence[Op]) -> str | None:
     """Predicates and the flags of `usr` may be written twice, but not by a late result or a transfer."""
     for op, other in permutations(ops, 2):
         shared = op.written_units & other.written_units
-        if op.form["exclusive"] and shared - (frozenset() if op.form.family == "control" else STICKY):
+        if op.form.settings.own("exclusive") and shared - (frozenset() if op.form.family == "control" else STICKY):
             return f"`{op}` and `{other}` write the same register"
     return None
 
@@ -147,7 +147,7 @@ def _condition(op: Op) -> Condition | None:
 @cache
 def _tested(form: Form) -> tuple[Operand, bool] | None:
     """The operand that a conditional form tests, and whether the test is negated."""
-    if not form["conditional"]:
+    if not form.settings.conditional:
         return None
     guard = form.effects[0].guard
     operand = next((node for node in walk(guard) if isinstance(node, Operand)), None)
@@ -156,7 +156,7 @@ def _tested(form: Form) -> tuple[Operand, bool] | None:
 
 def _bad_producer(ops: Sequence[Op]) -> str | None:
     for op in ops:
-        for read in op.reads if op.form["new"] else ():
+        for read in op.reads if op.form.settings.new else ():
             if read.new and not _has_producer(op, read.register, ops):
                 return f"nothing in this packet can give `{op}` the new value of `{read.register}`"
     return None
@@ -165,19 +165,19 @@ def _bad_producer(ops: Sequence[Op]) -> str | None:
 def _has_producer(consumer: Op, register: Register, ops: Sequence[Op]) -> bool:
     (unit,) = register.units
     if register.kind == "p":
-        return not any(op.form["exclusive"] and unit in op.written_units for op in ops)
+        return not any(op.form.settings.own("exclusive") and unit in op.written_units for op in ops)
     writes = [(op, write) for op in ops for write in op.writes if unit in write.register.units]
     return any(_produces(op, write, consumer) for op, write in writes)
 
 
 def _produces(op: Op, write: Access, consumer: Op) -> bool:
     """Only a single register on the left of the `=` is forwarded, and only if it is surely written."""
-    if write.operand is None or len(write.register.units) > 1 or op.form["store"]:
+    if write.operand is None or len(write.register.units) > 1 or op.form.settings.store:
         return False
-    if op.form["load"] and write is not op.writes[-1]:
+    if op.form.settings.load and write is not op.writes[-1]:
         return False
-    if consumer.form["branch"]:
-        return not op.form["conditional"] and op.form.family != "float"
+    if consumer.form.settings.branch:
+        return not op.form.settings.conditional and op.form.family != "float"
     return _condition(op) in (None, _condition(consumer))
 
 

@@ -97,13 +97,14 @@ _NO_OFFSET = re.compile(r"(mem\w+\(r\d+)\)")
 
 def instructions(ops: Sequence[Op]) -> list[Instruction]:
     """The packet once its compounds are formed."""
-    packet = [Instruction(op, op.form.slots or ANY_SLOT) for op in ops if not op.form["suffix"]]
-    if any(op.form["alu32_above"] for op in ops):  # it takes slot 0, and leaves slot 1 to that class alone
+    packet = [Instruction(op, op.form.slots or ANY_SLOT) for op in ops if not op.form.settings.suffix]
+    if any(op.form.settings.own("alu32_above") for op in ops):  # it takes slot 0, and leaves slot 1 to that class alone
         packet = [
-            each if each.op.form.family == "alu32" or each.op.form["alu32_above"] else _upper(each) for each in packet
+            each if each.op.form.family == "alu32" or each.op.form.settings.own("alu32_above") else _upper(each)
+            for each in packet
         ]
     accepted = packet
-    for jump in [op for op in ops if op.form["branch"]]:
+    for jump in [op for op in ops if op.form.settings.branch]:
         if fusion := next(_fusions(jump, packet), None):
             kept = (each for each in packet if each.op is not fusion.feeder)
             packet = [fusion if each.op is jump else each for each in kept]
@@ -114,7 +115,7 @@ def instructions(ops: Sequence[Op]) -> list[Instruction]:
 
 def seated(packet: Sequence[Instruction]) -> bool:
     """Does each find a slot? Of two branches the first needs the higher one."""
-    branches = tuple(index for index, each in enumerate(packet) if each.op.form["branch"])
+    branches = tuple(index for index, each in enumerate(packet) if each.op.form.settings.branch)
     return _seated(tuple(each.slots for each in packet), branches)
 
 
@@ -156,7 +157,7 @@ def _pair(first: Op, second: Op, in_order: bool) -> bool:
     """The assembler has by now moved whatever must take slot 0 to the end of the packet."""
     if _frames(first) or (_accesses(first) and not _accesses(second)):
         first, second = second, first
-    if in_order or (first.form["store"] and second.form["store"]):
+    if in_order or (first.form.settings.store and second.form.settings.store):
         return _stacks(first, second)
     return any(_stacks(*pair) and _sorted(*pair) for pair in ((first, second), (second, first)))
 
@@ -165,17 +166,17 @@ def _stacks(upper: Op, lower: Op) -> bool:
     """Can `upper` be the half in slot 1, and `lower` the half in slot 0?"""
     above, below = _group(_text(upper)), _group(_text(lower))
     assert above is not None and below is not None
-    return not (above > below or lower.form["extended"] or _frames(upper) or "jumpr" in _text(upper))
+    return not (above > below or lower.form.settings.own("extended") or _frames(upper) or "jumpr" in _text(upper))
 
 
 def _sorted(upper: Op, lower: Op) -> bool:
     """Within a group the lower opcode takes slot 1. That only matters to a half that cannot take slot 0."""
-    rivals = upper.form["extended"] and _group(_text(lower)) == Group.ALU
+    rivals = upper.form.settings.own("extended") and _group(_text(lower)) == Group.ALU
     return not rivals or _opcode(upper) <= _opcode(lower)
 
 
 def _accesses(op: Op) -> bool:
-    return bool(op.form["load"] or op.form["store"])
+    return bool(op.form.settings.load or op.form.settings.store)
 
 
 def _opcode(op: Op) -> int:

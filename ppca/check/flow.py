@@ -51,7 +51,7 @@ class Flow:
         for at in listing.packets:
             for op in listing.ops(at):
                 last = listing.after(at, listing.slots(at))
-                if op.form.transfers_control and not op.form["closer"] and last is not None:
+                if op.form.transfers_control and not op.form.settings.closer and last is not None:
                     self.acting.setdefault(last, []).append((at, op))
         self.steps = {position: self._step(position) for position in listing.packets}
         self._positions = list(listing.packets)
@@ -62,7 +62,7 @@ class Flow:
         falls, returns, computed = True, False, None
         for at, op in self.acting.get(position, ()):
             transfer = self._transfer(op, at)
-            if op.jump is None or op.form["call"]:
+            if op.jump is None or op.form.settings.call:
                 calls.append(transfer)
                 continue
             if transfer.target is not None:

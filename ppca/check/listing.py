@@ -117,7 +117,7 @@ class Listing:
             self.after_calls.update([position] if tail.last == tail.call else [])
         if tail.promises:
             self.promises[position] = tail.promises
-        calls = any(op.form["call"] or (op.form.transfers_control and not op.jump) for op in self.ops(position))
+        calls = any(op.form.settings.call or (op.form.transfers_control and not op.jump) for op in self.ops(position))
         tail.slots = self.slots(position) if calls else tail.slots - 1
         tail.last, tail.call, tail.promises = position, tail.call if tail.slots else position, []
 
@@ -214,7 +214,7 @@ class Listing:
         called, jumped = set[str | None](), set[str | None]()
         for op in (op for position in self.packets for op in self.ops(position)):
             if op.jump and isinstance(op.jump.target, Symbolic):
-                (called if op.form["call"] else jumped).add(op.jump.target.value.symbol)
+                (called if op.form.settings.call else jumped).add(op.jump.target.value.symbol)
         return frozenset(filter(None, called - jumped))
 
     def is_return(self, op: Op) -> bool:
@@ -223,7 +223,7 @@ class Listing:
         reads = units_of([node.register for node in nodes if isinstance(node, Read)])
         loads = any(isinstance(node, Load) for node in nodes)
         allowed = (convention.stack, *convention.saved) if loads else (convention.link,)
-        return bool(reads) and reads <= units_of(allowed) and not op.form["call"]
+        return bool(reads) and reads <= units_of(allowed) and not op.form.settings.call
 
     # ---- Hardware loops and computed jumps
 
@@ -258,7 +258,7 @@ class Listing:
                     yield controller, controller.closer
             else:
                 for op in self.ops(position):
-                    if op.form["closer"] and controller.start.units[0] in op.read_units:
+                    if op.form.settings.closer and controller.start.units[0] in op.read_units:
                         yield controller, op
 
     def loop_starts(self, controller: Controller, position: int) -> list[int]:

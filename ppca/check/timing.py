@@ -51,10 +51,10 @@ class _Pipeline:
                             yield self._hazard(writer, op, at, read, needed, distance)
 
     def _hazard(self, writer: Op, reader: Op, position: int, read: Access, needed: int, distance: int) -> Diagnostic:
-        user = "the end of the loop reads" if reader.form["closer"] else "this reads"
+        user = "the end of the loop reads" if reader.form.settings.closer else "this reads"
         return Diagnostic(
             f"hazard: {user} `{read.register}` before its new value is ready",
-            self.listing.packets[position].at if reader.form["closer"] else reader.at,
+            self.listing.packets[position].at if reader.form.settings.closer else reader.at,
             ((writer.at, f"written here; the read must come {needed} packets later, and comes {distance}"),),
             "put other work or a nop between them",
         )
@@ -68,7 +68,7 @@ class _Pipeline:
                 yield target
             elif listing.is_return(op):
                 yield from self._returns.get(position, ())
-            elif not op.form["call"]:
+            elif not op.form.settings.call:
                 yield from (listing.labels[name] for name in listing.computed_targets(position))
             entered_late = any(slot in listing.names for slot in range(at + 1, position + 1))
             falls &= op.jump.guard != TRUE or entered_late
@@ -84,7 +84,7 @@ class _Pipeline:
         listing, found = self.listing, dict[int, list[int]]()
         for last, jumps in self.acting.items():
             for at, op in jumps:
-                callee = listing.destination(op.jump.target, at) if op.jump and op.form["call"] else None
+                callee = listing.destination(op.jump.target, at) if op.jump and op.form.settings.call else None
                 if callee is not None and last in listing.following:
                     for position in self._body(callee):
                         found.setdefault(position, []).append(listing.following[last])
@@ -95,8 +95,8 @@ class _Pipeline:
         while pending:
             position = pending.pop()
             jumps = [op for _, op in self.acting.get(position, ())]
-            if any(op.form["call"] or self.listing.is_return(op) for op in jumps):
-                ends = any(op.jump and op.jump.guard == TRUE and not op.form["call"] for op in jumps)
+            if any(op.form.settings.call or self.listing.is_return(op) for op in jumps):
+                ends = any(op.jump and op.jump.guard == TRUE and not op.form.settings.call for op in jumps)
                 onward = [] if ends or position not in self.listing.following else [self.listing.following[position]]
             else:
                 onward = list(self._successors(position))

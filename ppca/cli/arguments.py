@@ -3,7 +3,7 @@
 import argparse
 
 from isa.diagnostics import Error
-from ppca.options import Options
+from ppca.ir.context import Options
 
 
 def natural(text: str) -> int:
@@ -19,7 +19,7 @@ def positive(text: str) -> int:
 
 
 def pass_list(text: str) -> tuple[str, ...]:
-    from ppca.pipeline import plan
+    from ppca.driver.tables import plan
 
     names = tuple(filter(None, map(str.strip, text.split(","))))
     try:

@@ -4,8 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
-from ppca.allocate import dimacs, exact
 from ppca.cli.terminal import show
+from ppca.colouring import dimacs, exact
 
 DEFAULT_EFFORT = 1_000_000
 

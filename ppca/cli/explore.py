@@ -11,11 +11,11 @@ from isa.targets import load_machine, split_target
 from ppca.cli.arguments import add_ordinary, pass_list, positive
 from ppca.cli.files import STANDARD_OUTPUT, check_outputs, write_all
 from ppca.cli.terminal import progress_display
-from ppca.design.executors import measure_all
-from ppca.design.exploring import FIGURES, Point, Row, mark_pareto_front
-from ppca.options import DEFAULT_EFFORT, LEVELS, Options
+from ppca.ir.context import DEFAULT_EFFORT, LEVELS, Options
 from ppca.report.tables import as_csv, as_page
-from ppca.settings import FORMS, parse_settings
+from ppca.tools.explore.executors import measure_all
+from ppca.tools.explore.exploring import FIGURES, Point, Row, mark_pareto_front
+from ppca.tools.run.settings import FORMS, parse_settings
 
 MOST_VALUES = 1000
 

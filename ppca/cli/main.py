@@ -11,7 +11,7 @@ from importlib import import_module
 
 from isa.diagnostics import Diagnostic, Error
 from ppca.cli.terminal import show
-from ppca.collector import rare_collections
+from ppca.driver.collector import rare_collections
 from ppca.version import VERSION
 
 COMMANDS = {

@@ -10,19 +10,19 @@ from isa.assembly.limits import FILE_BYTES
 from isa.assembly.program import Program
 from isa.assembly.reader import read_text
 from isa.assembly.source import load
+from isa.description.rules import Rule, read_rules
 from isa.diagnostics import Diagnostic, Error
 from isa.targets import split_target
-from ppca.algebra.rules import Rule, read_rules
-from ppca.build import Rejected, Result, build
 from ppca.cli.arguments import add_ordinary, definitions, natural, pass_list, positive
 from ppca.cli.files import STANDARD_OUTPUT, check_outputs, make_folder, make_rule, write_all
 from ppca.cli.terminal import progress_display, show
-from ppca.flow.lifting import lift
-from ppca.options import DEFAULT_EFFORT, LEVELS, Context, Options
-from ppca.pipeline import PASSES, SHORTHANDS
-from ppca.report.loops import describe_loops, loop_lines
-from ppca.report.registers import dimacs_graphs
-from ppca.unchecked import check_warnings
+from ppca.driver.build import Rejected, Result, build
+from ppca.driver.listing.loops import describe_loops, loop_lines
+from ppca.driver.listing.registers import dimacs_graphs
+from ppca.driver.tables import PASSES, SHORTHANDS
+from ppca.driver.unchecked import check_warnings
+from ppca.frontend.assembly import lift
+from ppca.ir.context import DEFAULT_EFFORT, LEVELS, Context, Options
 
 REJECTED = 3
 
@@ -151,7 +151,7 @@ def _report(result: Result, name: str, source_text: str) -> str:
 def _proved_rules(paths: list[Path]) -> tuple[Rule, ...]:
     rules = tuple(rule for path in paths for rule in read_rules(path))
     if rules:
-        from ppca.algebra.proving import prove_rule
+        from ppca.passes.algebra.proving import prove_rule
 
         for rule in (rule for rule in rules if not rule.inexact):
             prove_rule(rule)

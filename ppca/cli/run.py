@@ -8,8 +8,8 @@ from pathlib import Path
 
 from isa.assembly.reader import read_file
 from ppca.cli.arguments import definitions
-from ppca.running import Program, Run
-from ppca.settings import FORMS, parse_settings
+from ppca.tools.run.running import Program, Run
+from ppca.tools.run.settings import FORMS, parse_settings
 from sim.execution import MAX_CYCLES
 from sim.profile import LineProfile
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from isa.assembly.reader import read_file
+from isa.diagnostics import counted
 from ppca.cli.arguments import add_ordinary, positive
 from ppca.cli.files import check_outputs, make_folder, write_all
-from ppca.design.cuts import Limits
-from ppca.design.suggesting import suggest
-from ppca.options import DEFAULT_EFFORT, LEVELS, Options
-from ppca.report.words import counted
-from ppca.settings import FORMS, parse_settings
+from ppca.ir.context import DEFAULT_EFFORT, LEVELS, Options
+from ppca.tools.run.settings import FORMS, parse_settings
+from ppca.tools.suggest.cuts import Limits
+from ppca.tools.suggest.suggesting import suggest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from isa.diagnostics import Diagnostic, Span
-from ppca.options import Progress, no_progress
+from ppca.ir.context import Progress, no_progress
 
 if TYPE_CHECKING:
     import rich.progress

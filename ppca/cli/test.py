@@ -10,15 +10,15 @@ from multiprocessing import Pool
 from pathlib import Path
 
 from isa.diagnostics import Diagnostic, Error
-from ppca.cases.baseline import baseline_path, updated_baseline
-from ppca.cases.judging import Job, Outcome, judge
-from ppca.cases.junit import junit_xml
-from ppca.cases.suite import find_suites, sources_of
 from ppca.cli.arguments import add_ordinary, positive
 from ppca.cli.files import check_outputs, write_all
 from ppca.cli.run import cycle_count
 from ppca.cli.terminal import show
-from ppca.options import LEVELS
+from ppca.ir.context import LEVELS
+from ppca.tools.test.baseline import baseline_path, updated_baseline
+from ppca.tools.test.judging import Job, Outcome, judge
+from ppca.tools.test.junit import junit_xml
+from ppca.tools.test.suite import find_suites, sources_of
 from sim.execution import MAX_CYCLES
 
 

@@ -1,1 +1,1 @@
-"""What a build tells the programmer."""
+"""Reports as pages and tables."""

@@ -9,10 +9,10 @@ from isa.assembly.program import Packet
 from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.packets import seating
-from ppca.build import Result
-from ppca.flow.liveness import Liveness
-from ppca.flow.routine import Bundle, Routine
-from ppca.report.loops import inner_loops, loop_lines
+from ppca.analysis.liveness import Liveness
+from ppca.driver.build import Result
+from ppca.driver.listing.loops import inner_loops, loop_lines
+from ppca.ir.routine import Bundle, Routine
 from ppca.report.pages import render
 
 LONGEST_CHART = 400  # packets
@@ -54,8 +54,10 @@ def _link(op: Op, result: Result) -> int | None:
 
 def _origins(result: Result) -> Iterator[tuple[int, int | None]]:
     """The output was read back, so its operations know their lines; and they come in the routines' order."""
-    printed = (op for s in result.program.statements if isinstance(s, Packet) for op in s.ops if not op.form["suffix"])
-    made = (op for routine in result.routines for op in routine.ops if not op.form["suffix"])
+    printed = (
+        op for s in result.program.statements if isinstance(s, Packet) for op in s.ops if not op.form.settings.suffix
+    )
+    made = (op for routine in result.routines for op in routine.ops if not op.form.settings.suffix)
     nop = result.context.machine.packing.nop.form
     pairs = zip(*((op for op in ops if op.form is not nop) for ops in (printed, made)), strict=False)
     return ((op.at.line, _link(origin, result)) for op, origin in pairs if op.at)
@@ -72,7 +74,7 @@ def _routine(routine: Routine, result: Result) -> dict[str, Any]:
 
 
 def _seated(packet: Bundle, result: Result) -> dict[str, Cell]:
-    ops = [op for op in packet if not op.form["suffix"]]
+    ops = [op for op in packet if not op.form.settings.suffix]
     slots = {number: slot for slot, number in seating([op.form.slots for op in ops])[0].items()}
     return {
         slots.get(n, f"unit {n + 1}"): Cell(str(op), op.iteration or 0, _link(op, result)) for n, op in enumerate(ops)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from isa.forms import Op
 from isa.packets import Always, Groups, Matrix, Packing
-from ppca.flow.dataflow import reachable
-from ppca.flow.routine import Bound
+from ppca.ir.graphs import reachable
+from ppca.ir.routine import Bound
 from ppca.schedule.graph import BlockGraph
 
 
@@ -42,7 +42,7 @@ def block_bound(graph: BlockGraph) -> Bound:
 
 def busiest_resource(packing: Packing, operations: Sequence[Sequence[Op]]) -> Load:
     """`operations` gives the forms that each may take."""
-    issued = [forms for forms in operations if not forms[0].form["suffix"]]
+    issued = [forms for forms in operations if not forms[0].form.settings.suffix]
     loads = (*_loads(packing, issued), *_in_turn(packing, issued))
     return max(loads, key=_share, default=Load(0, 1, "nothing"))
 
@@ -79,7 +79,9 @@ def _loads(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Loa
             confined = sum(count for wish, count in wishes.items() if wish <= slots)
             yield Load(confined, len(slots), " or ".join(sorted(slots)))
     for name, limit in packing.resources.items():
-        yield Load(sum(min(op.form[name] for op in forms) for forms in operations), max(1, limit), name)
+        yield Load(
+            sum(min(op.form.settings.numbers.get(name, 0) for op in forms) for forms in operations), max(1, limit), name
+        )
     if not isinstance(packing.model, Always):
         width = packing.model.width if isinstance(packing.model, Matrix) else _widest(packing.model)
         loners = sum(all(_issues_alone(packing, op) for op in forms) for forms in operations)

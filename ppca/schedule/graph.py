@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from isa.forms import Op
-from isa.values import Unit
-from ppca.flow.dependences import Dependences, Edge
-from ppca.flow.liveness import NOTHING, Units
-from ppca.flow.routine import Bundle
-from ppca.options import Context
+from isa.values import NOTHING, Unit, Units
+from ppca.analysis.dependences import Dependences, Edge
+from ppca.ir.context import Context
+from ppca.ir.routine import Bundle
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class Choice:
             op,
             {unit: access.stage for access in reads for unit in access.register.units},
             {unit: access.stage for access in writes for unit in access.register.units},
-            frozenset(u for a in reads if a.new for u in a.register.units) if op.form["new"] else NOTHING,
+            frozenset(u for a in reads if a.new for u in a.register.units) if op.form.settings.new else NOTHING,
             (op.written_units & dead_flags).union(op.form.disturbs),
         )
 
@@ -51,7 +50,7 @@ class BlockGraph:
         self.groups = dependences.groups()
         self.group_of = {index: number for number, group in enumerate(self.groups) for index in group}
         self.terminator = next((self.group_of[i] for i, n in enumerate(self.nodes) if n.op.ends_block), None)
-        self.delay = max((node.op.form["delay"] for node in self.nodes), default=0)
+        self.delay = max((node.op.form.settings.delay for node in self.nodes), default=0)
 
     def _choices(self, context: Context, index: int) -> list[Choice]:
         node = self.nodes[index]
@@ -66,7 +65,7 @@ class BlockGraph:
             return False
         for unit in choice.new - original.new:
             producers = [self.nodes[edge.source].op for edge in node.edges if edge.value == unit]
-            if unit in node.from_entry or len(producers) != 1 or producers[0].form["conditional"]:
+            if unit in node.from_entry or len(producers) != 1 or producers[0].form.settings.conditional:
                 return False
         return True
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from isa.forms import Op
 from isa.machine import Machine
 from isa.values import Unit
-from ppca.flow.routine import Bundle, Routine
+from ppca.ir.routine import Bundle, Routine
 
 Stages = Mapping[Unit, int]
 Schedule = list[Bundle]
@@ -48,7 +48,7 @@ def in_order(machine: Machine, packets: Sequence[Bundle], border: Border) -> Sch
         schedule += [()] * (ready(reads) - len(schedule))
         for op in packet:
             if op.ends_block:
-                ending = len(schedule), op.form["delay"]
+                ending = len(schedule), op.form.settings.delay
             for access in op.writes:
                 for unit in access.register.units:
                     cycle, stage = written.get(unit, (0, access.stage))
@@ -107,6 +107,8 @@ def spell_out(machine: Machine, schedule: Schedule) -> list[Bundle]:
     nop = machine.packing.nop
     packets = [packet for packet in schedule if packet or machine.timing.exposed]
     for number, packet in enumerate(packets):
-        if delay := max((op.form["delay"] for op in packet), default=0):
+        if delay := max((op.form.settings.delay for op in packet), default=0):
             packets += [()] * (number + 1 + delay - len(packets))
-    return [packet if any(not op.form["suffix"] for op in packet) else (Op(nop.form), *packet) for packet in packets]
+    return [
+        packet if any(not op.form.settings.suffix for op in packet) else (Op(nop.form), *packet) for packet in packets
+    ]

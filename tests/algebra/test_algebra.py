@@ -5,20 +5,21 @@ import pytest
 
 import ppca
 from isa.assembly.reader import read_file, read_text
+from isa.description.rules import WORD
 from isa.semantics import Const
-from ppca.algebra.alleles import Library
-from ppca.algebra.fitness import Fitness, express
-from ppca.algebra.genetic import GENERATIONS, Search
-from ppca.algebra.proving import prove_rule
-from ppca.algebra.regions import Region
-from ppca.algebra.rules import standard_rules
-from ppca.algebra.terms import WORD, filled
-from ppca.build import build
+from ppca.analysis.liveness import Liveness
 from ppca.cli.main import main
-from ppca.flow.lifting import lift
-from ppca.flow.liveness import Liveness
-from ppca.options import Options
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.frontend.assembly import lift
+from ppca.ir.context import Options
+from ppca.passes.algebra.alleles import Library
+from ppca.passes.algebra.fitness import Fitness, express
+from ppca.passes.algebra.genetic import GENERATIONS, Search
+from ppca.passes.algebra.proving import prove_rule
+from ppca.passes.algebra.regions import Region
+from ppca.passes.algebra.rules import standard_rules
+from ppca.passes.algebra.terms import filled
+from ppca.tools.run.running import Program
 from tests.support.expressions import KERNELS, TRIPS, Kernel
 from tests.support.references import SAMPLES
 
@@ -60,7 +61,7 @@ def test_a_faulty_rule_is_refused_at_its_line(tmp_path, capsys, text, line, says
 
 
 def test_a_rule_that_z3_cannot_decide_is_refused(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("ppca.algebra.proving.SOLVER_STEPS", 100_000)
+    monkeypatch.setattr("ppca.passes.algebra.proving.SOLVER_STEPS", 100_000)
     (tmp_path / "my.rules").write_text('rule "hard": a * b == (a & b) * (a | b) + (a & ~b) * (~a & b)\n')
     assert main([str(SAMPLES / "algebra/chain.p"), "--rules", str(tmp_path / "my.rules")]) == 1
     assert "cannot decide" in capsys.readouterr().err

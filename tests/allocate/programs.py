@@ -1,9 +1,9 @@
 """Small sources for the allocator's tests, and a way to hold a build against the simulator."""
 
 from isa.assembly.reader import read_text
-from ppca.build import build
-from ppca.options import Options
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.ir.context import Options
+from ppca.tools.run.running import Program
 
 OPERATIONS = {
     "hexagon": ("r", "{v} = add(r0,#{n})", "r0 = add(r0,{v})", "jumpr r31"),

@@ -3,11 +3,11 @@ import pytest
 
 from isa.assembly.reader import read_text
 from isa.targets import load_machine
-from ppca.flow.lifting import lift
-from ppca.options import Context
-from ppca.report.opcodes import opcode_table
-from ppca.report.registers import dimacs_graphs
-from ppca.running import Program
+from ppca.driver.listing.opcodes import opcode_table
+from ppca.driver.listing.registers import dimacs_graphs
+from ppca.frontend.assembly import lift
+from ppca.ir.context import Context
+from ppca.tools.run.running import Program
 from tests.allocate.programs import built, crowd, crowded, run_both, source
 
 NARROW = """

@@ -1,7 +1,7 @@
 import pytest
 
 from isa.diagnostics import Error
-from ppca.running import Program
+from ppca.tools.run.running import Program
 from tests.allocate.programs import built, crowd, crowded, operations, run_both, source
 
 DECLARE, MAKE, USE = crowd("hexagon", 19)

@@ -7,7 +7,7 @@ import pytest
 
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
-from ppca.running import Program
+from ppca.tools.run.running import Program
 
 WORD = 2**32
 EDGES = (0, 1, 31, 32, 0x80, 0xFF00, 0x7FFFFFFF, 0x80000000, 0x80808080, WORD - 1)

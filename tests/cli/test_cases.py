@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 from isa.assembly.reader import read_text
-from ppca.build import build
-from ppca.cases import judging
 from ppca.cli.main import main
+from ppca.driver.build import build
+from ppca.tools.test import judging
 
 SOURCE = """\
         .target hexagon

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from ppca import pipeline
 from ppca.cli.main import main
+from ppca.driver import tables as pipeline
 from tests.support.references import SAMPLES
 
 DOT = str(SAMPLES / "c80/dot.p")

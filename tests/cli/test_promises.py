@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ppca import build
 from ppca.check.verdict import PASSED, combine, not_checked
 from ppca.cli.main import main
+from ppca.driver import build
 
 # Only a plain load may be dropped for being unused.
 SOURCE = """

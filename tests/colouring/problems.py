@@ -4,7 +4,7 @@ import itertools
 
 from bitarray import bitarray
 
-from ppca.allocate.problem import Problem, Relation
+from ppca.colouring.problem import Problem, Relation
 
 
 def problem_of(domains, edges, relations=()):

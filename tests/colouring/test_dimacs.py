@@ -4,8 +4,8 @@ import json
 import pytest
 
 from isa.diagnostics import Error
-from ppca.allocate import dimacs
 from ppca.cli import colour
+from ppca.colouring import dimacs
 from tests.colouring.problems import mycielski, queens
 
 

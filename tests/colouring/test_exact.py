@@ -6,13 +6,13 @@ import sys
 import networkx
 import pytest
 
-from ppca.allocate import dimacs, smallest_last
-from ppca.allocate.bitsets import as_bitset, bitset
-from ppca.allocate.cliques import clique_bound
-from ppca.allocate.effort import Effort
-from ppca.allocate.enumeration import Budget, enumerate_colourings
-from ppca.allocate.exact import minimise, solve
-from ppca.allocate.partial import start
+from ppca.colouring import dimacs, smallest_last
+from ppca.colouring.bitsets import as_bitset, bitset
+from ppca.colouring.cliques import clique_bound
+from ppca.colouring.effort import Effort
+from ppca.colouring.enumeration import Budget, enumerate_colourings
+from ppca.colouring.exact import minimise, solve
+from ppca.colouring.partial import start
 from tests.colouring.problems import (
     aligned_pair,
     all_colourings,

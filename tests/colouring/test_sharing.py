@@ -1,8 +1,8 @@
 import random
 
-from ppca.allocate.partial import start
-from ppca.allocate.sharing import share_colours
-from ppca.allocate.smallest_last import colour
+from ppca.colouring.partial import start
+from ppca.colouring.sharing import share_colours
+from ppca.colouring.smallest_last import colour
 from tests.colouring.problems import aligned_pair, is_valid, problem_of, routine
 
 

@@ -1,6 +1,6 @@
 import random
 
-from ppca.allocate.smallest_last import colour
+from ppca.colouring.smallest_last import colour
 from tests.colouring.problems import (
     aligned_pair,
     all_colourings,

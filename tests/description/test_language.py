@@ -84,7 +84,7 @@ def test_a_built_in_machine_passes_the_checks_and_its_matrix_refuses_no_legal_pa
     forms = {form.signature: form for form in machine.instructions.covering()}.values()
     for a, b in combinations_with_replacement(forms, 2):
         if not packing.matrix[packing.index[a.family]][packing.index[b.family]]:
-            assert packing.refuses([Demand(form.family, form.slots, form.settings) for form in (a, b)])
+            assert packing.refuses([Demand.of(form) for form in (a, b)])
 
 
 def test_a_variant_extends_its_base_and_takes_parameters(tmp_path):

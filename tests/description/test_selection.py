@@ -4,7 +4,7 @@ import pytest
 
 from isa.assembly.program import Packet
 from isa.assembly.reader import read_text
-from isa.selection import Equivalents, assign
+from isa.select.matching import Equivalents, assign
 from isa.semantics import Apply, Const, Load, Read, Store, Write, compute, inputs
 from isa.targets import load_machine
 from tests.support.references import SAMPLES

@@ -4,8 +4,9 @@ import random
 import networkx
 import pytest
 
-from ppca.design.cuts import Dag, Limits, count_cuts, list_cuts
-from ppca.design.cuts_growing import atasu, trouve
+from ppca.tools.suggest.cuts import Dag, Limits
+from ppca.tools.suggest.enumeration import list_cuts
+from tests.support.published_cuts import atasu, trouve
 
 
 def random_dag(rng, size, allowed):
@@ -54,7 +55,7 @@ def test_every_algorithm_agrees_with_brute_force():
         for cuts, census in [*results, list_cuts(dag, limits)]:
             assert sorted(cuts) == expected
             assert census.complete and census.cuts == len(expected)
-        assert count_cuts(dag, limits) == census
+        assert list_cuts(dag, limits, listing=False)[1] == census
 
 
 def test_pruning_loses_nothing_on_larger_graphs():
@@ -72,7 +73,7 @@ def test_convexity_checks_on_a_chain_beside_a_lone_node():
     dag = Dag(((), (), (1,), (2,)))
     assert atasu(dag, Limits(9, 9))[1].convexity_checks == 10
     assert trouve(dag, Limits(9, 9))[1].convexity_checks == 3
-    assert count_cuts(dag, Limits(9, 9)).convexity_checks == 3
+    assert list_cuts(dag, Limits(9, 9), listing=False)[1].convexity_checks == 3
 
 
 @pytest.mark.parametrize("algorithm", [atasu, trouve, list_cuts])

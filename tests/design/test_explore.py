@@ -7,13 +7,13 @@ import pytest
 
 from isa.assembly.reader import read_file
 from isa.targets import load_machine
-from ppca.build import build
 from ppca.cli.main import main
-from ppca.design import executors
-from ppca.design.carrying import carry
-from ppca.design.exploring import Point
-from ppca.options import Options
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.ir.context import Options
+from ppca.tools.explore import executors
+from ppca.tools.explore.carrying import carry
+from ppca.tools.explore.exploring import Point
+from ppca.tools.run.running import Program
 from tests.support.references import REFERENCES, SAMPLES, Draw
 
 CONVOLUTION = str(SAMPLES / "vliw3/convolution.p")

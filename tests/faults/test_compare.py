@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from isa.assembly.reader import read_file, read_text
-from ppca.build import build
 from ppca.check.comparison import compare
 from ppca.check.unproved import unproved_labels
 from ppca.cli.main import main
-from ppca.options import Options
+from ppca.driver.build import build
+from ppca.ir.context import Options
 
 PAIRS = Path(__file__).parent / "compare"
 SAMPLES = Path(__file__).parents[2] / "samples"

@@ -13,12 +13,12 @@ import pytest
 
 from bench import toolchain
 from isa.assembly.reader import read_text
-from ppca.build import build
 from ppca.check.comparison import compare
 from ppca.check.obligations import unmet_obligations
 from ppca.check.simulation import simulate_both
 from ppca.check.verify import verify
-from ppca.options import Options
+from ppca.driver.build import build
+from ppca.ir.context import Options
 from tests.support.toolchain import require_toolchain
 
 UNSAFE = Path(__file__).parent / "unsafe"

@@ -10,9 +10,9 @@ import pytest
 import ppca
 from bench import toolchain
 from isa.assembly.reader import read_text
-from ppca.build import Rejected, build
 from ppca.check.comparison import compare
-from ppca.options import Options
+from ppca.driver.build import Rejected, build
+from ppca.ir.context import Options
 from tests.support.toolchain import require_toolchain
 
 FAULTS = Path(__file__).parent

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import pytest
 
 from isa.assembly.reader import read_file, read_text
-from ppca.build import build
 from ppca.check.contract import Contract
 from ppca.check.proof import prove
 from ppca.check.symbolic.memory import Memory
-from ppca.options import Options
+from ppca.driver.build import build
+from ppca.ir.context import Options
 
 FAULTS = Path(__file__).parent
 

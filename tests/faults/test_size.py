@@ -10,8 +10,8 @@ import pytest
 from bench import toolchain
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
-from ppca.build import build
-from ppca.options import Options
+from ppca.driver.build import build
+from ppca.ir.context import Options
 from tests.allocate.programs import crowd
 from tests.support.stepping import DEVICE, accesses, frameless, unwind_everywhere
 from tests.support.toolchain import require_toolchain

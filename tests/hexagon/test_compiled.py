@@ -4,7 +4,7 @@ import pytest
 
 from bench import post_pass
 from bench.dsp_kernels import KERNELS, compile_kernels, measure, read
-from ppca.build import Options, build
+from ppca.driver.build import Options, build
 from tests.support.toolchain import require_toolchain
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from isa.assembly.reader import read_text
-from ppca.build import build
-from ppca.options import Options
-from ppca.pipeline import LEVELS
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.driver.tables import LEVELS
+from ppca.ir.context import Options
+from ppca.tools.run.running import Program
 from tests.support.loops import loops_of
 from tests.support.samples import built
 

@@ -8,8 +8,8 @@ import pytest
 
 import ppca
 from bench import toolchain
-from ppca.options import LEVELS
-from ppca.settings import parse_settings
+from ppca.ir.context import LEVELS
+from ppca.tools.run.settings import parse_settings
 from tests.support.toolchain import require_toolchain
 
 FOLDER = Path(__file__).parent / "pitfalls"

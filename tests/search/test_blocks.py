@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from isa.assembly.reader import read_file, read_text
-from ppca.build import build
-from ppca.options import Options
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.ir.context import Options
+from ppca.schedule.exact.blocks import LARGEST_BLOCK
 from ppca.schedule.timing import block_cycles
-from ppca.search.blocks import LARGEST_BLOCK
+from ppca.tools.run.running import Program
 from tests.support.differential import failure
 from tests.support.generators import TARGETS, generate
 

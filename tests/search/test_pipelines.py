@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 
 from isa.assembly.reader import read_file, read_text
-from ppca.build import build
-from ppca.options import Options
-from ppca.pipeline import LEVELS
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.driver.tables import LEVELS
+from ppca.ir.context import Options
+from ppca.tools.run.running import Program
 
 LUMINANCE = Path(__file__).parents[2] / "samples/c80/luminance.p"
 SEARCHING = Options("3", passes=LEVELS["2"], check=False)

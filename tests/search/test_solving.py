@@ -10,10 +10,10 @@ import pytest
 from isa.assembly.program import Packet
 from isa.assembly.reader import read_text
 from isa.targets import load_machine
-from ppca.options import Context
+from ppca.ir.context import Context
+from ppca.schedule.exact.problem import Lifetime, Link, Problem
+from ppca.schedule.exact.solving import Budget, solve
 from ppca.schedule.graph import Choice
-from ppca.search.problem import Lifetime, Link, Problem
-from ppca.search.solving import Budget, solve
 
 OPERATIONS = {
     "c80": ["d{} = *a0", "d{} = *a8", "d{} = d7 * d7", "d{} = d7 + d7", "d{} = d7 & 0x12345", "d{} = d7"],

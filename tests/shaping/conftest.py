@@ -1,9 +1,9 @@
 import pytest
 
 from isa.assembly.reader import read_text
-from ppca.build import build
-from ppca.options import Options
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.ir.context import Options
+from ppca.tools.run.running import Program
 
 SHAPING = ("rotate", "predicate", "invariants", "loops", "constants", "offsets")
 
@@ -26,7 +26,7 @@ class Shaped:
 
     def closes_in_hardware(self, label):
         blocks = (b for routine in self.result.routines for b in routine.blocks if label in b.targets)
-        return any(op.form["closer"] for block in blocks for op in block.ops)
+        return any(op.form.settings.closer for block in blocks for op in block.ops)
 
     def agrees(self, **settings):
         before, after = (program.run(settings=settings) for program in (self.source, self.output))

@@ -139,7 +139,7 @@ def test_a_loop_that_polls_keeps_its_load(shaped):
 def test_an_extended_constant_moves_into_a_register(shaped):
     body = "loop0(next,n)\nnext: a = memw(x++#4)\n b = and(a,##0x12345678)\n { sum = add(sum,b) }:endloop0"
     built = shaped(hexagon(body, "x, n"))
-    assert not any(op.form["extended"] for op in built.ops("next"))
+    assert not any(op.form.settings.own("extended") for op in built.ops("next"))
     assert built.agrees(x=np.int32([-1, 0xFF]), n=2).results == {"sum": 0x12345678 + 0x78}
 
 

@@ -156,7 +156,7 @@ next:   sum = sum + 1
         br = iprs
         .uexit sum
 """)
-    closers = [op.form for op in built.routine.ops if op.form["closer"]]
+    closers = [op.form for op in built.routine.ops if op.form.settings.closer]
     assert closers == [each.closer.form for each in built.result.context.machine.controllers[:2]]
     assert built.agrees(rows=3, width=5).results == {"sum": 63}
 

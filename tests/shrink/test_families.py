@@ -5,9 +5,9 @@ import pytest
 
 from isa.assembly.layout import link
 from isa.assembly.reader import read_text
-from ppca.build import build
-from ppca.options import Options
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.ir.context import Options
+from ppca.tools.run.running import Program
 from tests.shrink import families
 
 SEEDS = {("hexagon", "cascade"): (0, 2), ("c80", "repeats"): (0, 5)}  # where 0 and 1 give nothing that pays

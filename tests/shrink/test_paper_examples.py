@@ -8,9 +8,9 @@ import pytest
 
 from bench import toolchain
 from isa.assembly.reader import read_file, read_text
-from ppca.build import build
-from ppca.options import Options
-from ppca.running import Program
+from ppca.driver.build import build
+from ppca.ir.context import Options
+from ppca.tools.run.running import Program
 from tests.support.toolchain import require_toolchain
 
 SAMPLES = Path(__file__).parents[2] / "samples" / "shrink"

@@ -6,7 +6,7 @@ import pytest
 
 from bench import toolchain
 from isa.assembly.reader import read_text
-from ppca.running import Program
+from ppca.tools.run.running import Program
 from tests.support.toolchain import require_toolchain
 
 KERNELS = Path(toolchain.__file__).parent / "kernels"

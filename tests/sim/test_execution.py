@@ -7,7 +7,7 @@ import pytest
 
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
-from ppca.running import Program
+from ppca.tools.run.running import Program
 
 
 def load(target, text, name="t.s"):

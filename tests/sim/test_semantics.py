@@ -103,7 +103,7 @@ class Reference:
             if isinstance(effect, Store) and self.value(effect.guard):
                 content = self.value(effect.value).to_bytes(effect.value.width // 8, self.machine.endian)
                 stores.append((self.value(effect.address) - self.base, content))
-        for op in sorted(ops, key=lambda op: op.form["priority"]):
+        for op in sorted(ops, key=lambda op: op.form.settings.priority):
             (effect,) = op.effects
             if isinstance(effect, Write) and self.value(effect.guard):
                 for unit, low, width in parts(self.machine, effect.target.register):

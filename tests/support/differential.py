@@ -13,8 +13,8 @@ from typing import NamedTuple
 from isa.assembly.program import Packet
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
-from ppca.build import Rejected, build
-from ppca.running import Program
+from ppca.driver.build import Rejected, build
+from ppca.tools.run.running import Program
 from tests.support.accesses import AccessLog
 from tests.support.generators import generate
 from tests.support.routines.reliances import DEVICE_BYTES

@@ -10,9 +10,9 @@ from random import Random
 
 from isa.assembly.program import Packet
 from isa.assembly.reader import read_text
-from isa.selection import Equivalents
-from ppca.build import build
-from ppca.options import Options
+from isa.select.matching import Equivalents
+from ppca.driver.build import build
+from ppca.ir.context import Options
 
 # {d} is a new variable, {s} and {t} are earlier ones, and {p} is a pointer that no other access uses.
 OPERATIONS = {
@@ -86,8 +86,8 @@ def fewest_cycles(source, target):
             gaps.append(1)
         if first.read_units & second.written_units:
             gaps.append(0)
-        if first.memory and second.memory and (first.form["store"] or second.form["store"]):
-            stores = first.form["store"] and second.form["store"]
+        if first.memory and second.memory and (first.form.settings.store or second.form.settings.store):
+            stores = first.form.settings.store and second.form.settings.store
             gaps.append(0 if stores and machine.properties.get("ordered_stores") else 1)
         return max(gaps, default=None)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isa.targets import load_machine
-from ppca.settings import Pointer
+from ppca.tools.run.settings import Pointer
 from tests.support.routines.c80 import C80Routine
 from tests.support.routines.hexagon import HexagonRoutine
 from tests.support.routines.paper import Dsp2Routine, Vliw3Routine

@@ -13,9 +13,9 @@ import numpy as np
 
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
-from ppca.build import build
-from ppca.running import Program
-from ppca.settings import Pointer
+from ppca.driver.build import build
+from ppca.tools.run.running import Program
+from ppca.tools.run.settings import Pointer
 from tests.support.accesses import AccessLog
 from tests.support.loop_dialects import DIALECTS
 

@@ -8,7 +8,7 @@ from isa.assembly.program import Packet
 from isa.diagnostics import Error
 from isa.forms import RegisterOperand
 from isa.values import Immediate
-from ppca.running import Program
+from ppca.tools.run.running import Program
 from tests.support.hexagon_references import KERNELS
 from tests.support.references import REFERENCES, Draw
 
@@ -80,7 +80,7 @@ def swapped(program, position, random):
         return None
     ops = first.ops + second[0].ops
     dependent = any(a.written_units & b.read_units for a in first.ops for b in second[0].ops)
-    if not dependent or any(op.form.transfers_control or op.form["delay"] for op in ops):
+    if not dependent or any(op.form.transfers_control or op.form.settings.delay for op in ops):
         return None
     return {position: second[0], position + 1: first}
 

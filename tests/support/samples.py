@@ -3,8 +3,8 @@
 from functools import cache
 
 from isa.assembly.reader import read_file
-from ppca.build import build
-from ppca.options import Options
+from ppca.driver.build import build
+from ppca.ir.context import Options
 from tests.support.references import SAMPLES
 
 CHECKED_LEVEL = "1"

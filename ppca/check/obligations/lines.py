@@ -43,7 +43,7 @@ def keeps_lines(source: Flow, output: Flow) -> Iterator[Diagnostic]:
     likenesses = _likenesses(source, output)
     for position, line in theirs.items():
         ops, likeness = output.listing.ops(position), likenesses.get(output.routine_of(position))
-        if calls := [op for op in ops if op.form["call"]]:
+        if calls := [op for op in ops if op.form.settings.call]:
             ops, likeness = tuple(calls), _by_callee
         elif not all(map(_is_distinct, ops)):
             continue

@@ -40,7 +40,7 @@ class Issue:
     def __init__(self, side: Side, state: State, position: int, facts: Facts, path: Term) -> None:
         self.side, self.state, self.position, self.facts, self.path = side, state, position, facts, path
         self.pool = side.pool
-        self.ops = [op for op in side.listing.ops(position) if not op.form["closer"]]
+        self.ops = [op for op in side.listing.ops(position) if not op.form.settings.closer]
         self.terms: dict[int, Term] = {}
         self.allowed: dict[Op, Term] = {}  # of a closer: that nothing before it has jumped
         self.here: Term | None = None
@@ -81,7 +81,7 @@ class Issue:
                     target = self.side.addresses.of_symbol(
                         label_of(self.side.listing, effect.target) or str(effect.target.value)
                     )
-                if op.form["call"]:
+                if op.form.settings.call:
                     found.append(Branch(guard, target, "call", conditional))
                 else:
                     returns = not isinstance(effect.target, Symbolic) and self.side.listing.is_return(op)
@@ -120,7 +120,7 @@ class Issue:
                 if not isinstance(effect, Write):
                     continue
                 assert isinstance(effect.target, Read)
-                if op.form["load"]:
+                if op.form.settings.load:
                     self._value(effect.value, effect, op)  # a dead load still touches memory
                 for unit in effect.target.register.units:
                     if unit not in results:
@@ -134,7 +134,7 @@ class Issue:
     def _after(self, unit: Unit, reader: Op | None = None) -> Term | None:
         side, result, certain = self.side, None, False
         writers = [op for op in self.ops if unit in op.written_units and op is not reader]
-        for op in sorted(writers, key=lambda op: op.form["priority"]) if len(writers) > 1 else writers:
+        for op in sorted(writers, key=lambda op: op.form.settings.priority) if len(writers) > 1 else writers:
             for effect in op.effects:
                 if not (isinstance(effect, Write) and isinstance(effect.target, Read)):
                     continue
@@ -178,7 +178,7 @@ class Issue:
     def _evaluate(self, node: Expr, op: Op, guard: Term) -> Term:
         side = self.side
         if isinstance(node, Read):
-            if op.form["volatile"] and node.register in self._shared_registers(op) and not node.width % 8:
+            if op.form.settings.volatile and node.register in self._shared_registers(op) and not node.width % 8:
                 return self._observe(side.read(self.state, node.register), self._barrier_symbol(op), guard)
             if not node.new:
                 return side.read(self.state, node.register)
@@ -216,7 +216,7 @@ class Issue:
         if table:
             value = side.addresses.read_table(table, address, width)
         else:
-            forwarding = any(other.form["forwards"] for other in self.ops)
+            forwarding = any(other.form.settings.forwards for other in self.ops)
             memory = self._memory_after(self.ops[: self.ops.index(op)]) if forwarding else self.state.memory
             value = side.memory.load(memory, address, width)
             value = self._observe(value, address, guard) if side.watch.may_change(op) else value
@@ -238,7 +238,7 @@ class Issue:
     def _stores(self, ops: list[Op]) -> list[tuple[Op, Term, Term, Term]]:
         found = []
         for op in ops:
-            for effect in op.effects if op.form["store"] else ():
+            for effect in op.effects if op.form.settings.store else ():
                 if isinstance(effect, Store):
                     guard = both(self.path, self._guard(effect, op))
                     address, value = (self._value(node, effect, op) for node in (effect.address, effect.value))
@@ -311,12 +311,12 @@ class Issue:
         """In a packet the loads come first, unless it forwards its stores to them."""
         events = list(self.events.values())
         for op in self.ops:
-            if op.form["volatile"] or (op.form.transfers_control and not op.jump):
+            if op.form.settings.volatile or (op.form.transfers_control and not op.jump):
                 memories = self.state.memory, memory
                 symbol, inputs = self._barrier_symbol(op), self._inputs(op)
                 events.append(Event("barrier", symbol, 0, self.path, inputs, op, self.position, self.packet, memories))
         if len(events) > 1:
-            forwarding = any(op.form["forwards"] for op in self.ops)
+            forwarding = any(op.form.settings.forwards for op in self.ops)
             events.sort(key=lambda e: (e.kind != "load" and not forwarding, self.ops.index(e.op), e.kind))
         self.state.trace += tuple(events)
 

@@ -33,7 +33,7 @@ NEAR_STACK = 1 << 12  # the stack takes this fraction of all addresses, on eithe
 @lru_cache(maxsize=1)
 def _executables(source: Listing, output: Listing) -> list[Executable]:
     images = link_alike(source.program, output.program)
-    return [lower(image, scramble_opaque=True, intercept=lambda op: not op.form["closer"]) for image in images]
+    return [lower(image, scramble_opaque=True, intercept=lambda op: not op.form.settings.closer) for image in images]
 
 
 class Replay:

@@ -122,7 +122,7 @@ class Routine:
         acting: dict[int, list[tuple[int, Op]]] = {}
         while pending:
             position = pending.pop()
-            jumps = [op for op in listing.ops(position) if op.form.transfers_control and not op.form["closer"]]
+            jumps = [op for op in listing.ops(position) if op.form.transfers_control and not op.form.settings.closer]
             last = listing.after(position, listing.slots(position))
             if jumps and last is not None and position not in self.flows:
                 acting.setdefault(last, []).extend((position, op) for op in jumps)
@@ -150,7 +150,7 @@ class Routine:
 
     def _transfer(self, flow: _Flow, position: int, at: int, op: Op, certain: bool) -> bool:
         """Add what a jump does, and say whether control comes back."""
-        listing, jump, calls = self.listing, op.jump, bool(op.form["call"])
+        listing, jump, calls = self.listing, op.jump, bool(op.form.settings.call)
         if jump and listing.is_return(op):
             flow.returns = True
             self._exit(flow, position)
@@ -252,7 +252,7 @@ class Routine:
 
     def saves(self, op: Op) -> Units:
         """The callee-saved units that an operation stores in the frame."""
-        stores = (effect for effect in op.effects if isinstance(effect, Store)) if op.form["store"] else ()
+        stores = (effect for effect in op.effects if isinstance(effect, Store)) if op.form.settings.store else ()
         for store in stores:
             if (base := _units_in(store.address)) and base <= self._frame_pointers:
                 return _units_in(store.value) & self._saved
@@ -265,7 +265,7 @@ class Routine:
     @cached_property
     def _frame_pointers(self) -> Units:
         ops = (op for at in self.flows for op in self.listing.ops(at) if self.calls.stack & op.read_units)
-        return self.calls.stack.union(*(op.written_units & self._saved for op in ops if not op.form["load"]))
+        return self.calls.stack.union(*(op.written_units & self._saved for op in ops if not op.form.settings.load))
 
     @cached_property
     def _onward(self) -> dict[int, list[int]]:

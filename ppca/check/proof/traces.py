@@ -105,7 +105,7 @@ class _Matching:
 
     def _shares_with_barrier(self, event: Event) -> bool:
         ops = self.watch.listing.ops(event.position)
-        return len(ops) > 1 and any(op.form["volatile"] for op in ops)
+        return len(ops) > 1 and any(op.form.settings.volatile for op in ops)
 
     def stand_in(self, event: Event, plain: list[Access]) -> list[Obligation]:
         """For an event without an evident partner: the likeliest, which the facts may yet show to be right."""

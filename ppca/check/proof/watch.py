@@ -17,7 +17,7 @@ class Watch:
     def __init__(self, source: Routine, plain: frozenset[Op], memory: Memory) -> None:
         self.listing, self.plain, self.memory = source.listing, plain, memory
         ops = [op for position in source.flows for op in source.listing.ops(position)]
-        self._has_barriers = any(op.form["volatile"] for op in ops)
+        self._has_barriers = any(op.form.settings.volatile for op in ops)
         self._changing: set[Op] | None = None if plain.isdisjoint(ops) else set()  # None for all
         self._partners: dict[Op, set[Op]] = defaultdict(set)  # of the source's observed loads, in the output
         self._unclear: set[Op] = set()
@@ -28,7 +28,7 @@ class Watch:
         return self._has_barriers or self._changing != set()
 
     def may_change(self, load: Op) -> bool:
-        return self._changing is None or load in self._changing or bool(load.form["volatile"])
+        return self._changing is None or load in self._changing or bool(load.form.settings.volatile)
 
     def note_escape(self, position: int, offset: int | None) -> None:
         if offset is not None:

@@ -56,7 +56,7 @@ def _reachable(packets: Sequence[LinkedPacket]) -> Iterator[int]:
             last = len(packets)
         if number <= last:
             yield number
-        if any(op.jump and op.jump.guard == TRUE and not op.form["call"] for op in packet.ops):
+        if any(op.jump and op.jump.guard == TRUE and not op.form.settings.call for op in packet.ops):
             last = min(last, number + packet.slots)
         if packet.exit and packet.exit.kind == "uexit":
             last = min(last, number)

@@ -90,12 +90,12 @@ class Excuses:
         named = {source.symbols[name] for name in taken_addresses(source.program) & source.label_positions.keys()}
         path = ours.path.tolist()
         for step, packet in enumerate(packets[number] for number in path):
-            targets = (op.jump.target for op in packet.ops if op.jump and not op.form["closer"])
+            targets = (op.jump.target for op in packet.ops if op.jump and not op.form.settings.closer)
             if step + packet.slots + 1 < len(path) and not all(isinstance(each, Symbolic) for each in targets):
                 number = path[step + packet.slots + 1]
                 landing, earlier = packets[number].address, packets[max(0, number - 1 - packet.slots) : number]
                 expected = (
-                    landing in named or landing in starts or any(op.form["call"] for p in earlier for op in p.ops)
+                    landing in named or landing in starts or any(op.form.settings.call for p in earlier for op in p.ops)
                 )
                 if not expected and bisect_right(starts, landing) != bisect_right(starts, packet.address):
                     return True

@@ -120,7 +120,7 @@ def _read_first(source: Subject, position: int) -> frozenset[Unit]:
             break
         for op in statement.ops if isinstance(statement, Packet) else ():
             units = {unit for access in op.reads if not access.new for unit in access.register.units}
-            read |= units - written - (saved if op.form["store"] else frozenset())
+            read |= units - written - (saved if op.form.settings.store else frozenset())
         for op in statement.ops if isinstance(statement, Packet) else ():
             written |= op.written_units
     return frozenset(read)

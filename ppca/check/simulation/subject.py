@@ -57,7 +57,7 @@ class Subject:
         self._slots: dict[tuple[Register, ...], tuple[list[Unit], NDArray[np.intp]]] = {}
 
     def _leaves_engine(self, op: Op) -> bool:
-        if not op.form["call"] or op.jump is None:
+        if not op.form.settings.call or op.jump is None:
             return False
         label = op.jump.target.value.symbol if isinstance(op.jump.target, Symbolic) else None
         local = label is not None and label not in self.image.exported and label not in self.image.undefined
@@ -173,7 +173,7 @@ class Subject:
 
         def numbers(op: Op) -> list[int]:
             values = (arg for arg in op.args if isinstance(arg, Immediate) and not arg.symbols)
-            return [] if op.form["load"] or op.form["store"] else [value.constant for value in values]
+            return [] if op.form.settings.load or op.form.settings.store else [value.constant for value in values]
 
         return [[number for op in packet.ops for number in numbers(op)] for packet in self.executable.packets]
 

@@ -173,8 +173,8 @@ class Routine(Reliances):
         except Error:
             return False
         ops = program.statements[-1].ops
-        unranked = [unit for op in ops if not op.form["priority"] for unit in op.written_units]
-        return len(set(unranked)) == len(unranked) and sum(op.form["store"] for op in ops) < 2
+        unranked = [unit for op in ops if not op.form.settings.priority for unit in op.written_units]
+        return len(set(unranked)) == len(unranked) and sum(op.form.settings.store for op in ops) < 2
 
     # ---- Flow
 

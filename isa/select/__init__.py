@@ -1,0 +1,1 @@
+"""Instruction selection: from a meaning to the operations that have it."""

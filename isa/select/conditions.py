@@ -1,0 +1,117 @@
+"""Read a branch's condition as a comparison, whether it comes through flags, a predicate or a register.
+
+A test is a tree: `eq`, `ult` or `slt` of two words, perhaps negated. Flags spell one in many ways, so a
+guard is not matched by its shape. Each likely test is tried on the values at which comparisons differ.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+
+from isa.description.vocabulary import register_word
+from isa.forms import ImmediateOperand, Op
+from isa.machine import Machine
+from isa.semantics import (
+    TRUE,
+    Apply,
+    Const,
+    Expr,
+    Jump,
+    Load,
+    Read,
+    Symbolic,
+    Write,
+    apply,
+    children,
+    compute,
+    const,
+    negate,
+    substitute,
+    walk,
+)
+from isa.values import Immediate
+
+RELATIONS = ("eq", "ult", "slt")
+MOST_UNKNOWN_BITS = 128
+
+
+def split_test(test: Expr) -> tuple[Expr, bool]:
+    """A test without its negation, and whether it had none."""
+    return (test.args[0], False) if isinstance(test, Apply) and test.op == "not" else (test, True)
+
+
+def through(guard: Expr, setter: Op) -> Expr:
+    """`guard` in terms of the inputs of the operation that sets what it reads."""
+    writes = (effect for effect in setter.effects if isinstance(effect, Write) and effect.guard == TRUE)
+    results = {w.target.register: w.value for w in writes if isinstance(w.target, Read)}
+    reads = (node for node in walk(guard) if isinstance(node, Read) and node.register in results)
+    return substitute(guard, {read: results[read.register] for read in reads})
+
+
+def as_tests(guard: Expr, word: int) -> Iterator[Expr]:
+    for left, right in _likely_sides(guard, word):
+        sides = (side for side in (left, right) if not isinstance(side, Const))
+        names: dict[Expr, Expr] = {s: Symbolic(Immediate.address_of(str(n)), word) for n, s in enumerate(sides)}
+        pattern = substitute(guard, names)
+        if set(_unknowns(pattern)) <= set(names.values()):
+            for relation, pair in product(RELATIONS, ((left, right), (right, left))):
+                test = apply(relation, pair, 1)
+                for reading in (test, negate(test)):
+                    if agree(pattern, substitute(reading, names)):
+                        yield reading
+
+
+def _likely_sides(guard: Expr, word: int) -> Iterator[tuple[Expr, Expr]]:
+    for node in walk(guard):
+        match node:
+            case Apply("sub" | "eq" | "ult" | "slt", (left, right)) if left.width == word:
+                yield left, right
+            case Apply("add", (left, Const(value))) if left.width == word:
+                yield left, const(-value, word)
+        if node.width == word and not isinstance(node, Const):
+            yield node, const(0, word)
+
+
+def agree(first: Expr, second: Expr) -> bool:
+    """Are two conditions equal at the edges of their unknowns' ranges, and around their constants?"""
+    unknowns = _unknowns(first, second)
+    if sum(unknown.width for unknown in unknowns) > MOST_UNKNOWN_BITS:
+        return first == second
+    constants = [node.value for node in walk(first, second) if isinstance(node, Const)]
+    samples = (_samples(unknown.width, constants, len(unknowns) == 1) for unknown in unknowns)
+    points = (dict(zip(unknowns, values, strict=True)) for values in product(*samples))
+    return all(_evaluate(first, point) == _evaluate(second, point) for point in points)
+
+
+def _unknowns(*roots: Expr) -> list[Expr]:
+    found = (n for n in walk(*roots) if isinstance(n, Load) or not (isinstance(n, Const) or children(n)))
+    return list(dict.fromkeys(found))
+
+
+def _samples(width: int, constants: Sequence[int], each_bit: bool) -> list[int]:
+    centres = [0, 1 << (width - 1), *constants, *(1 << bit for bit in range(width * each_bit))]
+    return sorted({(centre + step) % (1 << width) for centre in centres for step in (-1, 0, 1)})
+
+
+def _evaluate(tree: Expr, point: Mapping[Expr, int]) -> int:
+    if isinstance(tree, Const):
+        return tree.value
+    if isinstance(tree, Apply) and tree.args:
+        return compute(tree, [_evaluate(arg, point) for arg in tree.args])
+    return point[tree]
+
+
+def flag_conditions(machine: Machine) -> list[Expr]:
+    """The conditions on flags that a jump can have."""
+    label = Immediate.address_of("label")
+    words = {register_word(machine.by_units[flag,]) for flag in machine.flags} | {"not", "and", "or", "xor"}
+    forms = machine.instructions.mentioning([Jump(Symbolic(label, machine.word))], frozenset(words))
+    direct = (form for form in forms if [type(kind) for kind in form.operands] == [ImmediateOperand])
+    jumps = (Op(form, (label,)).jump for form in direct)
+    return list(dict.fromkeys(jump.guard for jump in jumps if jump and jump.guard != TRUE))
+
+
+def opposite(machine: Machine, guard: Expr) -> Expr:
+    """`not guard`, spelled as the machine's instructions spell it if they do."""
+    on_flags = any(isinstance(n, Read) and machine.flags.issuperset(n.register.units) for n in walk(guard))
+    spellings = flag_conditions(machine) if on_flags else []
+    return next((each for each in spellings if agree(each, negate(guard))), negate(guard))

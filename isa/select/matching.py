@@ -1,0 +1,210 @@
+"""Instruction selection by meaning: which operations have these effects?
+
+A pass states what it needs as register-transfer trees over registers and constants, and never names an
+instruction. Each form that `InstructionSet.mentioning` offers is unified with the trees, up to
+commutativity, signs of constants, zero offsets, and whether a read is of a new value.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from isa.description.vocabulary import register_word
+from isa.forms import Access, Form, ImmediateOperand, Op, RegisterOperand
+from isa.machine import Machine
+from isa.semantics import (
+    COMMUTATIVE,
+    Apply,
+    Const,
+    Effect,
+    Expr,
+    Load,
+    Operand,
+    Read,
+    Symbolic,
+    Write,
+    apply,
+    const,
+    inputs,
+    signed,
+)
+from isa.values import Immediate, Register, Unit, Value, is_virtual
+
+Binding = dict[int, Value]
+
+
+def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = frozenset()) -> list[Op]:
+    """The operations that do exactly `effects`, smallest first, apart from writing units that are `dead`.
+
+    A variable may have to meet a form's constraints; `op.form.constraints` tells.
+    """
+    wanted = [effect for effect in effects if not is_dead(effect, dead)]
+    spoilable = dead - machine.flags
+    scratch = frozenset(register_word(machine.by_units[unit,]) for unit in spoilable if not is_virtual(unit))
+    found = {}
+    for form in machine.instructions.mentioning(wanted, scratch):
+        for binding in _Unifier(form, dead).effects(list(form.effects), wanted, {}):
+            if len(binding) == len(form.operands):
+                args = tuple(binding[index] for index in range(len(binding)))
+                if form.accepts(args) and not machine.packing.form_fault([op := Op(form, args)]):
+                    found[form, args] = op
+    return sorted(found.values(), key=lambda op: (machine.packing.size([op]), len(op.form.constraints), op.form.rank))
+
+
+def assign(machine: Machine, target: Register, value: Expr, dead: frozenset[Unit] = frozenset()) -> Op | None:
+    """The plainest operation for `target = value`."""
+    return plainest(select(machine, [Write(Read(target), value)], dead))
+
+
+def plainest(ops: Iterable[Op]) -> Op | None:
+    """The first operation that can stand alone with any registers."""
+    return next((op for op in ops if not op.form.settings.new and not _constrains_registers(op)), None)
+
+
+def _constrains_registers(op: Op) -> bool:
+    return any(isinstance(op.args[i], Register) for each in op.form.constraints for i in each.operands)
+
+
+class Equivalents:
+    """Other ways to write an operation: on another unit, with a shorter immediate, reading a new value."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self._known: dict[tuple[Form, tuple[Value, ...], frozenset[Unit]], list[Op]] = {}
+
+    def of(self, op: Op, dead: frozenset[Unit] = frozenset()) -> list[Op]:
+        """`op` first. None adds a constraint on variables, or changes when control moves."""
+        stand_ins = self._stand_ins(op)
+        pattern = Op(op.form, tuple(stand_ins.get(arg, arg) for arg in op.args))
+        key = (op.form, pattern.args, dead)
+        if key not in self._known:
+            self._known[key] = self._search(pattern, dead)
+        actual = {stand_in: arg for arg, stand_in in stand_ins.items()}
+        actual |= {arg: arg for arg in op.args if isinstance(arg, Immediate) and not arg.symbols and arg.text.isalnum()}
+        others = (op.rewritten(o.form, (actual.get(arg, arg) for arg in o.args)) for o in self._known[key])
+        return [op, *(other for other in others if other.form.accepts(other.args))]
+
+    def _stand_ins(self, op: Op) -> dict[Value, Value]:
+        """Operations that differ only in registers of a class, or in symbols, share one search."""
+        implied = {access.register for access in op.reads + op.writes if access.operand is None}
+        stand_ins: dict[Value, Value] = {}
+        for arg in op.args:
+            name = f"%{len(stand_ins)}"
+            if isinstance(arg, Register) and arg.kind and arg not in implied:
+                stand_ins.setdefault(arg, self.machine.variable(name, arg.kind))
+            elif isinstance(arg, Immediate) and arg.symbols:
+                stand_ins.setdefault(arg, Immediate.address_of(name))
+        return stand_ins
+
+    def _search(self, op: Op, dead: frozenset[Unit]) -> list[Op]:
+        if not op.effects or op.form.settings.written or op.form.settings.closer:
+            return []
+        found = [op]
+        for other in select(self.machine, op.effects, dead):
+            same_flow = other.form.settings.flow == op.form.settings.flow
+            if same_flow and not _constrains_registers(other) and not any(_covers(f, other) for f in found):
+                found.append(other)
+        return found[1:]
+
+
+def _covers(op: Op, other: Op) -> bool:
+    """Does `op` fit wherever `other` does?"""
+
+    def timing(accesses: Iterable[Access]) -> set[tuple[Register, int, bool]]:
+        return {(access.register, access.stage, access.new) for access in accesses if access.register.units}
+
+    return (
+        op.form.family == other.form.family
+        and set(op.form.slots) >= set(other.form.slots)
+        and op.form.settings.numbers.items() <= other.form.settings.numbers.items()
+        and timing(op.reads) == timing(other.reads)
+        and timing(op.writes) == timing(other.writes)
+    )
+
+
+def is_dead(effect: Effect, dead: frozenset[Unit]) -> bool:
+    if not isinstance(effect, Write) or not isinstance(effect.target, Read):
+        return False
+    units = effect.target.register.units
+    return bool(units) and dead.issuperset(units)
+
+
+class _Unifier:
+    """Each method yields every extension of `binding` under which the form's tree equals the wanted one."""
+
+    def __init__(self, form: Form, dead: frozenset[Unit]) -> None:
+        self.form, self.dead = form, dead
+
+    def effects(self, offered: list[Effect], wanted: list[Effect], binding: Binding) -> Iterator[Binding]:
+        if not wanted:
+            if all(is_dead(effect, self.dead) for effect in offered):
+                yield binding
+            return
+        for index, effect in enumerate(offered):
+            if type(effect) is type(wanted[0]):
+                for bound in self._all(_parts(effect), _parts(wanted[0]), binding):
+                    yield from self.effects(offered[:index] + offered[index + 1 :], wanted[1:], bound)
+
+    def _all(self, patterns: Sequence[Expr], trees: Sequence[Expr], binding: Binding) -> Iterator[Binding]:
+        if not patterns:
+            yield binding
+            return
+        for bound in self._tree(patterns[0], trees[0], binding):
+            yield from self._all(patterns[1:], trees[1:], bound)
+
+    def _tree(self, pattern: Expr, tree: Expr, binding: Binding) -> Iterator[Binding]:
+        if pattern.width != tree.width:
+            return
+        match pattern, tree:
+            case Operand(index), _:
+                value = self._operand(index, tree)
+                if value is not None and binding.get(index, value) == value:
+                    yield {**binding, index: value}
+            case Read(), Read():
+                if pattern.register == tree.register:
+                    yield binding
+            case Load(), Load():
+                yield from self._tree(pattern.address, tree.address, binding)
+            case Apply(), _:
+                for args in _readings(pattern, tree):
+                    yield from self._all(pattern.args, args, binding)
+            case Const(), Const() if pattern == tree:
+                yield binding
+
+    def _operand(self, index: int, tree: Expr) -> Value | None:
+        match self.form.operands[index], tree:
+            case RegisterOperand() as kind, Read(register) if kind.accepts(register):
+                return register
+            case RegisterOperand() as kind, Const(0):
+                return min((register for register in kind.registers if not register.units), default=None)
+            case ImmediateOperand() as kind, Const(value, width):
+                return Immediate(signed(value, width) if kind.low < 0 else value)
+            case ImmediateOperand(), Symbolic(value):
+                return value
+        return None
+
+
+def _parts(effect: Effect) -> tuple[Expr, ...]:
+    return (effect.target, *inputs(effect)) if isinstance(effect, Write) else inputs(effect)
+
+
+def _readings(pattern: Apply, tree: Expr) -> Iterator[tuple[Expr, ...]]:
+    """The arguments with which `pattern`'s operator gives `tree`."""
+    width = tree.width
+    if isinstance(tree, Apply) and tree.op == pattern.op and len(tree.args) == len(pattern.args):
+        yield tree.args
+        if tree.op in COMMUTATIVE:
+            yield tree.args[::-1]
+    match pattern.op, tree:
+        case ("add", Apply("sub", (left, Const(value)))) | ("sub", Apply("add", (left, Const(value)))):
+            yield left, const(-value, width)
+        case "add" | "sub", Read():
+            yield tree, const(0, width)
+        case "add", Const() | Symbolic():
+            yield const(0, width), tree
+        case "shl", Const(value) if value.bit_count() == 1:
+            yield const(1, width), const(value.bit_length() - 1, pattern.args[1].width)
+        case "slice" | "zext" | "sext", Const(value) if isinstance(pattern.args[0], Operand):
+            # A constant that was folded when its operation was bound, such as a stored byte.
+            for whole in dict.fromkeys((value, signed(value, width))):
+                args = (const(whole, pattern.args[0].width), *pattern.args[1:])
+                if apply(pattern.op, args, width) == tree:
+                    yield args

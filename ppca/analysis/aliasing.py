@@ -1,0 +1,204 @@
+"""Find where each address comes from: that tells its region of memory, and whether its access is observed.
+
+Every value carries the set of things it may be computed from: restricted pointers, the other values at the
+entry, and loaded words, which could be anything. An access computed from exactly one restricted pointer,
+on every path, is in that pointer's region. One that no restricted pointer can have a part in is elsewhere.
+
+An access is plain if its pointer is not volatile and surely leads to the routine's own unescaped frame, to constant
+data, through a restricted pointer, or along a serial source's loop. Any other is observed.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+from isa.assembly.layout import HERE
+from isa.assembly.program import Item
+from isa.forms import Op
+from isa.machine import units_of
+from isa.semantics import TRUE, Apply, Expr, Load, Read, Store, Symbolic, Write
+from isa.values import NOTHING, Register, Unit
+from ppca.analysis.definitions import Promises
+from ppca.analysis.loops import find_loops
+from ppca.analysis.observed import stepping_units
+from ppca.ir.graphs import propagate
+from ppca.ir.routine import Block, Bundle, Routine
+from ppca.ir.symbols import Symbols
+
+ELSEWHERE = "elsewhere"
+ONE_TRIP = "*"  # ends the name of a region whose promise stands in an inner loop, and speaks of one trip
+_UNKNOWN = "?"
+_FRAME, _CONSTANT, _VOLATILE = "frame", "constant", "volatile"
+_SCALINGS = ("add", "sub", "shl", "mul", "zext", "sext", "slice")
+
+
+class Origin(NamedTuple):
+    may: frozenset[str] = frozenset()  # restricted pointers that may have a part in it
+    must: frozenset[str] = frozenset()  # those that have on every path
+    roots: frozenset[str] = frozenset()  # entry values and symbols that may have
+    copy_of: Register | None = None  # the entry value that it is exactly
+
+    maybe: frozenset[str] = frozenset()  # _FRAME or _VOLATILE, on some path
+    surely: frozenset[str] = frozenset()  # _FRAME or _CONSTANT, on every path
+    steps: frozenset[int] = frozenset()  # the headers of the loops in which it moves from trip to trip
+
+    def join(self, other: "Origin") -> "Origin":
+        if self == other:
+            return self
+        same = self.copy_of if self.copy_of == other.copy_of else None
+        pointers = self.may | other.may, self.must & other.must, self.roots | other.roots
+        return Origin(*pointers, same, self.maybe | other.maybe, self.surely & other.surely, self.steps & other.steps)
+
+    def combine(self, other: "Origin") -> "Origin":
+        pointers = self.may | other.may, self.must | other.must, self.roots | other.roots
+        return Origin(*pointers, None, self.maybe | other.maybe, self.surely | other.surely, self.steps | other.steps)
+
+
+State = Mapping[Unit, Origin]
+_ANYTHING = Origin(roots=frozenset({_UNKNOWN}))
+
+
+def without_passing_promises(block: Block) -> Block:
+    """For operations that are to share a block with another trip's."""
+    return block.with_packets(
+        tuple(replace(op, region="") if op.region.endswith(ONE_TRIP) else op for op in packet)
+        for packet in block.packets
+    )
+
+
+def mark_accesses(routine: Routine, promises: Promises, symbols: Symbols) -> Routine:
+    restricts = any(hint.kind == "restrict" for block in promises for _, hint in block)
+    if symbols.program.ordinary and not (restricts or routine.volatile):
+        return routine
+    tracer = _Tracer(routine, promises, symbols)
+    at_entry = {u: Origin(roots=frozenset({u}), copy_of=r) for r in routine.registers for u in r.units}
+    at_entry |= dict.fromkeys(
+        tracer.stack, Origin(roots=tracer.stack, maybe=frozenset({_FRAME}), surely=frozenset({_FRAME}))
+    )
+    seeds: dict[int, State] = {index: at_entry for index, block in enumerate(routine.blocks) if block.entry}
+    for index, state in propagate(routine.successors, seeds, tracer.run, _join).items():
+        tracer.run(index, state)
+
+    def marked(op: Op) -> Op:
+        return replace(op, region=tracer.region(op) if restricts else "", observed=tracer.is_observed(op))
+
+    routine = routine.map_ops(lambda op: marked(op) if op.memory else op)
+    if len(seeds) > 1 or not restricts:
+        return routine
+    restricted = tuple(dict.fromkeys(tracer.at_entry()))
+    return routine.with_blocks(
+        replace(block, entry=block.entry and replace(block.entry, restricted=restricted)) for block in routine.blocks
+    )
+
+
+def _join(a: State, b: State) -> State:
+    return {unit: a.get(unit, _ANYTHING).join(b.get(unit, _ANYTHING)) for unit in a.keys() | b.keys()}
+
+
+class _Tracer:
+    def __init__(self, routine: Routine, promises: Promises, symbols: Symbols) -> None:
+        self.routine, self.promises, self.symbols = routine, promises, symbols
+        convention = symbols.program.machine.convention
+        self.stack, self.saved = units_of([convention.stack]), units_of(convention.saved)
+        loops = sorted(find_loops(routine), key=lambda loop: -len(loop.blocks))
+        innermost = (loop for loop in loops if not any(other.blocks < loop.blocks for other in loops))
+        self.repeated = {index for loop in innermost for index in loop.blocks}
+        self.stepping = {loop.header: stepping_units(routine, loop) for loop in loops if symbols.program.serial}
+        self.loop_of = {op: loop.header for loop in loops for i in loop.blocks for op in routine.blocks[i].ops}
+        self.addresses: dict[Op, Origin] = {}
+        self.pointers: dict[str, tuple[Item, Origin]] = {}  # each with what it was when it was restricted
+        self.escapes = False  # an address in the frame is stored or passed on
+
+    def run(self, index: int, arriving: State) -> State:
+        block, state = self.routine.blocks[index], dict(arriving)
+        if index in self.stepping:
+            for unit, was in arriving.items():
+                state[unit] = was._replace(
+                    steps=was.steps | {index} if unit in self.stepping[index] else was.steps - {index}
+                )
+        for number, packet in enumerate((*block.packets, ())):
+            for before, hint in self.promises[index]:
+                if before == number and hint.kind == "restrict":
+                    for item in hint.items:
+                        name = f"{item.name}@{index}.{number}" + ONE_TRIP * (index in self.repeated)
+                        self._restrict(name, item, state)
+            state |= self._changes(packet, state)
+        passed = (block.call.reads if block.call else NOTHING) | (block.exit.units if block.exit else NOTHING)
+        self.escapes |= any(_FRAME in state[u].maybe for u in (passed - self.stack - self.saved) & state.keys())
+        return state | dict.fromkeys(block.call.clobbers - self.stack if block.call else (), _ANYTHING)
+
+    def _changes(self, packet: Bundle, state: State) -> dict[Unit, Origin]:
+        changes: dict[Unit, Origin] = {}
+        for op in packet:
+            if op.memory:
+                self.addresses[op] = reduce(Origin.join, (self._origin(each.address, state) for each in op.memory))
+            for effect in op.effects:
+                if isinstance(effect, Store):
+                    self.escapes |= _FRAME in self._origin(effect.value, state).maybe
+                elif isinstance(effect, Write) and isinstance(effect.target, Read):
+                    if op.jump and effect.guard == op.jump.guard != TRUE and op.memory:
+                        continue  # part of a conditional return, which code that runs on never sees
+                    value = self._origin(effect.value, state)
+                    for unit in effect.target.register.units:
+                        sure = effect.guard == TRUE and unit not in changes
+                        changes[unit] = value if sure else value.join(changes.get(unit) or state.get(unit, _ANYTHING))
+        forwarded = (unit for op in packet if op.form.settings.store for unit in op.read_units - op.old_units)
+        self.escapes |= any(_FRAME in changes.get(unit, _ANYTHING).maybe for unit in forwarded)
+        return changes
+
+    def _restrict(self, name: str, item: Item, state: dict[Unit, Origin]) -> None:
+        for unit in item.register.units:
+            was = state.get(unit, _ANYTHING)
+            self.pointers[name] = item, was
+            state[unit] = was._replace(may=frozenset({name}), must=frozenset({name}), roots=frozenset())
+
+    def region(self, op: Op) -> str:
+        origin = self.addresses[op]
+        if len(origin.may) == 1 and origin.must == origin.may:
+            (name,) = origin.may
+            # A pointer computed from another restricted one stays within that one's memory.
+            return "" if self.pointers[name][1].may - {name} else name
+        tainted = {_UNKNOWN}.union(*(was.roots for _, was in self.pointers.values()))
+        return ELSEWHERE if not origin.may and tainted.isdisjoint(origin.roots) else ""
+
+    def is_observed(self, op: Op) -> bool:
+        origin = self.addresses[op]
+        if _VOLATILE in origin.maybe:
+            return True
+        private = _CONSTANT in origin.surely or (_FRAME in origin.surely and not self.escapes)
+        return not (private or origin.must or self.loop_of.get(op) in origin.steps or self.symbols.program.ordinary)
+
+    def at_entry(self) -> Iterator[Item]:
+        return (Item(item.name, was.copy_of) for item, was in self.pointers.values() if was.copy_of)
+
+    def _origin(self, node: Expr, state: State) -> Origin:
+        if isinstance(node, Read):
+            units = node.register.units
+            found = (
+                reduce(Origin.join, (_ANYTHING if node.new else state.get(u, _ANYTHING) for u in units))
+                if units
+                else Origin()
+            )
+            return found if self.routine.volatile.isdisjoint(units) else found._replace(maybe=found.maybe | {_VOLATILE})
+        if isinstance(node, Load):
+            return _ANYTHING if node.width >= node.address.width else Origin()
+        if isinstance(node, Symbolic):
+            added = {name for name, times in node.value.symbols if times > 0}
+            subtracted = {name for name, times in node.value.symbols if times < 0} - {HERE}
+            constant = len(added) == 1 and added <= self.symbols.constants and not subtracted
+            roots = frozenset(name for name, _ in node.value.symbols)
+            return Origin(roots=roots, surely=frozenset({_CONSTANT} if constant else ()))
+        if not isinstance(node, Apply) or not node.args:
+            return Origin()
+        parts = [self._origin(child, state) for child in node.args]
+        if node.op == "select":
+            return parts[1].join(parts[2])
+        combined = reduce(Origin.combine, parts, Origin())
+        if node.width == 1:
+            combined = combined._replace(maybe=frozenset())  # a comparison gives no address away
+        if node.op == "add":
+            return combined
+        offsets = node.op == "sub" and not (parts[1].may or parts[1].surely or _FRAME in parts[1].maybe)
+        steps = combined.steps if node.op in _SCALINGS else frozenset()
+        return combined if offsets else combined._replace(must=frozenset(), surely=frozenset(), steps=steps)

@@ -1,0 +1,187 @@
+"""The actual effects of routines that are called within their file and are not bound by the convention.
+
+Whatever such a callee's callers go on to read is live at its exits, whether it computes the value or only
+has to leave it alone. A call reads what is live at the callee's entry. Each fact feeds the
+other, so they grow together until nothing changes.
+
+A call that the convention does bind still keeps what the source visibly relies on: a callee in the file gets every
+register that it reads, and a register that the caller reads afterwards passes through the call.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from isa.assembly.program import Program
+from isa.machine import Machine, units_of
+from isa.values import NOTHING, Units, is_virtual
+from ppca.analysis.liveness import Liveness
+from ppca.ir.routine import Block, Routine, Summary
+
+
+def physical(units: Units) -> Units:
+    return frozenset(unit for unit in units if not is_virtual(unit))
+
+
+def written_by(routine: Routine) -> Units:
+    return NOTHING.union(*(op.written_units for op in routine.ops))
+
+
+def written_units(routine: Routine, machine: Machine) -> Units:
+    """The registers that running `routine` may change. A tail call may change what any call may."""
+    found = written_by(routine)
+    for block in routine.blocks:
+        found |= block.call.clobbers if block.call else NOTHING
+        if block.exit and block.exit.tail:
+            found |= machine.caller_saved | units_of(machine.convention.saved)
+    return physical(found)
+
+
+def callees(routine: Routine) -> list[str]:
+    called = [block.call.callee for block in routine.blocks if block.call and block.call.callee]
+    return called + [callee for block in routine.blocks if block.exit for callee in block.exit.callees]
+
+
+def with_clobbers(routine: Routine, clobbers: Mapping[str, Units]) -> Routine:
+    """Tell a routine's calls what their callees change."""
+
+    def informed(block: Block) -> Block:
+        if block.call and block.call.callee and block.call.callee in clobbers:
+            return replace(block, call=replace(block.call, clobbers=clobbers[block.call.callee]))
+        return block
+
+    return routine.with_blocks(map(informed, routine.blocks))
+
+
+def summarise_callees(routines: Sequence[Routine], machine: Machine) -> tuple[list[Routine], dict[str, Summary]]:
+    """The summaries are those of the callees that have their actual effects."""
+    home = {block.label: index for index, routine in enumerate(routines) for block in routine.blocks}
+    called_by = [dict.fromkeys(callee for block in routine.blocks for callee in block.callees) for routine in routines]
+    called = list(dict.fromkeys(callee for each in called_by for callee in each))
+    writes = dict.fromkeys(called, NOTHING)
+    while writes != (grown := {c: written_units(with_clobbers(routines[home[c]], writes), machine) for c in called}):
+        writes = grown
+    summaries = {callee: Summary(home[callee], writes[callee]) for callee in called}
+    finished, stale = (
+        list(routines),
+        {i for i, r in enumerate(routines) if called_by[i] or any(b.call for b in r.blocks)},
+    )
+    stale |= {summary.routine for summary in summaries.values()}
+    while stale:
+        index = min(stale)
+        stale.remove(index)
+        finished[index] = _keeping_over_calls(_inform(routines[index], index, summaries, machine), machine)
+        for callee, summary in _learn(finished[index], index, summaries, machine).items():
+            if summary.reads != summaries[callee].reads:
+                stale |= {caller for caller, each in enumerate(called_by) if callee in each}
+            if summary.wanted != summaries[callee].wanted:
+                stale.add(summary.routine)
+            summaries[callee] = summary
+    actual = {callee: summaries[callee] for routine in routines for callee in callees(routine)}
+    # Until a callee has been allocated, it may take any register that is free for the taking.
+    spare = {c: s.writes | (machine.caller_saved - s.wanted) for c, s in actual.items()}
+    return [with_clobbers(routine, spare) for routine in finished], actual
+
+
+def _wanted_of(index: int, summaries: Mapping[str, Summary]) -> Units:
+    return NOTHING.union(*(summary.wanted for summary in summaries.values() if summary.routine == index))
+
+
+def _inform(routine: Routine, index: int, summaries: Mapping[str, Summary], machine: Machine) -> Routine:
+    wanted = _wanted_of(index, summaries)
+    # A callee reads these to save them, so they are arguments only if the caller sets them.
+    unset = units_of(machine.convention.saved) - written_by(routine)
+
+    def informed(block: Block) -> Block:
+        call = block.call
+        if call and call.callee:
+            call = replace(call, reads=summaries[call.callee].reads, clobbers=summaries[call.callee].writes)
+        elif call and call.home:
+            call = call.reading(summaries[call.home].reads - unset)
+        passed_on = [summaries[callee].reads for callee in block.exit.callees] if block.exit else []
+        passed_on += (summaries[home].reads - unset for home in (block.exit.homes if block.exit else ()))
+        return replace(block, call=call).leaving(wanted.union(*passed_on))
+
+    return routine.with_blocks(map(informed, routine.blocks))
+
+
+def _keeping_over_calls(routine: Routine, machine: Machine) -> Routine:
+    """What the convention lets a call change, and the routine reads afterwards all the same, must reach the call."""
+    results = units_of([*machine.convention.results, machine.convention.link])
+
+    def is_bound(block: Block) -> bool:
+        return bool(block.call and block.call.certain and not block.call.callee)
+
+    if not any(map(is_bound, routine.blocks)):
+        return routine
+    transparent = (
+        replace(b, call=replace(b.call, clobbers=b.call.clobbers & results)) if b.call and is_bound(b) else b
+        for b in routine.blocks
+    )
+    liveness = Liveness(routine.with_blocks(transparent))
+    return routine.with_blocks(
+        replace(block, call=block.call.reading(_live_after_call(liveness, number) & block.call.clobbers - results))
+        if block.call and is_bound(block)
+        else block
+        for number, block in enumerate(routine.blocks)
+    )
+
+
+def _live_after_call(liveness: Liveness, number: int) -> Units:
+    block = liveness.routine.blocks[number]
+    return liveness.live_out[number] | block.locked | (block.exit.units if block.exit else NOTHING)
+
+
+def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary], machine: Machine) -> dict[str, Summary]:
+    liveness, learnt = Liveness(routine), dict[str, Summary]()
+    results = units_of(machine.convention.results)
+
+    def want(callee: str, units: Units) -> None:
+        summary = learnt.get(callee, summaries[callee])
+        learnt[callee] = replace(summary, wanted=summary.wanted | physical(units))
+
+    for number, block in enumerate(routine.blocks):
+        if block.call and block.call.callee:
+            want(block.call.callee, _live_after_call(liveness, number))
+        elif block.call and block.call.home:
+            want(block.call.home, _live_after_call(liveness, number) & block.call.clobbers - results)
+        for callee in block.exit.callees + block.exit.homes if block.exit else ():
+            want(callee, _wanted_of(index, summaries))
+    for callee, summary in summaries.items():
+        if summary.routine == index:
+            narrow = _returning_only(routine, summary.writes)
+            reads = physical(Liveness(narrow).live_in[routine.position[callee]])
+            returns = [physical(block.exit.units) for block in narrow.blocks if block.exit and not block.exit.tail]
+            made = frozenset.intersection(*returns) if returns else summary.wanted & summary.writes
+            learnt[callee] = replace(learnt.get(callee, summary), reads=summary.reads | reads, results=made)
+    return learnt
+
+
+def _returning_only(routine: Routine, writes: Units) -> Routine:
+    """What merely passes through a routine is no input of it."""
+    return routine.with_blocks(
+        replace(block, exit=replace(block.exit, implied=block.exit.implied & writes))
+        if block.exit and not block.exit.tail
+        else block
+        for block in routine.blocks
+    )
+
+
+def with_handlers(routines: Sequence[Routine], program: Program) -> list[Routine]:
+    """Control may go from any marker to any other, and from a call to a landing pad with the callee-saved registers."""
+    machine = program.machine
+    marked = [routine for routine in routines if any(block.marked for block in routine.blocks)]
+    watched = frozenset(machine.widths)
+    if program.serial:  # its variables need the registers that no handler reads
+        lives = (zip(routine.blocks, Liveness(routine).live_in, strict=True) for routine in marked)
+        watched = physical(NOTHING.union(*(live for each in lives for block, live in each if block.marked)))
+
+    def informed(routine: Routine) -> Routine:
+        written = written_by(routine)
+        saved = units_of(machine.convention.saved) & written
+        kept = watched & (written | units_of(machine.convention.arguments)) if program.serial else watched
+        return routine.with_blocks(
+            replace(block, call=block.call and block.call.reading(saved), watched=kept if block.marked else NOTHING)
+            for block in routine.blocks
+        )
+
+    return [informed(routine) if routine in marked else routine for routine in routines]

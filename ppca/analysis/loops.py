@@ -1,0 +1,44 @@
+"""Loops, found from the flow alone, whatever closes them."""
+
+from typing import NamedTuple
+
+from ppca.ir.graphs import post_order, reachable
+from ppca.ir.routine import Routine
+
+
+class Loop(NamedTuple):
+    header: int
+    blocks: frozenset[int]
+
+
+def find_loops(routine: Routine) -> list[Loop]:
+    """One loop for each block that a depth-first search comes back to, in the order of the file."""
+    loops = []
+    for header, latches in sorted(_back_edges(routine).items()):
+        body = {header} | reachable(routine.predecessors, latches - {header}, fence=[header])
+        loops.append(Loop(header, frozenset(body & reachable(routine.successors, [header]))))
+    return loops
+
+
+def loop_depths(routine: Routine) -> list[int]:
+    depths = [0] * len(routine.blocks)
+    for loop in find_loops(routine):
+        for index in loop.blocks:
+            depths[index] += 1
+    return depths
+
+
+def weights(routine: Routine) -> list[int]:
+    """A guess at how often each block runs."""
+    return [16 ** min(depth, 6) for depth in loop_depths(routine)]
+
+
+def _back_edges(routine: Routine) -> dict[int, set[int]]:
+    entries = [index for index, block in enumerate(routine.blocks) if block.entry]
+    finished = {index: time for time, index in enumerate(post_order(routine.successors, entries))}
+    latches: dict[int, set[int]] = {}
+    for index, time in finished.items():
+        for successor in routine.successors[index]:
+            if finished[successor] >= time:
+                latches.setdefault(successor, set()).add(index)
+    return latches

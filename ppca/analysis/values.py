@@ -1,0 +1,179 @@
+"""What every register holds throughout a routine, as a sum of unknowns, and what its branches establish.
+
+One sweep in reverse post-order numbers the values. An unknown is a `Definition`: a result that is no sum,
+or a meeting of different values. Whatever a loop writes is a new unknown at its header, so an induction
+variable is a unit that comes round as that unknown plus a constant.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from isa.forms import Op
+from isa.machine import Machine
+from isa.select.conditions import as_tests, split_test, through
+from isa.semantics import OPERATORS, Apply, Expr, Read, signed, walk
+from isa.values import NOTHING, Unit, Units
+from ppca.analysis.addresses import Addresses, Sum
+from ppca.analysis.loops import Loop, find_loops
+from ppca.ir.graphs import post_order
+from ppca.ir.routine import Block, Bundle, Routine
+
+State = Mapping[Unit, Sum]
+ON_ARRIVAL = -1
+
+
+class Definition(NamedTuple):
+    block: int
+    packet: int
+    unit: Unit
+
+
+class Comparison(NamedTuple):
+    relation: str
+    left: Sum
+    right: Sum
+    holds: bool = True
+
+    def negated(self) -> "Comparison":
+        return self._replace(holds=not self.holds)
+
+    def verdict(self, word: int) -> bool | None:
+        """Whether it is true, where that does not depend on the unknowns."""
+        if self.left != self.right and (self.left.terms or self.right.terms):
+            return None
+        sides = (side.constant % (1 << word) for side in (self.left, self.right))
+        return bool(OPERATORS[self.relation](word, *sides)) == self.holds
+
+
+class Tracker(Addresses):
+    """Follows all values through packets, from a given state."""
+
+    def __init__(self, state: State, word: int) -> None:
+        super().__init__(())
+        self.values, self.word = dict(state), word
+
+    def value(self, unit: Unit) -> Sum:
+        return self.values.get(unit) or Sum.unknown(unit)
+
+    def run(self, packet: Bundle, block: int, number: int) -> None:
+        changes: dict[Unit, Sum] = {}
+        for op in packet:
+            words = {a.register.units[0] for a in op.writes if a.register.width == self.word and a.register.units}
+            known = self.results(op) if words else {}
+            for unit in op.written_units:
+                value = known.get(unit) if unit in words and unit not in changes else None
+                changes[unit] = wrapped(value, self.word) if value else _defined(block, number, unit)
+        self.values |= changes
+
+
+def wrapped(value: Sum, word: int) -> Sum:
+    return value._replace(constant=signed(value.constant % (1 << word), word))
+
+
+def _defined(block: int, packet: int, unit: Unit) -> Sum:
+    return Sum.unknown(Definition(block, packet, unit))
+
+
+def written_in(block: Block) -> Units:
+    return NOTHING.union(*(op.written_units for op in block.ops), block.call.clobbers if block.call else ())
+
+
+def has_one_entry(routine: Routine, loop: Loop) -> bool:
+    return all(
+        loop.blocks.issuperset(routine.predecessors[index]) and not routine.blocks[index].entry
+        for index in loop.blocks - {loop.header}
+    )
+
+
+class Values:
+    def __init__(self, routine: Routine, machine: Machine) -> None:
+        self.routine, self.word, self.nop = routine, machine.word, machine.packing.nop
+        self.entering: dict[int, State] = {}
+        self.leaving: dict[int, State] = {}
+        self._passed: dict[int, frozenset[tuple[int, int]]] = {}  # the edges on every path to a block
+        self._loops = {loop.header: loop for loop in find_loops(routine)}
+        entries = [index for index, block in enumerate(routine.blocks) if block.entry]
+        for index in reversed(list(post_order(routine.successors, entries))):
+            self._arrive(index)
+            block = routine.blocks[index]
+            clobbered = block.call.clobbers if block.call else NOTHING
+            self.leaving[index] = self.before(index, len(block.packets)).values | {
+                unit: _defined(index, len(block.packets), unit) for unit in clobbered
+            }
+
+    def before(self, index: int, packet: int) -> Tracker:
+        tracker = Tracker(self.entering[index], self.word)
+        for number, each in enumerate(self.routine.blocks[index].packets[:packet]):
+            tracker.run(each, index, number)
+        return tracker
+
+    def arriving(self, loop: Loop) -> Tracker:
+        """The values with which `loop` starts. Where its ways in differ, they are those of its header."""
+        outside = (index for index in self.routine.predecessors[loop.header] if index not in loop.blocks)
+        return Tracker(self._meet(loop.header, [each for each in outside if each in self.leaving]), self.word)
+
+    def _arrive(self, index: int) -> None:
+        routine, loop = self.routine, self._loops.get(index)
+        earlier = [before for before in routine.predecessors[index] if before in self.leaving]
+        state = self._meet(index, earlier)
+        ways = [self._passed[before] | {(before, index)} for before in earlier]
+        orderly = loop is None or has_one_entry(routine, loop)
+        if loop:
+            scope = loop.blocks if orderly else range(len(routine.blocks))
+            changing = NOTHING.union(*(written_in(routine.blocks[each]) for each in scope))
+            state |= {unit: _defined(index, ON_ARRIVAL, unit) for unit in changing}
+        self.entering[index] = state
+        sure = orderly and not self._is_open(index)
+        self._passed[index] = frozenset.intersection(*ways) if sure else frozenset()
+
+    def _is_open(self, index: int) -> bool:
+        """Can control come there by a way that the routine does not show?"""
+        return bool(self.routine.blocks[index].entry) or self.routine.blocks[index].marked
+
+    def _meet(self, index: int, sources: list[int]) -> dict[Unit, Sum]:
+        states = [self.leaving[source] for source in sources]
+        first, *others = [*states, {}] if self._is_open(index) or not states else states
+        differing = {unit for other in others for unit, _ in first.items() ^ other.items()}
+        return {**first, **{unit: _defined(index, ON_ARRIVAL, unit) for unit in differing}}
+
+    def facts(self, index: int) -> Iterator[Comparison]:
+        """What the branches on every way into a block have established."""
+        for source, target in sorted(self._passed[index]):
+            if self.routine.blocks[source].falls and len(self.routine.successors[source]) == 2:
+                for taken in self.readings(source):
+                    yield taken.negated() if target == source + 1 else taken
+
+    def readings(self, index: int) -> Iterator[Comparison]:
+        """When a block's only jump is taken: in terms of what it reads, then of what that came from."""
+        block = self.routine.blocks[index]
+        branch, *others = block.terminators or [self.nop]
+        if branch.jump is None or others or block.call or block.exit:
+            return
+        guard = branch.jump.guard
+        number = next(number for number, packet in enumerate(block.packets) if branch in packet)
+        yield from self._comparison(guard, index, number)
+        if found := setter_of(guard, block, number):
+            yield from self._comparison(through(guard, found[0]), index, found[1])
+
+    def _comparison(self, guard: Expr, index: int, packet: int) -> Iterator[Comparison]:
+        tracker = self.before(index, packet)
+        for comparison, holds in map(split_test, as_tests(guard, self.word)):
+            assert isinstance(comparison, Apply)
+            left, right = map(tracker.sum_of, comparison.args)
+            if left and right:
+                yield Comparison(comparison.op, wrapped(left, self.word), wrapped(right, self.word), holds)
+
+
+def setter_of(guard: Expr, block: Block, packet: int) -> tuple[Op, int] | None:
+    """The one operation of `block` that surely writes all that a guard in `packet` reads, and its packet."""
+    reads = [node for node in walk(guard) if isinstance(node, Read)]
+    units = NOTHING.union(*(read.register.units for read in reads))
+    if len({read.new for read in reads}) != 1:
+        return None
+    for number in reversed(range(packet + reads[0].new)):
+        if writers := [op for op in block.packets[number] if op.written_units & units]:
+            setter = writers[0]
+            sure = len(writers) == 1 and not setter.form.settings.conditional and units <= setter.killed_units
+            whole = {read.register for read in reads} <= {access.register for access in setter.writes}
+            return (setter, number) if sure and whole else None
+    return None

@@ -1,0 +1,1 @@
+"""Graph colouring that knows no machine."""

@@ -1,1 +1,0 @@
-"""Tools for processor designers: comparing machines and finding custom instructions."""

@@ -1,0 +1,1 @@
+"""Options, the pass tables, the pass manager, and one build."""

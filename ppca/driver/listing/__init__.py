@@ -1,0 +1,1 @@
+"""The figures and comments with which an output explains itself."""

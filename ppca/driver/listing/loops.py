@@ -1,0 +1,108 @@
+"""Each inner loop of a finished routine against its bounds."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache
+from math import ceil
+from typing import Any
+
+from isa.diagnostics import counted
+from ppca.analysis.liveness import Liveness
+from ppca.analysis.loops import Loop, find_loops
+from ppca.ir.context import Context
+from ppca.ir.graphs import post_order
+from ppca.ir.routine import LoopFacts, Routine
+from ppca.schedule.modulo.feedback import facts_of, number
+from ppca.schedule.modulo.graph import LoopGraph, Style
+from ppca.schedule.timing import block_cycles
+
+Description = dict[str, Any]
+
+
+def describe_loops(routine: Routine, context: Context) -> list[Description]:
+    return [description for _, description in inner_loops(routine, context)]
+
+
+def inner_loops(routine: Routine, context: Context) -> Iterator[tuple[Loop, Description]]:
+    """A loop of several blocks is given the cycles of its longest way round."""
+    loops = find_loops(routine)
+    inner = [
+        loop
+        for loop in loops
+        if not routine.blocks[loop.header].cold and not any(other.blocks < loop.blocks for other in loops)
+    ]
+    cycles = block_cycles(routine, context.machine) if inner else []
+    liveness = cache(lambda: Liveness(routine))
+    for loop in inner:
+        facts = routine.blocks[loop.header].facts or _facts(liveness(), loop, context)
+        per_iteration = Fraction(_longest_way(routine, loop, cycles), facts.iterations)
+        yield loop, _describe(_with_source_names(facts, routine, loop), per_iteration)
+
+
+def _with_source_names(facts: LoopFacts, routine: Routine, loop: Loop) -> LoopFacts:
+    """A variable that already had its register is found among the names on the recurrence's lines."""
+    places = (op.at for index in loop.blocks for op in routine.blocks[index].ops if op.at)
+    words = {word for at in places if at.line in facts.lines for word in re.findall(r"[\w$]+", at.text)}
+    names = {register.name: name for name, register in reversed(routine.allocation) if name in words}
+    return replace(facts, variables=tuple(dict.fromkeys(names.get(each, each) for each in facts.variables)))
+
+
+def _longest_way(routine: Routine, loop: Loop, cycles: list[int]) -> int:
+    onward = [[s for s in each if s in loop.blocks and s != loop.header] for each in routine.successors]
+    longest: dict[int, int] = {}
+    for index in post_order(onward, [loop.header]):
+        longest[index] = cycles[index] + max((longest.get(s, 0) for s in onward[index]), default=0)
+    return longest[loop.header]
+
+
+def _facts(liveness: Liveness, loop: Loop, context: Context) -> LoopFacts:
+    """Of a loop of several blocks, only the first surely runs, and what it carries is not known."""
+    block, nop = liveness.routine.blocks[loop.header], context.machine.packing.nop.form
+    packets = [
+        tuple(op for op in packet if op.form is not nop and not op.form.settings.closer) for packet in block.packets
+    ]
+    facts = facts_of(LoopGraph(context, packets, liveness.live_out[loop.header], Style(keep_copies=True)), block.label)
+    if len(loop.blocks) == 1 and not block.call:
+        # The pipeliner has left it, and a branch that has to be tested in every trip is not unrolled.
+        settled = context.options.level in ("2", "3") and not any(op.form.settings.closer for op in block.ops)
+        return replace(facts, shortest_pass=ceil(max(facts.resource, facts.recurrence))) if settled else facts
+    advice = "only a loop of one block, without calls, is pipelined"
+    return replace(facts, recurrence=Fraction(0), variables=(), lines=(), advice=advice)
+
+
+def _describe(facts: LoopFacts, cycles: Fraction) -> Description:
+    unbeaten = cycles <= max(facts.resource, facts.recurrence, facts.proved, Fraction(1))
+    only_as_unrolled = not unbeaten and cycles * facts.iterations <= facts.shortest_pass
+    return {
+        "label": facts.label,
+        "cycles_per_iteration": number(cycles),
+        "resource_bound": number(facts.resource),
+        "recurrence_bound": number(facts.recurrence),
+        "optimal": unbeaten or only_as_unrolled,
+        "only_at_this_unrolling": only_as_unrolled,
+        "busiest": facts.busiest,
+        "recurrence": {"variables": list(facts.variables), "lines": list(facts.lines)},
+        "stages": facts.stages,
+        "unrolling": facts.iterations,
+        "failed": [{"cycles": number(each), "why": why} for each, why in facts.failures if each < cycles],
+        "advice": facts.advice,
+    }
+
+
+def loop_lines(loop: Description) -> Iterator[str]:
+    """The same in words, for the listing and the terminal."""
+    verdict = "optimal under the model" if loop["optimal"] else "not proved optimal"
+    verdict += " at this unrolling" * loop["only_at_this_unrolling"]
+    shape = [counted(loop["cycles_per_iteration"], "cycle") + " per iteration"]
+    shape += [f"{loop['stages']} stages"] * (loop["stages"] > 1)
+    shape += [f"unrolled {loop['unrolling']} times"] * (loop["unrolling"] > 1)
+    yield f"loop {loop['label']}: {', '.join(shape)}; {verdict}"
+    yield f"  resource bound {loop['resource_bound']} ({loop['busiest']})"
+    if variables := loop["recurrence"]["variables"]:
+        lines = loop["recurrence"]["lines"]
+        place = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+        yield f"  recurrence bound {loop['recurrence_bound']} ({', '.join(variables)}; at {place})"
+    yield from (f"  not in {counted(each['cycles'], 'cycle')}: {each['why']}" for each in loop["failed"])
+    yield f"  {loop['advice']}"

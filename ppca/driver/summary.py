@@ -1,0 +1,43 @@
+"""The report of a build, as the dictionary that `--report` writes. Keys may be added, never removed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from isa.assembly.layout import link
+from isa.assembly.program import Program
+from ppca.check.verify import Checks
+from ppca.driver.listing.blocks import measure_blocks
+from ppca.driver.listing.loops import describe_loops
+from ppca.driver.listing.registers import count_registers
+from ppca.ir.context import Context
+from ppca.ir.routine import Routine
+
+Json = dict[str, Any]
+
+
+def summarise(
+    output: Program, routines: Sequence[Routine], untouched: Sequence[bool], checks: Checks, context: Context
+) -> Json:
+    image = link([output])
+    return {
+        "target": context.machine.name,
+        "level": context.options.level,
+        "text_bytes": image.text_bytes,
+        "data_bytes": image.data_bytes,
+        "checks": {"proof": str(checks.proof), "simulation": str(checks.simulation)},
+        "routines": [_routine(r, skipped, context) for r, skipped in zip(routines, untouched, strict=True)],
+    }
+
+
+def _routine(routine: Routine, untouched: bool, context: Context) -> Json:
+    packets = [packet for block in routine.blocks for packet in block.packets]
+    return {
+        "name": routine.name,
+        "optimized": not untouched,
+        "packets": len(packets),
+        "bytes": sum(map(context.machine.packing.size, packets)),
+        "registers": count_registers(routine, context),
+        "variables": [{"name": name, "register": register.name} for name, register in routine.allocation],
+        "blocks": [] if untouched else [figures._asdict() for figures in measure_blocks(routine, context)],
+        "loops": [] if untouched else describe_loops(routine, context),
+    }

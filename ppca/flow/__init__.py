@@ -1,1 +1,0 @@
-"""Blocks, liveness, live ranges, loops and dependences."""

@@ -1,0 +1,105 @@
+"""From routines back to the statements of the programmer's file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from isa.assembly.program import Hint, Item, Label, Packet, Statement
+from isa.forms import Op
+from isa.machine import Machine
+from isa.semantics import Read, walk
+from isa.values import Register, Unit
+from ppca.ir.lines import with_line_directives
+from ppca.ir.routine import Block, Port, Routine
+from ppca.ir.symbols import symbols_of
+
+
+def emit_routine(routine: Routine, machine: Machine, remarks: Sequence[Sequence[Statement]] = ()) -> list[Statement]:
+    """`remarks` has, for each block, what to print between its labels and its code."""
+    named = {name for op in routine.ops for name in symbols_of(op)}
+    named |= {target for block in routine.blocks if _has_flow_hint(block) for target in block.targets}
+    statements: list[Statement] = []
+    for index, block in enumerate(routine.blocks):
+        statements += _header(block, named)
+        statements += _volatile(routine) if routine.volatile and not index else ()
+        statements += remarks[index] if remarks else ()
+        statements += _code(block, machine)
+        statements += _footer(block)
+    return list(with_line_directives(statements))
+
+
+def _header(block: Block, named: set[str]) -> Iterator[Statement]:
+    for statement in block.header:
+        if block.entry and isinstance(statement, Hint) and statement.kind == "entry":
+            statement = replace(statement, items=block.entry.items)
+        yield statement
+    if block.label in named and not any(isinstance(s, Label) and s.name == block.label for s in block.header):
+        yield Label(block.label)
+    if block.entry and block.entry.restricted:
+        yield Hint("restrict", block.entry.restricted)
+
+
+def _volatile(routine: Routine) -> Iterator[Statement]:
+    """For a later build of this output, whose pointers have other names than the source's."""
+    addresses = walk(*(access.address for op in routine.ops if op.observed for access in op.memory))
+    if pointers := dict.fromkeys(n.register for n in addresses if isinstance(n, Read) and n.register.kind):
+        yield Hint("volatile", tuple(Item(register.name, register) for register in pointers))
+
+
+def _code(block: Block, machine: Machine) -> Iterator[Statement]:
+    unwritten = {controller.closer.form for controller in machine.controllers if controller.end}
+    # An exit belongs to the packet before it, so a block that leaves needs one.
+    packets = block.packets or ([] if block.falls else [(Op(machine.packing.nop.form),)])
+    for number, packet in enumerate(packets, 1):
+        if number == len(packets):
+            yield from map(Label, block.end_labels)
+        ops = tuple(op for op in packet if op.form not in unwritten)
+        slots = max((op.form.settings.delay for op in ops if op.form.transfers_control), default=0)
+        yield Packet(ops, ops[0].at, slots)
+
+
+def _has_flow_hint(block: Block) -> bool:
+    return any(isinstance(statement, Hint) for statement in block.footer)
+
+
+def _footer(block: Block) -> Iterator[Statement]:
+    if _has_flow_hint(block) and block.targets:
+        yield Hint("cjump" if block.falls else "ujump", words=block.targets)
+    if block.exit and block.exit.hint:
+        yield replace(block.exit.hint, items=block.exit.items)
+    yield from (statement for statement in block.footer if not isinstance(statement, Hint))
+
+
+def declare_variables(routine: Routine, machine: Machine, taken: set[str]) -> tuple[Routine, list[Hint]]:
+    """Name each variable that is left apart from all in `taken`, so that the routine can be read again."""
+    if not routine.symbolic:
+        return routine, []
+    spelled: dict[tuple[Unit, ...], Register] = {}
+    declarations = []
+    for register in sorted((r for r in routine.registers if r.virtual), key=lambda r: -len(r.units)):
+        if register.units not in spelled:
+            stem = register.name.replace(".", "_").replace(":", "_")
+            variable = register._replace(name=unused_name(stem, taken))
+            spelled[register.units] = variable
+            if len(register.units) == 2:
+                spelled |= {half.units: half for half in machine.halves(variable)}
+            declarations.append(Hint("reg", (Item(variable.name, variable),), (variable.kind,)))
+
+    def respelled(op: Op) -> Op:
+        return op.with_args(spelled.get(a.units, a) if isinstance(a, Register) else a for a in op.args)
+
+    def items(listed: Iterable[Item]) -> tuple[Item, ...]:
+        found = ((item, spelled.get(item.register.units)) for item in listed)
+        return tuple(item._replace(register=variable) if variable else item for item, variable in found)
+
+    def port(each: Port | None) -> Port | None:
+        return each and replace(each, items=items(each.items), restricted=items(each.restricted))
+
+    blocks = (replace(b, entry=port(b.entry), exit=port(b.exit)) for b in routine.map_ops(respelled).blocks)
+    return routine.with_blocks(blocks), declarations
+
+
+def unused_name(stem: str, taken: set[str]) -> str:
+    """`stem`, or else `stem_2` and so on. The name is added to `taken`."""
+    name = next(n for n in (stem, *(f"{stem}_{i}" for i in range(2, len(taken) + 3))) if n not in taken)
+    taken.add(name)
+    return name

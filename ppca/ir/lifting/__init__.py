@@ -1,0 +1,1 @@
+"""Cut a program into basic blocks, and find the edges, calls and exits between them."""

@@ -1,1 +1,0 @@
-"""Software pipelining of counted loops, by modulo scheduling."""

@@ -1,0 +1,1 @@
+"""The transformations, a module or a folder for each."""

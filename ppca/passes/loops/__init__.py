@@ -1,0 +1,1 @@
+"""Edits that the loop passes share."""

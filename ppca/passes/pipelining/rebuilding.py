@@ -1,0 +1,194 @@
+"""Put a plan in the place of a counted loop, with the loop as it was for the trips that the plan leaves.
+
+    guard:     too few trips, or an unknown count?  go to `serial`
+    prologue, kernel (once for each whole period), epilogue
+               nothing left over?                   go to `after`
+    serial:    the source's loop, for all trips or for those left over
+
+So no operation ever runs that the source would not run. What constants or `.trip` rule out is left out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from isa.assembly.program import Comment, Hint, Item
+from isa.forms import Op
+from isa.machine import Controller
+from isa.semantics import FALSE, TRUE, Const, Expr, Read, apply, const, equal, negate, plus
+from ppca.analysis.liveness import Liveness, packet_step
+from ppca.analysis.loops import loop_depths
+from ppca.ir.builder import Emitter
+from ppca.ir.context import Context
+from ppca.ir.editing import appended, without
+from ppca.ir.routine import Block, Bundle, LoopFacts, Port, Routine, Trip
+from ppca.passes.loops.controllers import install
+from ppca.passes.loops.counting import CountedLoop
+from ppca.passes.pipelining.expansion import Expansion
+from ppca.passes.pipelining.planning import Demand, Plan, Planner
+from ppca.schedule.hazards import pad_hazards
+from ppca.schedule.list.compaction import compact_blocks
+from ppca.schedule.modulo.feedback import facts_of
+from ppca.schedule.timing import block_cycles
+
+# Where nothing says how often a loop runs: short inside another loop, and otherwise long. Round counts are
+# the likeliest, and the others keep a plan from leaning on that.
+NESTED_TRIPS = (16, 32, 32, 64, 23, 30)
+OUTERMOST_TRIPS = (256, 1024, 251, 254)
+
+
+class Rebuilder:
+    def __init__(self, routine: Routine, counted: CountedLoop, context: Context) -> None:
+        self.routine, self.counted, self.context, self.machine = routine, counted, context, context.machine
+        self.index = counted.latch
+        self.block, liveness = routine.blocks[self.index], Liveness(routine)
+        self.live_in, self.live_after = liveness.live_in[self.index], liveness.live_in[self.index + 1]
+        constant = counted.constant
+        self.trip = Trip(constant, constant, constant) if constant else self.block.trip or Trip()
+        nops = [op for op in self.block.ops if op.form is self.machine.packing.nop.form]
+        self.body = self._without_control(without(self.block, [counted.closing, *nops]))
+
+    def _without_control(self, body: Block) -> Block:
+        """Drop the comparison that only the closing branch reads."""
+        live, unread = self.live_in | self.live_after, list[Op]()
+        for packet in reversed(body.packets):
+            dead = [
+                op for op in packet if not (op.memory or op.form.settings.defines) and live.isdisjoint(op.written_units)
+            ]
+            unread += dead if not any(op.form.settings.new or op.form.settings.inseparable for op in packet) else ()
+            live = packet_step(tuple(op for op in packet if op not in unread)).live_before(live)
+        return without(body, unread)
+
+    def demand(self) -> Demand:
+        held = (r for r in self.routine.registers if r.virtual and self.live_in.issuperset(r.units))
+        entry = Port(tuple(Item(register.name, register) for register in held), self.live_in)
+        alone = replace(self.block, entry=entry, exit=None, header=())
+        after = Block("", (), falls=False, exit=Port(implied=self.live_after))
+        serial = pad_hazards(compact_blocks(Routine("", (alone, after)), self.context), self.context)
+        usual = NESTED_TRIPS if loop_depths(self.routine)[self.index] > 1 else OUTERMOST_TRIPS
+        least, most, multiple = self.trip
+        trips = [max(least, min(count, most or count) // multiple * multiple) for count in usual]
+        closing = 0 if self.counted.controller else 1 + self.counted.closing.form.settings.delay
+        live_out = self.live_in | self.live_after
+        return Demand(
+            self.body.packets,
+            live_out,
+            self.block.locked,
+            block_cycles(serial, self.machine)[0],
+            closing,
+            trips,
+        )
+
+    def facts(self, planner: Planner, replicas: int = 1) -> LoopFacts:
+        """Replicas share their steps, which lowers the bounds."""
+        return facts_of(planner.freest_graph(replicas), self.block.label, planner.failures, replicas)
+
+    def _left_over(self, plan: Plan) -> int | None:
+        """How many trips the serial loop gets after the kernel, if that is always the same."""
+        least, most, multiple = self.trip
+        known = least == most or multiple % plan.period == 0
+        return ((least if least == most else 0) - plan.filling) % plan.period if known else None
+
+    def build(self, plan: Plan) -> Routine:
+        """The kernel is the block whose facts bear the loop's label. The rest of them is the caller's to fill in."""
+        counted, block, word = self.counted, self.block, self.machine.word
+        left_over, stem = self._left_over(plan), self.routine.fresh_label(block.label)
+        guards = [*counted.count.exceptions]
+        guards += [counted.fewer_than(plan.filling + plan.period)] * (self.trip.least < plan.filling + plan.period)
+        has_serial = bool(guards) or left_over != 0
+        way = _Way(
+            Emitter(self.routine, self.machine, self.live_in | self.live_after, counted.closing.at),
+            stem,
+            self.routine.blocks[self.index - 1],
+        )
+        emitter, serial_start = way.emitter, f"{stem}_rest" if counted.controller else block.label
+
+        piped = counted.trips(less=plan.filling)
+        if plan.period > 1 and not isinstance(piped, Const) and left_over is None:
+            piped = Read(emitter.hold(piped, "trips"))
+        shift = const(plan.period.bit_length() - 1, word)
+        passes = _held(emitter, apply("lsr", (piped, shift), word) if plan.period > 1 else piped, "passes")
+        remainder = (
+            apply("and", (piped, const(plan.period - 1, word)), word) if left_over is None else const(left_over, word)
+        )
+        remainder = _held(emitter, remainder, "rest")
+        serial_trips = Read(emitter.hold(counted.trips(), "trips")) if guards and counted.controller else remainder
+        for test in guards:
+            way.branch(test, serial_start)
+        if isinstance(serial_trips, Read) and serial_trips != remainder and left_over != 0:
+            emitter.assign(serial_trips.register, remainder)
+
+        needed_after = self.live_after if left_over == 0 else self.live_in | self.live_after
+        code = Expansion(plan.graph, plan.schedule, plan.unrolling, stem).code(self.live_in, needed_after)
+        kernel = replace(self._loop_block(code.kernel), facts=LoopFacts(block.label))
+        if has_serial and not counted.controller:
+            kernel = replace(kernel, label=f"{stem}_kernel", header=())
+        elif not has_serial:
+            dropped = (comment for op in plan.graph.values.copies for comment in op.comments)
+            kernel = replace(kernel, header=(*kernel.header, *map(Comment, dropped)))
+        way.add(code.prologue)
+        way.loop(kernel, counted.controller, passes)
+        way.add(code.epilogue)
+        if has_serial:
+            way.branch(equal(remainder, const(0, word)), self.routine.blocks[self.index + 1].label)
+            self._add_serial(way, serial_trips)
+        blocks = self.routine.blocks
+        return self.routine.with_blocks((*blocks[: self.index - 1], *way.finish(), *blocks[self.index + 1 :]))
+
+    def _loop_block(self, packets: Sequence[Bundle]) -> Block:
+        """`.trip` speaks of the source's loop, and of none that is written here."""
+        block = self.block
+        header = tuple(s for s in block.header if not (isinstance(s, Hint) and s.kind == "trip"))
+        footer = tuple(statement for statement in block.footer if not isinstance(statement, Hint))
+        return replace(block.with_packets(packets), header=header, footer=footer, trip=None)
+
+    def _add_serial(self, way: "_Way", trips: Expr) -> None:
+        serial = replace(self._loop_block(self.block.packets), cold=True)
+        if self.counted.controller:
+            way.start(f"{way.stem}_rest")
+            serial = replace(serial, label=f"{way.stem}_serial", header=(), footer=())
+            way.loop(serial, self.counted.controller, trips)
+        else:
+            way.blocks.append(serial)
+
+
+def _held(emitter: Emitter, value: Expr, name: str) -> Expr:
+    return value if isinstance(value, Const) else Read(emitter.hold(value, name))
+
+
+class _Way:
+    """Blocks written one after another, each falling into the next."""
+
+    def __init__(self, emitter: Emitter, stem: str, first: Block) -> None:
+        self.emitter, self.stem, self.blocks, self.locked = emitter, stem, [first], first.locked
+
+    def start(self, label: str | None = None) -> None:
+        self.add(())
+        self.blocks.append(Block(label or f"{self.stem}_{len(self.blocks)}", (), locked=self.locked))
+
+    def add(self, packets: Sequence[Bundle]) -> None:
+        self.blocks[-1] = appended(self.blocks[-1], (*self.emitter.take(), *packets))
+
+    def branch(self, test: Expr, label: str) -> None:
+        if test != FALSE:
+            self.emitter.branch(test, label)
+            self.blocks[-1] = replace(self.blocks[-1], targets=(label,), falls=test != TRUE)
+            self.start()
+
+    def loop(self, body: Block, controller: Controller | None, passes: Expr) -> None:
+        if controller:
+            (body,) = install(self.emitter, controller, passes, [body])
+            self.add(())
+        else:
+            counter = Read(self.emitter.hold(passes, "passes"))
+            self.add(())
+            self.emitter.assign(counter.register, plus(counter, -1))
+            self.emitter.branch(negate(equal(counter, const(0, counter.width))), body.label)
+            body = replace(appended(body, self.emitter.take()), targets=(body.label,))
+        self.blocks.append(body)
+        self.start()
+
+    def finish(self) -> list[Block]:
+        """Without the blocks that stayed empty, and that nothing jumps to."""
+        targets = {target for block in self.blocks for target in block.targets}
+        first, *rest = self.blocks
+        return [first, *(block for block in rest if block.packets or block.label in targets)]

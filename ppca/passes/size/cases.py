@@ -1,0 +1,104 @@
+"""The code of a switch's case as a region: the blocks that only it reaches, and then some that it shares."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from isa.semantics import Symbolic
+from ppca.ir.routine import Routine
+from ppca.passes.size.regions import Region
+from ppca.passes.size.sizes import labels_of
+from ppca.passes.size.splicing import aimed
+from ppca.passes.size.steps import Line, Step
+from ppca.passes.size.survey import Survey
+from ppca.passes.size.workshop import Workshop
+
+MOST_BLOCKS = 24
+MOST_SHARED = 3  # a compiler merges the tails of some cases, which hides that they are like the others
+
+
+class Case(NamedTuple):
+    head: str
+    region: Region
+
+
+def readings(head: str, dispatch: int, survey: Survey, shop: Workshop) -> Iterator[Case]:
+    """The case with ever more of the code that follows it."""
+    private = _private(survey.routine.position[head], dispatch, survey)
+    lengths = set()
+    for shared in range(MOST_SHARED + 1):
+        steps = _Tracer(survey, dispatch, private, shop).trace(head, shared)
+        if len(steps) > 1 and len(steps) not in lengths:
+            lengths.add(len(steps))
+            yield Case(head, Region(tuple(steps)))
+
+
+def _private(head: int, dispatch: int, survey: Survey) -> list[str]:
+    """Blocks that can be copied, and are reached only from `head` or from others of them."""
+    routine, found = survey.routine, [head]
+    for index in found:
+        for after in routine.successors[index]:
+            inside = set(routine.predecessors[after]) <= {*found, after}
+            if inside and after not in found and after != dispatch and len(found) < MOST_BLOCKS:
+                found.append(after)
+    return [routine.blocks[index].label for index in found if _may_join(index, dispatch, survey)]
+
+
+def _may_join(index: int, dispatch: int, survey: Survey) -> bool:
+    """Merged cases stand behind their dispatch."""
+    ours, theirs = (survey.scope(survey.routine.blocks[each].label) for each in (index, dispatch))
+    return ours == theirs and may_copy(survey.lines[index])
+
+
+def may_copy(line: Line | None) -> bool:
+    """A computed jump cannot be sent to copies of its targets."""
+    if line is None:
+        return False
+    jumps = (op.jump for step in line.steps if step.targets for op in step.ops if op.jump)
+    return all(isinstance(jump.target, Symbolic) for jump in jumps)
+
+
+class _Tracer:
+    def __init__(self, survey: Survey, dispatch: int, private: list[str], shop: Workshop) -> None:
+        self.dispatch = dispatch
+        self.survey, self.routine, self.private, self.shop = survey, survey.routine, private, shop
+        self.steps: list[Step] = []
+        self.done: set[str] = set()
+
+    def trace(self, head: str, shared: int) -> list[Step]:
+        if head not in self.private:
+            return []
+        self._follow(head, shared)
+        for step in self.steps:
+            for target in step.targets:
+                if target in self.private and target not in self.done:
+                    self._follow(target, 0)
+        wanted = {target for step in self.steps for target in step.targets}
+        return [step for step in self.steps if not step.label or step.label in wanted]
+
+    def _follow(self, start: str, shared: int) -> None:
+        label: str | None = start
+        while label and label not in self.done:
+            index = self.routine.position[label]
+            line = self.survey.lines[index]
+            if label not in self.private:
+                shared -= bool(line and line.steps)
+                if shared < 0 or not _may_join(index, self.dispatch, self.survey):
+                    break
+            assert line
+            self.done.add(label)
+            self.steps += [
+                Step(live=self.survey.live_at(label), label=label),
+                *(with_plain_labels(s, self.routine) for s in line.steps),
+            ]
+            label = self.survey.onward(line)
+        if label:
+            jump = self.shop.jump(label)[-1]
+            self.steps.append(replace(jump, live=self.survey.live_at(label)))
+
+
+def with_plain_labels(step: Step, routine: Routine) -> Step:
+    """Naming its target by the first of that block's labels."""
+    blocks = (routine.blocks[routine.position[target]] for target in step.targets)
+    labels = {name: block.label for block in blocks for name in labels_of(block)}
+    return replace(step, ops=tuple(aimed(op, labels) for op in step.ops)) if labels else step

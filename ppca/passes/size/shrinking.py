@@ -1,0 +1,187 @@
+"""-Os: the whole file in the fewest bytes, text plus tables.
+
+Each routine starts from its source with registers allocated and nothing moved, where similar code still
+looks similar. It is packed for size and its regions are merged. If the -O1 build of a routine is smaller
+still, that is treated instead. Subroutines are then abstracted from all routines together.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from isa.assembly.placement import place
+from isa.assembly.program import Comment, Program, Statement, Verbatim
+from isa.diagnostics import Error
+from isa.machine import Machine, units_of
+from isa.semantics import TRUE
+from isa.values import NOTHING, Units
+from ppca.analysis.calls import with_clobbers, written_by
+from ppca.analysis.stack import NoFrame
+from ppca.check.contract import Contract
+from ppca.driver.output import write_output
+from ppca.driver.tables import PASSES, SHORTHANDS
+from ppca.ir.context import Context
+from ppca.ir.editing import without
+from ppca.ir.routine import Block, Lifted, Routine
+from ppca.ir.symbols import symbols_of
+from ppca.passes.size.cascades import roll_cascades
+from ppca.passes.size.inventory import Inventory
+from ppca.passes.size.linkage import Linkage, table_section
+from ppca.passes.size.outlining import outline_repeats
+from ppca.passes.size.repacking import repack
+from ppca.passes.size.steps import is_pinned
+from ppca.passes.size.switches import merge_cases
+from ppca.passes.size.tables import alignment
+from ppca.passes.size.tails import merge_tails
+from ppca.passes.size.workshop import Change, Workshop
+from ppca.regalloc.unwinding import Rules, frame_rules
+from ppca.schedule.hazards import pad_hazards
+
+
+class Shrunk(NamedTuple):
+    lifted: Lifted  # with the new tables in its trailer
+    routines: list[Routine]  # new subroutines last
+    changes: tuple[Change, ...]
+
+
+def shrink(
+    source: Program, lifted: Lifted, fast: Sequence[Routine], contracts: Iterable[Contract], context: Context
+) -> Shrunk:
+    """`fast` are the routines at -O1, and the result is never larger. It keeps the same `contracts`."""
+    writes = {contract.label: contract.writes for contract in contracts}
+    unchanged = Shrunk(lifted, list(fast), ())
+    if any(routine.symbolic for routine in fast):
+        return unchanged
+    shop = Workshop(fast, lifted.untouched, Linkage(source, lifted.summaries), Inventory(source), context)
+    for number in shop.open:
+        _shrink_routine(number, with_clobbers(lifted.routines[number], writes), writes, shop)
+    outline_repeats(shop)
+    return min(unchanged, _finished(lifted, shop), key=lambda shrunk: _bytes(source, shrunk, context))
+
+
+def _shrink_routine(number: int, source: Routine, writes: Mapping[str, Units], shop: Workshop) -> None:
+    fast = _prepared(shop.routines[number], writes, shop.machine)
+    try:
+        plain = _prepared(_allocated(_guarded(source, writes, shop.machine), shop.context), writes, shop.machine)
+    except Error:
+        plain = fast
+    marks = shop.mark()
+    size = _merged(number, plain, shop)
+    if size > shop.measure(repack(fast, shop) if source.symbolic else fast).size:
+        shop.undo(marks)
+        _merged(number, fast, shop)
+
+
+def _allocated(routine: Routine, context: Context) -> Routine:
+    for name in SHORTHANDS["allocate"]:
+        routine = PASSES[name](routine, context)
+    return pad_hazards(routine, context)
+
+
+def _merged(number: int, routine: Routine, shop: Workshop) -> int:
+    """Returns the bytes of the routine and of the tables that it gained."""
+    first = len(shop.changes)
+    shop.install(number, routine)
+    shop.improve(number, "packing", repack)
+    for merge in (merge_cases, roll_cascades, merge_tails):
+        merge(number, shop)
+    return shop.layout(number).size + sum(change.table_bytes for change in shop.changes[first:])
+
+
+def _guarded(routine: Routine, writes: Mapping[str, Units], machine: Machine) -> Routine:
+    """What a subroutine's contract does not let it change is live at its exits."""
+    kept = NOTHING.union(*(machine.widths.keys() - writes[label] for label in routine.position.keys() & writes))
+    return routine.with_blocks(
+        replace(block, exit=replace(block.exit, implied=block.exit.implied | kept)) if block.exit else block
+        for block in routine.blocks
+    )
+
+
+def _prepared(routine: Routine, writes: Mapping[str, Units], machine: Machine) -> Routine:
+    def prepared(block: Block) -> Block:
+        nops = [op for op in block.ops if op.form is machine.packing.nop.form and not is_pinned(block)]
+        return _knowing_helpers(without(block, nops) if nops else block, machine)
+
+    return _keeping_undescribed(routine.with_blocks(map(prepared, _guarded(routine, writes, machine).blocks)), machine)
+
+
+def _keeping_undescribed(routine: Routine, machine: Machine) -> Routine:
+    """An unwinder cannot restore a register that the routine saves without saying where."""
+    try:
+        described = list(filter(None, frame_rules(routine, machine)))
+    except NoFrame:
+        described = [Rules()]
+    if not described:
+        return routine
+    saved = units_of([register for register in machine.convention.saved if register.kind]) & written_by(routine)
+    hidden = saved.difference(*(rules.registers for rules in described))
+    return routine.with_blocks(replace(block, locked=block.locked | hidden) for block in routine.blocks)
+
+
+def _knowing_helpers(block: Block, machine: Machine) -> Block:
+    """What a library routine surely restores is free before it."""
+    if len(block.terminators) != 1 or not (jump := block.terminators[0].jump) or jump.guard != TRUE:
+        return block
+    names = list(symbols_of(block.terminators[0]))
+    for helper in machine.convention.helpers:
+        if any(fnmatchcase(name, helper.pattern) for name in names):
+            restored = units_of(helper.writes) - units_of([*helper.reads, machine.convention.stack])
+            if block.call:
+                return replace(block, call=replace(block.call, certain=True))
+            if block.exit:
+                return replace(block, exit=replace(block.exit, implied=block.exit.implied - restored))
+    return block
+
+
+def _finished(lifted: Lifted, shop: Workshop) -> Shrunk:
+    dropped = set(map(id, shop.dropped))
+
+    def kept(statements: Iterable[Statement]) -> tuple[Statement, ...]:
+        return tuple(statement for statement in statements if id(statement) not in dropped)
+
+    routines = [
+        routine.with_blocks(replace(b, header=kept(b.header), footer=kept(b.footer)) for b in routine.blocks)
+        for routine in shop.routines[: shop.count]
+    ]
+    trailer = kept(lifted.trailer)
+    for section, subroutines in shop.subroutines().items():
+        opening, closing = _around(subroutines, section, shop)
+        for number, routine in enumerate(subroutines):
+            (block,) = routine.blocks
+            header = (Comment(None), *block.header) if number else (*trailer, Comment(None), *opening, *block.header)
+            routines.append(routine.with_blocks([replace(block, header=header)]))
+        trailer = closing
+    padded = [each if n in lifted.untouched else pad_hazards(each, shop.context) for n, each in enumerate(routines)]
+    untouched = {number: kept(statements) for number, statements in lifted.untouched.items()}
+    lifted = replace(lifted, trailer=(*trailer, *_tables(shop)), untouched=untouched)
+    return Shrunk(lifted, padded, tuple(shop.changes))
+
+
+def _around(
+    subroutines: Sequence[Routine], section: str, shop: Workshop
+) -> tuple[tuple[Statement, ...], tuple[Statement, ...]]:
+    """The directives before and after the new subroutines of a section. None of them has a frame."""
+    machine = shop.machine
+    opening = shop.inventory.sections[section], alignment(machine.packing.size([machine.packing.nop]), machine)
+    if not any(routine.unwound for routine in subroutines):
+        return opening, ()
+    frameless = Verbatim(".cfi_startproc"), Verbatim(f".cfi_def_cfa {machine.convention.stack}, 0")
+    return (*opening, *frameless), (Verbatim(".cfi_endproc"),)
+
+
+def _tables(shop: Workshop) -> Iterator[Statement]:
+    homes = defaultdict(list)
+    for table, section in sorted(shop.tables, key=lambda each: -each[0].alignment):
+        relocated = shop.linkage.is_relocated(value for _, _, value in table.entries)
+        homes[table_section(shop.inventory.sections[section], shop.machine, relocated)].append(table)
+    for home, tables in homes.items():
+        yield from (Comment(None), home)
+        yield from (statement for table in tables for statement in table.statements(shop.machine))
+
+
+def _bytes(source: Program, shrunk: Shrunk, context: Context) -> int:
+    quiet = replace(context, options=replace(context.options, annotate=False))
+    extents = place(write_output(source, shrunk.lifted, shrunk.routines, quiet)).extents
+    return sum(extent.size for extent in extents.values())

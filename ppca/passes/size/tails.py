@@ -1,0 +1,90 @@
+"""Tail merging: blocks that end alike and lead to one place keep one copy of their end.
+
+Where the ends differ in constants, each block first sets those in registers, or picks a row of a table. A
+merge that empties a block makes its predecessors lead to one place, so merging goes on until nothing changes.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from ppca.passes.size.estimates import Estimator, cycles_lost
+from ppca.passes.size.regions import differences
+from ppca.passes.size.repeats import LIKENESSES, Family, Site, best_first, grow
+from ppca.passes.size.sharing import Sharing, cheapest, sharings
+from ppca.passes.size.sizes import labels_of
+from ppca.passes.size.splicing import redirected
+from ppca.passes.size.steps import Step
+from ppca.passes.size.survey import Survey
+from ppca.passes.size.workshop import Edit, Replacements, Workshop
+
+MOST_ROUNDS = 12
+
+
+def merge_tails(number: int, shop: Workshop) -> None:
+    estimator = Estimator(shop)
+    refused: set[tuple[object, ...]] = set()
+    for _ in range(MOST_ROUNDS):
+        survey = shop.survey(number)
+        estimate = partial(estimator.saving, each=0, once=0)
+        for family in best_first(_runs(survey), estimate, lambda site: shop.is_current(site.line.block)):
+            key = tuple((site.line, site.members) for site in family)
+            if key not in refused and not _merge(family, shop):
+                refused.add(key)
+        if shop.routines[number] is survey.routine:
+            break
+
+
+def _runs(survey: Survey) -> Iterator[Family]:
+    leading_to = defaultdict(list)
+    for line in filter(None, survey.lines):
+        if line.steps:
+            place = survey.destination(survey.onward(line)), line.block.locked, survey.scope(line.block.label)
+            leading_to[place].append(Site(survey, line, len(line.steps)))
+    for sites in leading_to.values():
+        for likeness in LIKENESSES if len(sites) > 1 else ():
+            yield from grow(sites, likeness, lambda _: True)
+
+
+def _merge(family: Family, shop: Workshop) -> bool:
+    regions = [site.region for site in family]
+    host = max(family, key=_merit)
+    makers = (partial(_edit, family, host, share, shop) for share in sharings(regions, shop))
+    if proposal := cheapest(makers, shop):
+        cycles = cycles_lost(regions[0], proposal.edit.path, shop)
+        shop.accept(proposal, "tail merging", len(family), len(differences(regions)), cycles)
+    return proposal is not None
+
+
+def _merit(site: Site) -> tuple[bool, bool]:
+    """The copy that stays should need no jump after it, and be worth no jump before it."""
+    onward = site.survey.onward(site.line)
+    direct = site.line.block.falls and site.survey.destination(onward) == onward
+    return direct, len(site.members) < len(site.line.steps)
+
+
+def _edit(family: Family, host: Site, share: Callable[[], Sharing], shop: Workshop) -> Edit:
+    survey, sharing, label = host.survey, share(), shop.label("tail")
+    onward = shop.jump(survey.destination(survey.onward(host.line)))
+    blocks: Replacements = {}
+    emptied = []
+    for site, set_up in zip(family, sharing.set_ups, strict=True):
+        own = [*site.line.steps[: site.start], *site.passed, *set_up]
+        rest = [Step(label=label), *sharing.body, *onward] if site is host else shop.jump(label)
+        blocks |= shop.rebuilt(site.line.block, [*own, *rest])
+        emptied += [site] * (not own and site is not host)
+    for site in emptied:
+        _bypass(site, label, blocks, shop)
+    return Edit({survey: blocks}, [*sharing.set_ups[0], *shop.jump(label), *sharing.body], sharing.table)
+
+
+def _bypass(site: Site, label: str, blocks: Replacements, shop: Workshop) -> None:
+    """Send the jumps to a block that now only jumps straight on."""
+    routine, old = site.survey.routine, site.line.block
+    for index in routine.predecessors[routine.position[old.label]]:
+        block = routine.blocks[index]
+        if shop.is_current(block):
+            run = blocks.get(block.label, [block])
+            blocks[block.label] = [redirected(each, old, labels_of(old), label) or each for each in run]
+            if blocks[block.label] == [block]:
+                del blocks[block.label]

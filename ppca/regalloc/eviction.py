@@ -1,0 +1,112 @@
+"""Rewrite a routine so that some values have a register only around the packets that name them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from isa.diagnostics import Span
+from isa.forms import Op
+from isa.machine import Machine
+from isa.values import Register, Unit, Units
+from ppca.analysis.liveness import Liveness
+from ppca.analysis.stack import StackMap
+from ppca.ir.editing import without
+from ppca.ir.renaming import rename_op, rename_register
+from ppca.ir.routine import Block, Bundle, Routine
+from ppca.regalloc.frames import has_one_slot
+from ppca.regalloc.homes import Constant, Home, Slot
+
+BRIEF = "@"  # in the unit of a value that lives only from its fetch to its use
+
+
+def stack_depths(routine: Routine, machine: Machine) -> list[list[int | None]]:
+    """For each block, before each packet and after the last. None where a slot would be out of reach."""
+    if machine.convention.stack is None:
+        return [[None] * (len(block.packets) + 1) for block in routine.blocks]
+    stack, found = StackMap(routine, machine), []
+    for index, block in enumerate(routine.blocks):
+        depths = [stack.depth(places) for places in stack.through(index)]
+        for number, packet in enumerate(block.packets, 1):
+            # A return that pops is split later, and what follows it then comes before the pop.
+            if any(op.ends_block and op.written_units.issuperset(stack.pointer.units) for op in packet):
+                depths[number:] = [None] * len(depths[number:])
+        found.append(depths)
+    return found
+
+
+def evict(routine: Routine, machine: Machine, homes: Mapping[Register, Home]) -> Routine:
+    """`homes` is by single unit. No entry of the routine may be the target of its own jumps."""
+    eviction = _Eviction(routine, machine, homes)
+    return routine.with_blocks(eviction.rewrite(index) for index in range(len(routine.blocks)))
+
+
+class _Eviction:
+    def __init__(self, routine: Routine, machine: Machine, homes: Mapping[Register, Home]) -> None:
+        self.routine, self.machine = routine, machine
+        self.homes = {register.units[0]: home for register, home in homes.items()}
+        self.singles = {register.units[0]: register for register in homes}
+        self.evicted = frozenset(self.homes)
+        self.constants = frozenset(unit for unit, home in self.homes.items() if isinstance(home, Constant))
+        self.pairs = [r for r in routine.registers if len(r.units) == 2 and self._is_in_one_slot(r)]
+        self.liveness, self.depths = Liveness(routine), stack_depths(routine, machine)
+        self.numbers = count()
+
+    def rewrite(self, index: int) -> Block:
+        block, depths = self.routine.blocks[index], self.depths[index]
+        packets: list[Bundle] = []
+        if block.entry:
+            live = self.liveness.live_in[index]
+            packets += self._moves(False, block.entry.units & live, {}, depths[0], live, block.at)
+        definitions = []
+        for number, (step, after) in enumerate(self.liveness.forwards(index)[: len(block.packets)]):
+            named, before, at = (
+                (step.reads | step.writes) & self.evicted,
+                step.live_before(after),
+                step.ops[0].at,
+            )
+            brief = {unit: f"{unit}{BRIEF}{next(self.numbers)}" for unit in sorted(named)}
+            packet = tuple(rename_op(self.machine, op, brief, brief) for op in step.ops)
+            definitions += [new for op, new in zip(step.ops, packet, strict=True) if op.written_units & self.constants]
+            packets += self._moves(True, named & before, brief, depths[number], before, at)
+            packets.append(packet)
+            kept = (step.writes & after) - self.constants
+            packets += self._moves(False, kept, brief, depths[number + 1], after, at)
+        if block.exit:
+            live = self.liveness.after_packets(index)
+            packets += self._moves(True, block.exit.units, {}, depths[-1], live, block.at)
+        return without(block.with_packets(packets), definitions)
+
+    def _moves(
+        self,
+        fetching: bool,
+        units: Units,
+        brief: Mapping[Unit, Unit],
+        depth: int | None,
+        live: Units,
+        at: Span | None,
+    ) -> Iterator[Bundle]:
+        for register, home in self._pieces(units & self.evicted):
+            assert depth is not None or not isinstance(home, Slot)
+            move = home.fetch if fetching or isinstance(home, Constant) else home.keep
+            op: Op | None = move(self.machine, rename_register(self.machine, register, brief), depth or 0, live)
+            assert op is not None
+            yield (replace(op, at=at),)
+
+    def _pieces(self, units: Units) -> Sequence[tuple[Register, Home]]:
+        """Both halves of a pair go in one access."""
+        found: list[tuple[Register, Home]] = []
+        for pair in self.pairs:
+            if units.issuperset(pair.units):
+                found.append((pair, Slot(min(self._offsets(pair)))))
+                units -= set(pair.units)
+        return found + [(self.singles[unit], self.homes[unit]) for unit in sorted(units)]
+
+    def _offsets(self, pair: Register) -> list[int]:
+        return [home.offset for unit in pair.units if isinstance(home := self.homes.get(unit), Slot)]
+
+    def _is_in_one_slot(self, pair: Register) -> bool:
+        offsets, size = self._offsets(pair), pair.width // 8
+        if len(offsets) < 2:
+            return False
+        first, second = offsets if self.machine.endian == "little" else offsets[::-1]
+        return first % size == 0 and second == first + size // 2 and has_one_slot(pair, self.machine)

@@ -1,5 +1,0 @@
-"""Numbers in words."""
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

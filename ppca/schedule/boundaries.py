@@ -1,0 +1,81 @@
+"""Time a whole routine, given a way to schedule one block between its neighbours.
+
+A result that is not ready at a block's end costs a cycle on one side of the edge or the other. The code
+before a loop pays for entering it, and a routine for whatever it calls or returns to. Everywhere else the
+reader waits, which may delay its own results in turn; so blocks are redone until all edges agree.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from isa.machine import Machine
+from isa.values import Unit
+from ppca.analysis.liveness import Liveness
+from ppca.analysis.loops import loop_depths
+from ppca.ir.routine import Block
+from ppca.schedule.timing import Border, Schedule, first_reads, in_flight, in_order
+
+Scheduler = Callable[[int, Border], Schedule | None]
+
+
+class Unschedulable(Exception):
+    """More must follow a block's terminator than its delay slots hold."""
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+
+
+def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> list[Schedule]:
+    routine = liveness.routine
+    depths = loop_depths(routine)
+    borders = [Border() for _ in routine.blocks]
+    schedules: list[Schedule] = [[] for _ in routine.blocks]
+    unseen = _unseen_readers(liveness, machine)
+
+    def redo(index: int) -> None:
+        found = schedule(index, borders[index])
+        if found is None and borders[index].expected != unseen[index]:
+            borders[index] = replace(borders[index], expected=unseen[index])
+            found = schedule(index, borders[index])
+        if found is None:
+            raise Unschedulable(index)
+        schedules[index] = found
+
+    for index in sorted(range(len(depths)), key=lambda index: -depths[index]):
+        borders[index] = Border(expected=unseen[index])
+        for successor in routine.successors[index]:
+            if routine.blocks[successor].marked:  # no nop may come between its label and its operation
+                borders[index] = borders[index].serving(first_reads(machine, routine.blocks[successor].packets))
+            elif depths[successor] > depths[index]:
+                borders[index] = borders[index].serving(first_reads(machine, schedules[successor]))
+        redo(index)
+
+    pending = deque(range(len(depths)))
+    while pending:
+        index = pending.popleft()
+        flying = {} if routine.blocks[index].call else in_flight(machine, schedules[index], borders[index].arriving)
+        for successor in routine.successors[index]:
+            if (border := borders[successor].receiving(flying)) != borders[successor]:
+                borders[successor] = border
+                if in_order(machine, schedules[successor], borders[successor]) != schedules[successor]:
+                    redo(successor)
+                pending.append(successor)
+    return schedules
+
+
+def _unseen_readers(liveness: Liveness, machine: Machine) -> list[dict[Unit, int]]:
+    """A callee or a caller may read any live register at once, and nothing interlocks an exposed pipeline."""
+    if not machine.timing.exposed:
+        return [{} for _ in liveness.routine.blocks]
+    earliest = machine.instructions.earliest_reads()
+    for register in liveness.routine.registers:
+        if register.virtual:
+            stage = min(earliest.get(u, 0) for r in machine.classes[register.kind].registers for u in r.units)
+            earliest |= dict.fromkeys(register.units, stage)
+
+    def readers(index: int, block: Block) -> dict[Unit, int]:
+        live = liveness.after_packets(index) if block.call else block.exit.units if block.exit else ()
+        return {unit: earliest[unit] for unit in sorted(live) if unit in earliest}
+
+    return [readers(index, block) for index, block in enumerate(liveness.routine.blocks)]

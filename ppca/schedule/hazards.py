@@ -1,0 +1,107 @@
+"""The last pass of every level: write the nops that hazards and delay slots need.
+
+Packets keep their order wherever they can. Where a nop would push an operation out of a delay slot, or
+break a loop's set-up, the block is rescheduled, and failing that rewritten.
+"""
+
+from dataclasses import replace
+
+from isa.diagnostics import Diagnostic, Error
+from isa.forms import Op
+from isa.machine import Machine
+from isa.select.matching import assign, plainest, select
+from isa.semantics import TRUE, Jump, Read, Symbolic, Write, negate
+from isa.values import Immediate
+from ppca.analysis.liveness import Liveness
+from ppca.ir.context import Context
+from ppca.ir.routine import Block, Routine
+from ppca.schedule.boundaries import Unschedulable, time_routine
+from ppca.schedule.list.compaction import Compactor
+from ppca.schedule.timing import Border, Schedule, in_order, spell_out
+
+
+def pad_hazards(routine: Routine, context: Context) -> Routine:
+    machine = context.machine
+    liveness = Liveness(routine)
+    compactor = Compactor(liveness, context)
+
+    def schedule(index: int, border: Border) -> Schedule | None:
+        packets = routine.blocks[index].packets
+        legal = routine.symbolic or not any(map(machine.packing.fault, packets))
+        kept = in_order(machine, packets, border) if legal else None
+        return compactor.pack(index, border) if kept is None else kept
+
+    try:
+        schedules = time_routine(liveness, machine, schedule)
+    except Unschedulable as failure:
+        return pad_hazards(_slots_to_edges(routine, failure.index, machine), context)
+    for index, block in enumerate(routine.blocks):
+        measured = next((op for op in block.terminators if _measures_end(op, machine)), None)
+        if measured and len(schedules[index + 1]) != 1:
+            return pad_hazards(_name_loop_end(routine, index, measured, liveness, machine), context)
+    return routine.with_blocks(
+        block.with_packets(spell_out(machine, each or [()] * bool(block.end_labels)))
+        for block, each in zip(routine.blocks, schedules, strict=True)
+    )
+
+
+def _measures_end(op: Op, machine: Machine) -> bool:
+    """Is this the set-up of a loop that is one packet long by definition?"""
+    ends = {controller.end for controller in machine.controllers}
+    return not op.form.transfers_control and any(access.register in ends for access in op.writes)
+
+
+def _name_loop_end(routine: Routine, index: int, set_up: Op, liveness: Liveness, machine: Machine) -> Routine:
+    """Split such a set-up in two, of which one gives the end by a label."""
+    block, body = routine.blocks[index : index + 2]
+    end = next(c.end for c in machine.controllers if c.end and c.end.units[0] in set_up.written_units)
+    label = Immediate.address_of(f"{body.label}_ppca_end")
+    rest = [effect for effect in set_up.effects if not (isinstance(effect, Write) and effect.target == Read(end))]
+    start, naming = plainest(select(machine, rest)), assign(machine, end, Symbolic(label, machine.word))
+    if start is None or naming is None:
+        raise Error(Diagnostic("this loop's body does not fit in the one packet that its set-up allows", set_up.at))
+    packets: list[tuple[Op, ...]] = []
+    for packet in block.packets:
+        if set_up in packet:
+            packets.append((replace(naming, at=set_up.at),))
+        packets.append(tuple(set_up.rewritten(start.form, start.args) if op is set_up else op for op in packet))
+    body = replace(body, end_labels=(*body.end_labels, str(label)))
+    return routine.with_blocks(
+        (*routine.blocks[:index], block.with_packets(packets), body, *routine.blocks[index + 2 :])
+    )
+
+
+def _slots_to_edges(routine: Routine, index: int, machine: Machine) -> Routine:
+    """Empty a conditional branch's delay slots, and run them at the start of both ways instead."""
+    block = routine.blocks[index]
+    branch, *others = block.terminators or [machine.packing.nop]
+    jump = branch.jump
+    if others or jump is None or not isinstance(jump.target, Symbolic) or block.call or len(block.targets) != 1:
+        advice = "move what overwrites its operands out of its delay slots, or use `.linear`"
+        raise Error(
+            Diagnostic("ppca cannot place this branch and keep its delay slots", branch.at or block.at, help=advice)
+        )
+    split = next(number for number, packet in enumerate(block.packets) if branch in packet) + 1
+    slots = tuple(tuple(replace(op) for op in packet) for packet in block.packets[split:])
+    onward = plainest(op for op in select(machine, [replace(jump, guard=TRUE)]))
+    skip_label = routine.fresh_label(block.label)
+    inverse = plainest(
+        select(machine, [Jump(Symbolic(Immediate.address_of(skip_label), machine.word), negate(jump.guard))])
+    )
+    if not slots or onward is None or inverse is None:
+        raise Error(Diagnostic("ppca cannot place this branch and keep its delay slots", branch.at))
+    head = [
+        tuple(branch.rewritten(inverse.form, inverse.args) if op is branch else op for op in p)
+        for p in block.packets[:split]
+    ]
+    parts = (
+        replace(block.with_packets(head), targets=(skip_label,), footer=()),
+        Block(
+            f"{skip_label}_taken",
+            (*slots, (replace(onward, at=branch.at),)),
+            targets=block.targets,
+            falls=False,
+        ),
+        Block(skip_label, block.packets[split:], locked=block.locked),
+    )
+    return routine.with_blocks((*routine.blocks[:index], *parts, *routine.blocks[index + 1 :]))

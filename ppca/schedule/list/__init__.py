@@ -1,0 +1,1 @@
+"""List scheduling of basic blocks."""

@@ -1,0 +1,127 @@
+"""Pack each block's operations into as few packets as dependences, the machine and the registers allow.
+
+On variables, the result must still fit the registers. Blocks are first packed with all registers to
+spend, then with fewer; where that fails they are taken one at a time, the innermost first, and the rest
+keep their order until they are packed again on registers.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+from ppca.analysis.liveness import Liveness
+from ppca.analysis.loops import loop_depths
+from ppca.ir.context import Context
+from ppca.ir.editing import without
+from ppca.ir.routine import Block, Bound, Routine
+from ppca.regalloc.assignment import fits
+from ppca.regalloc.interference import unit_classes
+from ppca.schedule.boundaries import Unschedulable, time_routine
+from ppca.schedule.bounds import block_bound
+from ppca.schedule.graph import BlockGraph
+from ppca.schedule.list.pressure import Pressure
+from ppca.schedule.list.restarts import best_schedule
+from ppca.schedule.timing import Border, Schedule, in_order
+
+WORK_PER_ROUTINE = 3_000  # operations placed in extra tries; a loop's blocks get more than their share
+MOST_SINGLE_TRIALS = 24
+
+
+def compact_blocks(routine: Routine, context: Context) -> Routine:
+    routine = routine.with_blocks(_without_nops(block, context) for block in routine.blocks)
+    compactor = Compactor(Liveness(routine), context)
+    candidates = []
+    for spare in range(3):
+        try:
+            candidates.append(compactor.pack_all(spare))
+        except Unschedulable:
+            return routine  # padding rewrites the block
+        if fits(candidates[-1], context.machine):
+            break
+    else:
+        candidates.append(routine)
+    return _mix(candidates, compactor.depths, context)
+
+
+def _mix(candidates: list[Routine], depths: list[int], context: Context) -> Routine:
+    """Start from the last candidate, which fits, and take from the others each better block that does."""
+    *bolder, best = candidates
+    offers = [
+        (index, each.blocks[index]) for index in sorted(range(len(depths)), key=lambda i: -depths[i]) for each in bolder
+    ]
+    trials, most_trials = (
+        0,
+        min(MOST_SINGLE_TRIALS, 2 + 2 * WORK_PER_ROUTINE // (1 + sum(1 for _ in best.ops))),
+    )
+    for index, block in offers:
+        if len(block.packets) < len(best.blocks[index].packets) and trials < most_trials:
+            trials += 1
+            trial = best.with_blocks((*best.blocks[:index], block, *best.blocks[index + 1 :]))
+            best = trial if fits(trial, context.machine) else best
+    return best
+
+
+def _without_nops(block: Block, context: Context) -> Block:
+    nops = [op for op in block.ops if op.form is context.machine.packing.nop.form]
+    return without(block, nops) if nops and not block.frozen else block
+
+
+class Compactor:
+    """Schedules the blocks of one routine, and keeps their graphs for the next time."""
+
+    def __init__(self, liveness: Liveness, context: Context) -> None:
+        self.liveness, self.context, self.machine = liveness, context, context.machine
+        self.routine = liveness.routine
+        self.depths = loop_depths(self.routine)
+        self.size = max(1, sum(1 for _ in self.routine.ops))
+        self.graph = cache(self._graph)
+        self.bound = cache(self._bound)
+
+    def _graph(self, index: int) -> BlockGraph:
+        return BlockGraph(self.context, self.routine.blocks[index].packets, self.liveness.after_packets(index))
+
+    def _bound(self, index: int) -> Bound:
+        block = self.routine.blocks[index]
+        if len(block.packets) == 1 and not any(op.form.settings.delay for op in block.ops):
+            return Bound(1, "dependences")
+        return block.bound or block_bound(self.graph(index))
+
+    def pack_all(self, spare: int) -> Routine:
+        """`spare` registers of each class are left for the constraints that mere counting cannot see."""
+        limits = {name: len(each.registers) - spare for name, each in self.machine.classes.items()}
+        classes = unit_classes(self.routine, self.machine) if self.routine.symbolic else {}
+
+        def schedule(index: int, border: Border) -> Schedule | None:
+            def pressure() -> Pressure | None:
+                live = self.liveness.live_in[index]
+                return Pressure(self.graph(index), live, classes, limits) if classes else None
+
+            if self.routine.blocks[index].frozen:
+                return in_order(self.machine, self.routine.blocks[index].packets, border)
+            return self.pack(index, border, pressure)
+
+        schedules = time_routine(self.liveness, self.machine, schedule)
+        return self.routine.with_blocks(self._packed(index, each) for index, each in enumerate(schedules))
+
+    def pack(
+        self, index: int, border: Border, pressure: Callable[[], Pressure | None] = lambda: None
+    ) -> Schedule | None:
+        packets = self.routine.blocks[index].packets
+        legal = self.routine.symbolic or not any(map(self.machine.packing.fault, packets))
+        known = in_order(self.machine, packets, border) if legal else None
+        if known is not None and len(known) <= self.bound(index).packets:
+            return known
+        graph, bound = self.graph(index), self.bound(index)
+        # Variables that were just given registers have had their search, and a cold block is worth none.
+        searched = self.routine.blocks[index].cold or (self.routine.allocation and not self.routine.symbolic)
+        share = (
+            2 * len(graph.nodes)
+            if searched
+            else WORK_PER_ROUTINE * len(graph.nodes) * (4 if self.depths[index] else 1) // (self.size + 100)
+        )
+        return best_schedule(graph, known, bound.packets, border, pressure, min(share, WORK_PER_ROUTINE // 2))
+
+    def _packed(self, index: int, schedule: Schedule) -> Block:
+        block = self.routine.blocks[index]
+        if block.frozen:
+            return block
+        return block.with_packets(schedule).with_bound(self.bound(index))

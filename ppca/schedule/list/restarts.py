@@ -1,0 +1,75 @@
+"""Find a short schedule for one block: a few priorities, then seeded variations, until the bound is met."""
+
+from collections.abc import Callable, Iterator, Sequence
+from random import Random
+
+from isa.machine import Machine
+from ppca.analysis.dependences import ENTRY
+from ppca.schedule.graph import BlockGraph
+from ppca.schedule.list.pressure import Pressure
+from ppca.schedule.list.scheduler import list_schedule
+from ppca.schedule.timing import Border, Schedule, in_order
+
+MOST_TRIES = 24
+
+
+def best_schedule(
+    graph: BlockGraph,
+    known: Schedule | None,
+    bound: int,
+    border: Border,
+    pressure: Callable[[], Pressure | None],
+    work: int,
+) -> Schedule | None:
+    """`known` is kept unless it is beaten. `work` limits the operations placed, over all tries."""
+    best, limit = known, None
+    tries = min(MOST_TRIES, max(1, work // max(1, len(graph.nodes))))
+    heights = graph.heights(_tails(graph, border))
+    bound = max(bound, *heights, 0)
+    for attempt, priority in zip(range(tries), _priorities(graph, heights), strict=False):
+        if best is not None and len(best) <= bound:
+            break
+        limit = pressure() if attempt == 0 else limit
+        found = list_schedule(graph, priority, border, limit)
+        # Timed again as it will be emitted, where an interlocked machine waits only if it must.
+        found = found and in_order(graph.machine, _without_stalls(graph.machine, found), border)
+        if found is not None and (best is None or _cost(graph.machine, found) < _cost(graph.machine, best)):
+            best = found
+    return best
+
+
+def _without_stalls(machine: Machine, schedule: Schedule) -> Schedule:
+    return schedule if machine.timing.exposed else [packet for packet in schedule if packet]
+
+
+def _cost(machine: Machine, schedule: Schedule) -> tuple[int, int]:
+    return len(schedule), sum(map(bool, schedule)) if not machine.timing.exposed else 0
+
+
+def _tails(graph: BlockGraph, border: Border) -> list[int]:
+    """How many packets before the end each operation must issue, for the next block's sake."""
+    tails = [1] * len(graph.nodes)
+    for unit, stage in border.expected.items():
+        for writer in graph.dependences.last_writers.get(unit, ()):
+            if writer != ENTRY:
+                soonest = min(choice.write_stage.get(unit, stage) for choice in graph.choices[writer])
+                tails[writer] = max(tails[writer], graph.machine.timing.distance(soonest, stage))
+    return tails
+
+
+def _priorities(graph: BlockGraph, heights: Sequence[int]) -> Iterator[list[float]]:
+    def scarcity(group: list[int]) -> float:
+        slots = {slot for index in group for choice in graph.choices[index] for slot in choice.op.form.slots}
+        return 1 / (1 + len(slots))
+
+    scarce = [scarcity(group) for group in graph.groups]
+    yield [height + rare for height, rare in zip(heights, scarce, strict=True)]
+    yield [-float(position) for position in range(len(heights))]
+    yield [
+        height + 8 * rare + len(followers) / 2
+        for height, rare, followers in zip(heights, scarce, graph.followers, strict=True)
+    ]
+    random = Random(0)
+    while True:
+        spread = random.choice((1.5, 3, max(heights)))
+        yield [height + spread * random.random() for height in heights]

@@ -1,0 +1,1 @@
+"""Modulo scheduling of loops."""

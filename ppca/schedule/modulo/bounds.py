@@ -1,0 +1,79 @@
+"""The two lower bounds on a loop's cycles per iteration: its busiest resource, and its slowest recurrence."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import ceil
+from typing import NamedTuple
+
+from isa.forms import Op
+from ppca.schedule.bounds import Load, busiest_resource, never_together
+from ppca.schedule.modulo.graph import Edge, LoopGraph
+
+
+class Recurrence(NamedTuple):
+    cycles: Fraction
+    edges: tuple[Edge, ...] = ()
+
+
+def resource_bound(graph: LoopGraph) -> Load:
+    return busiest_resource(graph.machine.packing, every_form(graph))
+
+
+def every_form(graph: LoopGraph) -> list[Sequence[Op]]:
+    """For each operation, whatever it may do to the flags."""
+    return [graph.context.equivalents.of(op, graph.machine.flags) for op in graph.ops]
+
+
+def shortest_interval(graph: LoopGraph, edges: Sequence[Edge]) -> int:
+    """Both bounds at once. An operation that can join none of a recurrence's needs a row that the chain leaves idle."""
+    recurrence = slowest_recurrence(len(graph.ops), edges)
+    least = max(1, resource_bound(graph).packets, ceil(recurrence.cycles))
+    laps = sum(edge.distance for edge in recurrence.edges)
+    if laps <= 0 or any(edge.latency < 0 for edge in recurrence.edges):
+        return least
+    forms, chain = every_form(graph), {edge.source for edge in recurrence.edges}
+    others = (each for node, each in enumerate(forms) if node not in chain and not each[0].form.settings.suffix)
+    shut_out = any(all(never_together(graph.machine.packing, each, forms[node]) for node in chain) for each in others)
+    busy_rows = Fraction(sum(edge.latency > 0 for edge in recurrence.edges), laps)
+    return max(least, ceil(busy_rows) + shut_out)
+
+
+def slowest_recurrence(size: int, edges: Sequence[Edge]) -> Recurrence:
+    """Raise the interval to that of each cycle that it does not yet allow, until it allows all."""
+    slowest = Recurrence(Fraction(0))
+    while cycle := _too_slow(size, edges, slowest.cycles):
+        distance = sum(edge.distance for edge in cycle)
+        if distance <= 0:
+            return Recurrence(Fraction(size * 1000), cycle)  # no interval allows it
+        slowest = Recurrence(Fraction(sum(edge.latency for edge in cycle), distance), cycle)
+    return slowest
+
+
+def _too_slow(size: int, edges: Sequence[Edge], interval: Fraction) -> tuple[Edge, ...] | None:
+    """Bellman and Ford's longest paths, which stop growing unless some cycle is too slow for `interval`."""
+    weighted = [(e, e.latency * interval.denominator - e.distance * interval.numerator) for e in sorted(edges)]
+    times, arrived_by = [0] * size, dict[int, Edge]()
+    while True:
+        grown = False
+        for edge, weight in weighted:
+            if times[edge.source] + weight > times[edge.target]:
+                times[edge.target], arrived_by[edge.target], grown = times[edge.source] + weight, edge, True
+        if not grown:
+            return None
+        if cycle := _cycle_among(arrived_by):
+            return cycle
+
+
+def _cycle_among(arrived_by: dict[int, Edge]) -> tuple[Edge, ...] | None:
+    walked_from: dict[int, int] = {}
+    for start in arrived_by:
+        node = start
+        while node in arrived_by and node not in walked_from:
+            walked_from[node] = start
+            node = arrived_by[node].source
+        if walked_from.get(node) == start:
+            cycle = [arrived_by[node]]
+            while cycle[-1].source != node:
+                cycle.append(arrived_by[cycle[-1].source])
+            return tuple(reversed(cycle))
+    return None

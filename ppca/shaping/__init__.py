@@ -1,1 +1,0 @@
-"""Passes that give loops, branches and accesses the shape that schedules best."""

@@ -1,0 +1,1 @@
+"""`ppca explore`: the same kernels on several machines."""

@@ -1,0 +1,173 @@
+"""Say on one machine what packets of another do.
+
+Every word register becomes a variable. A flag, a predicate or a truth value becomes the expression that set
+it, and is read back as a comparison where something tests it. Conditional work is jumped over; the new
+machine's own passes may make it conditional again.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import count
+from typing import NoReturn
+
+from isa.assembly.program import Hint, Label, Packet, Statement
+from isa.diagnostics import Diagnostic, Error, Span
+from isa.forms import Op
+from isa.machine import Machine, units_of
+from isa.select.conditions import as_tests
+from isa.semantics import TRUE, Apply, Const, Expr, Jump, Read, Store, Write, const, negate, substitute, walk
+from isa.values import NOTHING, Register, Unit, Units
+from ppca.ir.builder import Emitter, Inexpressible
+from ppca.ir.routine import Bundle, Routine
+from ppca.tools.explore.covering import Coverer
+
+
+def refuse(message: str, at: Span | None) -> NoReturn:
+    raise Error(Diagnostic(message, at))
+
+
+class Translator:
+    def __init__(self, old: Machine, new: Machine, classes: Mapping[Unit, str]) -> None:
+        """`classes` says which register file each unit of the source goes to; by default, the largest."""
+        # Wherever any register file will do, the roomiest is tried first.
+        new = replace(new, classes=dict(sorted(new.classes.items(), key=lambda each: -len(each[1].registers))))
+        self.old, self.new, self.classes = old, new, classes
+        self.emitter = Emitter(Routine("", ()), new, NOTHING)
+        self.coverer = Coverer(new, lambda kind: self.emitter.variable("t", kind))
+        self.largest = self.coverer.kinds[0]
+        self.homes: dict[Unit, Register] = {}
+        self.known: dict[Hashable, Expr] = {}  # by register; and the conditions of pending jumps, by operation
+        self.statements: list[Statement] = []
+        self._labels = (f"skip{number}" for number in count())
+        counts = units_of([controller.count for controller in old.controllers])
+        self._unneeded = old.sticky.union(*(c.closer.read_units - counts for c in old.controllers))
+
+    @contextmanager
+    def carrying(self, op: Op) -> Iterator[None]:
+        self.emitter.at = op.at
+        try:
+            yield
+        except Inexpressible:
+            refuse(f"{self.new.name} has no instructions for `{op}`", op.at)
+        self._flush()
+
+    def _flush(self) -> None:
+        self.statements += (Packet(ops, ops[0].at) for ops in self.emitter.take())
+
+    def home(self, register: Register) -> Register:
+        if register == self.old.convention.stack and self.new.convention.stack:
+            return self.new.convention.stack
+        if len(register.units) != 1 or register.width != self.new.word:
+            refuse(f"`{register}` is not a word, and is not set in this block", self.emitter.at)
+        (unit,) = register.units
+        if unit not in self.homes:
+            name = "v_" + register.name.replace(".", "_")
+            self.homes[unit] = self.emitter.variable(name, self.classes.get(unit, self.largest))
+        return self.homes[unit]
+
+    def tree(self, node: Expr) -> Expr:
+        def meaning(read: Read) -> Expr:
+            if read.new:
+                raise Inexpressible
+            if not read.register.units:
+                return const(0, read.width)
+            return self.known.get(read.register) or Read(self.home(read.register))
+
+        return substitute(node, {read: meaning(read) for read in walk(node) if isinstance(read, Read)})
+
+    def packet(self, ops: Bundle, live: Units, live_out: Units) -> None:
+        """Everything but its jumps, whose conditions are left in `known`."""
+        effects = [effect for op in ops if not op.form.settings.closer for effect in op.effects]
+        self.known |= {op: self.tree(op.jump.guard) for op in ops if op.jump and not op.form.settings.closer}
+        writes = [(e.target.register, e) for e in effects if isinstance(e, Write) and isinstance(e.target, Read)]
+        writes = [(r, write) for r, write in writes if not (live - self._unneeded).isdisjoint(r.units)]
+        if len({register for register, _ in writes}) < len(writes):
+            raise Inexpressible
+        words, truths = [], {}
+        for register, write in writes:
+            value = self.tree(write.value)
+            if register.width == self.new.word and not (_is_truth(value) and live_out.isdisjoint(register.units)):
+                words.append((register, value, self.tree(write.guard)))
+            elif write.guard == TRUE:
+                truths[register] = value
+            else:
+                raise Inexpressible
+        stores = [Store(*map(self.tree, (s.address, s.value, s.guard))) for s in effects if isinstance(s, Store)]
+        self.known = {k: v for k, v in self.known.items() if not (isinstance(k, Register) and live.isdisjoint(k.units))}
+        self.known |= truths.items()
+        self._perform(words, stores)
+
+    def _perform(self, words: list[tuple[Register, Expr, Expr]], stores: list[Store]) -> None:
+        """All values are computed before any variable changes, unless there is only one."""
+        results = []
+        for register, value, guard in words:
+            home = self.home(register)
+            self.known.pop(register, None)
+            needed = any(node == Read(home) for node in walk(*self.known.values()))
+            alone = len(words) == 1 and not (stores or needed)
+            result = home if alone else self.emitter.variable(home.name, home.kind or self.largest)
+            if guard != TRUE and not alone:
+                self.assign(result, Read(home))
+            with self.only_if(guard):
+                self.assign(result, value)
+            if guard == TRUE and not alone:
+                self._rephrase(value, Read(result))
+            results.append((home, result))
+        for store in stores:
+            with self.only_if(store.guard):
+                self.emitter.add(self.coverer.store(replace(store, guard=TRUE)))
+        for home, result in (pair for pair in results if pair[0] != pair[1]):
+            if any(node == Read(home) for node in walk(*self.known.values())):
+                self.assign(earlier := self.emitter.variable(home.name, result.kind), Read(home))
+                self._rephrase(Read(home), Read(earlier))
+            self.assign(home, Read(result))
+
+    def _rephrase(self, old: Expr, new: Expr) -> None:
+        self.known = {key: substitute(value, {old: new}) for key, value in self.known.items()}
+
+    def assign(self, target: Register, value: Expr) -> None:
+        code = self.coverer.assign(target, value)
+        if code is None and (choice := _as_choice(value)):
+            test, then, otherwise = choice
+            chosen = self.emitter.variable(target.name, target.kind or self.largest)
+            self.assign(chosen, otherwise)
+            with self.only_if(test):
+                self.assign(chosen, then)
+            code = self.coverer.assign(target, Read(chosen))
+        self.emitter.add(code)
+
+    @contextmanager
+    def only_if(self, guard: Expr) -> Iterator[None]:
+        if guard == TRUE:
+            yield
+            return
+        self.branch(negate(guard), label := next(self._labels))
+        yield
+        self._flush()
+        self.statements.append(Label(label))
+
+    def branch(self, guard: Expr, label: str) -> None:
+        tests = [guard] if isinstance(guard, Const) else as_tests(guard, self.new.word)
+        for test in sorted(tests, key=lambda test: sum(1 for _ in walk(test))):
+            with suppress(Inexpressible):
+                return self.emitter.branch(test, label)
+        raise Inexpressible
+
+    def leave(self, guard: Expr, exit_hint: Hint) -> None:
+        if (link := self.new.convention.link) is None:
+            raise Inexpressible
+        with self.only_if(guard):
+            self.emitter.perform(lambda: [Jump(Read(link))])
+            self._flush()
+            self.statements.append(exit_hint)
+
+
+def _is_truth(value: Expr) -> bool:
+    return isinstance(value, Apply) and value.op in ("zext", "sext") and value.args[0].width == 1
+
+
+def _as_choice(value: Expr) -> tuple[Expr, ...] | None:
+    if isinstance(value, Apply) and _is_truth(value):
+        return value.args[0], const(1 if value.op == "zext" else -1, value.width), const(0, value.width)
+    return value.args if isinstance(value, Apply) and value.op == "select" else None

@@ -1,0 +1,1 @@
+"""`ppca run`: one call in the simulator."""

@@ -1,0 +1,267 @@
+"""Run one entry of linked programs in the simulator: bind its inputs, and collect what it leaves."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isa.assembly import program as assembly
+from isa.assembly.layout import link
+from isa.diagnostics import Diagnostic, Error
+from isa.forms import Op
+from isa.values import Register
+from ppca.check.interface import entries
+from ppca.tools.run.settings import Buffer, Pointer, Setting, check_buffer
+from sim.execution import CALLER_FRAME, MAX_CYCLES, Ending, Execution, Observer, Output
+from sim.lowering import lower
+from sim.profile import LineProfile, profile
+from sim.trace import Tracer
+
+USUAL_STARTS = ("_start", "main")
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a run left. Every number is unsigned, apart from the elements of buffers."""
+
+    cycles: int
+    packets: int
+    contention_stalls: int
+    results: Mapping[str, int]  # the exit's items, or else the convention's result registers
+    result_widths: Mapping[str, int] = field(repr=False)
+    registers: Mapping[str, int] = field(repr=False)  # every one, and the results
+    buffers: Mapping[str, Buffer] = field(repr=False)
+    output: bytes = field(repr=False)  # of the system call `write`
+    exit_status: int | None  # of the system call `exit`
+    profile: Sequence[LineProfile] = field(repr=False)
+
+    @property
+    def value(self) -> int | None:
+        """The first result, if there is any."""
+        return next(iter(self.results.values()), None)
+
+
+class _Start(NamedTuple):
+    program: int
+    address: int
+    hint: assembly.Hint | None
+
+
+class Program:
+    """Files that are linked and ready to run. Each run begins with fresh registers and memory."""
+
+    def __init__(self, programs: Sequence[assembly.Program]) -> None:
+        self._machine = programs[0].machine
+        for other in programs:
+            if other.machine.name != self._machine.name:
+                targets = f"is for {other.machine.name}, and `{programs[0].file}` for {self._machine.name}"
+                raise Error(Diagnostic(f"`{other.file}` {targets}", help="name one target with `--target`"))
+        self._image = link(programs)
+        self._executable = lower(self._image)
+        self._entries = [(n, entry) for n, program in enumerate(programs) for entry in entries(program)]
+
+    def call(self, name: str, *args: int | NDArray[Any], max_cycles: int = MAX_CYCLES) -> Run:
+        """Run a routine. Arrays are buffers, and are updated in place."""
+        start = self._start(name)
+        registers = [i.register for i in start.hint.items] if start.hint else self._machine.convention.arguments
+        if start.hint and len(args) != len(registers):
+            raise Error(Diagnostic(f"`{name}` takes {len(registers)} arguments, not {len(args)}", start.hint.at))
+        values = {f"argument {n}": _argument(f"argument {n}", arg) for n, arg in enumerate(args, 1)}
+        execution, numbers = self._prepare(start, values, dict(zip(values, registers, strict=False)))
+        self._push(execution, list(numbers.values())[len(registers) :])
+        run = self._finish(execution, start, values, numbers, max_cycles)
+        for key, buffer in run.buffers.items():
+            array = values[key]
+            assert isinstance(array, np.ndarray)
+            if array.flags.writeable:
+                array[...] = buffer.reshape(array.shape)
+            elif not np.array_equal(array.ravel(), buffer):
+                raise Error(Diagnostic(f"`{name}` wrote to {key}, which is a read-only array"))
+        return run
+
+    def run(
+        self,
+        entry: str | None = None,
+        settings: Mapping[str, Setting] = {},
+        max_cycles: int = MAX_CYCLES,
+        trace: Callable[[str], object] | None = None,
+        output: Output | None = None,
+        observe: Callable[[Execution], Observer] | None = None,
+    ) -> Run:
+        """Run with named inputs, which are left as they are.
+
+        `trace` is given a line for each packet. In its place, `observe` may make any other observer.
+        """
+        start = self._start(entry)
+        execution, numbers = self._prepare(start, settings, self._registers(start, settings))
+        observer = observe(execution) if observe else Tracer(execution, trace) if trace else None
+        return self._finish(execution, start, settings, numbers, max_cycles, observer, output)
+
+    def last_store(
+        self, entry: str | None, settings: Mapping[str, Setting], byte: Pointer, max_cycles: int = MAX_CYCLES
+    ) -> Op | None:
+        """Repeat a run, to find the operation that last stored to one byte of a buffer."""
+        start = self._start(entry)
+        execution, numbers = self._prepare(start, settings, self._registers(start, settings))
+        status = execution.processor.status
+        status["watched"] = numbers[byte.base] + byte.offset
+        self._finish(execution, start, settings, numbers, max_cycles)
+        store = int(status["watched_store"])
+        return self._executable.operation(store - 1) if store else None
+
+    def _start(self, label: str | None) -> _Start:
+        image = self._image
+        starts = [_Start(n, image.addresses[n][entry.position], entry.hint) for n, entry in self._entries]
+        if label is None:
+            if not starts:
+                raise Error(Diagnostic("there is no code to run"))
+            exported = [image.exported[name] for name in USUAL_STARTS if name in image.exported]
+            preferred = [start for start in starts if start.hint]
+            preferred += [start for address in exported for start in starts if start.address == address]
+            preferred += [start for start in starts if start.address in image.exported.values()]
+            return (preferred or starts)[0]
+        tables = list(enumerate(image.symbols))
+        found = [(n, table[label]) for n, table in tables if label in table and label not in image.undefined]
+        if not found:
+            raise _unknown(f"there is no label `{label}`", label, (name for _, table in tables for name in table))
+        number, address = next((pair for pair in found if pair[1] == image.exported.get(label)), found[0])
+        landing = self._executable.landing(address)
+        if landing is None:
+            raise Error(Diagnostic(f"`{label}` is not the label of a packet"))
+        same = (start for start in starts if self._executable.landing(start.address) == landing)
+        return next(same, _Start(number, address, None))
+
+    def _registers(self, start: _Start, settings: Mapping[str, Setting]) -> dict[str, Register]:
+        """A buffer that another setting points into needs no register, and may have any name."""
+        bases = {value.base for value in settings.values() if isinstance(value, Pointer)}
+        listed = {item.name: item.register for item in start.hint.items} if start.hint else {}
+        found: dict[str, Register] = {}
+        for name in settings:
+            register = listed.get(name) or self._machine.visible.get(name.lower())
+            if register is None and name in bases:
+                continue
+            if register is None:
+                message = f"`{name}` is neither a register nor a variable that `.entry` lists"
+                raise _unknown(message, name, [*listed, *self._machine.visible])
+            for other, taken in found.items():
+                if set(taken.units) & set(register.units):
+                    raise Error(Diagnostic(f"`{other}` and `{name}` set the same register"))
+            found[name] = register
+        return found
+
+    def _prepare(
+        self, start: _Start, settings: Mapping[str, Setting], registers: Mapping[str, Register]
+    ) -> tuple[Execution, dict[str, int]]:
+        """Load the buffers and the registers. Also returns the number that each setting stands for."""
+        arrays = {name: value for name, value in settings.items() if isinstance(value, np.ndarray)}
+        homes, sizes = _share_storage(arrays)
+        execution = Execution(self._executable, ((f"the buffer `{name}`", n) for name, n in sizes.items()))
+        bases = {name: region.address for name, region in zip(sizes, execution.buffers, strict=True)}
+        addresses = {name: bases[home.base] + home.offset for name, home in homes.items()}
+        for name, array in arrays.items():
+            execution.memory.write(addresses[name], array.astype(self._stored_type(array)).tobytes())
+        symbols = {**self._image.symbols[start.program], **addresses}
+        numbers = {name: _resolve(name, settings, symbols) for name in settings}
+        for name, number in numbers.items():
+            width = registers[name].width if name in registers else self._machine.word
+            if not -(1 << width - 1) <= number < 1 << width:
+                raise Error(Diagnostic(f"{number} does not fit the {width} bits of `{name}`"))
+            if name in registers:
+                execution.processor.write(registers[name], number)
+        return execution, numbers
+
+    def _push(self, execution: Execution, numbers: Sequence[int]) -> None:
+        """Arguments beyond the registers lie on the stack, the first at the stack pointer."""
+        word = self._machine.word
+        if len(numbers) * word // 8 > (CALLER_FRAME if self._machine.convention.stack else 0):
+            raise Error(Diagnostic("there are too many arguments"))
+        words = ((number % (1 << word)).to_bytes(word // 8, self._machine.endian) for number in numbers)
+        execution.memory.write(execution.stack_pointer, b"".join(words))
+
+    def _stored_type(self, array: Buffer) -> np.dtype[Any]:
+        return array.dtype.newbyteorder(">" if self._machine.endian == "big" else "<")
+
+    def _finish(
+        self,
+        execution: Execution,
+        start: _Start,
+        settings: Mapping[str, Setting],
+        addresses: Mapping[str, int],
+        max_cycles: int,
+        observer: Observer | None = None,
+        output: Output | None = None,
+    ) -> Run:
+        kept: list[bytes] = []
+        ending = execution.run(start.address, max_cycles, output or (lambda _, text: kept.append(text)), observer)
+        processor = execution.processor
+        results = self._results(ending)
+        registers = {name: processor.read(r) for name, r in {**self._machine.visible, **results}.items()}
+        arrays = {name: value for name, value in settings.items() if isinstance(value, np.ndarray)}
+        return Run(
+            cycles=processor.cycles,
+            packets=processor.packets,
+            contention_stalls=processor.contention_stalls,
+            results={name: registers[name] for name in results},
+            result_widths={name: register.width for name, register in results.items()},
+            registers=registers,
+            buffers={name: self._read_back(execution, addresses[name], a) for name, a in arrays.items()},
+            output=b"".join(kept),
+            exit_status=ending.status,
+            profile=profile(processor),
+        )
+
+    def _read_back(self, execution: Execution, address: int, array: Buffer) -> Buffer:
+        content = execution.memory.read(address, array.nbytes)
+        return np.frombuffer(content, self._stored_type(array)).astype(array.dtype)
+
+    def _results(self, ending: Ending) -> dict[str, Register]:
+        if ending.exit is None:
+            return {register.name: register for register in self._machine.convention.results}
+        visible = self._machine.visible
+        return {i.name.lower() if i.name.lower() in visible else i.name: i.register for i in ending.exit.items}
+
+
+def _argument(name: str, value: object) -> Setting:
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if not isinstance(value, np.ndarray):
+        raise Error(Diagnostic(f"{name} is a {type(value).__name__}, not an integer or a NumPy array"))
+    check_buffer(name, value)
+    return value
+
+
+def _share_storage(arrays: Mapping[str, Buffer]) -> tuple[dict[str, Pointer], dict[str, int]]:
+    """Where each array lies, and the sizes of the buffers. Views that overlap do so in the run too."""
+    homes = {name: Pointer(name) for name in arrays}
+    sizes = {name: array.nbytes for name, array in arrays.items()}
+    views = sorted((a.ctypes.data, name) for name, a in arrays.items() if a.flags.c_contiguous and a.size)
+    owner, base = "", 0
+    for address, name in views:
+        if owner and address < base + sizes[owner]:
+            homes[name] = Pointer(owner, address - base)
+            sizes[owner] = max(sizes[owner], address - base + sizes.pop(name))
+        else:
+            owner, base = name, address
+    return homes, sizes
+
+
+def _resolve(name: str, settings: Mapping[str, Setting], symbols: Mapping[str, int]) -> int:
+    offset, seen = 0, [name]
+    while isinstance(value := settings.get(name), Pointer):
+        name, offset = value.base, offset + value.offset
+        if name in seen:
+            raise Error(Diagnostic(f"`{name}` is set in terms of itself"))
+        seen.append(name)
+    if isinstance(value, int):
+        return value + offset
+    if name not in symbols:
+        raise _unknown(f"`{name}` is neither a buffer nor a symbol", name, [*settings, *symbols])
+    return symbols[name] + offset
+
+
+def _unknown(message: str, name: str, known: Iterable[str]) -> Error:
+    nearest = get_close_matches(name, sorted(set(known) - {name}), 1)
+    return Error(Diagnostic(message, help=f"did you mean `{nearest[0]}`?" if nearest else ""))

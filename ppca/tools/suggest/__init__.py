@@ -1,0 +1,1 @@
+"""`ppca suggest`: custom instructions that are worth adding."""

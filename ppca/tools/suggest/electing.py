@@ -1,0 +1,159 @@
+"""Choose the custom instructions that save the most cycles.
+
+Equal cuts are grouped, and each is weighed by how often its block runs. The group that saves most is elected,
+with as many of its cuts as overlap nothing elected so far; then the next.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from isa.assembly.program import Program
+from isa.diagnostics import raise_errors
+from isa.forms import Op
+from isa.machine import Machine
+from isa.packets import Groups, Matrix
+from isa.values import NOTHING
+from ppca.analysis.dependences import Dependences
+from ppca.analysis.liveness import Liveness
+from ppca.analysis.loops import weights
+from ppca.frontend.assembly import lift
+from ppca.ir.context import Context
+from ppca.ir.routine import Block, Bundle, Lifted, Routine
+from ppca.regalloc.coalescing import coalesce_copies
+from ppca.regalloc.webs import split_live_ranges
+from ppca.tools.suggest.candidates import BlockFlow, Candidate
+from ppca.tools.suggest.cuts import Limits
+from ppca.tools.suggest.enumeration import list_cuts
+
+Counts = Mapping[tuple[str, int], int]  # how often each line of a file ran
+MOST_WEIGHED = 4000  # cuts of one block; the largest are taken
+
+
+class Site(NamedTuple):
+    block: Block
+    cut: Candidate
+    saving: float
+
+
+@dataclass(frozen=True)
+class Instruction:
+    name: str
+    sites: tuple[Site, ...]
+
+    @property
+    def example(self) -> Candidate:
+        return self.sites[0].cut
+
+    @property
+    def cycles_saved(self) -> int:
+        return round(sum(site.saving for site in self.sites))
+
+
+@dataclass(frozen=True)
+class Kernel:
+    source: Program
+    lifted: Lifted
+    routines: tuple[Routine, ...]  # with live ranges apart and copies gone
+
+    @staticmethod
+    def of(source: Program) -> "Kernel":
+        lifted, context = lift(source), Context(source.machine)
+        raise_errors(lifted.diagnostics)
+        routines = (coalesce_copies(split_live_ranges(routine, context), context) for routine in lifted.routines)
+        return Kernel(source, lifted, tuple(routines))
+
+
+@dataclass
+class Ballot:
+    limits: Limits
+    effort: int
+    candidates: int = 0
+    convexity_checks: int = 0
+    complete: bool = True
+    groups: dict[object, list[Site]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, kernel: Kernel, counts: Counts | None) -> None:
+        """Without `counts`, blocks are weighed by their depth in loops."""
+        machine = kernel.source.machine
+        for routine in (r for number, r in enumerate(kernel.routines) if number not in kernel.lifted.untouched):
+            liveness = Liveness(routine)
+            for index, (block, weight) in enumerate(zip(routine.blocks, weights(routine), strict=True)):
+                if counts is not None:
+                    lines = ((at.file, at.line) for packet in block.packets if (at := packet[0].at))
+                    weight = min((counts.get(line, 0) for line in lines), default=0)
+                self._add_block(BlockFlow(machine, liveness, index), block, weight)
+
+    def _add_block(self, flow: BlockFlow, block: Block, weight: int) -> None:
+        cuts, census = list_cuts(flow.dag, self.limits, self.effort)
+        self.candidates += census.cuts
+        self.convexity_checks += census.convexity_checks
+        self.complete &= census.complete
+        width = _issue_width(flow.machine)
+        for cut in map(flow.candidate, sorted(cuts, key=len, reverse=True)[: MOST_WEIGHED * bool(weight)]):
+            saving = weight * (max(cut.chain, len(cut.ops) / width) - cut.latency)
+            distinct = len({register.units for register in cut.outputs}) == len(cut.outputs) > 0
+            if saving > 0 and distinct and len(cut.inputs) <= self.limits.inputs:
+                self.groups[cut.shape].append(Site(block, cut, saving))
+
+    def elect(self, machine: Machine, most: int) -> list[Instruction]:
+        elected: list[Instruction] = []
+        groups = list(self.groups.values())
+        while len(elected) < most:
+            taken = [site for instruction in elected for site in instruction.sites]
+            used = {op for site in taken for op in site.cut.ops}
+            ranked = sorted(filter(None, (_disjoint(sites, used) for sites in groups)), key=_worth, reverse=True)
+            best: list[Site] = []
+            for sites in ranked:
+                if _worth(sites) <= _worth(best):
+                    break
+                best = max(best, _fusible(machine, sites, taken), key=_worth)
+            if not best:
+                break
+            elected.append(Instruction(f"custom{len(elected)}", tuple(best)))
+        return elected
+
+
+def _worth(sites: Sequence[Site]) -> tuple[float, int]:
+    """Of two that save as much, the one with less hardware."""
+    return sum(site.saving for site in sites), -len(sites[0].cut.ops) if sites else 0
+
+
+def _disjoint(sites: Iterable[Site], used: set[Op]) -> list[Site]:
+    used, found = set(used), []
+    for site in sorted(sites, key=lambda site: -site.saving):
+        if used.isdisjoint(site.cut.ops):
+            used.update(site.cut.ops)
+            found.append(site)
+    return found
+
+
+def _fusible(machine: Machine, sites: Iterable[Site], taken: Sequence[Site]) -> list[Site]:
+    found: list[Site] = []
+    for site in sites:
+        cuts = [other.cut for other in (*taken, *found, site) if other.block is site.block]
+        found += [site] if serialise(machine, site.block, cuts) else []
+    return found
+
+
+def serialise(machine: Machine, block: Block, cuts: Sequence[Candidate]) -> list[Bundle] | None:
+    """The block in an order in which each cut is one packet; None if reused registers or memory forbid it."""
+    # With no flags declared, each write of one keeps its order like any other register's.
+    graph = Dependences(replace(machine, flags=NOTHING), block.packets, NOTHING)
+    position = {node.op: index for index, node in enumerate(graph.nodes)}
+    for packet in (packet for packet in block.packets if any(op.form.settings.new for op in packet)):
+        graph.together([position[op] for op in packet])
+    for cut in cuts:
+        graph.together([position[op] for op in cut.ops])
+    packets = [tuple(graph.nodes[index].op for index in group) for group in graph.groups()]
+    return packets if all(cut.ops in packets for cut in cuts) else None
+
+
+def _issue_width(machine: Machine) -> int:
+    match machine.packing.model:
+        case Matrix(_, width):
+            return width
+        case Groups(groups):
+            return max(map(len, groups), default=1)
+    return max(1, *(len(demand.slots) for demand in machine.packing.families.values()))

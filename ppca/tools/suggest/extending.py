@@ -1,0 +1,70 @@
+"""Write the machine that has the elected instructions, and the kernels that use them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from isa.assembly.printer import print_program
+from isa.assembly.program import Hint
+from isa.diagnostics import Span
+from isa.forms import Op
+from isa.machine import Machine
+from isa.targets import split_target
+from isa.values import Scope
+from ppca.driver.output import write_output
+from ppca.ir.context import Context, Options
+from ppca.ir.routine import Block
+from ppca.schedule.hazards import pad_hazards
+from ppca.tools.suggest.candidates import Candidate
+from ppca.tools.suggest.electing import Instruction, Kernel, serialise
+
+
+def extended_description(machine: Machine, elected: Sequence[Instruction]) -> str:
+    """Each instruction is of the class of the last operation that it replaces, and issues where that does."""
+    base, _ = split_target(machine.origin)
+    lines = [f'extends "{base}"', f'machine {machine.name}_custom "{machine.name} with custom instructions"']
+    lines += (f"parameter {name} = {value}" for name, value in machine.parameters.items())
+    kinds = (r.kind for each in elected for r in each.example.outputs + each.example.inputs)
+    lines += (f"operand Custom_{kind} = {kind}" for kind in dict.fromkeys(kinds))
+    for instruction in elected:
+        cut, form = instruction.example, instruction.example.ops[-1].form
+        holes = [
+            f"{{{letter}{number}:Custom_{register.kind}}}"
+            for letter, registers in (("o", cut.outputs), ("i", cut.inputs))
+            for number, register in enumerate(registers)
+        ]
+        usual = machine.packing.families[form.family].settings
+        latency = max(
+            usual["latency"],
+            usual.get("read", 0) + cut.latency * machine.timing.stages_per_cycle * (cut.latency > 1),
+        )
+        lines += ["", f'{form.family} "{instruction.name} {",".join(holes)}" [latency={latency}]']
+        lines.append("    " + cut.semantics.replace("; ", ";\n    "))
+    return "\n".join(lines) + "\n"
+
+
+def rewritten_kernel(kernel: Kernel, elected: Sequence[Instruction], extended: Machine, target: str) -> str:
+    """`target` is what the text calls the `extended` machine."""
+    context = Context(extended, Options(annotate=False))
+
+    def rewritten(block: Block) -> Block:
+        cuts = {s.cut.ops: (each.name, s.cut) for each in elected for s in each.sites if s.block is block}
+        packets = serialise(kernel.source.machine, block, [cut for _, cut in cuts.values()]) if cuts else None
+        if packets is None:
+            return block
+        return block.with_packets((_use(extended, *cuts[p]),) if p in cuts else p for p in packets)
+
+    routines = [routine.with_blocks(map(rewritten, routine.blocks)) for routine in kernel.routines]
+    routines = [
+        replace(routine if number in kernel.lifted.untouched else pad_hazards(routine, context), allocation=())
+        for number, routine in enumerate(routines)
+    ]
+    program = write_output(kernel.source, kernel.lifted, routines, context)
+    statements = (Hint("target", words=(target,)), *program.statements[1:])
+    return print_program(replace(program, statements=statements, serial=True))
+
+
+def _use(machine: Machine, name: str, cut: Candidate) -> Op:
+    registers = {f"operand{number}": register for number, register in enumerate(cut.outputs + cut.inputs)}
+    scope = Scope(registers.get, lambda _: None)
+    op, *_ = machine.instructions.read(f"{name} {','.join(registers)}", cut.ops[-1].at or Span("", 1), scope)
+    return replace(op, comments=tuple(comment for each in cut.ops for comment in each.comments))

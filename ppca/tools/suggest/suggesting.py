@@ -1,0 +1,87 @@
+"""Find custom instructions for some kernels, and simulate what they gain."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from isa.assembly.program import Program as Assembly
+from isa.assembly.reader import read_text
+from isa.diagnostics import Diagnostic, Error
+from isa.targets import describe
+from ppca.driver.build import build
+from ppca.ir.context import Options
+from ppca.tools.explore.exploring import Inputs, agree, inputs_of
+from ppca.tools.run.running import Program
+from ppca.tools.suggest.cuts import Limits
+from ppca.tools.suggest.electing import Ballot, Counts, Instruction, Kernel
+from ppca.tools.suggest.extending import extended_description, rewritten_kernel
+
+DESCRIPTION = "custom.isa"
+STEPS_PER_EFFORT = 20_000  # of the search for cuts, in one block
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    report: dict[str, Any]
+    files: dict[str, str]  # the extended description and the rewritten kernels, by name
+
+
+def suggest(sources: Sequence[Assembly], settings: Inputs, limits: Limits, most: int, options: Options) -> Suggestion:
+    machine = sources[0].machine
+    if other := next((source for source in sources if source.machine is not machine), None):
+        raise Error(Diagnostic(f"`{other.file}` is for another machine", help="name one with `--target`"))
+    names = [Path(source.file).with_suffix(".p").name for source in sources]
+    if len(set(names)) < len(names):
+        raise Error(Diagnostic("two of the files have one name"))
+    kernels, ballot = list(map(Kernel.of, sources)), Ballot(limits, STEPS_PER_EFFORT * options.effort)
+    runs = [inputs_of(Path(source.file), settings) for source in sources]
+    for kernel, inputs in zip(kernels, runs, strict=True):
+        ballot.add(kernel, _profile(kernel.source, inputs) if inputs else None)
+    elected = ballot.elect(machine, most)
+
+    files = {DESCRIPTION: extended_description(machine, elected)}
+    extended = describe(files[DESCRIPTION], DESCRIPTION)
+    files |= {n: rewritten_kernel(k, elected, extended, DESCRIPTION) for n, k in zip(names, kernels, strict=True)}
+    simulated = [
+        _simulate(source, replace(read_text(files[name], name, extended), ordinary=source.ordinary), inputs, options)
+        for source, name, inputs in zip(sources, names, runs, strict=True)
+        if inputs and elected
+    ]
+    report = {
+        "candidates": ballot.candidates,
+        "convexity_checks": ballot.convexity_checks,
+        "complete": ballot.complete,
+        "elected": list(map(_describe, elected)),
+        "simulated": simulated,
+    }
+    return Suggestion(report, files)
+
+
+def _profile(source: Assembly, inputs: Sequence[tuple[str | None, Inputs]]) -> Counts:
+    program, counts = Program([source]), Counter[tuple[str, int]]()
+    for entry, settings in inputs:
+        counts.update({(line.file, line.line): line.packets for line in program.run(entry, settings).profile})
+    return counts
+
+
+def _simulate(
+    source: Assembly, rewritten: Assembly, inputs: Sequence[tuple[str | None, Inputs]], options: Options
+) -> dict[str, Any]:
+    programs = [Program([build(each, options).program]) for each in (source, rewritten)]
+    runs = [[program.run(entry, settings) for program in programs] for entry, settings in inputs]
+    assert all(agree(old, new) for old, new in runs), "the rewritten kernel computes something else"
+    before, after = (sum(run.cycles for run in column) for column in zip(*runs, strict=True))
+    return {"file": source.file, "cycles_before": before, "cycles_after": after, "speed_up": before / after}
+
+
+def _describe(instruction: Instruction) -> dict[str, Any]:
+    return {
+        "name": instruction.name,
+        "semantics": instruction.example.semantics,
+        "cycles_saved": instruction.cycles_saved,
+        "latency": instruction.example.latency,
+        "operations": len(instruction.example.ops),
+        "uses": len(instruction.sites),
+    }
