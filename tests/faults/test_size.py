@@ -12,7 +12,7 @@ from isa.assembly.reader import read_text
 from isa.diagnostics import Error
 from ppca.driver.build import build
 from ppca.ir.context import Options
-from tests.allocate.programs import crowd
+from tests.regalloc.programs import crowd
 from tests.support.stepping import DEVICE, accesses, frameless, unwind_everywhere
 from tests.support.toolchain import require_toolchain
 

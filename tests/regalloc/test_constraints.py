@@ -8,7 +8,7 @@ from ppca.driver.listing.registers import dimacs_graphs
 from ppca.frontend.assembly import lift
 from ppca.ir.context import Context
 from ppca.tools.run.running import Program
-from tests.allocate.programs import built, crowd, crowded, run_both, source
+from tests.regalloc.programs import built, crowd, crowded, run_both, source
 
 NARROW = """
 machine narrow "its product must be in r1, and its factor in r2"

@@ -8,7 +8,7 @@ from isa.assembly.reader import read_text
 from ppca.driver.build import build
 from ppca.ir.context import Options
 from ppca.tools.run.running import Program
-from tests.shrink import families
+from tests.passes.shrink import families
 
 SEEDS = {("hexagon", "cascade"): (0, 2), ("c80", "repeats"): (0, 5)}  # where 0 and 1 give nothing that pays
 INTENDED = {

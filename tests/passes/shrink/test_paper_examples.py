@@ -13,7 +13,7 @@ from ppca.ir.context import Options
 from ppca.tools.run.running import Program
 from tests.support.toolchain import require_toolchain
 
-SAMPLES = Path(__file__).parents[2] / "samples" / "shrink"
+SAMPLES = Path(__file__).parents[3] / "samples" / "shrink"
 INTENDED = {  # the kind of change, and how many regions it merges
     "switch18": ("switch cases", 18),
     "bit_fields": ("switch cases", 8),

@@ -2,7 +2,7 @@ import pytest
 
 from isa.diagnostics import Error
 from ppca.tools.run.running import Program
-from tests.allocate.programs import built, crowd, crowded, operations, run_both, source
+from tests.regalloc.programs import built, crowd, crowded, operations, run_both, source
 
 DECLARE, MAKE, USE = crowd("hexagon", 19)
 DOUBLED = ".globl doubled\ndoubled:\nr0 = add(r0,r0)\njumpr r31"

@@ -1,7 +1,7 @@
 import pytest
 
 from isa.diagnostics import Error
-from tests.allocate.programs import built, crowd, crowded, source
+from tests.regalloc.programs import built, crowd, crowded, source
 
 
 def shortages(text):
