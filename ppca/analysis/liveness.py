@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from isa.values import NOTHING, Units, is_virtual
+from ppca.analysis.cache import cached
 from ppca.ir.graphs import propagate
 from ppca.ir.routine import Block, Bundle, Routine
 
@@ -45,21 +46,11 @@ def closing_steps(block: Block) -> list[Step]:
 
 
 class Liveness:
+    """A view of the solution that is cached on the routine."""
+
     def __init__(self, routine: Routine) -> None:
         self.routine = routine
-        self.steps = [[*map(packet_step, block.packets), *closing_steps(block)] for block in routine.blocks]
-        summaries = [
-            _summary([Step(block.watched), *steps]) for block, steps in zip(routine.blocks, self.steps, strict=True)
-        ]
-        leaving = propagate(
-            routine.predecessors,
-            dict.fromkeys(reversed(range(len(summaries))), NOTHING),
-            lambda index, live: summaries[index].live_before(live),
-            frozenset.union,
-        )
-        self.live_out = [leaving[index] for index in range(len(summaries))]
-        self.live_in = [summary.live_before(live) for summary, live in zip(summaries, self.live_out, strict=True)]
-        self._forget_unwritten([summary.writes for summary in summaries])
+        self.steps, self.live_in, self.live_out = _solve(routine)
 
     def backwards(self, index: int) -> Iterator[tuple[Step, Units]]:
         """A block's steps from last to first, each with what is live after it."""
@@ -78,26 +69,41 @@ class Liveness:
             live = step.live_before(live)
         return live
 
-    def _forget_unwritten(self, writes: Sequence[Units]) -> None:
-        entries = {index: block.entry for index, block in enumerate(self.routine.blocks) if block.entry}
-        suspects = frozenset(
-            unit for index, entry in entries.items() for unit in self.live_in[index] - entry.units if is_virtual(unit)
-        )
-        if not suspects:
-            return
+
+@cached
+def _solve(routine: Routine) -> tuple[Sequence[Sequence[Step]], Sequence[Units], Sequence[Units]]:
+    summaries = list(map(_summary, routine.blocks))
+    leaving = propagate(
+        routine.predecessors,
+        dict.fromkeys(reversed(range(len(summaries))), NOTHING),
+        lambda index, live: summaries[index].live_before(live),
+        frozenset.union,
+    )
+    live_out = [leaving[index] for index in range(len(summaries))]
+    live_in = [summary.live_before(live) for summary, live in zip(summaries, live_out, strict=True)]
+    entries = {index: block.entry.units for index, block in enumerate(routine.blocks) if block.entry}
+    if suspects := frozenset(u for index, given in entries.items() for u in live_in[index] - given if is_virtual(u)):
         unwritten = propagate(
-            self.routine.successors,
-            {index: suspects - entry.units for index, entry in entries.items()},
-            lambda index, units: units - writes[index],
+            routine.successors,
+            {index: suspects - given for index, given in entries.items()},
+            lambda index, units: units - summaries[index].writes,
             frozenset.intersection,
         )
         for index, units in unwritten.items():
-            self.live_in[index] -= units
-            self.live_out[index] -= units - writes[index]
+            live_in[index] -= units
+            live_out[index] -= units - summaries[index].writes
+    return tuple(map(_steps, routine.blocks)), tuple(live_in), tuple(live_out)
 
 
-def _summary(steps: Sequence[Step]) -> Step:
-    reads = NOTHING
+@cached
+def _steps(block: Block) -> Sequence[Step]:
+    return (*map(packet_step, block.packets), *closing_steps(block))
+
+
+@cached
+def _summary(block: Block) -> Step:
+    steps, reads = _steps(block), NOTHING
     for step in reversed(steps):
         reads = step.live_before(reads)
-    return Step(reads, NOTHING.union(*(s.writes for s in steps)), NOTHING.union(*(s.kills for s in steps)))
+    writes, kills = NOTHING.union(*(s.writes for s in steps)), NOTHING.union(*(s.kills for s in steps))
+    return Step(reads | block.watched, writes, kills)

@@ -1,7 +1,9 @@
 """Loops, found from the flow alone, whatever closes them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from ppca.analysis.cache import cached
 from ppca.ir.graphs import post_order, reachable
 from ppca.ir.routine import Routine
 
@@ -11,13 +13,14 @@ class Loop(NamedTuple):
     blocks: frozenset[int]
 
 
-def find_loops(routine: Routine) -> list[Loop]:
+@cached
+def find_loops(routine: Routine) -> Sequence[Loop]:
     """One loop for each block that a depth-first search comes back to, in the order of the file."""
     loops = []
     for header, latches in sorted(_back_edges(routine).items()):
         body = {header} | reachable(routine.predecessors, latches - {header}, fence=[header])
         loops.append(Loop(header, frozenset(body & reachable(routine.successors, [header]))))
-    return loops
+    return tuple(loops)
 
 
 def loop_depths(routine: Routine) -> list[int]:

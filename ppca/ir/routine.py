@@ -6,7 +6,7 @@ slots; of several jumps the first taken wins. A call's effects, and an exit, fol
 hardware loop ends in its controller's closer, an operation like any other jump.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -83,8 +83,15 @@ class Trip(NamedTuple):
     multiple: int = 1
 
 
+class Analysed:
+    @cached_property
+    def analyses(self) -> dict[Hashable, object]:
+        """Filled by `ppca.analysis.cache`. It is no field, so a changed copy starts with none."""
+        return {}
+
+
 @dataclass(frozen=True, eq=False)
-class Block:
+class Block(Analysed):
     label: str  # its first label, or a made-up one that is printed only if an operation names it
     packets: tuple[Bundle, ...]
     header: tuple[Statement, ...] = ()  # labels, directives and data, printed before it
@@ -144,7 +151,7 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Routine:
+class Routine(Analysed):
     name: str
     blocks: tuple[Block, ...]  # in the order of the file
     allocation: tuple[tuple[str, Register], ...] = ()  # the registers that variables have been given so far
