@@ -1,27 +1,29 @@
 """Read a branch's condition as a comparison, whether it comes through flags, a predicate or a register.
 
 A test is a tree: `eq`, `ult` or `slt` of two words, perhaps negated. Flags spell one in many ways, so a
-guard is not matched by its shape. Each likely test is tried on the values at which comparisons differ.
+guard is not matched by its shape. Each likely test is proved equal to it, or dropped.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, product
 
 from isa.description.vocabulary import register_word
 from isa.forms import ImmediateOperand, Op
 from isa.machine import Machine
+from isa.select.diagrams import Undecided, same_diagrams
 from isa.semantics import (
+    OPERATORS,
     TRUE,
     Apply,
     Const,
     Expr,
     Jump,
-    Load,
+    Operand,
     Read,
     Symbolic,
     Write,
     apply,
-    children,
     compute,
     const,
     negate,
@@ -31,7 +33,7 @@ from isa.semantics import (
 from isa.values import Immediate
 
 RELATIONS = ("eq", "ult", "slt")
-MOST_UNKNOWN_BITS = 128
+MOST_SAMPLES = 125
 
 
 def split_test(test: Expr) -> tuple[Expr, bool]:
@@ -72,32 +74,39 @@ def _likely_sides(guard: Expr, word: int) -> Iterator[tuple[Expr, Expr]]:
 
 
 def agree(first: Expr, second: Expr) -> bool:
-    """Are two conditions equal at the edges of their unknowns' ranges, and around their constants?"""
-    unknowns = _unknowns(first, second)
-    if sum(unknown.width for unknown in unknowns) > MOST_UNKNOWN_BITS:
-        return first == second
-    constants = [node.value for node in walk(first, second) if isinstance(node, Const)]
-    samples = (_samples(unknown.width, constants, len(unknowns) == 1) for unknown in unknowns)
-    points = (dict(zip(unknowns, values, strict=True)) for values in product(*samples))
-    return all(_evaluate(first, point) == _evaluate(second, point) for point in points)
+    """Are two trees equal whatever they read? True is a proof; False may also mean that none was found."""
+    if first == second:
+        return True
+    names: dict[Expr, Expr] = {each: Operand(n, each.width) for n, each in enumerate(_unknowns(first, second))}
+    widths = tuple(each.width for each in names)
+    return first.width == second.width and _equal(substitute(first, names), substitute(second, names), widths)
+
+
+@lru_cache(maxsize=1 << 14)
+def _equal(first: Expr, second: Expr, widths: tuple[int, ...]) -> bool:
+    """Cheapest first: most candidates already differ at the edges of the operands' ranges."""
+    edges = product(*(sorted({0, 1, (1 << width - 1) - 1, 1 << width - 1, (1 << width) - 1}) for width in widths))
+    if any(_evaluate(first, point) != _evaluate(second, point) for point in islice(edges, MOST_SAMPLES)):
+        return False
+    try:
+        return same_diagrams(first, second)
+    except Undecided:
+        from isa.select.bitvectors import proved_equal
+
+        return proved_equal(first, second, widths)
 
 
 def _unknowns(*roots: Expr) -> list[Expr]:
-    found = (n for n in walk(*roots) if isinstance(n, Load) or not (isinstance(n, Const) or children(n)))
+    """What no operator defines: registers, loads, symbols and opaque functions."""
+    found = (n for n in walk(*roots) if not (isinstance(n, Const) or (isinstance(n, Apply) and n.op in OPERATORS)))
     return list(dict.fromkeys(found))
 
 
-def _samples(width: int, constants: Sequence[int], each_bit: bool) -> list[int]:
-    centres = [0, 1 << (width - 1), *constants, *(1 << bit for bit in range(width * each_bit))]
-    return sorted({(centre + step) % (1 << width) for centre in centres for step in (-1, 0, 1)})
-
-
-def _evaluate(tree: Expr, point: Mapping[Expr, int]) -> int:
-    if isinstance(tree, Const):
-        return tree.value
-    if isinstance(tree, Apply) and tree.args:
-        return compute(tree, [_evaluate(arg, point) for arg in tree.args])
-    return point[tree]
+def _evaluate(tree: Expr, operands: Sequence[int]) -> int:
+    if isinstance(tree, Apply):
+        return compute(tree, [_evaluate(arg, operands) for arg in tree.args])
+    assert isinstance(tree, Operand | Const)
+    return operands[tree.index] if isinstance(tree, Operand) else tree.value
 
 
 def flag_conditions(machine: Machine) -> list[Expr]:
