@@ -19,7 +19,7 @@ from isa.assembly.reader import read_file
 from isa.machine import units_of
 from isa.values import is_virtual
 from ppca.colouring import exact
-from ppca.colouring.bitsets import as_bitset, removals
+from ppca.colouring.bitsets import as_bitset, degeneracy_order
 from ppca.colouring.problem import Problem
 from ppca.driver.build import build
 from ppca.ir.context import Options
@@ -61,7 +61,7 @@ def plain_smallest_last(problem: Problem) -> dict[int, int]:
 
     rows = [as_bitset(row) for row in problem.conflicts]
     colours = {vertex: domain[0] for vertex, domain in enumerate(problem.domains) if len(domain) == 1}
-    for vertex in reversed(list(removals(rows, (1 << len(rows)) - 1))):
+    for vertex in reversed(list(degeneracy_order(rows, (1 << len(rows)) - 1))):
         if vertex not in colours:
             colours = extend(colours, vertex) or colours
     return colours

@@ -17,8 +17,9 @@ import networkx
 
 from ppca.cli.colour import DEFAULT_EFFORT
 from ppca.colouring import dimacs, exact, smallest_last
-from ppca.colouring.bitsets import as_bitset, removals
+from ppca.colouring.bitsets import as_bitset, degeneracy_order
 from ppca.colouring.cliques import complement_classes
+from ppca.colouring.partial import start
 
 
 def timed(function, *arguments):
@@ -44,7 +45,7 @@ def complement_bounds(graph):
     """The largest colour class of the complement, coloured by largest-last and by smallest-last."""
     rows, everyone = [as_bitset(row) for row in graph], (1 << len(graph)) - 1
     complement = [everyone ^ row ^ 1 << vertex for vertex, row in enumerate(rows)]
-    orders = list(removals(rows, everyone)), list(removals(complement, everyone))
+    orders = list(degeneracy_order(rows, everyone)), list(degeneracy_order(complement, everyone))
     return [max(clique.bit_count() for clique in complement_classes(rows, order)) for order in orders]
 
 
@@ -87,7 +88,7 @@ def interference_graphs(folder):
     solutions, seconds = timed(lambda: [minimise(graph) for graph in graphs])
     proved = sum(map(is_proved, graphs, solutions))
     heuristic = sum(
-        len(set(smallest_last.colour(dimacs.as_problem(graph)))) == solution.colours
+        len(set(smallest_last.complete(*start(dimacs.as_problem(graph))))) == solution.colours
         for graph, solution in zip(graphs, solutions, strict=True)
     )
     yield (

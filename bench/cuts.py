@@ -41,13 +41,13 @@ def counts_and_times(dags, cases):
     exact, ours = 0, 0.0
     for case in cases:
         began = time.process_time()
-        census = list_cuts(dags[case["graph"]], Limits(case["max_in"], case["max_out"]), listing=False)[1]
+        statistics = list_cuts(dags[case["graph"]], Limits(case["max_in"], case["max_out"]), listing=False)[1]
         seconds = time.process_time() - began
         print(
             f"{Path(case['graph']).stem:52} {case['max_in']:2} {case['max_out']:3}"
-            f" {census.cuts:7} {case['cuts']:8} {seconds:7.4f} {case['seconds']:7.4f}"
+            f" {statistics.cuts:7} {case['cuts']:8} {seconds:7.4f} {case['seconds']:7.4f}"
         )
-        exact, ours = exact + (census.cuts == case["cuts"]), ours + seconds
+        exact, ours = exact + (statistics.cuts == case["cuts"]), ours + seconds
     theirs = sum(case["seconds"] for case in cases)
     yield exact == len(cases), f"{exact} of {len(cases)} counts are exact"
     yield ours <= 2 * theirs, f"{ours:.2f} s against {theirs:.2f} s in C++: a ratio of {ours / theirs:.2f}"

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from isa.assembly.reader import read_file
@@ -12,6 +13,7 @@ from ppca.tools.run.running import Program, Run
 from ppca.tools.run.settings import FORMS, parse_settings
 from sim.execution import MAX_CYCLES
 from sim.profile import LineProfile
+from sim.trace import Tracer
 
 ELEMENTS_SHOWN = 64
 
@@ -40,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         args.entry,
         settings,
         args.max_cycles,
-        trace=(lambda line: print(line, file=trace_to)) if args.trace else None,
+        observe=partial(Tracer, show=partial(print, file=trace_to)) if args.trace else None,
         output=None if args.json else _pass_on,
     )
     if args.json:

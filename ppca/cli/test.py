@@ -16,8 +16,8 @@ from ppca.cli.run import cycle_count
 from ppca.cli.terminal import show
 from ppca.ir.context import LEVELS
 from ppca.tools.test.baseline import baseline_path, updated_baseline
-from ppca.tools.test.judging import Job, Outcome, judge
 from ppca.tools.test.junit import junit_xml
+from ppca.tools.test.runner import Job, Outcome, run_job
 from ppca.tools.test.suite import find_suites, sources_of
 from sim.execution import MAX_CYCLES
 
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     jobs = [
         Job(path, level, args.max_cycles, not args.update_baseline, args.ordinary) for path in paths for level in levels
     ]
-    results = list(zip(jobs, _with_progress(_judge_all(jobs, args.jobs), len(jobs)), strict=True))
+    results = list(zip(jobs, _with_progress(_run_jobs(jobs, args.jobs), len(jobs)), strict=True))
     for job, outcomes in results:
         warnings = dict.fromkeys(warning for outcome in outcomes for warning in outcome.warnings)
         show(replace(warning, message=f"{job.path} -O{job.level}: {warning.message}") for warning in warnings)
@@ -72,14 +72,14 @@ def _check_junit(name: str, suites: Sequence[Path]) -> None:
         check_outputs([suite, *sources_of(suite)], [name, str(baseline_path(suite))])
 
 
-def _judge_all(jobs: Sequence[Job], processes: int) -> Iterator[list[Outcome]]:
+def _run_jobs(jobs: Sequence[Job], processes: int) -> Iterator[list[Outcome]]:
     processes = min(processes, len(jobs))
     if processes == 1:
-        yield from map(judge, jobs)
+        yield from map(run_job, jobs)
         return
     # Only this process hears Ctrl-C, and leaving the pool ends the workers.
     with Pool(processes, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        yield from pool.imap(judge, jobs)
+        yield from pool.imap(run_job, jobs)
 
 
 def _with_progress(outcomes: Iterable[list[Outcome]], total: int) -> Iterable[list[Outcome]]:

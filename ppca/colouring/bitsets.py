@@ -46,13 +46,13 @@ def merge_overlapping(sets: Iterable[int]) -> list[int]:
 
 
 @dataclass(slots=True)
-class Tally:
+class SlicedCounts:
     """A count for each vertex, sliced by bit: plane i is the set of vertices whose count has bit i."""
 
     planes: list[int]
 
     @staticmethod
-    def of(counts: Sequence[int]) -> "Tally":
+    def of(counts: Sequence[int]) -> "SlicedCounts":
         holders: dict[int, int] = {}
         for vertex, count in enumerate(counts):
             holders[count] = holders.get(count, 0) | 1 << vertex
@@ -60,7 +60,7 @@ class Tally:
         for count, vertices in holders.items():
             for plane in members(count):
                 planes[plane] |= vertices
-        return Tally(planes)
+        return SlicedCounts(planes)
 
     def increment(self, vertices: int) -> None:
         """The caller provides planes enough."""
@@ -87,7 +87,7 @@ class Tally:
         return among
 
 
-def removals(rows: Rows, among: int, room: Sequence[int] = ()) -> Iterator[int]:
+def degeneracy_order(rows: Rows, among: int, room: Sequence[int] = ()) -> Iterator[int]:
     """Take a graph apart, least remaining degree first, with ties to the lowest index.
 
     Where vertices differ in how many neighbours they can bear, `room` gives that number, and it offsets the
@@ -95,7 +95,7 @@ def removals(rows: Rows, among: int, room: Sequence[int] = ()) -> Iterator[int]:
     """
     room = room or [0] * len(rows)
     most = max(room, default=0)
-    degrees = Tally.of([(row & among).bit_count() + most - own for row, own in zip(rows, room, strict=True)])
+    degrees = SlicedCounts.of([(row & among).bit_count() + most - own for row, own in zip(rows, room, strict=True)])
     while among:
         vertex = lowest(degrees.least(among))
         yield vertex

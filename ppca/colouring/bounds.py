@@ -6,10 +6,10 @@ from operator import or_
 from ppca.colouring.bitsets import members, merge_overlapping
 from ppca.colouring.cliques import clique_bound
 from ppca.colouring.effort import Effort
-from ppca.colouring.partial import Partial
+from ppca.colouring.partial import PartialColouring
 
 
-def overcrowded(partial: Partial, effort: Effort) -> bool:
+def has_uncolourable_clique(partial: PartialColouring, effort: Effort) -> bool:
     """Whether some clique is confined to fewer colours than it has vertices: the usual shortage."""
     palettes = partial.palettes()
     for colours in dict.fromkeys([*merge_overlapping(palettes), *palettes]):
@@ -22,8 +22,8 @@ def overcrowded(partial: Partial, effort: Effort) -> bool:
     return False
 
 
-def colours_needed(part: Partial, priced: int, paid: int, known: int, effort: Effort) -> int:
-    """How many priced colours the part needs at least. `known` are the colours of one colouring."""
+def colours_needed(part: PartialColouring, priced: int, paid: int, known: int, effort: Effort) -> int:
+    """A lower bound on the `priced` colours needed, where `paid` are in use anyway. `known` are one colouring's."""
     palettes = part.palettes()
     bound = 0
     for colours in merge_overlapping(palette for palette in palettes if not palette & ~(priced | paid)):
@@ -35,7 +35,7 @@ def colours_needed(part: Partial, priced: int, paid: int, known: int, effort: Ef
     return bound
 
 
-def _exclusions(part: Partial, palettes: dict[int, int], paid: int) -> list[int]:
+def _exclusions(part: PartialColouring, palettes: dict[int, int], paid: int) -> list[int]:
     """The graph of vertices that cannot share a colour, because they conflict or have none in common.
 
     It has a further vertex for each colour that is in use already, so that a clique counts those too.
@@ -48,9 +48,9 @@ def _exclusions(part: Partial, palettes: dict[int, int], paid: int) -> list[int]
         rows.append(0)
     everyone = reduce(or_, palettes.values())
     for palette, vertices in palettes.items():
-        if strangers := everyone & ~reduce(or_, (takers[colour] for colour in members(palette))):
+        if disjoint := everyone & ~reduce(or_, (takers[colour] for colour in members(palette))):
             for vertex in members(vertices):
-                rows[vertex] |= strangers
+                rows[vertex] |= disjoint
     return rows
 
 

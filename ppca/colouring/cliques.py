@@ -6,7 +6,7 @@ nearly always tight; where it is not, branch and bound looks for a larger clique
 
 from collections.abc import Iterator, Sequence
 
-from ppca.colouring.bitsets import Rows, Tally, lowest, members, removals
+from ppca.colouring.bitsets import Rows, SlicedCounts, degeneracy_order, lowest, members
 from ppca.colouring.effort import Effort
 
 _VERTICES_A_STEP = 32  # sorting these into independent sets takes about as long as a step of enumeration
@@ -18,7 +18,7 @@ def complement_classes(rows: Rows, removed: Sequence[int]) -> Iterator[int]:
     for position, vertex in enumerate(removed):
         positions[vertex] = position
         left |= 1 << vertex
-    order = Tally.of(positions)
+    order = SlicedCounts.of(positions)
     while left:
         clique, candidates = 0, left
         while candidates:
@@ -32,7 +32,7 @@ def complement_classes(rows: Rows, removed: Sequence[int]) -> Iterator[int]:
 def clique_bound(rows: Rows, among: int, enough: int, effort: Effort, known: int = 0) -> int:
     """The size of the largest clique found, or `known` if that is more. Stops at `enough`."""
     # The largest degree in the complement is the least in the graph, so this order is largest-last there.
-    removed = list(removals(rows, among))
+    removed = list(degeneracy_order(rows, among))
     best = known
     for clique in complement_classes(rows, removed):
         best = max(best, clique.bit_count())

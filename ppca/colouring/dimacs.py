@@ -8,7 +8,7 @@ from bitarray import bitarray
 from bitarray.util import zeros
 
 from isa.diagnostics import Diagnostic, Error, Span
-from ppca.colouring.bitsets import as_bitset, removals
+from ppca.colouring.bitsets import as_bitset, degeneracy_order
 from ppca.colouring.problem import Problem
 
 Graph = tuple[bitarray, ...]  # the adjacency matrix
@@ -78,7 +78,7 @@ def as_problem(graph: Graph) -> Problem:
     """Offer every vertex the same colours, as many as smallest-last could ever need."""
     rows = [as_bitset(row) for row in graph]
     left, widest = (1 << len(rows)) - 1, 0
-    for vertex in removals(rows, left):
+    for vertex in degeneracy_order(rows, left):
         left ^= 1 << vertex
         widest = max(widest, (rows[vertex] & left).bit_count())
     return Problem((tuple(range(widest + 1)),) * len(rows), graph)

@@ -12,10 +12,10 @@ from operator import or_
 
 from ppca.colouring import smallest_last
 from ppca.colouring.bitsets import bitset, members, merge_overlapping
-from ppca.colouring.bounds import colours_needed, overcrowded
+from ppca.colouring.bounds import colours_needed, has_uncolourable_clique
 from ppca.colouring.effort import Effort
 from ppca.colouring.enumeration import Budget, Result, core, enumerate_colourings
-from ppca.colouring.partial import Partial, start
+from ppca.colouring.partial import PartialColouring, start
 from ppca.colouring.problem import Problem
 from ppca.colouring.sharing import Preferences, share_colours
 
@@ -69,12 +69,12 @@ def minimise(
     return Solution(colouring, (bitset(colouring) & counts).bit_count(), lower_bound)
 
 
-def _solve(root: Partial, forced: dict[int, int], effort: Effort, preferences: Preferences) -> Outcome:
+def _solve(root: PartialColouring, forced: dict[int, int], effort: Effort, preferences: Preferences) -> Outcome:
     if root.stranded():
         return Outcome(None, impossible=True)
     if (colouring := smallest_last.complete(root, forced, preferences)) is not None:
         return Outcome(colouring)
-    if overcrowded(core(root, Budget())[0], effort.share(4)):
+    if has_uncolourable_clique(core(root, Budget())[0], effort.share(4)):
         return Outcome(None, impossible=True)
     result = enumerate_colourings(root, Budget(), effort)
     if result.colours is None:
@@ -84,7 +84,7 @@ def _solve(root: Partial, forced: dict[int, int], effort: Effort, preferences: P
 
 
 def _minimise_part(
-    part: Partial, colours: dict[int, int], counts: int, paid: int, effort: Effort
+    part: PartialColouring, colours: dict[int, int], counts: int, paid: int, effort: Effort
 ) -> tuple[dict[int, int], int]:
     """A colouring no worse than `colours`, and a lower bound on the counted colours not yet `paid`."""
     priced = reduce(or_, part.palettes()) & counts & ~paid
@@ -106,8 +106,8 @@ def _minimise_part(
     return colours, lower
 
 
-def _independent_parts(root: Partial) -> list[Partial]:
+def _independent_parts(root: PartialColouring) -> list[PartialColouring]:
     """The uncoloured vertices, split where neither a colour nor a relation joins them."""
     sets = [takers & root.uncoloured for takers in root.open]
     sets += [bitset(ends) & root.uncoloured for ends in root.constraints.pairs]
-    return [Partial(root.constraints, root.open.copy(), part) for part in merge_overlapping(sets)]
+    return [PartialColouring(root.constraints, root.open.copy(), part) for part in merge_overlapping(sets)]

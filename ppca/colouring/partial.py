@@ -2,7 +2,8 @@
 
 For each colour it keeps the set of vertices that may still take it. Colouring a vertex closes that colour to
 its neighbours, and relations are kept arc consistent: a colour is closed as soon as a related vertex has
-nothing left to go with it. A dead end raises nothing; it shows as a vertex with no open colour.
+nothing left to go with it. A dead end raises nothing; it shows as a vertex with no open colour. A palette is a
+bitset of the colours open to a vertex.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache, reduce
 from operator import or_
 
-from ppca.colouring.bitsets import Rows, Tally, as_bitset, members
+from ppca.colouring.bitsets import Rows, SlicedCounts, as_bitset, members
 from ppca.colouring.problem import Problem
 
 Pairs = frozenset[tuple[int, int]]
@@ -46,13 +47,13 @@ class Constraints:
 
 
 @dataclass(slots=True)
-class Partial:
+class PartialColouring:
     constraints: Constraints
-    open: list[int]  # by colour; says nothing of a vertex that is coloured and unrelated
+    open: list[int]  # for each colour, the vertices that may take it; stale for a coloured vertex without relations
     uncoloured: int
 
-    def copy(self) -> "Partial":
-        return Partial(self.constraints, self.open.copy(), self.uncoloured)
+    def copy(self) -> "PartialColouring":
+        return PartialColouring(self.constraints, self.open.copy(), self.uncoloured)
 
     def options(self, vertex: int) -> list[int]:
         """The colours still open to a vertex, best first."""
@@ -82,7 +83,7 @@ class Partial:
 
     def fewest_options(self) -> int:
         """The uncoloured vertices with the fewest open colours."""
-        counts = Tally([0] * len(self.open).bit_length())
+        counts = SlicedCounts([0] * len(self.open).bit_length())
         for takers in self.open:
             counts.increment(takers)
         return counts.least(self.uncoloured)
@@ -100,7 +101,7 @@ class Partial:
         self.close(colour, self.constraints.rows[vertex])
 
     def close(self, colour: int, vertices: int) -> None:
-        """Take a colour from these vertices, and from their relatives whatever went only with it."""
+        """Take a colour from these vertices, and propagate that along their relations."""
         vertices &= self.open[colour]
         self.open[colour] ^= vertices
         if related := vertices & self.constraints.related:
@@ -118,11 +119,11 @@ class Partial:
                         closed.append((link.other, partner))
 
 
-def start(problem: Problem) -> tuple[Partial, dict[int, int]]:
+def start(problem: Problem) -> tuple[PartialColouring, dict[int, int]]:
     """The state from which every colouring grows, and the colours of the vertices that never had a choice."""
     constraints = _constraints(problem)
     everyone = (1 << len(problem.domains)) - 1
-    partial = Partial(constraints, _open_sets(constraints), everyone)
+    partial = PartialColouring(constraints, _open_sets(constraints), everyone)
     for vertex, links in constraints.links.items():
         for link in links:
             for colour in partial.options(vertex):
@@ -137,7 +138,7 @@ def start(problem: Problem) -> tuple[Partial, dict[int, int]]:
     return partial, forced
 
 
-def _single_option(partial: Partial) -> int:
+def _single_option(partial: PartialColouring) -> int:
     once = twice = 0
     for vertices in partial.open:
         twice |= once & vertices
@@ -146,9 +147,9 @@ def _single_option(partial: Partial) -> int:
 
 
 def _constraints(problem: Problem) -> Constraints:
-    rivals = _rivals(problem.domains)
+    sharing = _sharing_a_colour(problem.domains)
     rows = [
-        as_bitset(row) & rivals[domain] & ~(1 << vertex)
+        as_bitset(row) & sharing[domain] & ~(1 << vertex)
         for vertex, (row, domain) in enumerate(zip(problem.conflicts, problem.domains, strict=True))
     ]
     domains, pairs = _merge_relations(problem, rows)
@@ -204,7 +205,7 @@ def _by_colour(holders: Mapping[tuple[int, ...], int]) -> dict[int, int]:
     return takers
 
 
-def _rivals(domains: Iterable[tuple[int, ...]]) -> dict[tuple[int, ...], int]:
+def _sharing_a_colour(domains: Iterable[tuple[int, ...]]) -> dict[tuple[int, ...], int]:
     """For each domain, the vertices that could take one of its colours."""
     holders = _by_domain(domains)
     takers = _by_colour(holders)

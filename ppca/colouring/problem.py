@@ -16,6 +16,6 @@ class Relation:
 
 @dataclass(frozen=True)
 class Problem:
-    domains: tuple[tuple[int, ...], ...]  # each vertex's colours, best first; one, if it is pre-allocated
+    domains: tuple[tuple[int, ...], ...]  # each vertex's colours, best first; one, if it is precoloured
     conflicts: tuple[bitarray, ...]  # the symmetric interference matrix, a row for each vertex
     relations: tuple[Relation, ...] = ()

@@ -13,7 +13,7 @@ from ppca.colouring.symmetry import guess_exchange
 
 Preferences = Sequence[Sequence[int]]  # for each vertex, those whose colour it would like to share
 
-_LONGEST_CHAIN = 32  # longer ones nearly always reach a pre-allocated vertex or part more than they join
+_LONGEST_CHAIN = 32  # longer ones nearly always reach a precoloured vertex or part more than they join
 
 
 def share_colours(constraints: Constraints, colouring: Sequence[int], preferences: Preferences) -> list[int]:

@@ -6,13 +6,13 @@ following the relations, and believed only if it maps every domain and every rel
 """
 
 from ppca.colouring.bitsets import bitset
-from ppca.colouring.partial import Partial, Partners, partner_tables
+from ppca.colouring.partial import PartialColouring, Partners, partner_tables
 
 
 class Symmetries:
     """The exchanges that preserve what is left to colour in `root`, and which colours are `priced`."""
 
-    def __init__(self, root: Partial, priced: int) -> None:
+    def __init__(self, root: PartialColouring, priced: int) -> None:
         left, constraints = root.uncoloured, root.constraints
         self._traits = [(takers & left, priced >> colour & 1) for colour, takers in enumerate(root.open)]
         # A relation with a coloured end has already done all it can to the other end's domain.

@@ -7,7 +7,7 @@ hardware loop ends in its controller's closer, an operation like any other jump.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import count
@@ -155,7 +155,6 @@ class Routine(Analysed):
     name: str
     blocks: tuple[Block, ...]  # in the order of the file
     allocation: tuple[tuple[str, Register], ...] = ()  # the registers that variables have been given so far
-    fewest: Mapping[str, int] = field(default_factory=dict)  # registers of each class, where that is proved
     notes: tuple[Diagnostic, ...] = ()
     inexact: bool = False  # a rewrite that --tolerance allowed may change its results
     unwound: bool = False  # `.cfi_*` directives or a table of landing pads describe its frame and its calls

@@ -1,9 +1,8 @@
-"""Turn short `if` and `if`/`else` bodies into conditional operations, and join the blocks around them.
+"""If-conversion: turn short `if` and `if`/`else` bodies into predicated operations, and merge the blocks around them.
 
-An operation whose result the other way does not need simply runs on both. Any other takes the branch's
-condition, combined with its own if it has one; or, where it has no such form, runs into a new variable that a
-conditional copy delivers. So no access, and no write of a sticky or control register, happens unless the source
-makes it.
+A pure operation whose result is dead on the other path is speculated. Any other is predicated on the branch's
+condition, combined with its own if it has one; or, lacking such a form, writes a new variable that is then copied
+conditionally. So no access, and no write of a sticky or control register, happens unless the source makes it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,37 +29,33 @@ MOST_OPERATIONS = 10  # in the arms together
 LARGEST_NEIGHBOUR = 200
 
 
-class Fork(NamedTuple):
-    """Both ways out of `head` come to `join`, at most one of them directly."""
+class Diamond(NamedTuple):
+    """Both successors of `head` lead to `join`. In a triangle, one of them is `join`."""
 
     head: int
     taken: int
     join: int
 
     @property
-    def ways(self) -> tuple[int, int]:
-        return self.head + 1, self.taken
-
-    @property
     def arms(self) -> list[int]:
-        return [way for way in self.ways if way != self.join]
+        return [way for way in (self.head + 1, self.taken) if way != self.join]
 
 
 def convert_branches(routine: Routine, context: Context) -> Routine:
     """From the last block up, so that an inner `if` is gone before the one around it is seen."""
     liveness, depths = Liveness(routine), loop_depths(routine)
     for label in reversed(list(routine.position)):
-        if label in routine.position and (fork := _fork(routine, routine.position[label])):
+        if label in routine.position and (diamond := _diamond(routine, routine.position[label])):
             try:
-                flat = _flattened(liveness, fork, depths[fork.head] > 0, context)
+                converted = _converted(liveness, diamond, depths[diamond.head] > 0, context)
             except Inexpressible:
                 continue
-            if flat and fits(flat, context.machine):
-                routine, liveness, depths = flat, Liveness(flat), loop_depths(flat)
+            if converted and fits(converted, context.machine):
+                routine, liveness, depths = converted, Liveness(converted), loop_depths(converted)
     return routine
 
 
-def _fork(routine: Routine, head: int) -> Fork | None:
+def _diamond(routine: Routine, head: int) -> Diamond | None:
     block = routine.blocks[head]
     if len(routine.successors[head]) != 2 or not block.falls or not has_plain_jump(block):
         return None
@@ -68,9 +63,9 @@ def _fork(routine: Routine, head: int) -> Fork | None:
     ends = {routine.successors[way][0] if _is_arm(routine, way, head) else way for way in ways}
     if len(ends) != 1:
         return None
-    fork = Fork(head, ways[0], ends.pop())
-    size = sum(1 for arm in fork.arms for op in routine.blocks[arm].ops if not op.ends_block)
-    return fork if size <= MOST_OPERATIONS else None
+    diamond = Diamond(head, ways[0], ends.pop())
+    size = sum(1 for arm in diamond.arms for op in routine.blocks[arm].ops if not op.ends_block)
+    return diamond if size <= MOST_OPERATIONS else None
 
 
 def _is_arm(routine: Routine, index: int, head: int) -> bool:
@@ -79,18 +74,26 @@ def _is_arm(routine: Routine, index: int, head: int) -> bool:
     return onward and len(routine.successors[index]) == 1 and may_merge(routine, index, [head])
 
 
-def _flattened(liveness: Liveness, fork: Fork, in_loop: bool, context: Context) -> Routine | None:
+def _converted(liveness: Liveness, diamond: Diamond, in_loop: bool, context: Context) -> Routine | None:
     routine = liveness.routine
-    head, join = routine.blocks[fork.head], routine.blocks[fork.join]
-    guard = _lasting_guard(head)
-    parts = [without(head, head.terminators), *_guarded_arms(liveness, fork, guard, context.machine)]
-    follows = fork.join == next((i for i in range(fork.head + 1, len(routine.blocks)) if i not in fork.arms), None)
-    follows = follows and all(block.adjoins for block in routine.blocks[fork.head + 1 : fork.join + 1])
-    joins = follows and may_merge(routine, fork.join, [fork.head, *fork.arms]) and len(join.packets) < LARGEST_NEIGHBOUR
+    head, join = routine.blocks[diamond.head], routine.blocks[diamond.join]
+    guard = _guard_after(head)
+    parts = [without(head, head.terminators), *_predicated_arms(liveness, diamond, guard, context.machine)]
+    follows = diamond.join == next(
+        (i for i in range(diamond.head + 1, len(routine.blocks)) if i not in diamond.arms), None
+    )
+    follows = follows and all(block.adjoins for block in routine.blocks[diamond.head + 1 : diamond.join + 1])
+    joins = (
+        follows
+        and may_merge(routine, diamond.join, [diamond.head, *diamond.arms])
+        and len(join.packets) < LARGEST_NEIGHBOUR
+    )
     onward = Block(join.label, ()) if follows else _jump_to(join, routine, context.machine)
     # Debugging data measures between labels, so those of an arm that lies elsewhere stay there.
     distant = (
-        fork.taken in fork.arms and fork.taken > fork.head + len(fork.arms) and fork.taken + 1 < len(routine.blocks)
+        diamond.taken in diamond.arms
+        and diamond.taken > diamond.head + len(diamond.arms)
+        and diamond.taken + 1 < len(routine.blocks)
     )
     if distant:
         parts[-1] = replace(parts[-1], header=())
@@ -99,16 +102,16 @@ def _flattened(liveness: Liveness, fork: Fork, in_loop: bool, context: Context) 
     def cycles(index: int) -> int:
         return estimate(routine.blocks[index].packets, liveness.after_packets(index), context)
 
-    shared = cycles(fork.head) + (cycles(fork.join) if joins else 0)
-    live = liveness.after_packets(fork.join) if joins else liveness.live_in[fork.join]
-    # Half of each arm is the usual path. A loop may pay a cycle more, since one block can be pipelined.
-    if estimate(merged.packets, live, context) > shared + sum(map(cycles, fork.arms)) / 2 + in_loop:
+    shared = cycles(diamond.head) + (cycles(diamond.join) if joins else 0)
+    live = liveness.after_packets(diamond.join) if joins else liveness.live_in[diamond.join]
+    # Each arm is taken to run half of the time. A loop may pay a cycle more, since one block can be pipelined.
+    if estimate(merged.packets, live, context) > shared + sum(map(cycles, diamond.arms)) / 2 + in_loop:
         return None
-    gone = {*fork.arms, *[fork.join] * joins}
+    gone = {*diamond.arms, *[diamond.join] * joins}
     blocks = [merged if block is head else block for block in routine.blocks]
     if distant:
-        following = blocks[fork.taken + 1]
-        blocks[fork.taken + 1] = replace(following, header=(*blocks[fork.taken].header, *following.header))
+        following = blocks[diamond.taken + 1]
+        blocks[diamond.taken + 1] = replace(following, header=(*blocks[diamond.taken].header, *following.header))
     return routine.with_blocks(block for index, block in enumerate(blocks) if index not in gone)
 
 
@@ -118,7 +121,7 @@ def _jump_to(block: Block, routine: Routine, machine: Machine) -> Block:
     return Block(block.label, emitter.take(), targets=(block.label,), falls=False)
 
 
-def _lasting_guard(head: Block) -> Expr:
+def _guard_after(head: Block) -> Expr:
     """The branch's condition, as it can be read after the block."""
     (branch,) = head.terminators
     number = next(number for number, packet in enumerate(head.packets) if branch in packet)
@@ -129,15 +132,15 @@ def _lasting_guard(head: Block) -> Expr:
     return plain.guard
 
 
-def _guarded_arms(liveness: Liveness, fork: Fork, taken: Expr, machine: Machine) -> Iterator[Block]:
+def _predicated_arms(liveness: Liveness, diamond: Diamond, taken: Expr, machine: Machine) -> Iterator[Block]:
     routine = liveness.routine
-    tested = routine.blocks[fork.head].terminators[0].read_units
+    tested = routine.blocks[diamond.head].terminators[0].read_units
     emitter = Emitter(routine, machine, machine.flags)
-    kept = liveness.live_out[fork.head] | liveness.live_in[fork.join] | tested
-    for arm in fork.arms:
+    kept = liveness.live_out[diamond.head] | liveness.live_in[diamond.join] | tested
+    for arm in diamond.arms:
         block = routine.blocks[arm]
-        other = fork.arms[-1] if arm != fork.arms[-1] else fork.join
-        guard = taken if arm == fork.taken else opposite(machine, taken)
+        other = diamond.arms[-1] if arm != diamond.arms[-1] else diamond.join
+        guard = taken if arm == diamond.taken else opposite(machine, taken)
         writer = _Arm(emitter, guard, liveness.live_in[other] | block.locked, machine.flags - kept, {})
         nops = [op for op in block.ops if op.form is machine.packing.nop.form]
         for step, live in liveness.backwards(arm):
@@ -150,8 +153,8 @@ def _guarded_arms(liveness: Liveness, fork: Fork, taken: Expr, machine: Machine)
 class _Arm(NamedTuple):
     emitter: Emitter
     guard: Expr
-    spared: Units  # must keep their values where the guard is false
-    dead: Units  # flags
+    preserved: Units  # must keep their values where the guard is false
+    dead: Units  # flags that may be clobbered
     combined: dict[Expr, Expr]  # for an inner guard, the one that says that `guard` holds too
 
     def packets(self, packet: Bundle) -> list[Bundle]:
@@ -163,38 +166,38 @@ class _Arm(NamedTuple):
     def _converted(self, packet: Bundle) -> list[Bundle]:
         if not all(is_movable(op) and not op.form.settings.new for op in packet):
             raise Inexpressible
-        ops = tuple(filter(None, (self._unguarded(op) or self._guarded(op) for op in packet)))
+        ops = tuple(filter(None, (self._speculated(op) or self._predicated(op) for op in packet)))
         if len(ops) == len(packet) and not self.emitter.machine.packing.fault(ops):
             return [ops]
         if len(packet) > 1:
             raise Inexpressible
         try:
-            return self._under_both(packet[0])
+            return self._nested(packet[0])
         except Inexpressible:
-            return self._delivered(packet[0])
+            return self._through_copy(packet[0])
 
     def _effects(self, op: Op) -> list[Effect]:
         flags = self.emitter.machine.flags
         return [e for e in op.effects if not (isinstance(e, Write) and _is_among(e.target, flags))]
 
-    def _instead(self, op: Op, effects: Sequence[Effect]) -> Op | None:
+    def _reselected(self, op: Op, effects: Sequence[Effect]) -> Op | None:
         machine = self.emitter.machine
         options = (o for o in select(machine, effects, self.dead) if self.dead.issuperset(o.form.disturbs))
         found = plainest(option for option in options if not machine.packing.fault([option]))
         return found and op.rewritten(found.form, found.args)
 
-    def _unguarded(self, op: Op) -> Op | None:
+    def _speculated(self, op: Op) -> Op | None:
         flags = self.emitter.machine.flags
-        if not is_pure(op, flags) or (op.written_units - flags) & self.spared:
+        if not is_pure(op, flags) or (op.written_units - flags) & self.preserved:
             return None
         harmless = self.dead >= (op.written_units & flags).union(op.form.disturbs)
-        return op if harmless else self._instead(op, self._effects(op))
+        return op if harmless else self._reselected(op, self._effects(op))
 
-    def _guarded(self, op: Op) -> Op | None:
-        found = self._instead(op, [replace(e, guard=both(self.guard, e.guard)) for e in self._effects(op)])
-        return found and replace(found, fresh=self.spared.isdisjoint(found.written_units))
+    def _predicated(self, op: Op) -> Op | None:
+        found = self._reselected(op, [replace(e, guard=both(self.guard, e.guard)) for e in self._effects(op)])
+        return found and replace(found, fresh=self.preserved.isdisjoint(found.written_units))
 
-    def _under_both(self, op: Op) -> list[Bundle]:
+    def _nested(self, op: Op) -> list[Bundle]:
         """An operation that an inner `if` has made conditional already."""
         effects = self._effects(op)
         if len({effect.guard for effect in effects}) != 1:
@@ -202,13 +205,13 @@ class _Arm(NamedTuple):
         own = effects[0].guard
         guard = self.combined.get(own) or self.emitter.conjunction(self.guard, own)
         combining = self.emitter.take()
-        found = self._instead(op, [replace(effect, guard=guard) for effect in effects])
+        found = self._reselected(op, [replace(effect, guard=guard) for effect in effects])
         if found is None:
             raise Inexpressible
         self.combined[own] = guard
-        return [*combining, (replace(found, fresh=op.fresh and self.spared.isdisjoint(found.written_units)),)]
+        return [*combining, (replace(found, fresh=op.fresh and self.preserved.isdisjoint(found.written_units)),)]
 
-    def _delivered(self, op: Op) -> list[Bundle]:
+    def _through_copy(self, op: Op) -> list[Bundle]:
         match self._effects(op):
             case [Write(Read(register) as target, value, guard)] if register.kind:
                 held = Read(self.emitter.variable(register.name, register.kind))
@@ -220,9 +223,9 @@ class _Arm(NamedTuple):
         )
         meanings = (Write(target, held, self.guard), *(Write(target, choice) for choice in choices))
         plain = replace(op, comments=(), fresh=False)
-        code = [self._instead(plain, [Write(held, target)])] if guard != TRUE and not op.fresh else []
-        code.append(None if op.memory else self._instead(op, [Write(held, value, guard)]))
-        code.append(next(filter(None, (self._instead(plain, [meaning]) for meaning in meanings)), None))
+        code = [self._reselected(plain, [Write(held, target)])] if guard != TRUE and not op.fresh else []
+        code.append(None if op.memory else self._reselected(op, [Write(held, value, guard)]))
+        code.append(next(filter(None, (self._reselected(plain, [meaning]) for meaning in meanings)), None))
         if not all(code):
             raise Inexpressible
         return [(each,) for each in code if each]

@@ -1,7 +1,7 @@
-"""Choose registers again where the present ones hold a block back.
+"""Rename registers to break the anti- and output dependences that lengthen a block.
 
 Each reuse of a register orders two operations, and code that names its registers, such as a compiler's,
-is full of them. A block that is above its bound is taken as a routine of its own: the values that live
+is full of them. A block longer than its lower bound is taken as a routine of its own: the values that live
 only inside it become variables, and it is packed and coloured anew.
 """
 
@@ -14,26 +14,26 @@ from ppca.ir.routine import Block, Bundle, Port, Routine
 from ppca.regalloc.assignment import find_assignment
 from ppca.regalloc.webs import release_registers
 from ppca.schedule.list.compaction import compact_blocks
-from ppca.schedule.list.peephole import Offers
+from ppca.schedule.list.peephole import Rescheduler
 
 
 def reallocate(routine: Routine, context: Context) -> Routine:
     # Variables were packed before they had registers, and the listing says which they got.
     if routine.symbolic or routine.allocation:
         return routine
-    offers = Offers(Liveness(routine), context)
+    rescheduler = Rescheduler(Liveness(routine), context)
     for index, block in enumerate(routine.blocks):
-        cycles = offers.cycles(index)
+        cycles = rescheduler.cycles(index)
         if block.frozen or not block.bound or cycles <= block.bound.packets:
             continue
-        live = offers.liveness.after_packets(index)
+        live = rescheduler.liveness.after_packets(index)
         alone = Block(block.label, block.packets, falls=False, locked=block.locked, measured=block.measured)
-        alone = replace(alone, entry=Port(implied=offers.liveness.live_in[index]), exit=Port(implied=live))
+        alone = replace(alone, entry=Port(implied=rescheduler.liveness.live_in[index]), exit=Port(implied=live))
         packets = _recoloured(Routine(routine.name, (alone,)), context)
-        border = offers.border(index, routine.successors[index])
-        if packets and (found := offers.pack(packets, live, border, cycles - 1)):
-            offers.blocks[index] = block.with_packets(found).with_bound(block.bound)
-    return routine.with_blocks(offers.blocks)
+        boundary = rescheduler.boundary(index, routine.successors[index])
+        if packets and (found := rescheduler.pack(packets, live, boundary, cycles - 1)):
+            rescheduler.blocks[index] = block.with_packets(found).with_bound(block.bound)
+    return routine.with_blocks(rescheduler.blocks)
 
 
 def _recoloured(routine: Routine, context: Context) -> tuple[Bundle, ...] | None:

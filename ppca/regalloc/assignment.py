@@ -41,13 +41,9 @@ def search(problem: Problem, steps: int, preferences: Preferences = ()) -> exact
     return exact.solve(problem, steps, preferences)
 
 
-def find_colouring(graph: Graph, problem: Problem | None = None, steps: int = SEARCH_STEPS) -> list[int] | None:
-    return search(problem or graph.problem, steps, graph.preferences).colouring
-
-
 def find_assignment(routine: Routine, machine: Machine, steps: int = SEARCH_STEPS) -> dict[Unit, Unit] | None:
     graph = allocation_graph(routine, machine)
-    colouring = find_colouring(graph, steps=steps)
+    colouring = search(graph.problem, steps, graph.preferences).colouring
     return None if colouring is None else graph.assignment(colouring)
 
 
@@ -65,7 +61,7 @@ def assign_registers(routine: Routine, context: Context) -> Routine:
     if not routine.symbolic:
         return routine
     graph = allocation_graph(routine, context.machine)
-    colouring = find_colouring(graph, steps=steps_for(context))
+    colouring = search(graph.problem, steps_for(context), graph.preferences).colouring
     assert colouring is not None
     owed = borrowed(routine, context.machine)
     dear = {colour for colour, unit in enumerate(graph.colours) if unit in owed}

@@ -2,7 +2,7 @@
 
 A result that is not ready at a block's end costs a cycle on one side of the edge or the other. The code
 before a loop pays for entering it, and a routine for whatever it calls or returns to. Everywhere else the
-reader waits, which may delay its own results in turn; so blocks are redone until all edges agree.
+reader waits, which may delay its own results in turn; so blocks are rescheduled until all edges agree.
 """
 
 from collections import deque
@@ -14,9 +14,9 @@ from isa.values import Unit
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import loop_depths
 from ppca.ir.routine import Block
-from ppca.schedule.timing import Border, Schedule, first_reads, in_flight, in_order
+from ppca.schedule.timing import Boundary, Schedule, first_reads, in_flight, in_order
 
-Scheduler = Callable[[int, Border], Schedule | None]
+Scheduler = Callable[[int, Boundary], Schedule | None]
 
 
 class Unschedulable(Exception):
@@ -29,42 +29,44 @@ class Unschedulable(Exception):
 def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> list[Schedule]:
     routine = liveness.routine
     depths = loop_depths(routine)
-    borders = [Border() for _ in routine.blocks]
+    boundaries = [Boundary() for _ in routine.blocks]
     schedules: list[Schedule] = [[] for _ in routine.blocks]
-    unseen = _unseen_readers(liveness, machine)
+    external = _external_reads(liveness, machine)
 
-    def redo(index: int) -> None:
-        found = schedule(index, borders[index])
-        if found is None and borders[index].expected != unseen[index]:
-            borders[index] = replace(borders[index], expected=unseen[index])
-            found = schedule(index, borders[index])
+    def reschedule(index: int) -> None:
+        found = schedule(index, boundaries[index])
+        if found is None and boundaries[index].expected != external[index]:
+            boundaries[index] = replace(boundaries[index], expected=external[index])
+            found = schedule(index, boundaries[index])
         if found is None:
             raise Unschedulable(index)
         schedules[index] = found
 
     for index in sorted(range(len(depths)), key=lambda index: -depths[index]):
-        borders[index] = Border(expected=unseen[index])
+        boundaries[index] = Boundary(expected=external[index])
         for successor in routine.successors[index]:
             if routine.blocks[successor].marked:  # no nop may come between its label and its operation
-                borders[index] = borders[index].serving(first_reads(machine, routine.blocks[successor].packets))
+                boundaries[index] = boundaries[index].with_reads(
+                    first_reads(machine, routine.blocks[successor].packets)
+                )
             elif depths[successor] > depths[index]:
-                borders[index] = borders[index].serving(first_reads(machine, schedules[successor]))
-        redo(index)
+                boundaries[index] = boundaries[index].with_reads(first_reads(machine, schedules[successor]))
+        reschedule(index)
 
     pending = deque(range(len(depths)))
     while pending:
         index = pending.popleft()
-        flying = {} if routine.blocks[index].call else in_flight(machine, schedules[index], borders[index].arriving)
+        flying = {} if routine.blocks[index].call else in_flight(machine, schedules[index], boundaries[index].arriving)
         for successor in routine.successors[index]:
-            if (border := borders[successor].receiving(flying)) != borders[successor]:
-                borders[successor] = border
-                if in_order(machine, schedules[successor], borders[successor]) != schedules[successor]:
-                    redo(successor)
+            if (boundary := boundaries[successor].with_writes(flying)) != boundaries[successor]:
+                boundaries[successor] = boundary
+                if in_order(machine, schedules[successor], boundaries[successor]) != schedules[successor]:
+                    reschedule(successor)
                 pending.append(successor)
     return schedules
 
 
-def _unseen_readers(liveness: Liveness, machine: Machine) -> list[dict[Unit, int]]:
+def _external_reads(liveness: Liveness, machine: Machine) -> list[dict[Unit, int]]:
     """A callee or a caller may read any live register at once, and nothing interlocks an exposed pipeline."""
     if not machine.timing.exposed:
         return [{} for _ in liveness.routine.blocks]

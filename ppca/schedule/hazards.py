@@ -17,7 +17,7 @@ from ppca.ir.context import Context
 from ppca.ir.routine import Block, Routine
 from ppca.schedule.boundaries import Unschedulable, time_routine
 from ppca.schedule.list.compaction import Compactor
-from ppca.schedule.timing import Border, Schedule, in_order, spell_out
+from ppca.schedule.timing import Boundary, Schedule, as_written, spell_out
 
 
 def pad_hazards(routine: Routine, context: Context) -> Routine:
@@ -25,11 +25,9 @@ def pad_hazards(routine: Routine, context: Context) -> Routine:
     liveness = Liveness(routine)
     compactor = Compactor(liveness, context)
 
-    def schedule(index: int, border: Border) -> Schedule | None:
-        packets = routine.blocks[index].packets
-        legal = routine.symbolic or not any(map(machine.packing.fault, packets))
-        kept = in_order(machine, packets, border) if legal else None
-        return compactor.pack(index, border) if kept is None else kept
+    def schedule(index: int, boundary: Boundary) -> Schedule | None:
+        kept = as_written(machine, routine.blocks[index].packets, boundary, routine.symbolic)
+        return compactor.pack(index, boundary) if kept is None else kept
 
     try:
         schedules = time_routine(liveness, machine, schedule)

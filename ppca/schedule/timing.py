@@ -1,7 +1,8 @@
 """Time packets in their given order: where an exposed pipeline needs a nop, or an interlocked one stalls.
 
-A schedule has an empty packet for every such cycle. At a block's edges, what is in flight is a map from
-units to stages, counted as if the write had issued in the packet just before.
+A schedule has an empty packet for every such cycle. Latencies cross the edges of blocks as maps from register
+units to pipeline stages: a write in flight is counted as if it had issued in the packet just before the edge, and a
+read as if it issued in the packet just after.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,32 +11,56 @@ from dataclasses import dataclass, field
 from isa.forms import Op
 from isa.machine import Machine
 from isa.values import Unit
-from ppca.ir.routine import Bundle, Routine
+from ppca.ir.routine import Block, Bundle, Routine
 
 Stages = Mapping[Unit, int]
 Schedule = list[Bundle]
 
 
 @dataclass(frozen=True)
-class Border:
-    """What a block's neighbours ask of its timing."""
+class Boundary:
+    """The latencies that cross a block's start and end."""
 
-    arriving: Stages = field(default_factory=dict)  # results on their way when it starts
+    arriving: Stages = field(default_factory=dict)  # writes in flight when it starts
     expected: Stages = field(default_factory=dict)  # reads in the packet after its last
 
-    def receiving(self, flying: Stages) -> "Border":
+    def with_writes(self, flying: Stages) -> "Boundary":
         later = {unit: max(stage, self.arriving.get(unit, stage)) for unit, stage in flying.items()}
-        return Border({**self.arriving, **later}, self.expected)
+        return Boundary({**self.arriving, **later}, self.expected)
 
-    def serving(self, reads: Stages) -> "Border":
+    def with_reads(self, reads: Stages) -> "Boundary":
         earlier = {unit: min(stage, self.expected.get(unit, stage)) for unit, stage in reads.items()}
-        return Border(self.arriving, {**self.expected, **earlier})
+        return Boundary(self.arriving, {**self.expected, **earlier})
 
 
-def in_order(machine: Machine, packets: Sequence[Bundle], border: Border) -> Schedule | None:
-    """None if too much follows the terminator for its delay slots."""
+ISOLATED = Boundary()
+
+
+def boundary_between(machine: Machine, predecessors: Iterable[Block], successors: Iterable[Block]) -> Boundary:
+    """The worst case over these neighbours, so that a new schedule cannot move a stall into one of them."""
+    boundary = ISOLATED
+    for block in predecessors:
+        boundary = boundary.with_writes(in_flight(machine, block.packets, {}))
+    for block in successors:
+        boundary = boundary.with_reads(first_reads(machine, block.packets))
+    return boundary
+
+
+def as_written(
+    machine: Machine, packets: Sequence[Bundle], boundary: Boundary = ISOLATED, symbolic: bool = False
+) -> Schedule | None:
+    """As `in_order`, but None if a packet is illegal. Packets of variables are taken on trust."""
+    return in_order(machine, packets, boundary) if symbolic or not any(map(machine.packing.fault, packets)) else None
+
+
+def cycles_in_order(machine: Machine, packets: Sequence[Bundle], boundary: Boundary = ISOLATED) -> int:
+    return len(in_order(machine, packets, boundary) or packets)
+
+
+def in_order(machine: Machine, packets: Sequence[Bundle], boundary: Boundary) -> Schedule | None:
+    """The packets with their idle cycles, or None if more follows the terminator than its delay slots hold."""
     timing = machine.timing
-    written = {unit: (-1, stage) for unit, stage in border.arriving.items()}
+    written = {unit: (-1, stage) for unit, stage in boundary.arriving.items()}
     schedule: Schedule = []
     ending = None  # the terminator's cycle and delay
 
@@ -55,7 +80,7 @@ def in_order(machine: Machine, packets: Sequence[Bundle], border: Border) -> Sch
                     earlier = stage - (len(schedule) - cycle) * timing.stages_per_cycle  # results land in order
                     written[unit] = len(schedule), max(access.stage, earlier)
         schedule.append(packet)
-    length = max(len(schedule), ready(border.expected.items()))
+    length = max(len(schedule), ready(boundary.expected.items()))
     if ending is None:
         return schedule + [()] * (length - len(schedule))
     issued, delay = ending
@@ -80,7 +105,7 @@ def in_flight(machine: Machine, packets: Sequence[Bundle], arriving: Stages) -> 
 
 
 def first_reads(machine: Machine, packets: Sequence[Bundle]) -> dict[Unit, int]:
-    """How early `packets` need each value from before them, as a stage of their first."""
+    """The earliest stage, counted from their first packet, at which `packets` read each live-in unit."""
     found: dict[Unit, int] = {}
     replaced: set[Unit] = set()
     for cycle, packet in enumerate(packets):
@@ -92,13 +117,12 @@ def first_reads(machine: Machine, packets: Sequence[Bundle]) -> dict[Unit, int]:
 
 
 def block_cycles(routine: Routine, machine: Machine) -> list[int]:
-    """With the stalls of the worst way in; in a loop of one block, of the way round."""
+    """Each block's cycles, with the stalls of its worst predecessor; in a loop of one block, of the back edge."""
     found = []
     for index, block in enumerate(routine.blocks):
         before = [index] if index in routine.predecessors[index] else routine.predecessors[index]
         ways = [in_flight(machine, routine.blocks[b].packets, {}) for b in before if not routine.blocks[b].call]
-        schedules = (in_order(machine, block.packets, Border(arriving)) for arriving in ways or [{}])
-        found.append(max(len(schedule or block.packets) for schedule in schedules))
+        found.append(max(cycles_in_order(machine, block.packets, Boundary(arriving)) for arriving in ways or [{}]))
     return found
 
 

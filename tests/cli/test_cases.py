@@ -8,7 +8,7 @@ import pytest
 from isa.assembly.reader import read_text
 from ppca.cli.main import main
 from ppca.driver.build import build
-from ppca.tools.test import judging
+from ppca.tools.test import runner
 
 SOURCE = """\
         .target hexagon
@@ -76,7 +76,7 @@ def test_a_build_is_held_to_its_source_where_the_case_expects_nothing(run_cases,
         result = build(source, options)
         return replace(result, program=read_text(result.text.replace("sub(#0", "sub(#1"), "out.s"))
 
-    monkeypatch.setattr(judging, "build", damaged)
+    monkeypatch.setattr(runner, "build", damaged)
     assert "build: r0[0] is 0, expected -1" in run_cases(CASE)[1]
 
 

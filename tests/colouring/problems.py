@@ -4,7 +4,9 @@ import itertools
 
 from bitarray import bitarray
 
+from ppca.colouring.partial import start
 from ppca.colouring.problem import Problem, Relation
+from ppca.colouring.smallest_last import complete
 
 
 def problem_of(domains, edges, relations=()):
@@ -101,3 +103,8 @@ def mycielski(colours):
         edges += shadows + [(size + vertex, 2 * size) for vertex in range(size)]
         size = 2 * size + 1
     return size, edges
+
+
+def smallest_last(problem, preferences=()):
+    """The heuristic alone, without the search that follows it."""
+    return complete(*start(problem), preferences)

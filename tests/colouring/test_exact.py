@@ -6,7 +6,7 @@ import sys
 import networkx
 import pytest
 
-from ppca.colouring import dimacs, smallest_last
+from ppca.colouring import dimacs
 from ppca.colouring.bitsets import as_bitset, bitset
 from ppca.colouring.cliques import clique_bound
 from ppca.colouring.effort import Effort
@@ -22,6 +22,7 @@ from tests.colouring.problems import (
     queens,
     routine,
     small_problem,
+    smallest_last,
 )
 
 AMPLE = 10**6
@@ -83,7 +84,7 @@ def test_backjumping_misses_no_planted_colouring():
         problem = problem_of(domains, edges, relations)
         solution = minimise(problem, AMPLE)
         assert is_valid(problem, solution.colouring) and solution.optimal and solution.colours <= 4
-        searched += len(set(smallest_last.colour(problem))) > 4
+        searched += len(set(smallest_last(problem))) > 4
     assert searched > 100
 
 
@@ -160,5 +161,5 @@ def test_tight_routines_are_nearly_always_settled_within_the_effort_of_a_build()
 
 
 def test_colouring_does_not_load_numba():
-    script = "import sys, ppca.allocate.exact; sys.exit('numba' in sys.modules)"
+    script = "import sys, ppca.colouring.exact; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

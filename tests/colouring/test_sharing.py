@@ -2,8 +2,7 @@ import random
 
 from ppca.colouring.partial import start
 from ppca.colouring.sharing import share_colours
-from ppca.colouring.smallest_last import colour
-from tests.colouring.problems import aligned_pair, is_valid, problem_of, routine
+from tests.colouring.problems import aligned_pair, is_valid, problem_of, routine, smallest_last
 
 
 def shared(problem, colouring, preferences):
@@ -31,7 +30,7 @@ def test_sharing_keeps_validity_and_colours_and_only_gains():
         problem = routine(rng, 40, registers=12, pressure=7)
         size = len(problem.domains)
         preferences = [rng.sample(range(size), rng.randint(0, 2)) for _ in range(size)]
-        before = colour(problem)
+        before = smallest_last(problem)
         after = shared(problem, before, preferences)
         assert is_valid(problem, after) and set(after) <= set(before)
         assert joined(after, preferences) >= joined(before, preferences)

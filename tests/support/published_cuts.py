@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ppca.colouring.bitsets import bitset, members
-from ppca.tools.suggest.cuts import UNLIMITED, Census, Cut, Dag, Limits
+from ppca.tools.suggest.cuts import UNLIMITED, Cut, Dag, Limits, Statistics
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,12 +53,16 @@ class _Graph:
         return _Group(group.nodes | 1 << node, node, inputs, outputs)
 
 
-def atasu(dag: Dag, limits: Limits, effort: int = UNLIMITED, prune_outputs: bool = True) -> tuple[list[Cut], Census]:
+def atasu(
+    dag: Dag, limits: Limits, effort: int = UNLIMITED, prune_outputs: bool = True
+) -> tuple[list[Cut], Statistics]:
     """The cuts within the limits. `effort` is the most groups to visit."""
     return _grow(_Graph(dag), _check_every_node, limits, effort, prune_outputs)
 
 
-def trouve(dag: Dag, limits: Limits, effort: int = UNLIMITED, prune_outputs: bool = False) -> tuple[list[Cut], Census]:
+def trouve(
+    dag: Dag, limits: Limits, effort: int = UNLIMITED, prune_outputs: bool = False
+) -> tuple[list[Cut], Statistics]:
     """The same cuts as `atasu`, by Algorithm 1 of Trouvé and Murakami."""
     return _grow(_Graph(dag), _check_only_inputs, limits, effort, prune_outputs)
 
@@ -78,7 +82,7 @@ def _grow(
     limits: Limits,
     effort: int,
     prune_outputs: bool,
-) -> tuple[list[Cut], Census]:
+) -> tuple[list[Cut], Statistics]:
     empty = _Group(0, len(graph.sources))
     pending = [graph.grown(empty, node) for node in members(graph.allowed)]
     cuts = []
@@ -91,4 +95,4 @@ def _grow(
         if prune_outputs and group.outputs >= limits.outputs:
             candidates = bitset(node for node in members(candidates) if not graph.readers[node] & ~group.nodes)
         pending += [graph.grown(group, node) for node in convex_additions(graph, group, candidates)]
-    return cuts, Census(len(cuts), graph.checks, complete=not pending)
+    return cuts, Statistics(len(cuts), graph.checks, complete=not pending)

@@ -52,10 +52,10 @@ def test_every_algorithm_agrees_with_brute_force():
         results = [
             algorithm(dag, limits, prune_outputs=prune) for algorithm in (atasu, trouve) for prune in (False, True)
         ]
-        for cuts, census in [*results, list_cuts(dag, limits)]:
+        for cuts, statistics in [*results, list_cuts(dag, limits)]:
             assert sorted(cuts) == expected
-            assert census.complete and census.cuts == len(expected)
-        assert list_cuts(dag, limits, listing=False)[1] == census
+            assert statistics.complete and statistics.cuts == len(expected)
+        assert list_cuts(dag, limits, listing=False)[1] == statistics
 
 
 def test_pruning_loses_nothing_on_larger_graphs():
@@ -78,14 +78,14 @@ def test_convexity_checks_on_a_chain_beside_a_lone_node():
 
 @pytest.mark.parametrize("algorithm", [atasu, trouve, list_cuts])
 def test_a_search_cut_short_says_so(algorithm):
-    cuts, census = algorithm(Dag(((),) * 40), Limits(2, 1), effort=100)
-    assert not census.complete and 0 < len(set(cuts)) == census.cuts <= 100
+    cuts, statistics = algorithm(Dag(((),) * 40), Limits(2, 1), effort=100)
+    assert not statistics.complete and 0 < len(set(cuts)) == statistics.cuts <= 100
 
 
 @pytest.mark.parametrize("algorithm", [atasu, trouve, list_cuts])
 def test_an_empty_graph_has_no_cuts(algorithm):
-    cuts, census = algorithm(Dag(()), Limits(2, 1))
-    assert cuts == [] and census.complete
+    cuts, statistics = algorithm(Dag(()), Limits(2, 1))
+    assert cuts == [] and statistics.complete
 
 
 def test_nodes_must_be_in_topological_order():

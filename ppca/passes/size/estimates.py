@@ -8,7 +8,6 @@ from ppca.passes.size.steps import Step
 from ppca.passes.size.workshop import Workshop
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.list.restarts import best_schedule
-from ppca.schedule.timing import Border
 
 PIECE = 8  # steps
 
@@ -52,6 +51,6 @@ def _cycles(steps: Sequence[Step], shop: Workshop) -> int:
         run += [step.ops] * bool(step.ops)
         if run and (not step.is_plain or place == len(steps)):
             graph = BlockGraph(shop.context, run, step.live)
-            total += len(best_schedule(graph, None, 0, Border(), lambda: None, 0) or run)
+            total += len(best_schedule(graph) or run)
             run = []
     return total

@@ -19,7 +19,7 @@ from ppca.ir.routine import Bundle
 from ppca.passes.size.sizes import aims
 from ppca.schedule.graph import BlockGraph, Choice
 from ppca.schedule.list.restarts import best_schedule
-from ppca.schedule.timing import Border, in_order
+from ppca.schedule.timing import as_written
 
 WINDOW = 20  # how far apart in the block two partners may stand
 MOST_FORMS = 32
@@ -54,9 +54,7 @@ def pack_tightly(packets: Packets, live_out: Units, distance: Distance, context:
 
 def _shortest(packets: Packets, live_out: Units, context: Context) -> Packed | None:
     machine = context.machine
-    known = None if any(map(machine.packing.fault, packets)) else in_order(machine, packets, Border())
-    graph = BlockGraph(context, packets, live_out)
-    found = best_schedule(graph, known, 0, Border(), lambda: None, SCHEDULING_WORK)
+    found = best_schedule(BlockGraph(context, packets, live_out), SCHEDULING_WORK, as_written(machine, packets))
     if found is None:
         return None
     size = sum(machine.packing.size(packet or [machine.packing.nop]) for packet in found)

@@ -23,7 +23,12 @@ from ppca.schedule.exact.problem import Lifetime, Link, Placed, Problem, Window
 from ppca.schedule.exact.solving import Budget, solve
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.list.compaction import compact_blocks
-from ppca.schedule.timing import Border, block_cycles, first_reads, in_flight, in_order
+from ppca.schedule.timing import (
+    Boundary,
+    block_cycles,
+    boundary_between,
+    cycles_in_order,
+)
 
 LARGEST_BLOCK = 160  # operations
 STRAIGHT_SHARE = 0.1  # of the effort, for a block that is in no loop
@@ -56,8 +61,8 @@ def _is_no_slower(trial: Routine, routine: Routine, machine: Machine) -> bool:
 
 def _search_block(routine: Routine, liveness: Liveness, index: int, budget: Budget, context: Context) -> Routine:
     machine, block = context.machine, routine.blocks[index]
-    border = _border(routine, index, machine)
-    cycles = len(in_order(machine, block.packets, Border()) or block.packets)
+    boundary = _boundary(routine, index, machine)
+    cycles = cycles_in_order(machine, block.packets)
     if block.bound and cycles <= block.bound.packets:
         return routine
     graph = BlockGraph(context, block.packets, liveness.after_packets(index))
@@ -74,12 +79,12 @@ def _search_block(routine: Routine, liveness: Liveness, index: int, budget: Budg
         return _is_no_slower(trial, best, machine) and fits(trial, machine)
 
     while cycles > bound.packets:
-        problem = _problem(graph, cycles - 1, border, lifetimes)
+        problem = _problem(graph, cycles - 1, boundary, lifetimes)
         if not (placement := solve(problem, machine, budget, accepts=accepts).placement):
             break
         best, cycles = rescheduled(placement), cycles - 1
     if cycles > bound.packets and not routine.symbolic:
-        relaxed = replace(_problem(graph, cycles - 1, Border(), []), links=_links(graph, True), windows=())
+        relaxed = replace(_problem(graph, cycles - 1, Boundary(), []), links=_links(graph, True), windows=())
         if solve(relaxed, machine, budget, machine.packing.form_fault).impossible:
             bound = Bound(cycles, "exact search")
     if best is routine and routine.symbolic:
@@ -87,16 +92,11 @@ def _search_block(routine: Routine, liveness: Liveness, index: int, budget: Budg
     return best.with_blocks(b.with_bound(bound) if i == index else b for i, b in enumerate(best.blocks))
 
 
-def _border(routine: Routine, index: int, machine: Machine) -> Border:
-    """What the other blocks ask as they stand. A loop's way round is tested on the result."""
-    border = Border()
-    for before in routine.predecessors[index]:
-        if index not in routine.predecessors[index]:
-            border = border.receiving(in_flight(machine, routine.blocks[before].packets, {}))
-    for after in routine.successors[index]:
-        if after != index:
-            border = border.serving(first_reads(machine, routine.blocks[after].packets))
-    return border
+def _boundary(routine: Routine, index: int, machine: Machine) -> Boundary:
+    """A loop's back edge is left out, and is tested on the result."""
+    before = () if index in routine.predecessors[index] else routine.predecessors[index]
+    after = (routine.blocks[each] for each in routine.successors[index] if each != index)
+    return boundary_between(machine, (routine.blocks[each] for each in before), after)
 
 
 def _links(graph: BlockGraph, essential: bool = False) -> list[Link]:
@@ -108,7 +108,7 @@ def _links(graph: BlockGraph, essential: bool = False) -> list[Link]:
     ]
 
 
-def _problem(graph: BlockGraph, length: int, border: Border, lifetimes: Sequence[Lifetime]) -> Problem:
+def _problem(graph: BlockGraph, length: int, boundary: Boundary, lifetimes: Sequence[Lifetime]) -> Problem:
     machine = graph.machine
     return Problem(
         graph.choices,
@@ -128,20 +128,20 @@ def _problem(graph: BlockGraph, length: int, border: Border, lifetimes: Sequence
         ],
         lifetimes=lifetimes,
         registers={name: len(each.registers) for name, each in machine.classes.items()},
-        spans=dict(_spans(graph, length, border)),
+        spans=dict(_spans(graph, length, boundary)),
         hint=[node.packet for node in graph.nodes],
     )
 
 
-def _spans(graph: BlockGraph, length: int, border: Border) -> Iterator[tuple[tuple[int, int], range]]:
+def _spans(graph: BlockGraph, length: int, boundary: Boundary) -> Iterator[tuple[tuple[int, int], range]]:
     """A form waits for results that are on their way, and delivers its own in time for the next block."""
     distance, last_writers = graph.machine.timing.distance, graph.dependences.last_writers
     for index, node in enumerate(graph.nodes):
         for form, choice in enumerate(graph.choices[index]):
-            awaited = node.from_entry & border.arriving.keys() & choice.read_stage.keys()
-            owed = (u for u in choice.write_stage.keys() & border.expected.keys() if index in last_writers[u])
-            wait = max((distance(border.arriving[u], choice.read_stage[u]) for u in awaited), default=1)
-            lead = max((distance(choice.write_stage[u], border.expected[u]) for u in owed), default=1)
+            awaited = node.from_entry & boundary.arriving.keys() & choice.read_stage.keys()
+            owed = (u for u in choice.write_stage.keys() & boundary.expected.keys() if index in last_writers[u])
+            wait = max((distance(boundary.arriving[u], choice.read_stage[u]) for u in awaited), default=1)
+            lead = max((distance(choice.write_stage[u], boundary.expected[u]) for u in owed), default=1)
             yield (index, form), range(wait - 1, length - lead + 1)
 
 

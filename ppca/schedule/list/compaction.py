@@ -1,12 +1,13 @@
 """Pack each block's operations into as few packets as dependences, the machine and the registers allow.
 
-On variables, the result must still fit the registers. Blocks are first packed with all registers to
-spend, then with fewer; where that fails they are taken one at a time, the innermost first, and the rest
-keep their order until they are packed again on registers.
+Before allocation the result must stay colourable. Blocks are first scheduled with the pressure limit at the size of
+each register class, then with lower limits. If none colours, schedules are adopted one block at a time, innermost
+first, and the other blocks keep their order until the pass runs again after allocation.
 """
 
 from collections.abc import Callable
 from functools import cache
+from itertools import product
 
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import loop_depths
@@ -20,7 +21,7 @@ from ppca.schedule.bounds import block_bound
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.list.pressure import Pressure
 from ppca.schedule.list.restarts import best_schedule
-from ppca.schedule.timing import Border, Schedule, in_order
+from ppca.schedule.timing import Boundary, Schedule, as_written, in_order
 
 WORK_PER_ROUTINE = 3_000  # operations placed in extra tries; a loop's blocks get more than their share
 MOST_SINGLE_TRIALS = 24
@@ -34,7 +35,7 @@ def compact_blocks(routine: Routine, context: Context) -> Routine:
         try:
             candidates.append(compactor.pack_all(spare))
         except Unschedulable:
-            return routine  # padding rewrites the block
+            return routine  # `pad_hazards` will move its delay slots to its successors
         if fits(candidates[-1], context.machine):
             break
     else:
@@ -43,18 +44,13 @@ def compact_blocks(routine: Routine, context: Context) -> Routine:
 
 
 def _mix(candidates: list[Routine], depths: list[int], context: Context) -> Routine:
-    """Start from the last candidate, which fits, and take from the others each better block that does."""
-    *bolder, best = candidates
-    offers = [
-        (index, each.blocks[index]) for index in sorted(range(len(depths)), key=lambda i: -depths[i]) for each in bolder
-    ]
-    trials, most_trials = (
-        0,
-        min(MOST_SINGLE_TRIALS, 2 + 2 * WORK_PER_ROUTINE // (1 + sum(1 for _ in best.ops))),
-    )
-    for index, block in offers:
-        if len(block.packets) < len(best.blocks[index].packets) and trials < most_trials:
-            trials += 1
+    """Start from the last candidate, which fits, and take from the others each shorter block that still does."""
+    *tighter, best = candidates
+    trials = min(MOST_SINGLE_TRIALS, 2 + 2 * WORK_PER_ROUTINE // (1 + sum(1 for _ in best.ops)))
+    for index, candidate in product(sorted(range(len(depths)), key=lambda i: -depths[i]), tighter):
+        block = candidate.blocks[index]
+        if len(block.packets) < len(best.blocks[index].packets) and trials:
+            trials -= 1
             trial = best.with_blocks((*best.blocks[:index], block, *best.blocks[index + 1 :]))
             best = trial if fits(trial, context.machine) else best
     return best
@@ -86,39 +82,37 @@ class Compactor:
         return block.bound or block_bound(self.graph(index))
 
     def pack_all(self, spare: int) -> Routine:
-        """`spare` registers of each class are left for the constraints that mere counting cannot see."""
+        """`spare` registers of each class are held back for pairs and ties, which pressure does not count."""
         limits = {name: len(each.registers) - spare for name, each in self.machine.classes.items()}
         classes = unit_classes(self.routine, self.machine) if self.routine.symbolic else {}
 
-        def schedule(index: int, border: Border) -> Schedule | None:
+        def schedule(index: int, boundary: Boundary) -> Schedule | None:
             def pressure() -> Pressure | None:
                 live = self.liveness.live_in[index]
                 return Pressure(self.graph(index), live, classes, limits) if classes else None
 
             if self.routine.blocks[index].frozen:
-                return in_order(self.machine, self.routine.blocks[index].packets, border)
-            return self.pack(index, border, pressure)
+                return in_order(self.machine, self.routine.blocks[index].packets, boundary)
+            return self.pack(index, boundary, pressure)
 
         schedules = time_routine(self.liveness, self.machine, schedule)
         return self.routine.with_blocks(self._packed(index, each) for index, each in enumerate(schedules))
 
     def pack(
-        self, index: int, border: Border, pressure: Callable[[], Pressure | None] = lambda: None
+        self, index: int, boundary: Boundary, pressure: Callable[[], Pressure | None] = lambda: None
     ) -> Schedule | None:
-        packets = self.routine.blocks[index].packets
-        legal = self.routine.symbolic or not any(map(self.machine.packing.fault, packets))
-        known = in_order(self.machine, packets, border) if legal else None
+        known = as_written(self.machine, self.routine.blocks[index].packets, boundary, self.routine.symbolic)
         if known is not None and len(known) <= self.bound(index).packets:
             return known
         graph, bound = self.graph(index), self.bound(index)
-        # Variables that were just given registers have had their search, and a cold block is worth none.
+        # Restarts are wasted on a cold block, and on one that already had them before allocation.
         searched = self.routine.blocks[index].cold or (self.routine.allocation and not self.routine.symbolic)
         share = (
             2 * len(graph.nodes)
             if searched
             else WORK_PER_ROUTINE * len(graph.nodes) * (4 if self.depths[index] else 1) // (self.size + 100)
         )
-        return best_schedule(graph, known, bound.packets, border, pressure, min(share, WORK_PER_ROUTINE // 2))
+        return best_schedule(graph, min(share, WORK_PER_ROUTINE // 2), known, bound.packets, boundary, pressure)
 
     def _packed(self, index: int, schedule: Schedule) -> Block:
         block = self.routine.blocks[index]

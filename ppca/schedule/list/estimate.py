@@ -7,15 +7,14 @@ from ppca.ir.context import Context
 from ppca.ir.routine import Bundle
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.list.restarts import best_schedule
-from ppca.schedule.timing import Border
 
 NEVER = 10**6  # the cycles of packets that have no schedule
 
 
 def estimate(packets: Sequence[Bundle], live_out: Units, context: Context) -> int:
-    """The cycles of a quick schedule, with registers to spare."""
+    """The cycles of one list schedule, ignoring register pressure."""
     if not any(packets):
         return 0
     graph = BlockGraph(context, [packet for packet in packets if packet], live_out)
-    found = best_schedule(graph, None, 0, Border(), lambda: None, len(graph.nodes))
+    found = best_schedule(graph)
     return NEVER if found is None else len(found)

@@ -1,4 +1,4 @@
-"""Keep a schedule within the registers.
+"""Track register pressure during list scheduling, and hold back operations that would exceed the limit.
 
 An operation may move ahead only if what is left, run in source order, would still fit. So the first
 operation that is left can always go, and a schedule never needs more registers than the source or the limit.
@@ -16,21 +16,21 @@ from ppca.schedule.graph import BlockGraph
 @dataclass(eq=False)
 class _Value:
     kind: str
-    born: int  # positions count groups from 1; 0 is before all that are left
+    defined: int  # positions count groups from 1; 0 is before all that are left
     users: list[int] = field(default_factory=list)
 
 
 class Pressure:
     def __init__(self, graph: BlockGraph, live_in: Units, classes: Mapping[Unit, str], limits: Mapping[str, int]):
         self.end = len(graph.groups) + 1
-        self.born: dict[int, list[_Value]] = defaultdict(list)
+        self.defined: dict[int, list[_Value]] = defaultdict(list)
         self.used: dict[int, list[_Value]] = defaultdict(list)
         self.placed: frozenset[int] = frozenset()
         values = self._find_values(graph, live_in, classes)
         # How many values of each class are live after each position.
         self.counts = {kind: [0] * self.end for kind in limits}
         for value in values:
-            self._add(self.counts, value.kind, value.born, self._death(value, self.placed), 1)
+            self._add(self.counts, value.kind, value.defined, self._last_use(value, self.placed), 1)
         self.limits = {kind: max(limit, *self.counts[kind]) for kind, limit in limits.items()}
 
     def _find_values(self, graph: BlockGraph, live_in: Units, classes: Mapping[Unit, str]) -> list[_Value]:
@@ -44,13 +44,13 @@ class Pressure:
                 self.used[position].append(current[unit])
             for unit in sorted({unit for op in ops for unit in op.written_units} & classes.keys()):
                 current[unit] = _Value(classes[unit], position)
-                self.born[position].append(current[unit])
+                self.defined[position].append(current[unit])
                 values.append(current[unit])
         for unit in graph.dependences.live_out & current.keys():
             current[unit].users.append(self.end)
         return values
 
-    def _death(self, value: _Value, placed: frozenset[int]) -> int:
+    def _last_use(self, value: _Value, placed: frozenset[int]) -> int:
         return next((user for user in reversed(value.users) if user not in placed), 0)
 
     @staticmethod
@@ -63,12 +63,14 @@ class Pressure:
         position, counts = group + 1, dict(self.counts)
         placed = self.placed | {position}
         for value in self.used[position]:
-            born = 0 if value.born in placed else value.born
-            self._add(counts, value.kind, max(born, self._death(value, placed)), self._death(value, self.placed), -1)
-        for value in self.born[position]:
+            defined = 0 if value.defined in placed else value.defined
+            self._add(
+                counts, value.kind, max(defined, self._last_use(value, placed)), self._last_use(value, self.placed), -1
+            )
+        for value in self.defined[position]:
             if value.users:
                 self._add(counts, value.kind, 0, position, 1)
-        if any(max(counts[value.kind][:position]) > self.limits[value.kind] for value in self.born[position]):
+        if any(max(counts[value.kind][:position]) > self.limits[value.kind] for value in self.defined[position]):
             return None
         following = copy(self)
         following.counts, following.placed = counts, placed

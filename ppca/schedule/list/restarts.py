@@ -8,31 +8,31 @@ from ppca.analysis.dependences import ENTRY
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.list.pressure import Pressure
 from ppca.schedule.list.scheduler import list_schedule
-from ppca.schedule.timing import Border, Schedule, in_order
+from ppca.schedule.timing import ISOLATED, Boundary, Schedule, in_order
 
 MOST_TRIES = 24
 
 
 def best_schedule(
     graph: BlockGraph,
-    known: Schedule | None,
-    bound: int,
-    border: Border,
-    pressure: Callable[[], Pressure | None],
-    work: int,
+    work: int = 0,
+    known: Schedule | None = None,
+    bound: int = 0,
+    boundary: Boundary = ISOLATED,
+    pressure: Callable[[], Pressure | None] = lambda: None,
 ) -> Schedule | None:
-    """`known` is kept unless it is beaten. `work` limits the operations placed, over all tries."""
+    """`work` limits the operations placed over all tries, of which there is at least one. `known` wins a tie."""
     best, limit = known, None
     tries = min(MOST_TRIES, max(1, work // max(1, len(graph.nodes))))
-    heights = graph.heights(_tails(graph, border))
+    heights = graph.heights(_tails(graph, boundary))
     bound = max(bound, *heights, 0)
     for attempt, priority in zip(range(tries), _priorities(graph, heights), strict=False):
         if best is not None and len(best) <= bound:
             break
         limit = pressure() if attempt == 0 else limit
-        found = list_schedule(graph, priority, border, limit)
+        found = list_schedule(graph, priority, boundary, limit)
         # Timed again as it will be emitted, where an interlocked machine waits only if it must.
-        found = found and in_order(graph.machine, _without_stalls(graph.machine, found), border)
+        found = found and in_order(graph.machine, _without_stalls(graph.machine, found), boundary)
         if found is not None and (best is None or _cost(graph.machine, found) < _cost(graph.machine, best)):
             best = found
     return best
@@ -46,10 +46,10 @@ def _cost(machine: Machine, schedule: Schedule) -> tuple[int, int]:
     return len(schedule), sum(map(bool, schedule)) if not machine.timing.exposed else 0
 
 
-def _tails(graph: BlockGraph, border: Border) -> list[int]:
-    """How many packets before the end each operation must issue, for the next block's sake."""
+def _tails(graph: BlockGraph, boundary: Boundary) -> list[int]:
+    """How many packets before the end each operation must issue, so that the next block does not stall."""
     tails = [1] * len(graph.nodes)
-    for unit, stage in border.expected.items():
+    for unit, stage in boundary.expected.items():
         for writer in graph.dependences.last_writers.get(unit, ()):
             if writer != ENTRY:
                 soonest = min(choice.write_stage.get(unit, stage) for choice in graph.choices[writer])

@@ -1,8 +1,9 @@
 """List scheduling: fill one packet after another with the most urgent operations that are ready.
 
-A form is chosen for each operation as it joins a packet, and those already there may change theirs to
-make room. A terminator must issue exactly `delay` packets before the end, which is not known yet; so
-whenever little is left the scheduler tries to finish from here, on a copy of its state.
+The nodes are the graph's groups: operations that must share a packet. An operation's form (its encoding, and with it
+its slot) is chosen as it joins a packet, and those already there may change theirs to make room. A terminator must
+issue exactly `delay` packets before the end, which is not known yet; so whenever little is left the scheduler tries
+to finish from here, on a copy of its state.
 """
 
 from collections.abc import Sequence
@@ -13,73 +14,75 @@ from isa.forms import Op
 from ppca.analysis.dependences import ENTRY
 from ppca.schedule.graph import BlockGraph, Choice
 from ppca.schedule.list.pressure import Pressure
-from ppca.schedule.timing import Border, Schedule
+from ppca.schedule.timing import Boundary, Schedule
 
-MOST_RECHOICES = 48
-WIDEST_LOOK = 64  # ready operations tried for one packet
-WAITING = -1
+MOST_FORM_CHOICES = 48
+LOOKAHEAD = 64  # ready operations tried for one packet
+UNSCHEDULED = -1
 
 
 def list_schedule(
-    graph: BlockGraph, priority: Sequence[float], border: Border, pressure: Pressure | None
+    graph: BlockGraph, priority: Sequence[float], boundary: Boundary, pressure: Pressure | None
 ) -> Schedule | None:
     """`priority` has a number for each group, highest first. None if the terminator finds no place."""
-    packer, idle = _Packer(graph, priority, border, pressure), 0
+    state, idle = _ListScheduler(graph, priority, boundary, pressure), 0
     heights = graph.plain_heights
-    while packer.ready and idle <= 2 * graph.machine.longest_wait + 2:
-        nearly_done = max(heights[group] for group in packer.ready) <= 1 + graph.delay
-        if graph.terminator is not None and nearly_done and (finished := packer.fork().finish()):
+    while state.ready and idle <= 2 * graph.machine.longest_wait + 2:
+        nearly_done = max(heights[group] for group in state.ready) <= 1 + graph.delay
+        if graph.terminator is not None and nearly_done and (finished := state.fork().finish()):
             return finished
-        idle = 0 if packer.fill(closing=False) else idle + 1
-        packer.stuck = idle > graph.machine.longest_wait
-    if packer.ready:
+        idle = 0 if state.fill(closing=False) else idle + 1
+        state.stuck = idle > graph.machine.longest_wait
+    if state.ready:
         return None
-    return packer.packets + [()] * (packer.earliest_end() - len(packer.packets))
+    return state.packets + [()] * (state.earliest_end() - len(state.packets))
 
 
-class _Packer:
-    def __init__(self, graph: BlockGraph, priority: Sequence[float], border: Border, pressure: Pressure | None):
-        self.graph, self.priority, self.border, self.pressure = graph, priority, border, pressure
+class _ListScheduler:
+    def __init__(self, graph: BlockGraph, priority: Sequence[float], boundary: Boundary, pressure: Pressure | None):
+        self.graph, self.priority, self.boundary, self.pressure = graph, priority, boundary, pressure
         self.packing, self.distance = graph.machine.packing, graph.machine.timing.distance
-        self.cycle_of = [WAITING] * len(graph.nodes)
+        self.cycle_of = [UNSCHEDULED] * len(graph.nodes)
         self.chosen = [choices[0] for choices in graph.choices]
-        self.unmet = [0] * len(graph.groups)
+        self.in_degree = [0] * len(graph.groups)
         for followers in graph.followers:
             for follower in followers:
-                self.unmet[follower] += 1
-        self.ready = [group for group, count in enumerate(self.unmet) if not count]
+                self.in_degree[follower] += 1
+        self.ready = [group for group, count in enumerate(self.in_degree) if not count]
         self.packets: Schedule = []
         self.members: dict[int, list[Choice]] = {}  # of the packet being filled, with the forms open to each
-        self.refused: set[int] = set()  # by the packet being filled, whatever else joins it
-        self.stuck = False
+        self.refused: set[int] = set()  # groups that cannot join this packet, whatever else does
+        self.stuck = False  # no stall will free anything, so the pressure limit is waived
 
-    def fork(self) -> "_Packer":
-        twin = copy(self)
-        twin.cycle_of, twin.chosen, twin.unmet = self.cycle_of.copy(), self.chosen.copy(), self.unmet.copy()
-        twin.ready, twin.packets = self.ready.copy(), self.packets.copy()
-        return twin
+    def fork(self) -> "_ListScheduler":
+        other = copy(self)
+        other.cycle_of, other.chosen, other.in_degree = self.cycle_of.copy(), self.chosen.copy(), self.in_degree.copy()
+        other.ready, other.packets = self.ready.copy(), self.packets.copy()
+        return other
 
     def finish(self) -> Schedule | None:
         """Issue the terminator now, and everything else by the end of its delay slots."""
         assert self.graph.terminator is not None
         self.fill(closing=True)
-        if self.cycle_of[self.graph.groups[self.graph.terminator][0]] == WAITING:
+        if self.cycle_of[self.graph.groups[self.graph.terminator][0]] == UNSCHEDULED:
             return None
         for _ in range(self.graph.delay):
             self.fill(closing=True)
         return None if self.ready or self.earliest_end() > len(self.packets) else self.packets
 
     def earliest_end(self) -> int:
+        """The fewest packets after which the next block's reads do not stall."""
         ends = [0]
-        for unit, stage in self.border.expected.items():
+        for unit, stage in self.boundary.expected.items():
             for writer in self.graph.dependences.last_writers.get(unit, [ENTRY]):
                 if writer != ENTRY and unit in self.chosen[writer].write_stage:
                     ends.append(self.cycle_of[writer] + self.distance(self.chosen[writer].write_stage[unit], stage))
-                elif writer == ENTRY and unit in self.border.arriving:
-                    ends.append(self.distance(self.border.arriving[unit], stage) - 1)
+                elif writer == ENTRY and unit in self.boundary.arriving:
+                    ends.append(self.distance(self.boundary.arriving[unit], stage) - 1)
         return max(ends)
 
     def fill(self, closing: bool) -> bool:
+        """Add a packet, in which the terminator may issue only if `closing`. False if it stays empty."""
         self.members, self.refused = {}, set()
         terminator = self.graph.terminator
         progress = True
@@ -89,8 +92,8 @@ class _Packer:
                 group for group in self.ready if (closing or group != terminator) and group not in self.refused
             ]
             # The first in source order is the one that register pressure never holds back.
-            looked_at = candidates[:WIDEST_LOOK] + ([min(candidates)] if len(candidates) > WIDEST_LOOK else [])
-            progress = any(self._place(group) for group in looked_at)
+            window = candidates[:LOOKAHEAD] + ([min(candidates)] if len(candidates) > LOOKAHEAD else [])
+            progress = any(self._place(group) for group in window)
         self.packets.append(tuple(self.chosen[index].op for index in sorted(self.members)))
         return bool(self.members)
 
@@ -113,11 +116,11 @@ class _Packer:
         elif not (self.graph.flag_ranges and any(choice.spoils for i in members for choice in self.graph.choices[i])):
             self.refused.add(group)
         for index in members:
-            self.cycle_of[index] = WAITING
+            self.cycle_of[index] = UNSCHEDULED
         return False
 
     def _may_join(self, choice: Choice, present: list[Op]) -> bool:
-        """The parallelism matrix, unless a member could still change its class."""
+        """A quick test by the parallelism matrix, which skips members that could still change their form."""
         flexible = (len(options) > 1 for options in self.members.values())
         return all(loose or self.packing.may_pair(choice.op, op) for op, loose in zip(present, flexible, strict=True))
 
@@ -134,8 +137,8 @@ class _Packer:
             self.chosen[index] = choice
         self.ready.remove(group)
         for follower in self.graph.followers[group]:
-            self.unmet[follower] -= 1
-            if not self.unmet[follower]:
+            self.in_degree[follower] -= 1
+            if not self.in_degree[follower]:
                 self.ready.append(follower)
 
     def _is_ready(self, index: int, choice: Choice) -> bool:
@@ -151,21 +154,22 @@ class _Packer:
                 distance = self.distance(write, choice.read_stage.get(unit, write))
             if gap < distance:
                 return False
-        for unit in node.from_entry & self.border.arriving.keys() & choice.read_stage.keys():
-            if now + 1 < self.distance(self.border.arriving[unit], choice.read_stage[unit]):
+        for unit in node.from_entry & self.boundary.arriving.keys() & choice.read_stage.keys():
+            if now + 1 < self.distance(self.boundary.arriving[unit], choice.read_stage[unit]):
                 return False
         return not choice.spoils or self._spares_flags(index, choice)
 
     def _spares_flags(self, index: int, choice: Choice) -> bool:
+        """Dead writes of flags have no edges, so they must be kept out of the flags' live ranges here."""
         now = len(self.packets)
         for span in self.graph.flag_ranges:
             writes = span.flag in choice.op.written_units
             if span.flag not in choice.spoils or span.writer == index or (index in span.tolerated and not writes):
                 continue
             opened = -1 if span.writer == ENTRY else self.cycle_of[span.writer]
-            if span.writer != ENTRY and (opened == WAITING or (opened == now and not writes)):
+            if span.writer != ENTRY and (opened == UNSCHEDULED or (opened == now and not writes)):
                 continue
-            if span.live_out or any(self.cycle_of[reader] == WAITING for reader in span.readers):
+            if span.live_out or any(self.cycle_of[reader] == UNSCHEDULED for reader in span.readers):
                 return False
         return True
 
@@ -175,7 +179,7 @@ class _Packer:
         fixed = [joining.get(index) or [self.chosen[index]] for index in order]
         free = [joining.get(index) or self.members[index] for index in order]
         for options in (fixed, free) if fixed != free else (fixed,):
-            for forms in islice(product(*options), MOST_RECHOICES):
+            for forms in islice(product(*options), MOST_FORM_CHOICES):
                 if not self.packing.fault([choice.op for choice in forms]):
                     return dict(zip(order, forms, strict=True))
         return None

@@ -18,7 +18,6 @@ from ppca.tools.run.settings import Buffer, Pointer, Setting, check_buffer
 from sim.execution import CALLER_FRAME, MAX_CYCLES, Ending, Execution, Observer, Output
 from sim.lowering import lower
 from sim.profile import LineProfile, profile
-from sim.trace import Tracer
 
 USUAL_STARTS = ("_start", "main")
 
@@ -87,17 +86,13 @@ class Program:
         entry: str | None = None,
         settings: Mapping[str, Setting] = {},
         max_cycles: int = MAX_CYCLES,
-        trace: Callable[[str], object] | None = None,
         output: Output | None = None,
         observe: Callable[[Execution], Observer] | None = None,
     ) -> Run:
-        """Run with named inputs, which are left as they are.
-
-        `trace` is given a line for each packet. In its place, `observe` may make any other observer.
-        """
+        """Run with named inputs, which are left as they are. `observe` makes what is called after each packet."""
         start = self._start(entry)
         execution, numbers = self._prepare(start, settings, self._registers(start, settings))
-        observer = observe(execution) if observe else Tracer(execution, trace) if trace else None
+        observer = observe(execution) if observe else None
         return self._finish(execution, start, settings, numbers, max_cycles, observer, output)
 
     def last_store(

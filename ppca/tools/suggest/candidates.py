@@ -37,7 +37,7 @@ class Candidate:
         return self.semantics, tuple(register.kind for register in self.outputs + self.inputs)
 
 
-class BlockFlow:
+class DataFlow:
     """Nodes are the operations in order, the values from before the block, and one for what follows it."""
 
     def __init__(self, machine: Machine, liveness: Liveness, index: int) -> None:
@@ -50,10 +50,7 @@ class BlockFlow:
             written = [(op, self._add(op, live, block.frozen)) for op in step.ops]
             for op, node in written:
                 for unit in op.written_units:
-                    self._writers[unit] = (
-                        node,
-                        *(() if unit in op.killed_units else self._writers.get(unit, ())),
-                    )
+                    self._writers[unit] = (node, *(() if unit in op.killed_units else self._writers.get(unit, ())))
         leaving = (node for unit in liveness.after_packets(index) for node in self._writers.get(unit, ()))
         self.sources.append({Register("", 0, ()): tuple(sorted(leaving))})
 

@@ -47,7 +47,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Census:
+class Statistics:
     cuts: int
     convexity_checks: int
     complete: bool  # false if the effort ran out, and there may be more cuts

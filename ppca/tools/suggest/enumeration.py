@@ -19,7 +19,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
 from ppca.colouring.bitsets import bitset
-from ppca.tools.suggest.cuts import UNLIMITED, Census, Cut, Dag, Limits
+from ppca.tools.suggest.cuts import UNLIMITED, Cut, Dag, Limits, Statistics
 
 Words = NDArray[np.int64]
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -37,7 +37,7 @@ class _Graph(NamedTuple):
     unread: Words
 
 
-def list_cuts(dag: Dag, limits: Limits, effort: int = UNLIMITED, listing: bool = True) -> tuple[list[Cut], Census]:
+def list_cuts(dag: Dag, limits: Limits, effort: int = UNLIMITED, listing: bool = True) -> tuple[list[Cut], Statistics]:
     """The cuts within the limits, always in the same order; without `listing` they are only counted.
 
     `effort` is the most attempts to grow a group by a node.
@@ -54,7 +54,7 @@ def list_cuts(dag: Dag, limits: Limits, effort: int = UNLIMITED, listing: bool =
     )
     most_inputs, most_outputs = min(limits.inputs, size), min(limits.outputs, size)
     cuts, checks, complete, nodes, ends = _search(graph, most_inputs, most_outputs, min(effort, UNLIMITED), listing)
-    return [tuple(nodes[begin:end]) for begin, end in pairwise([0, *ends])], Census(cuts, checks, complete)
+    return [tuple(nodes[begin:end]) for begin, end in pairwise([0, *ends])], Statistics(cuts, checks, complete)
 
 
 def _words(sets: Sequence[int], size: int) -> Words:

@@ -15,7 +15,7 @@ from ppca.ir.context import Context, Options
 from ppca.ir.routine import Block
 from ppca.schedule.hazards import pad_hazards
 from ppca.tools.suggest.candidates import Candidate
-from ppca.tools.suggest.electing import Instruction, Kernel, serialise
+from ppca.tools.suggest.selection import Instruction, Kernel, serialise
 
 
 def extended_description(machine: Machine, elected: Sequence[Instruction]) -> str:

@@ -15,8 +15,8 @@ from ppca.ir.context import Options
 from ppca.tools.explore.exploring import Inputs, agree, inputs_of
 from ppca.tools.run.running import Program
 from ppca.tools.suggest.cuts import Limits
-from ppca.tools.suggest.electing import Ballot, Counts, Instruction, Kernel
 from ppca.tools.suggest.extending import extended_description, rewritten_kernel
+from ppca.tools.suggest.selection import CandidatePool, Counts, Instruction, Kernel
 
 DESCRIPTION = "custom.isa"
 STEPS_PER_EFFORT = 20_000  # of the search for cuts, in one block
@@ -35,11 +35,11 @@ def suggest(sources: Sequence[Assembly], settings: Inputs, limits: Limits, most:
     names = [Path(source.file).with_suffix(".p").name for source in sources]
     if len(set(names)) < len(names):
         raise Error(Diagnostic("two of the files have one name"))
-    kernels, ballot = list(map(Kernel.of, sources)), Ballot(limits, STEPS_PER_EFFORT * options.effort)
+    kernels, pool = list(map(Kernel.of, sources)), CandidatePool(limits, STEPS_PER_EFFORT * options.effort)
     runs = [inputs_of(Path(source.file), settings) for source in sources]
     for kernel, inputs in zip(kernels, runs, strict=True):
-        ballot.add(kernel, _profile(kernel.source, inputs) if inputs else None)
-    elected = ballot.elect(machine, most)
+        pool.add(kernel, _profile(kernel.source, inputs) if inputs else None)
+    elected = pool.select(machine, most)
 
     files = {DESCRIPTION: extended_description(machine, elected)}
     extended = describe(files[DESCRIPTION], DESCRIPTION)
@@ -50,9 +50,9 @@ def suggest(sources: Sequence[Assembly], settings: Inputs, limits: Limits, most:
         if inputs and elected
     ]
     report = {
-        "candidates": ballot.candidates,
-        "convexity_checks": ballot.convexity_checks,
-        "complete": ballot.complete,
+        "candidates": pool.candidates,
+        "convexity_checks": pool.convexity_checks,
+        "complete": pool.complete,
         "elected": list(map(_describe, elected)),
         "simulated": simulated,
     }

@@ -41,21 +41,21 @@ class Outcome:
     warnings: tuple[Diagnostic, ...] = ()  # of the build's check
 
 
-def judge(job: Job) -> list[Outcome]:
+def run_job(job: Job) -> list[Outcome]:
     try:
         suite = read_suite(job.path)
         recorded = read_baseline(job.path).get(f"O{job.level}", {}) if job.against_baseline else {}
     except Error as error:
         return [Outcome("reading the cases", _lines(error), ran=False)]
     try:
-        bench = _Bench(suite, job, recorded)
+        pair = _SourceAndBuild(suite, job, recorded)
     except Error as error:
         return [Outcome("building", _lines(error), ran=False)]
     outcomes = []
     for case in suite.cases:
         start = time.perf_counter()
-        outcome = bench.judge(case)
-        outcomes.append(replace(outcome, seconds=time.perf_counter() - start, warnings=bench.warnings))
+        outcome = pair.run(case)
+        outcomes.append(replace(outcome, seconds=time.perf_counter() - start, warnings=pair.warnings))
     return outcomes
 
 
@@ -63,7 +63,7 @@ def _lines(error: Error, prefix: str = "") -> tuple[str, ...]:
     return tuple(f"{prefix}{d}" + f" ({d.help})" * bool(d.help) for d in error.diagnostics)
 
 
-class _Bench:
+class _SourceAndBuild:
     def __init__(self, suite: Suite, job: Job, recorded: Mapping[str, Cost]) -> None:
         self.job, self.recorded = job, recorded
         source = read_file(suite.sources[0], suite.target)
@@ -74,7 +74,7 @@ class _Bench:
         self.bytes = result.report["text_bytes"] + result.report["data_bytes"]
         self.source, self.built = Program([source, *others]), Program([result.program, *others])
 
-    def judge(self, case: Case) -> Outcome:
+    def run(self, case: Case) -> Outcome:
         before, problems = self._try(self.source, "source", case)
         if before is None or problems:
             return Outcome(case.name, problems)

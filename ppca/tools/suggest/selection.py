@@ -1,7 +1,7 @@
 """Choose the custom instructions that save the most cycles.
 
-Equal cuts are grouped, and each is weighed by how often its block runs. The group that saves most is elected,
-with as many of its cuts as overlap nothing elected so far; then the next.
+Cuts with the same meaning are grouped, and each is weighted by how often its block runs. The choice is greedy: the
+group that saves most, with those of its cuts that overlap none chosen so far; then the next.
 """
 
 from collections import defaultdict
@@ -23,12 +23,12 @@ from ppca.ir.context import Context
 from ppca.ir.routine import Block, Bundle, Lifted, Routine
 from ppca.regalloc.coalescing import coalesce_copies
 from ppca.regalloc.webs import split_live_ranges
-from ppca.tools.suggest.candidates import BlockFlow, Candidate
+from ppca.tools.suggest.candidates import Candidate, DataFlow
 from ppca.tools.suggest.cuts import Limits
 from ppca.tools.suggest.enumeration import list_cuts
 
 Counts = Mapping[tuple[str, int], int]  # how often each line of a file ran
-MOST_WEIGHED = 4000  # cuts of one block; the largest are taken
+MOST_CUTS = 4000  # cuts of one block; the largest are taken
 
 
 class Site(NamedTuple):
@@ -66,7 +66,7 @@ class Kernel:
 
 
 @dataclass
-class Ballot:
+class CandidatePool:
     limits: Limits
     effort: int
     candidates: int = 0
@@ -83,39 +83,39 @@ class Ballot:
                 if counts is not None:
                     lines = ((at.file, at.line) for packet in block.packets if (at := packet[0].at))
                     weight = min((counts.get(line, 0) for line in lines), default=0)
-                self._add_block(BlockFlow(machine, liveness, index), block, weight)
+                self._add_block(DataFlow(machine, liveness, index), block, weight)
 
-    def _add_block(self, flow: BlockFlow, block: Block, weight: int) -> None:
-        cuts, census = list_cuts(flow.dag, self.limits, self.effort)
-        self.candidates += census.cuts
-        self.convexity_checks += census.convexity_checks
-        self.complete &= census.complete
+    def _add_block(self, flow: DataFlow, block: Block, weight: int) -> None:
+        cuts, statistics = list_cuts(flow.dag, self.limits, self.effort, listing=weight > 0)
+        self.candidates += statistics.cuts
+        self.convexity_checks += statistics.convexity_checks
+        self.complete &= statistics.complete
         width = _issue_width(flow.machine)
-        for cut in map(flow.candidate, sorted(cuts, key=len, reverse=True)[: MOST_WEIGHED * bool(weight)]):
+        for cut in map(flow.candidate, sorted(cuts, key=len, reverse=True)[:MOST_CUTS]):
             saving = weight * (max(cut.chain, len(cut.ops) / width) - cut.latency)
             distinct = len({register.units for register in cut.outputs}) == len(cut.outputs) > 0
             if saving > 0 and distinct and len(cut.inputs) <= self.limits.inputs:
                 self.groups[cut.shape].append(Site(block, cut, saving))
 
-    def elect(self, machine: Machine, most: int) -> list[Instruction]:
+    def select(self, machine: Machine, most: int) -> list[Instruction]:
         elected: list[Instruction] = []
         groups = list(self.groups.values())
         while len(elected) < most:
             taken = [site for instruction in elected for site in instruction.sites]
             used = {op for site in taken for op in site.cut.ops}
-            ranked = sorted(filter(None, (_disjoint(sites, used) for sites in groups)), key=_worth, reverse=True)
+            ranked = sorted(filter(None, (_disjoint(sites, used) for sites in groups)), key=_merit, reverse=True)
             best: list[Site] = []
             for sites in ranked:
-                if _worth(sites) <= _worth(best):
+                if _merit(sites) <= _merit(best):
                     break
-                best = max(best, _fusible(machine, sites, taken), key=_worth)
+                best = max(best, _fusible(machine, sites, taken), key=_merit)
             if not best:
                 break
             elected.append(Instruction(f"custom{len(elected)}", tuple(best)))
         return elected
 
 
-def _worth(sites: Sequence[Site]) -> tuple[float, int]:
+def _merit(sites: Sequence[Site]) -> tuple[float, int]:
     """Of two that save as much, the one with less hardware."""
     return sum(site.saving for site in sites), -len(sites[0].cut.ops) if sites else 0
 
