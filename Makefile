@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DOT_INPUTS := --set a0=i16:1,2,3,4,5,6,7,8 --set a8=i16:8,7,6,5,4,3,2,1 --set d1=8
 
-.PHONY: demo test lint wheel
+.PHONY: demo test refresh lint wheel
 
 demo: $(VENV)/installed
 	mkdir -p build
@@ -14,6 +14,9 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed
 	$(BIN)/pytest -q -n auto -rs
+
+refresh: $(VENV)/installed
+	$(BIN)/python -m tests.passes.text_cases
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
