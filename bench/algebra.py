@@ -14,17 +14,17 @@ from statistics import geometric_mean
 from bench import toolchain
 from isa.assembly.reader import read_text
 from ppca.driver.build import build
-from ppca.driver.tables import LEVELS
-from ppca.ir.context import Options
+from ppca.driver.options import Options
+from ppca.driver.tables import level_passes
 from ppca.tools.run.running import Program
 from tests.support.expressions import KERNELS, TRIPS, long_block
 
 MOST_RATIO = 0.85
 MOST_SECONDS = 10
 FLOWS = {
-    "without": tuple(name for name in LEVELS["3"] if name != "algebra"),
-    "greedy": tuple("balance" if name == "algebra" else name for name in LEVELS["3"]),
-    "genetic": LEVELS["3"],
+    "without": tuple(name for name in level_passes("3") if name != "algebra"),
+    "greedy": tuple("balance" if name == "algebra" else name for name in level_passes("3")),
+    "genetic": level_passes("3"),
 }
 
 
@@ -56,7 +56,7 @@ def main():
     risen = sum(row[2] > row[0] for row in rows)
     print(f"geometric mean of {len(rows)}: greedy {greedy:.3f}, genetic {genetic:.3f}; {risen} rose")
     began = time.process_time()
-    passes = ("split", "algebra", *LEVELS["1"][1:])
+    passes = ("split", "algebra", *level_passes("1")[1:])
     build(read_text(long_block(args.operations).source("hexagon"), target="hexagon"), Options(passes=passes))
     seconds = time.process_time() - began
     print(f"a block of {args.operations} operations: {seconds:.1f} s")

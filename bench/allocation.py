@@ -22,7 +22,7 @@ from ppca.colouring import exact
 from ppca.colouring.bitsets import as_bitset, degeneracy_order
 from ppca.colouring.problem import Problem
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from ppca.regalloc.interference import build_graph
 
 LIBRARY = Path(__file__).parents[1] / "samples" / "c80"

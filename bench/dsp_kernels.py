@@ -19,7 +19,8 @@ from typing import NamedTuple
 from bench import toolchain
 from isa.assembly import program as assembly
 from isa.assembly.reader import read_file, read_text
-from ppca.driver.build import Options, build
+from ppca.driver.build import build
+from ppca.driver.options import Options
 from ppca.tools.run.running import Program
 
 C_FOLDER = Path(__file__).parent / "kernels"

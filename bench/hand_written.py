@@ -18,7 +18,8 @@ from bench import toolchain
 from bench.judge_forms import draw_word
 from bench.post_pass import wrong_sizes
 from isa.assembly.reader import read_text
-from ppca.driver.build import Options, build
+from ppca.driver.build import build
+from ppca.driver.options import Options
 
 MACROS = "func_macro.s"
 TAKES_POINTERS = ("memcpy", "ldlib")
@@ -56,7 +57,7 @@ def main() -> int:
     library = {path: (args.folder / MACROS).read_text() + path.read_text() for path in paths}
     for path, source in library.items():
         result = build(read_text(source, path.name, "hexagon"), Options(level=args.level))
-        untouched += result.untouched
+        untouched += (number in result.module.untouched for number in range(len(result.routines)))
         faults += wrong_sizes({path.stem: source, f"{path.stem}-rebuilt": result.text})
         print(f"{path.name}: {result.report['checks']}", flush=True)
         for routine in () if any(word in path.name for word in TAKES_POINTERS) else routines(source):

@@ -16,7 +16,7 @@ from isa.assembly.reader import read_file
 from ppca.check.comparison import compare
 from ppca.check.timing import timing_faults
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from tests.support.mutations import JUDGES, changes_results, mutants
 from tests.support.references import SAMPLES
 

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from isa.assembly.reader import read_file
 from ppca.driver.build import build
-from ppca.ir.context import DEFAULT_EFFORT, LEVELS, Options
+from ppca.driver.options import LEVELS, Options
+from ppca.ir.context import DEFAULT_EFFORT
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 LEAST_SHARE = 0.9

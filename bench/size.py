@@ -27,7 +27,7 @@ from bench.dsp_kernels import linked
 from bench.post_pass import MODES, print_row
 from isa.assembly.reader import read_file
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 
 PROTOCOLS = Path(__file__).parent / "protocols"
 SMALLEST = "-Oz -mllvm -spill-func-threshold=1"

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from ppca.driver.collector import rare_collections
-from ppca.ir.context import LEVELS, Options
+from ppca.driver.options import LEVELS, Options
 from tests.support.differential import failure, minimised, program_for
 from tests.support.generators import TARGETS
 

@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from isa.diagnostics import Error
-from ppca.ir.context import LEVELS, Options
+from ppca.driver.options import LEVELS, Options
 from tests.support.loops import TARGETS, RandomLoop, built, is_pipelined, is_proved_deep, mismatch
 
 

@@ -7,7 +7,7 @@ from isa.assembly.program import Program as Assembly
 from isa.assembly.reader import read_file, read_text
 from isa.diagnostics import Diagnostic, Error
 from ppca.driver.build import Result, build
-from ppca.ir.context import LEVELS, Options
+from ppca.driver.options import LEVELS, Options
 from ppca.tools.run.running import Program
 
 Source = str | PathLike[str]

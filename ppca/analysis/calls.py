@@ -15,7 +15,8 @@ from isa.assembly.program import Program
 from isa.machine import Machine, units_of
 from isa.values import NOTHING, Units, is_virtual
 from ppca.analysis.liveness import Liveness
-from ppca.ir.routine import Block, Routine, Summary
+from ppca.ir.module import Summary
+from ppca.ir.routine import Block, Routine
 
 
 def physical(units: Units) -> Units:

@@ -1,9 +1,11 @@
 """Arguments that several commands take."""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 
 from isa.diagnostics import Error
-from ppca.ir.context import Options
+from ppca.driver.tables import expand, plan
 
 
 def natural(text: str) -> int:
@@ -19,11 +21,18 @@ def positive(text: str) -> int:
 
 
 def pass_list(text: str) -> tuple[str, ...]:
-    from ppca.driver.tables import plan
+    return _passes(text, expand)
 
+
+def pass_flow(text: str) -> tuple[str, ...]:
+    """Passes to run from the start, so in a sound order."""
+    return _passes(text, partial(plan, ""))
+
+
+def _passes(text: str, vet: Callable[[tuple[str, ...]], object]) -> tuple[str, ...]:
     names = tuple(filter(None, map(str.strip, text.split(","))))
     try:
-        plan(Options(passes=names))
+        vet(names)
     except Error as error:
         fault = error.diagnostics[0]
         raise argparse.ArgumentTypeError("; ".join(filter(None, (fault.message, fault.help)))) from None

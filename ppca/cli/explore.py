@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from itertools import product
 
 from isa.targets import load_machine, split_target
-from ppca.cli.arguments import add_ordinary, pass_list, positive
+from ppca.cli.arguments import add_ordinary, pass_flow, positive
 from ppca.cli.files import STANDARD_OUTPUT, check_outputs, write_all
 from ppca.cli.terminal import progress_display
-from ppca.ir.context import DEFAULT_EFFORT, LEVELS, Options
+from ppca.driver.options import LEVELS, Options
+from ppca.ir.context import DEFAULT_EFFORT
 from ppca.report.tables import as_csv, as_page
 from ppca.tools.explore.executors import measure_all
 from ppca.tools.explore.exploring import FIGURES, Point, Row, mark_pareto_front
@@ -40,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=LEVELS,
         help="once for each level (default: 2)",
     )
-    add("--passes", action="append", default=[], type=pass_list, metavar="A,B,..", help="once for each flow")
+    add("--passes", action="append", default=[], type=pass_flow, metavar="A,B,..", help="once for each flow")
     add("--effort", type=positive, default=DEFAULT_EFFORT, metavar="N")
     add("--spill", action="store_true", help="use the stack if the registers run out")
     add_ordinary(parser)

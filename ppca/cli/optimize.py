@@ -3,26 +3,33 @@
 import argparse
 import json
 import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from isa.assembly.limits import FILE_BYTES
-from isa.assembly.program import Program
+from isa.assembly.printer import print_program
+from isa.assembly.program import Comment, Program, Verbatim
 from isa.assembly.reader import read_text
 from isa.assembly.source import load
 from isa.description.rules import Rule, read_rules
 from isa.diagnostics import Diagnostic, Error
+from isa.machine import Machine
 from isa.targets import split_target
 from ppca.cli.arguments import add_ordinary, definitions, natural, pass_list, positive
 from ppca.cli.files import STANDARD_OUTPUT, check_outputs, make_folder, make_rule, write_all
 from ppca.cli.terminal import progress_display, show
-from ppca.driver.build import Rejected, Result, build
+from ppca.driver.build import Result, build
 from ppca.driver.listing.loops import describe_loops, loop_lines
 from ppca.driver.listing.registers import dimacs_graphs
-from ppca.driver.tables import PASSES, SHORTHANDS
+from ppca.driver.manager import Rejected
+from ppca.driver.options import LEVELS, Options
+from ppca.driver.tables import PASSES, SHORTHANDS, expand, level_passes, plan
 from ppca.driver.unchecked import check_warnings
 from ppca.frontend.assembly import lift
-from ppca.ir.context import DEFAULT_EFFORT, LEVELS, Context, Options
+from ppca.ir.context import DEFAULT_EFFORT, Context
 
 REJECTED = 3
 
@@ -57,6 +64,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="work for searches (default: %(default)s)",
     )
+    add(
+        "--print-after",
+        action="extend",
+        default=[],
+        type=pass_list,
+        metavar="PASS",
+        help="print the program after this pass, on standard error; may be repeated",
+    )
+    add("--time-passes", action="store_true", help="print the time of each pass, on standard error")
     add("--spill", action="store_true", help="use the stack if the registers run out")
     add_ordinary(parser)
     add("--no-check", dest="check", action="store_false", help="do not check the output against the source")
@@ -95,6 +111,7 @@ def run(args: argparse.Namespace) -> int:
     name = args.file if args.file != "-" else "<stdin>.s" if args.assembled else "<stdin>.p"
     source = read_text(text, name, args.target, args.include_dirs, definitions(args.defines))
     source = replace(source, ordinary=args.ordinary)
+    options = replace(options, print_after=_watched_passes(args, source))
     output = output or STANDARD_OUTPUT
     read = [*([] if args.file == "-" else [args.file]), *source.includes]
     graphs = _graphs(source, options, args.dump_graphs) if args.dump_graphs else {}
@@ -105,8 +122,8 @@ def run(args: argparse.Namespace) -> int:
         make_folder(args.dump_graphs)
         write_all(graphs)
     try:
-        with progress_display(quiet=args.quiet) as progress:
-            result = build(source, options, progress)
+        with progress_display(quiet=args.quiet or bool(args.print_after)) as progress:
+            result = build(source, options, progress, partial(_print_after, source.machine))
     except Rejected as rejection:
         advice = "this is a fault in ppca or in the machine's description; a lower level may avoid it"
         show(
@@ -123,12 +140,47 @@ def run(args: argparse.Namespace) -> int:
     if not args.quiet:
         show([*result.diagnostics, *check_warnings(result)])
         if sys.stderr.isatty() and output != STANDARD_OUTPUT:
-            loops = (loop for routine in result.routines for loop in describe_loops(routine, result.context))
-            sys.stderr.writelines(f"{line}\n" for loop in loops for line in loop_lines(loop))
-            for change in result.changes:
-                cost = f"{change.bytes_saved} bytes saved, {change.cycles_lost} cycles lost"
-                sys.stderr.write(f"{change.routine}: {change.kind}: {cost}\n")
+            sys.stderr.writelines(f"{line}\n" for line in _achievements(result))
+    if args.time_passes:
+        sys.stderr.writelines(f"{line}\n" for line in _time_table(result.seconds))
     return 0
+
+
+def _watched_passes(args: argparse.Namespace, source: Program) -> tuple[str, ...]:
+    """Which passes may run, and in what order, depends on those that the source has been through."""
+    try:
+        names = plan(args.level, args.passes, ())
+    except Error as error:
+        args.refuse(error.diagnostics[0].message)
+    baselines = (level_passes(PASSES[name].baseline) for name in names if PASSES[name].baseline)
+    running = dict.fromkeys([*chain.from_iterable(baselines), *names])
+    watched = tuple(expand([name])[-1] for name in args.print_after)
+    if idle := [name for name in watched if name not in running]:
+        args.refuse(f"the pass `{idle[0]}` does not run in this build, which runs {', '.join(running)}")
+    return watched
+
+
+def _print_after(machine: Machine, name: str, text: str) -> None:
+    """`.end` lets standard error be read as a source, whatever follows on it."""
+    title, end = (
+        Program(machine, (each,), serial=False) for each in (Comment(f"ppca: after {name}"), Verbatim(".end"))
+    )
+    sys.stderr.write(print_program(title) + text + print_program(end))
+
+
+def _achievements(result: Result) -> Iterator[str]:
+    for routine in result.routines:
+        for loop in describe_loops(routine, result.context, result.module.passes):
+            yield from loop_lines(loop)
+    for change in result.module.changes:
+        yield f"{change.routine}: {change.kind}: {change.bytes_saved} bytes saved, {change.cycles_lost} cycles lost"
+
+
+def _time_table(seconds: Mapping[str, float]) -> Iterator[str]:
+    total = sum(seconds.values())
+    yield f"{'pass':<12}{'seconds':>9}{'share':>8}"
+    for name, taken in (*seconds.items(), ("total", total)):
+        yield f"{name:<12}{taken:>9.3f}{taken / total:>8.1%}"
 
 
 def _text_of(file: str) -> str:
@@ -159,6 +211,6 @@ def _proved_rules(paths: list[Path]) -> tuple[Rule, ...]:
 
 
 def _graphs(source: Program, options: Options, folder: Path) -> dict[str, str]:
-    context = Context(source.machine, options)
+    context = Context(source.machine, options.for_passes)
     graphs = ((r.name, *each) for r in lift(source).routines for each in dimacs_graphs(r, context).items())
     return {str(folder / f"{name}.{kind}.col"): text for name, kind, text in graphs}

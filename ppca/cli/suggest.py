@@ -11,7 +11,8 @@ from isa.assembly.reader import read_file
 from isa.diagnostics import counted
 from ppca.cli.arguments import add_ordinary, positive
 from ppca.cli.files import check_outputs, make_folder, write_all
-from ppca.ir.context import DEFAULT_EFFORT, LEVELS, Options
+from ppca.driver.options import LEVELS, Options
+from ppca.ir.context import DEFAULT_EFFORT
 from ppca.tools.run.settings import FORMS, parse_settings
 from ppca.tools.suggest.cuts import Limits
 from ppca.tools.suggest.suggesting import suggest

@@ -14,7 +14,7 @@ from ppca.cli.arguments import add_ordinary, positive
 from ppca.cli.files import check_outputs, write_all
 from ppca.cli.run import cycle_count
 from ppca.cli.terminal import show
-from ppca.ir.context import LEVELS
+from ppca.driver.options import LEVELS
 from ppca.tools.test.baseline import baseline_path, updated_baseline
 from ppca.tools.test.junit import junit_xml
 from ppca.tools.test.runner import Job, Outcome, run_job

@@ -1,17 +1,13 @@
-"""One build: lift a program, run the passes on each routine, print the result, read it back and check it."""
+"""One build: lift a program, run the passes, print the result, read it back and check it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from isa.assembly.printer import print_program
 from isa.assembly.program import Packet, Program
 from isa.assembly.reader import read_text
 from isa.diagnostics import Diagnostic, Error, raise_errors
-from isa.values import Units
-from ppca.analysis.calls import callees, with_clobbers, written_units
 from ppca.check.contract import Contract
 from ppca.check.obligations import unmet_obligations
 from ppca.check.simulation import simulate_both
@@ -20,25 +16,19 @@ from ppca.check.timing import timing_faults
 from ppca.check.verdict import not_checked
 from ppca.check.verify import Checks, verify
 from ppca.driver.collector import rare_collections
-from ppca.driver.listing.comments import verdict_lines
-from ppca.driver.output import write_output
+from ppca.driver.listing.comments import verdict_lines, without_verdicts
+from ppca.driver.manager import PassManager, Rejected
+from ppca.driver.options import Options
+from ppca.driver.output import output_text
 from ppca.driver.summary import Json, summarise
-from ppca.driver.tables import plan, run_passes
+from ppca.driver.tables import closed, plan
 from ppca.frontend.assembly import lift
-from ppca.ir.context import Context, Options, Progress, no_progress
-from ppca.ir.graphs import post_order
-from ppca.ir.routine import Lifted, Routine
-from ppca.passes.relaxation import make_room
-from ppca.regalloc.saving import restored_units
-
-if TYPE_CHECKING:
-    from ppca.passes.size.workshop import Change
+from ppca.ir.context import Context, Progress, no_progress
+from ppca.ir.module import Module
+from ppca.ir.routine import Routine
 
 FEWEST_TRIPS = 8
-
-
-class Rejected(Error):
-    """ppca's own check refused ppca's output: a fault in ppca or in the description, not in the input."""
+Printer = Callable[[str, str], object]  # is given a pass's name, and the text of the program after it
 
 
 @dataclass(frozen=True)
@@ -46,101 +36,99 @@ class Result:
     """A finished build. `text` is the output, and `report` the JSON of `--report`."""
 
     text: str
-    source: Program = field(repr=False)
+    module: Module = field(repr=False)
     program: Program = field(repr=False)  # the output, read back
-    routines: tuple[Routine, ...] = field(repr=False)
-    untouched: tuple[bool, ...] = field(repr=False)
     checks: Checks = field(repr=False)
+    options: Options = field(repr=False)
     context: Context = field(repr=False)
+    seconds: Mapping[str, float] = field(repr=False, compare=False)  # of each pass, and of the steps around them
     diagnostics: tuple[Diagnostic, ...] = ()  # warnings and notes
-    changes: "tuple[Change, ...]" = field(default=(), repr=False)  # of -Os
     deviation: int = 0  # the worst that the check saw, under --tolerance
+
+    @property
+    def source(self) -> Program:
+        return self.module.source
+
+    @property
+    def routines(self) -> tuple[Routine, ...]:
+        return self.module.routines
 
     @cached_property
     def report(self) -> Json:
-        changes = [change._asdict() | {"at": change.at and change.at.line} for change in self.changes]
-        return summarise(self.program, self.routines, self.untouched, self.checks, self.context) | {
-            "changes": changes,
-            "worst_deviation": self.deviation,
-        }
+        return summarise(self.module, self.program, self.checks, self.context, self.options.level, self.deviation)
 
 
 @rare_collections()
-def build(source: Program, options: Options, progress: Progress = no_progress) -> Result:
-    context = Context(source.machine, options, progress, source.serial)
-    names = plan(options)
-    if not source.serial:
-        raise_errors(timing_faults(source))
-    lifted = lift(source)
-    if source.serial and lifted.untouched:
-        raise_errors(_hazards_left(source, lifted))
-    routines, contracts = _optimize(lifted, names, context)
-    changes: tuple[Change, ...] = ()
-    if options.level == "s" and options.passes is None:
-        from ppca.passes.size.shrinking import shrink
+def build(source: Program, options: Options, progress: Progress = no_progress, show: Printer | None = None) -> Result:
+    context = Context(source.machine, options.for_passes, progress, source.serial)
 
-        lifted, routines, changes = shrink(source, lifted, routines, contracts, context)
-    while roomier := make_room(routines, output := write_output(source, lifted, routines, context), context):
-        routines = roomier
-    symbolic = output.serial
-    text = print_program(output, active_hints=symbolic or options.active_directives)
-    name = f"<output of {Path(source.file).name}>.{'p' if symbolic else 's'}"
-    try:
-        program = read_text(text, name, source.machine)
-    except Error as error:
-        raise Rejected(*error.diagnostics) from None
-    inexact = any(routine.inexact for routine in routines)
+    def print_snapshot(module: Module) -> None:
+        if show:
+            printable = PassManager(context).run(module, closed(()))
+            show(module.passes[-1], output_text(printable, context, options))
+
+    manager = PassManager(context, options.print_after, print_snapshot)
+    with manager.timing("(lift)"):
+        module = _lifted(source)
+    module = manager.run(module, plan(options.level, options.passes, module.passes))
+    with manager.timing("(print)"):
+        text = output_text(module, context, options)
+        program = _read_back(text, module)
     tolerance = Tolerance(options.tolerance or 0)
-    if not options.check:
-        checks = Checks(not_checked("--no-check"), not_checked("--no-check"), [])
-    elif inexact:
-        simulated = simulate_both(source, program, {each.label: each for each in contracts}, tolerance=tolerance)
-        checks = Checks(not_checked("inexact rules were applied"), simulated, timing_faults(program))
-        if breaches := unmet_obligations(source, program):
-            raise Rejected(*breaches)
-    else:
-        checks = verify(source, program, contracts, _trips_to_prove(routines))
-    if checks.faults and inexact:
-        exact = build(source, replace(options, tolerance=None), progress)
+    with manager.timing("(check)"):
+        checks = _check(module, program, tolerance) if options.check else _unchecked()
+    if checks.faults and _is_inexact(module):
+        exact = build(source, replace(options, tolerance=None), progress, show)
         message = f"inexact rules are not used, as they exceed the tolerance: {checks.faults[0].message}"
         return replace(exact, diagnostics=(*exact.diagnostics, Diagnostic(message, severity="warning")))
     if checks.faults:
         raise Rejected(*checks.faults)
     text += verdict_lines(checks, source.machine) if options.annotate else ""
-    notes = (*source.warnings, *lifted.diagnostics, *(note for routine in routines for note in routine.notes))
-    untouched = tuple(index in lifted.untouched for index in range(len(routines)))
-    return Result(text, source, program, tuple(routines), untouched, checks, context, notes, changes, tolerance.worst)
+    notes = (*source.warnings, *module.diagnostics, *(note for routine in module.routines for note in routine.notes))
+    return Result(text, module, program, checks, options, context, manager.seconds, notes, tolerance.worst)
 
 
-def _hazards_left(source: Program, lifted: Lifted) -> list[Diagnostic]:
-    """A routine of a serial source that is left as it is gets no nops, so it must need none."""
-    packets = (s for statements in lifted.untouched.values() for s in statements if isinstance(s, Packet))
-    places = {at for packet in packets for at in (packet.at, *(op.at for op in packet.ops))}
-    faults = [fault for fault in timing_faults(replace(source, serial=False)) if fault.at in places]
-    return [*lifted.diagnostics, *faults]
+def _lifted(source: Program) -> Module:
+    if not source.serial:
+        raise_errors(timing_faults(source))
+    module = lift(source)
+    if source.serial and module.untouched:
+        # A routine that is left as it is gets no nops, so it must need none.
+        packets = (s for statements in module.untouched.values() for s in statements if isinstance(s, Packet))
+        places = {at for packet in packets for at in (packet.at, *(op.at for op in packet.ops))}
+        hazards = (fault for fault in timing_faults(replace(source, serial=False)) if fault.at in places)
+        raise_errors([*module.diagnostics, *hazards])
+    return replace(module, trailer=without_verdicts(module.trailer))
 
 
-def _trips_to_prove(routines: Sequence[Routine]) -> int:
+def _read_back(text: str, module: Module) -> Program:
+    name = f"<output of {Path(module.source.file).name}>.{'p' if module.symbolic else 's'}"
+    try:
+        return read_text(text, name, module.source.machine)
+    except Error as error:
+        raise Rejected(*error.diagnostics) from None
+
+
+def _unchecked() -> Checks:
+    return Checks(not_checked("--no-check"), not_checked("--no-check"), [])
+
+
+def _is_inexact(module: Module) -> bool:
+    return any(routine.inexact for routine in module.routines)
+
+
+def _check(module: Module, output: Program, tolerance: Tolerance) -> Checks:
+    source = module.source
+    contracts = [Contract(name, s.reads, s.results, module.clobbers[name]) for name, s in module.summaries.items()]
+    if not _is_inexact(module):
+        return verify(source, output, contracts, _trips_to_prove(module))
+    simulated = simulate_both(source, output, {each.label: each for each in contracts}, tolerance=tolerance)
+    if breaches := unmet_obligations(source, output):
+        raise Rejected(*breaches)
+    return Checks(not_checked("inexact rules were applied"), simulated, timing_faults(output))
+
+
+def _trips_to_prove(module: Module) -> int:
     """Enough to fill every pipeline and run its kernel twice."""
-    facts = (block.facts for routine in routines for block in routine.blocks if block.facts)
+    facts = (block.facts for routine in module.routines for block in routine.blocks if block.facts)
     return max([FEWEST_TRIPS, *(each.filling + 2 * each.iterations + 1 for each in facts)])
-
-
-def _optimize(lifted: Lifted, names: Sequence[str], context: Context) -> tuple[list[Routine], list[Contract]]:
-    """Callees first, so that their callers know which registers they really change."""
-    routines, faults = list(lifted.routines), list(lifted.diagnostics)
-    summaries = lifted.summaries
-    changes: dict[str, Units] = {}
-    calls = [[summaries[callee].routine for callee in callees(routine)] for routine in routines]
-    for index in post_order(calls, range(len(routines))):
-        routines[index] = with_clobbers(routines[index], changes)
-        if index not in lifted.untouched:
-            try:
-                routines[index] = run_passes(routines[index], names, context)
-            except Error as error:
-                faults += error.diagnostics
-        for label in routines[index].position.keys() & summaries.keys():
-            written = written_units(routines[index], context.machine)
-            changes[label] = summaries[label].writes | (written - restored_units(routines[index], context.machine))
-    raise_errors(faults)
-    return routines, [Contract(label, s.reads, s.results, changes[label]) for label, s in summaries.items()]

@@ -1,6 +1,5 @@
 """The report of a build, as the dictionary that `--report` writes. Keys may be added, never removed."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from isa.assembly.layout import link
@@ -10,26 +9,27 @@ from ppca.driver.listing.blocks import measure_blocks
 from ppca.driver.listing.loops import describe_loops
 from ppca.driver.listing.registers import count_registers
 from ppca.ir.context import Context
-from ppca.ir.routine import Routine
+from ppca.ir.module import Module
 
 Json = dict[str, Any]
 
 
-def summarise(
-    output: Program, routines: Sequence[Routine], untouched: Sequence[bool], checks: Checks, context: Context
-) -> Json:
+def summarise(module: Module, output: Program, checks: Checks, context: Context, level: str, deviation: int) -> Json:
     image = link([output])
     return {
         "target": context.machine.name,
-        "level": context.options.level,
+        "level": level,
         "text_bytes": image.text_bytes,
         "data_bytes": image.data_bytes,
         "checks": {"proof": str(checks.proof), "simulation": str(checks.simulation)},
-        "routines": [_routine(r, skipped, context) for r, skipped in zip(routines, untouched, strict=True)],
+        "routines": [_routine(module, number, context) for number in range(len(module.routines))],
+        "changes": [change._asdict() | {"at": change.at and change.at.line} for change in module.changes],
+        "worst_deviation": deviation,
     }
 
 
-def _routine(routine: Routine, untouched: bool, context: Context) -> Json:
+def _routine(module: Module, number: int, context: Context) -> Json:
+    routine, untouched = module.routines[number], number in module.untouched
     packets = [packet for block in routine.blocks for packet in block.packets]
     return {
         "name": routine.name,
@@ -39,5 +39,5 @@ def _routine(routine: Routine, untouched: bool, context: Context) -> Json:
         "registers": count_registers(routine, context),
         "variables": [{"name": name, "register": register.name} for name, register in routine.allocation],
         "blocks": [] if untouched else [figures._asdict() for figures in measure_blocks(routine, context)],
-        "loops": [] if untouched else describe_loops(routine, context),
+        "loops": [] if untouched else describe_loops(routine, context, module.passes),
     }

@@ -1,105 +1,98 @@
-"""Which passes each level runs. A pass takes a routine and returns one that computes the same."""
+"""Every pass, in the order in which the levels run them.
+
+A pass is a function from a routine and a `Context` to a routine that computes the same, or from a whole `Module` to
+another. It is imported when it first runs, so a build loads only its own passes.
+"""
 
 from collections.abc import Callable, Sequence
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
 from isa.diagnostics import Diagnostic, Error
-from ppca.driver.listing.loops import describe_loops
-from ppca.ir.context import Context, Options
-from ppca.ir.routine import Routine
-from ppca.passes.branches import shorten_branches
-from ppca.passes.hardware_loops import use_hardware_loops
-from ppca.passes.hoisting import hoist_constants, hoist_invariants
-from ppca.passes.if_conversion import convert_branches
-from ppca.passes.offsets import rewrite_offsets
-from ppca.passes.pipelining.pipeliner import pipeline_loops
-from ppca.passes.reallocation import reallocate
-from ppca.passes.rotation import rotate_loops
-from ppca.regalloc.assignment import colour_registers
-from ppca.regalloc.coalescing import coalesce_copies
-from ppca.regalloc.fitting import fit_registers
-from ppca.regalloc.webs import split_live_ranges
-from ppca.schedule.exact.blocks import search_blocks
-from ppca.schedule.hazards import pad_hazards
-from ppca.schedule.list.compaction import compact_blocks
-from ppca.schedule.timing import block_cycles
-
-Pass = Callable[[Routine, Context], Routine]
 
 
-def _algebra(routine: Routine, context: Context) -> Routine:
-    from ppca.passes.algebra.rewriting import rewrite_expressions, search_programs
+class Pass(NamedTuple):
+    name: str
+    levels: str  # that run it at this place
+    function: str = ""  # as `module:name` under `ppca`; none where a pass runs again
+    needs: str = ""  # a pass that must have run before it
+    whole_file: bool = False
+    baseline: str = ""  # a level; the pass is also given the file as that level builds it
 
-    return rewrite_expressions(routine, context, search_programs, _heuristic_cost)
-
-
-def _balance(routine: Routine, context: Context) -> Routine:
-    from ppca.passes.algebra.rewriting import balance_programs, rewrite_expressions
-
-    return rewrite_expressions(routine, context, balance_programs, _heuristic_cost)
-
-
-def _heuristic_cost(routine: Routine, context: Context) -> tuple[float, ...]:
-    """Cycles after -O2: a trip of each inner loop, then all the code once."""
-    context = context.at_level("2")
-    finished = run_passes(routine, LEVELS["2"], context)
-    trips = sum(loop["cycles_per_iteration"] for loop in describe_loops(finished, context))
-    return trips, sum(block_cycles(finished, context.machine))
+    def load(self) -> Callable[..., Any]:
+        function: Callable[..., Any] = resolve_name(f"ppca.{self.function}")
+        return function
 
 
-PASSES: dict[str, Pass] = {
-    "split": split_live_ranges,
-    "algebra": _algebra,
-    "balance": _balance,
-    "fit": fit_registers,
-    "coalesce": coalesce_copies,
-    "rotate": rotate_loops,
-    "predicate": convert_branches,
-    "loops": use_hardware_loops,
-    "invariants": hoist_invariants,
-    "constants": hoist_constants,
-    "offsets": rewrite_offsets,
-    "pipeline": pipeline_loops,
-    "compact": compact_blocks,
-    "search": search_blocks,
-    "colour": colour_registers,
-    "reallocate": reallocate,
-    "branches": shorten_branches,
-}
+# A pass that needs `fit` keeps a change only if the routine still fits the registers, so `colour` cannot fail.
+# fmt: off
+TABLE = (
+    Pass("split",      "0123 ", "regalloc.webs:split_live_ranges"),
+    Pass("algebra",    "   3 ", "driver.trials:search_expressions"),
+    Pass("balance",    "     ", "driver.trials:balance_expressions"),
+    Pass("fit",        "0123 ", "regalloc.fitting:fit_registers"),
+    Pass("coalesce",   "0123 ", "regalloc.coalescing:coalesce_copies", needs="fit"),
+    Pass("rotate",     "  23 ", "passes.rotation:rotate_loops", needs="fit"),
+    Pass("predicate",  "  23 ", "passes.if_conversion:convert_branches", needs="fit"),
+    Pass("invariants", "  23 ", "passes.hoisting:hoist_invariants", needs="fit"),
+    Pass("loops",      "  23 ", "passes.hardware_loops:use_hardware_loops", needs="fit"),
+    Pass("constants",  "  23 ", "passes.hoisting:hoist_constants", needs="fit"),
+    Pass("offsets",    "  23 ", "passes.offsets:rewrite_offsets", needs="fit"),
+    Pass("pipeline",   "  23 ", "passes.pipelining.pipeliner:pipeline_loops", needs="fit"),
+    # Pipelining leaves copies and tests of the trip count behind.
+    Pass("coalesce",   "  23 "),
+    Pass("invariants", "  23 "),
+    Pass("constants",  "  23 "),
+    # Variables are packed first, while no reuse of a register orders them.
+    Pass("compact",    " 123 ", "schedule.list.compaction:compact_blocks"),
+    Pass("search",     "   3 ", "schedule.exact.blocks:search_blocks"),
+    Pass("colour",     "0123 ", "regalloc.assignment:colour_registers", needs="fit"),
+    # Colouring drops copies, and adds the saves of callee-saved registers.
+    Pass("compact",    " 123 "),
+    Pass("reallocate", " 123 ", "passes.reallocation:reallocate"),
+    Pass("branches",   " 123 ", "passes.branches:shorten_branches"),
+    Pass("search",     "   3 "),
+    Pass("pad",        "0123 ", "schedule.hazards:pad_hazards"),
+    Pass("shrink",     "    s", "passes.size.shrinking:shrink", whole_file=True, baseline="1"),
+    # A jump's reach depends on the final size of everything that it crosses.
+    Pass("relax",      "0123s", "passes.relaxation:relax_branches", whole_file=True),
+)
+# fmt: on
+PASSES = {row.name: row for row in TABLE if row.function}
 SHORTHANDS = {"allocate": ("split", "fit", "coalesce", "colour")}
 
-_PREPARE = ("fit", "coalesce")
-_SHAPE = ("rotate", "predicate", "invariants", "loops", "constants", "offsets")
-_PIPELINE = ("pipeline", "coalesce", "invariants", "constants")  # its copies and its tests of the trip count go again
-_REPACK = ("colour", "compact", "reallocate", "branches")
-LEVELS: dict[str, tuple[str, ...]] = {
-    "0": ("split", *_PREPARE, "colour"),
-    "1": ("split", *_PREPARE, "compact", *_REPACK),
-    "2": ("split", *_PREPARE, *_SHAPE, *_PIPELINE, "compact", *_REPACK),
-    "3": ("split", "algebra", *_PREPARE, *_SHAPE, *_PIPELINE, "compact", "search", *_REPACK, "search"),
-    "s": ("split", *_PREPARE, "compact", *_REPACK),
-}
 
-# The second needs the first to have run before it.
-NEEDS = {
-    ("fit", "colour"): "colouring needs a routine that is known to fit the registers",
-    **{("fit", name): "it keeps a change only if the routine still fits" for name in ("coalesce", *_SHAPE, "pipeline")},
-}
+def level_passes(level: str) -> tuple[str, ...]:
+    return tuple(row.name for row in TABLE if level in row.levels)
 
 
-def plan(options: Options) -> tuple[str, ...]:
-    if options.passes is None:
-        return LEVELS[options.level]
-    names = tuple(name for given in options.passes for name in SHORTHANDS.get(given, (given,)))
+def expand(given: Sequence[str]) -> tuple[str, ...]:
+    """Spell out the shorthands, and refuse what is no pass."""
+    names = tuple(name for each in given for name in SHORTHANDS.get(each, (each,)))
     if unknown := [name for name in names if name not in PASSES]:
         advice = "the passes are " + ", ".join([*PASSES, *SHORTHANDS])
         raise Error(Diagnostic(f"there is no pass `{unknown[0]}`", help=advice))
-    for (first, second), why in NEEDS.items():
-        if second in names and first not in names[: names.index(second)]:
-            raise Error(Diagnostic(f"the pass `{second}` must come after `{first}`: {why}"))
     return names
 
 
-def run_passes(routine: Routine, names: Sequence[str], context: Context) -> Routine:
-    for name in names:
-        routine = PASSES[name](routine, context)
-    return pad_hazards(routine, context)
+def plan(level: str, given: Sequence[str] | None, done: tuple[str, ...] = ()) -> tuple[str, ...]:
+    """The passes to run on a file that has been through `done`. A level goes on from where its own were stopped."""
+    if given is None:
+        names = level_passes(level)
+        return closed(names[len(done) :] if names[: len(done)] == done else names)
+    names = expand(given)
+    for index, name in enumerate(names):
+        if (needed := PASSES[name].needs) and needed not in (*done, *names[:index]):
+            raise Error(Diagnostic(f"the pass `{name}` must come after `{needed}`"))
+    return closed(names)
+
+
+def opened(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Without the passes at the end that only make code fit to print."""
+    return opened(names[:-1]) if names[-1:] in (("pad",), ("relax",)) else names
+
+
+def closed(names: tuple[str, ...]) -> tuple[str, ...]:
+    """With them: code that lacks its nops, or whose jumps fall short, is wrong. `shrink` counts and writes its nops."""
+    names = opened(names)
+    return (*names, "relax") if names[-1:] == ("shrink",) else (*names, "pad", "relax")

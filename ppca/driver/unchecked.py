@@ -10,7 +10,7 @@ def check_warnings(result: Result) -> list[Diagnostic]:
     One that is only bounded is too, unless the simulation makes up for it.
     """
     proof, simulation = result.checks.proof, result.checks.simulation
-    if not result.context.options.check or proof.status == "passed":
+    if not result.options.check or proof.status == "passed":
         return []
     if simulation.status != "passed":
         return [_warning(f"proof: {proof}"), _warning(f"simulation: {simulation}")]

@@ -21,13 +21,14 @@ from ppca.ir.lifting.linkage import finish_blocks, printable
 from ppca.ir.lifting.markers import pinned_packets, unwound_blocks
 from ppca.ir.lifting.splitting import Draft, split_blocks
 from ppca.ir.lines import with_lines, without_line_directives
-from ppca.ir.routine import Lifted, Routine
+from ppca.ir.module import Module
+from ppca.ir.routine import Routine
 from ppca.ir.symbols import Symbols
 
 
-def lift(program: Program) -> Lifted:
+def lift(program: Program) -> Module:
     """Faults in the flow are raised; those in the use of variables are returned, to join the allocator's."""
-    program = with_lines(program)
+    original, program = program, with_lines(program)
     edges, trailer = _find_edges(program)
     machine, drafts, symbols = program.machine, edges.drafts, edges.symbols
     find_obstacles(edges, trailer)
@@ -56,7 +57,7 @@ def lift(program: Program) -> Lifted:
         routines.append(routine)
     routines = with_handlers(routines, program)
     routines, summaries = summarise_callees(keep_unchanged(routines, program) if guarded else routines, machine)
-    return Lifted(tuple(routines), untouched, printable(trailer.header), summaries, tuple(diagnostics))
+    return Module(original, tuple(routines), untouched, printable(trailer.header), summaries, tuple(diagnostics))
 
 
 def _find_edges(program: Program) -> tuple[Edges, Draft]:

@@ -1,20 +1,94 @@
 """From routines back to the statements of the programmer's file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from isa.assembly.program import Hint, Item, Label, Packet, Statement
+from isa.assembly.program import (
+    Comment,
+    Declare,
+    Define,
+    Hint,
+    Item,
+    Label,
+    Packet,
+    Program,
+    Reserve,
+    Statement,
+    Verbatim,
+)
 from isa.forms import Op
 from isa.machine import Machine
 from isa.semantics import Read, walk
 from isa.values import Register, Unit
 from ppca.ir.lines import with_line_directives
+from ppca.ir.module import Module
 from ppca.ir.routine import Block, Port, Routine
-from ppca.ir.symbols import symbols_of
+from ppca.ir.symbols import Symbols, symbols_of
+
+
+class Annotation(NamedTuple):
+    """What to print with a routine."""
+
+    preamble: Sequence[Statement] = ()  # above its first label
+    remarks: Sequence[Sequence[Statement]] = ()  # for each block, between its labels and its code
+
+
+Annotator = Callable[[Routine, set[str]], Annotation]  # is also given the names that the file has taken
+
+
+def emit_module(module: Module, annotate: Annotator = lambda routine, taken: Annotation()) -> Program:
+    source, machine = module.source, module.source.machine
+    taken = set(machine.registers) | set(_names(source))
+    statements: list[Statement] = [Hint("target", words=(machine.origin,))]
+    for number, routine in enumerate(module.routines):
+        if number in module.untouched:
+            statements += module.untouched[number]
+            continue
+        routine, declarations = declare_variables(routine, machine, taken)
+        preamble, remarks = annotate(routine, taken)
+        statements += emit_routine(_introduced(routine, [*declarations, *preamble]), machine, remarks)
+    output = Program(machine, (*statements, *module.trailer), serial=module.symbolic)
+    return _with_references(source, output) if machine.dialect == "ti" else output
+
+
+def _with_references(source: Program, output: Program) -> Program:
+    """A name from another file needs no `.ref` while it is only jumped to, but does once it has become a value."""
+    before, after = Symbols(source), Symbols(output)
+    declared = {name for s in source.statements if isinstance(s, Declare) for name in s.names}
+    names = sorted((before.targeted & after.taken.keys()) - before.taken.keys() - after.defined - declared)
+    references = (Declare("external", (name,), f".ref {name}") for name in names)
+    return replace(output, statements=(output.statements[0], *references, *output.statements[1:]))
+
+
+def _introduced(routine: Routine, preamble: list[Statement]) -> Routine:
+    """Put `preamble` just above the labels and directives that the routine starts with."""
+    first, *rest = routine.blocks
+    split = len(first.header)
+    for index in reversed(range(split)):
+        if isinstance(first.header[index], Label | Hint):
+            split = index
+        elif not isinstance(first.header[index], Comment):
+            break
+    return routine.with_blocks(
+        [replace(first, header=(*first.header[:split], *preamble, *first.header[split:])), *rest]
+    )
+
+
+def _names(source: Program) -> Iterator[str]:
+    for statement in source.statements:
+        match statement:
+            case Label(name) | Define(name) | Reserve(name):
+                yield name
+            case Declare(_, names):
+                yield from names
+            case Verbatim(text):
+                yield from text.split()[:1]
+            case Packet(ops):
+                yield from (name for op in ops for name in symbols_of(op))
 
 
 def emit_routine(routine: Routine, machine: Machine, remarks: Sequence[Sequence[Statement]] = ()) -> list[Statement]:
-    """`remarks` has, for each block, what to print between its labels and its code."""
     named = {name for op in routine.ops for name in symbols_of(op)}
     named |= {target for block in routine.blocks if _has_flow_hint(block) for target in block.targets}
     statements: list[Statement] = []

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from isa.assembly.program import Hint, Item, Label, Statement
 from isa.diagnostics import Diagnostic, Span
 from isa.forms import Form, Op
-from isa.values import NOTHING, Register, Unit, Units
+from isa.values import Register, Unit
 
 Bundle = tuple[Op, ...]
 
@@ -210,21 +210,3 @@ class Routine(Analysed):
         kin = [f"{name}_" for name in (*self.position, *printed) if name.startswith(stem)]
         numbered = (f"{stem}_ppca{number}" for number in count(1))
         return next(label for label in numbered if not any(name.startswith(f"{label}_") for name in kin))
-
-
-@dataclass(frozen=True)
-class Summary:
-    routine: int  # its place in the file
-    writes: Units  # in the source
-    reads: Units = NOTHING
-    wanted: Units = NOTHING  # by some caller, after the call
-    results: Units = NOTHING
-
-
-@dataclass(frozen=True)
-class Lifted:
-    routines: tuple[Routine, ...]
-    untouched: dict[int, tuple[Statement, ...]]  # the source of each routine that ppca cannot model
-    trailer: tuple[Statement, ...]
-    summaries: dict[str, Summary]  # of the routines that have their actual effects, by their first block
-    diagnostics: tuple[Diagnostic, ...]

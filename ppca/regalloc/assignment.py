@@ -1,8 +1,7 @@
 """Give every variable a register.
 
 Any colouring will do for asking whether a routine fits. The final one takes as few borrowed callee-saved
-registers as a bounded search can find and, at -O0, as few registers of all. At other levels the fewest is
-no gain: each reuse of a register orders two operations.
+registers as a bounded search can find and, under `fewest_registers`, as few registers of all.
 """
 
 from collections.abc import Collection
@@ -67,7 +66,7 @@ def assign_registers(routine: Routine, context: Context) -> Routine:
     dear = {colour for colour, unit in enumerate(graph.colours) if unit in owed}
     if not dear.isdisjoint(colouring):
         colouring = _fewer(graph, colouring, dear, steps_for(context) // 20)
-    if context.options.level == "0":
+    if context.options.fewest_registers:
         everything, steps = range(len(graph.colours)), minimising_steps(graph, context)
         colouring = _fewer(_without(graph, dear - set(colouring)), colouring, everything, steps)
     return drop_idle_copies(rename_routine(context.machine, routine, graph.assignment(colouring)))

@@ -35,7 +35,7 @@ def _fit(routine: Routine, context: Context) -> Routine:
     machine = context.machine
     # Hiding a dummy saves a register, but binds two operations to one packet.
     hidden = hide_dummies(routine, machine)
-    plain = list(dict.fromkeys((hidden, routine) if context.options.level == "0" else (routine, hidden)))
+    plain = list(dict.fromkeys((hidden, routine) if context.options.fewest_registers else (routine, hidden)))
     if fitted := _fit_any(plain, context):
         return fitted
     lent = [borrow_saved(each, machine) for each in plain]

@@ -31,7 +31,7 @@ class Cell(NamedTuple):
 
 
 def as_page(result: Result, source_text: str) -> str:
-    routines = (r for r, untouched in zip(result.routines, result.untouched, strict=True) if not untouched)
+    routines = (r for number, r in enumerate(result.routines) if number not in result.module.untouched)
     links = dict(_origins(result))
     return render(
         "report.html",
@@ -65,7 +65,7 @@ def _origins(result: Result) -> Iterator[tuple[int, int | None]]:
 
 def _routine(routine: Routine, result: Result) -> dict[str, Any]:
     loops = []
-    for loop, description in inner_loops(routine, result.context):
+    for loop, description in inner_loops(routine, result.context, result.module.passes):
         packets = [packet for index in sorted(loop.blocks) for packet in routine.blocks[index].packets]
         rows = [_seated(packet, result) for packet in packets]
         units = sorted({unit for row in rows for unit in row})

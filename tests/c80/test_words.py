@@ -9,7 +9,7 @@ import pytest
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
 from ppca.driver.build import build
-from ppca.ir.context import LEVELS, Options
+from ppca.driver.options import LEVELS, Options
 from tests.support.c80_words import Misfit, encode, packets
 from tests.support.generators import generate
 from tests.support.references import REFERENCES

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from ppca.cli.main import main
-from ppca.driver import tables as pipeline
+from ppca.driver.tables import PASSES, Pass
 from tests.support.references import SAMPLES
 
 DOT = str(SAMPLES / "c80/dot.p")
@@ -74,11 +74,16 @@ def test_the_output_may_not_be_the_input(tmp_path):
     assert (tmp_path / "k.p").read_text().startswith(HEAD)
 
 
+def add_pass(monkeypatch, name, function):
+    monkeypatch.setattr(f"ppca.passes.{function.__name__}", function, raising=False)
+    monkeypatch.setitem(PASSES, name, Pass(name, "", f"passes:{function.__name__}"))
+
+
 def test_a_wrong_pass_is_caught_with_status_3(tmp_path, monkeypatch, capsys):
     def drop_last(routine, context):
         return routine.with_blocks(b.with_packets(b.packets[:-1]) if b.label == "next" else b for b in routine.blocks)
 
-    monkeypatch.setitem(pipeline.PASSES, "break", drop_last)
+    add_pass(monkeypatch, "break", drop_last)
     assert main([DOT, "-o", "k.s", "--passes", "allocate,compact,break"]) == 3
     assert "the check rejected" in capsys.readouterr().err
     assert not (tmp_path / "k.s").exists()

@@ -10,7 +10,7 @@ from ppca.check.comparison import compare
 from ppca.check.unproved import unproved_labels
 from ppca.cli.main import main
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 
 PAIRS = Path(__file__).parent / "compare"
 SAMPLES = Path(__file__).parents[2] / "samples"

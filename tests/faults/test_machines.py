@@ -13,7 +13,7 @@ from isa.assembly.reader import read_text
 from isa.diagnostics import Error
 from isa.targets import load_machine
 from ppca.driver.build import build
-from ppca.ir.context import LEVELS, Options
+from ppca.driver.options import LEVELS, Options
 from tests.support.c80_words import encode, packets
 from tests.support.toolchain import require_toolchain
 

@@ -18,7 +18,7 @@ from ppca.check.obligations import unmet_obligations
 from ppca.check.simulation import simulate_both
 from ppca.check.verify import verify
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from tests.support.toolchain import require_toolchain
 
 UNSAFE = Path(__file__).parent / "unsafe"

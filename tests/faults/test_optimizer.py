@@ -11,8 +11,9 @@ import ppca
 from bench import toolchain
 from isa.assembly.reader import read_text
 from ppca.check.comparison import compare
-from ppca.driver.build import Rejected, build
-from ppca.ir.context import Options
+from ppca.driver.build import build
+from ppca.driver.manager import Rejected
+from ppca.driver.options import Options
 from tests.support.toolchain import require_toolchain
 
 FAULTS = Path(__file__).parent
@@ -159,7 +160,7 @@ FIXED_LAYOUTS = {
 def test_code_that_is_reached_by_arithmetic_keeps_its_layout(kind):
     source, start = f".text\n.globl f\nf:\n{FIXED_LAYOUTS[kind]}\n", "r0 = #30\ncall f"
     result = built(source, "2")
-    assert any(result.untouched)
+    assert result.module.untouched
     assert status(result.text, start) == status(source, start) == 37
 
 
@@ -171,7 +172,7 @@ def test_a_fault_happens_where_its_table_says(level, tmp_path):
     (tmp_path / "program").write_bytes(program)
     table = subprocess.check_output(["llvm-objdump-22", "-s", "-j", "__ex_table", tmp_path / "program"], text=True)
     assert bytes.fromhex(table.splitlines()[-1].split()[1]) == address.to_bytes(4, "little")
-    assert "memw(r2+" in packet and not any(result.untouched)
+    assert "memw(r2+" in packet and not result.module.untouched
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -294,7 +295,7 @@ f:      r2 = #0
 def test_cold_code_and_data_may_stand_in_a_routine(level):
     result = built(COLD, level)
     assert status(result.text, "r0 = #6\ncall f") == 0 + 1 + 10 + 10 + 4 + 5
-    assert not any(result.untouched)
+    assert not result.module.untouched
 
 
 @pytest.mark.parametrize("level", LEVELS)

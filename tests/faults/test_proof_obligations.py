@@ -11,7 +11,7 @@ from ppca.check.contract import Contract
 from ppca.check.proof import prove
 from ppca.check.symbolic.memory import Memory
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 
 FAULTS = Path(__file__).parent
 

@@ -11,7 +11,7 @@ from bench import toolchain
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from tests.regalloc.programs import crowd
 from tests.support.stepping import DEVICE, accesses, frameless, unwind_everywhere
 from tests.support.toolchain import require_toolchain
@@ -46,7 +46,7 @@ def small(text, name="input.s", ordinary=False):
 
 
 def kinds(result):
-    return {change.kind for change in result.changes}
+    return {change.kind for change in result.module.changes}
 
 
 def linked(folder, sources, *flags):
@@ -99,7 +99,7 @@ def test_a_table_is_collected_with_its_routine(tmp_path):
     result = small(
         toolchain.compile_c("void missing(int, int, int);" + text, "-O2", "-DINLINE=", "-ffunction-sections")
     )
-    assert [change.routine for change in result.changes if change.kind == "switch cases"] == ["pick", "_start"]
+    assert [change.routine for change in result.module.changes if change.kind == "switch cases"] == ["pick", "_start"]
     assert "pick" not in toolchain.symbols(linked(tmp_path, [result.text, frameless("put")], "--gc-sections"))
 
 
@@ -107,7 +107,7 @@ def test_a_table_is_collected_with_its_routine(tmp_path):
 def test_a_file_without_absolute_addresses_still_makes_a_shared_library(tmp_path, callee):
     source = compiled("shared_library.c", "-O2", "-fPIC").replace(" g\n", f" {callee}\n")
     result = small(source, ordinary=True)
-    assert any(change.table_bytes for change in result.changes)
+    assert any(change.table_bytes for change in result.module.changes)
     assert set(re.findall(r"put\S*", result.text)) == {callee}
     linked(tmp_path, [result.text], "-shared")
     assert_same_output(source, result.text, printing("f(0)", "void f(int);"))

@@ -4,13 +4,14 @@ import pytest
 
 from bench import post_pass
 from bench.dsp_kernels import KERNELS, compile_kernels, measure, read
-from ppca.driver.build import Options, build
+from ppca.driver.build import build
+from ppca.driver.options import Options
 from tests.support.toolchain import require_toolchain
 
 
 def rebuilt(files):
     results = {name: build(read(f"{name}.s", text), Options(level="1")) for name, text in files.items()}
-    assert not any(skipped for result in results.values() for skipped in result.untouched)
+    assert not any(result.module.untouched for result in results.values())
     return {name: result.text for name, result in results.items()}
 
 

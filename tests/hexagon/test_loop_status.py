@@ -9,7 +9,7 @@ from bench import toolchain
 from isa.assembly.reader import read_text
 from ppca.cli.main import main
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from tests.support.toolchain import require_toolchain
 
 FAULT = Path(__file__).parent.parent / "faults" / "unsafe" / "loop_clears_usr.s"

@@ -8,7 +8,8 @@ import pytest
 from bench import toolchain
 from bench.dsp_kernels import compile_kernels, driver, measure
 from isa.assembly.reader import read_file
-from ppca.driver.build import Options, build
+from ppca.driver.build import build
+from ppca.driver.options import Options
 from ppca.tools.run.running import Program
 from tests.support.hexagon_references import KERNELS
 from tests.support.references import SAMPLES, Draw

@@ -9,7 +9,7 @@ from bench import toolchain
 from isa.assembly.reader import read_text
 from ppca.cli.main import main
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from tests.support.toolchain import require_toolchain
 
 # Copies r2 lines of 32 bytes, as a library does: it fetches ahead, and claims each line without reading it.

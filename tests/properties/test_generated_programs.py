@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from ppca.ir.context import LEVELS, Options
+from ppca.driver.options import LEVELS, Options
 from tests.support.differential import failure
 from tests.support.generators import TARGETS, generate
 from tests.support.loops import RandomLoop, built, mismatch

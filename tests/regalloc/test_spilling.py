@@ -3,7 +3,7 @@ import pytest
 from isa.diagnostics import Error
 from ppca.analysis.loops import loop_depths
 from ppca.analysis.stack import SLOTS
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from tests.regalloc.programs import built, crowd, crowded, operations, run_both, source
 from tests.support.differential import failure, program_for
 from tests.support.generators import TARGETS

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from isa.assembly.reader import read_file
-from ppca.ir.context import LEVELS
+from ppca.driver.options import LEVELS
 from ppca.tools.run.running import Program
 from tests.support.references import REFERENCES, SAMPLES, Draw
 from tests.support.samples import CHECKED_LEVEL, built

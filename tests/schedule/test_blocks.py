@@ -5,7 +5,7 @@ import pytest
 
 from isa.assembly.reader import read_file, read_text
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from ppca.schedule.exact.blocks import LARGEST_BLOCK
 from ppca.schedule.timing import block_cycles
 from ppca.tools.run.running import Program

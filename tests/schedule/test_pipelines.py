@@ -4,12 +4,12 @@ import numpy as np
 
 from isa.assembly.reader import read_file, read_text
 from ppca.driver.build import build
-from ppca.driver.tables import LEVELS
-from ppca.ir.context import Options
+from ppca.driver.options import Options
+from ppca.driver.tables import level_passes
 from ppca.tools.run.running import Program
 
 LUMINANCE = Path(__file__).parents[2] / "samples/c80/luminance.p"
-SEARCHING = Options("3", passes=LEVELS["2"], check=False)
+SEARCHING = Options("3", passes=level_passes("2"), check=False)
 
 # The units allow 1 cycle, but then the loaded value and the product are alive at once.
 STARVED = """

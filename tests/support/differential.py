@@ -13,7 +13,8 @@ from typing import NamedTuple
 from isa.assembly.program import Packet
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
-from ppca.driver.build import Rejected, build
+from ppca.driver.build import build
+from ppca.driver.manager import Rejected
 from ppca.tools.run.running import Program
 from tests.support.accesses import AccessLog
 from tests.support.generators import generate

@@ -12,7 +12,7 @@ from isa.assembly.program import Packet
 from isa.assembly.reader import read_text
 from isa.select.matching import Equivalents
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 
 # {d} is a new variable, {s} and {t} are earlier ones, and {p} is a pointer that no other access uses.
 OPERATIONS = {

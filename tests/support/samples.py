@@ -4,7 +4,7 @@ from functools import cache
 
 from isa.assembly.reader import read_file
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from tests.support.references import SAMPLES
 
 CHECKED_LEVEL = "1"

@@ -9,7 +9,7 @@ from isa.assembly.reader import read_file
 from isa.targets import load_machine
 from ppca.cli.main import main
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from ppca.tools.explore import executors
 from ppca.tools.explore.carrying import carry
 from ppca.tools.explore.exploring import Point

@@ -23,9 +23,9 @@ def verdict_lines(checks: Checks, machine: Machine) -> str:
     return print_program(Program(machine, comments, serial=False))
 
 
-def without_verdicts(statements: Sequence[Statement]) -> Sequence[Statement]:
+def without_verdicts(statements: Sequence[Statement]) -> tuple[Statement, ...]:
     """Those of an earlier build say nothing of this one."""
-    return [s for s in statements if not (isinstance(s, Comment) and _VERDICT.match(s.text or ""))]
+    return tuple(s for s in statements if not (isinstance(s, Comment) and _VERDICT.match(s.text or "")))
 
 
 def allocation_lines(routine: Routine, machine: Machine, taken: set[str]) -> Iterator[Statement]:

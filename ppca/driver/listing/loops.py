@@ -1,7 +1,7 @@
 """Each inner loop of a finished routine against its bounds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -21,12 +21,12 @@ from ppca.schedule.timing import block_cycles
 Description = dict[str, Any]
 
 
-def describe_loops(routine: Routine, context: Context) -> list[Description]:
-    return [description for _, description in inner_loops(routine, context)]
+def describe_loops(routine: Routine, context: Context, passes: Container[str]) -> list[Description]:
+    return [description for _, description in inner_loops(routine, context, passes)]
 
 
-def inner_loops(routine: Routine, context: Context) -> Iterator[tuple[Loop, Description]]:
-    """A loop of several blocks is given the cycles of its longest way round."""
+def inner_loops(routine: Routine, context: Context, passes: Container[str]) -> Iterator[tuple[Loop, Description]]:
+    """Of a routine that has been through `passes`. A loop of several blocks is given its longest way round."""
     loops = find_loops(routine)
     inner = [
         loop
@@ -36,7 +36,7 @@ def inner_loops(routine: Routine, context: Context) -> Iterator[tuple[Loop, Desc
     cycles = block_cycles(routine, context.machine) if inner else []
     liveness = cache(lambda: Liveness(routine))
     for loop in inner:
-        facts = routine.blocks[loop.header].facts or _facts(liveness(), loop, context)
+        facts = routine.blocks[loop.header].facts or _facts(liveness(), loop, context, "pipeline" in passes)
         per_iteration = Fraction(_longest_way(routine, loop, cycles), facts.iterations)
         yield loop, _describe(_with_source_names(facts, routine, loop), per_iteration)
 
@@ -57,7 +57,7 @@ def _longest_way(routine: Routine, loop: Loop, cycles: list[int]) -> int:
     return longest[loop.header]
 
 
-def _facts(liveness: Liveness, loop: Loop, context: Context) -> LoopFacts:
+def _facts(liveness: Liveness, loop: Loop, context: Context, passed_over: bool) -> LoopFacts:
     """Of a loop of several blocks, only the first surely runs, and what it carries is not known."""
     block, nop = liveness.routine.blocks[loop.header], context.machine.packing.nop.form
     packets = [
@@ -66,7 +66,7 @@ def _facts(liveness: Liveness, loop: Loop, context: Context) -> LoopFacts:
     facts = facts_of(LoopGraph(context, packets, liveness.live_out[loop.header], Style(keep_copies=True)), block.label)
     if len(loop.blocks) == 1 and not block.call:
         # The pipeliner has left it, and a branch that has to be tested in every trip is not unrolled.
-        settled = context.options.level in ("2", "3") and not any(op.form.settings.closer for op in block.ops)
+        settled = passed_over and not any(op.form.settings.closer for op in block.ops)
         return replace(facts, shortest_pass=ceil(max(facts.resource, facts.recurrence))) if settled else facts
     advice = "only a loop of one block, without calls, is pipelined"
     return replace(facts, recurrence=Fraction(0), variables=(), lines=(), advice=advice)

@@ -31,7 +31,7 @@ def pipeline_loops(routine: Routine, context: Context) -> Routine:
 
 
 def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
-    machine, block, thorough = context.machine, routine.blocks[loop.header], context.options.level == "3"
+    machine, block, thorough = context.machine, routine.blocks[loop.header], context.options.search_loops
     size = len(work_of(block, machine))
     if len(loop.blocks) > 1 or block.facts or not 0 < size <= LARGEST_BODY or not _is_plain(block, machine):
         return None

@@ -9,22 +9,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from isa.assembly.placement import place
-from isa.assembly.program import Comment, Program, Statement, Verbatim
+from isa.assembly.program import Comment, Statement, Verbatim
 from isa.diagnostics import Error
 from isa.machine import Machine, units_of
 from isa.semantics import TRUE
 from isa.values import NOTHING, Units
 from ppca.analysis.calls import with_clobbers, written_by
 from ppca.analysis.stack import NoFrame
-from ppca.check.contract import Contract
-from ppca.driver.output import write_output
-from ppca.driver.tables import PASSES, SHORTHANDS
 from ppca.ir.context import Context
 from ppca.ir.editing import without
-from ppca.ir.routine import Block, Lifted, Routine
+from ppca.ir.emission import emit_module
+from ppca.ir.module import Module
+from ppca.ir.routine import Block, Routine
 from ppca.ir.symbols import symbols_of
 from ppca.passes.size.cascades import roll_cascades
 from ppca.passes.size.inventory import Inventory
@@ -35,30 +33,23 @@ from ppca.passes.size.steps import is_pinned
 from ppca.passes.size.switches import merge_cases
 from ppca.passes.size.tables import alignment
 from ppca.passes.size.tails import merge_tails
-from ppca.passes.size.workshop import Change, Workshop
+from ppca.passes.size.workshop import Workshop
+from ppca.regalloc.assignment import colour_registers
+from ppca.regalloc.coalescing import coalesce_copies
+from ppca.regalloc.fitting import fit_registers
 from ppca.regalloc.unwinding import Rules, frame_rules
+from ppca.regalloc.webs import split_live_ranges
 from ppca.schedule.hazards import pad_hazards
 
 
-class Shrunk(NamedTuple):
-    lifted: Lifted  # with the new tables in its trailer
-    routines: list[Routine]  # new subroutines last
-    changes: tuple[Change, ...]
-
-
-def shrink(
-    source: Program, lifted: Lifted, fast: Sequence[Routine], contracts: Iterable[Contract], context: Context
-) -> Shrunk:
-    """`fast` are the routines at -O1, and the result is never larger. It keeps the same `contracts`."""
-    writes = {contract.label: contract.writes for contract in contracts}
-    unchanged = Shrunk(lifted, list(fast), ())
-    if any(routine.symbolic for routine in fast):
-        return unchanged
-    shop = Workshop(fast, lifted.untouched, Linkage(source, lifted.summaries), Inventory(source), context)
+def shrink(module: Module, context: Context, fast: Module) -> Module:
+    """`fast` is the module at -O1. The result is never larger, and its routines change no more registers."""
+    source, writes = module.source, fast.clobbers
+    shop = Workshop(fast.routines, module.untouched, Linkage(source, module.summaries), Inventory(source), context)
     for number in shop.open:
-        _shrink_routine(number, with_clobbers(lifted.routines[number], writes), writes, shop)
+        _shrink_routine(number, with_clobbers(module.routines[number], writes), writes, shop)
     outline_repeats(shop)
-    return min(unchanged, _finished(lifted, shop), key=lambda shrunk: _bytes(source, shrunk, context))
+    return min(fast, _finished(fast, shop), key=_bytes)
 
 
 def _shrink_routine(number: int, source: Routine, writes: Mapping[str, Units], shop: Workshop) -> None:
@@ -75,9 +66,9 @@ def _shrink_routine(number: int, source: Routine, writes: Mapping[str, Units], s
 
 
 def _allocated(routine: Routine, context: Context) -> Routine:
-    for name in SHORTHANDS["allocate"]:
-        routine = PASSES[name](routine, context)
-    return pad_hazards(routine, context)
+    for step in (split_live_ranges, fit_registers, coalesce_copies, colour_registers, pad_hazards):
+        routine = step(routine, context)
+    return routine
 
 
 def _merged(number: int, routine: Routine, shop: Workshop) -> int:
@@ -135,7 +126,8 @@ def _knowing_helpers(block: Block, machine: Machine) -> Block:
     return block
 
 
-def _finished(lifted: Lifted, shop: Workshop) -> Shrunk:
+def _finished(module: Module, shop: Workshop) -> Module:
+    """With the new subroutines last, and the new tables in its trailer."""
     dropped = set(map(id, shop.dropped))
 
     def kept(statements: Iterable[Statement]) -> tuple[Statement, ...]:
@@ -145,7 +137,7 @@ def _finished(lifted: Lifted, shop: Workshop) -> Shrunk:
         routine.with_blocks(replace(b, header=kept(b.header), footer=kept(b.footer)) for b in routine.blocks)
         for routine in shop.routines[: shop.count]
     ]
-    trailer = kept(lifted.trailer)
+    trailer = kept(module.trailer)
     for section, subroutines in shop.subroutines().items():
         opening, closing = _around(subroutines, section, shop)
         for number, routine in enumerate(subroutines):
@@ -153,10 +145,10 @@ def _finished(lifted: Lifted, shop: Workshop) -> Shrunk:
             header = (Comment(None), *block.header) if number else (*trailer, Comment(None), *opening, *block.header)
             routines.append(routine.with_blocks([replace(block, header=header)]))
         trailer = closing
-    padded = [each if n in lifted.untouched else pad_hazards(each, shop.context) for n, each in enumerate(routines)]
-    untouched = {number: kept(statements) for number, statements in lifted.untouched.items()}
-    lifted = replace(lifted, trailer=(*trailer, *_tables(shop)), untouched=untouched)
-    return Shrunk(lifted, padded, tuple(shop.changes))
+    padded = [each if n in module.untouched else pad_hazards(each, shop.context) for n, each in enumerate(routines)]
+    untouched = {number: kept(statements) for number, statements in module.untouched.items()}
+    trailer = (*trailer, *_tables(shop))
+    return replace(module, routines=tuple(padded), untouched=untouched, trailer=trailer, changes=tuple(shop.changes))
 
 
 def _around(
@@ -181,7 +173,5 @@ def _tables(shop: Workshop) -> Iterator[Statement]:
         yield from (statement for table in tables for statement in table.statements(shop.machine))
 
 
-def _bytes(source: Program, shrunk: Shrunk, context: Context) -> int:
-    quiet = replace(context, options=replace(context.options, annotate=False))
-    extents = place(write_output(source, shrunk.lifted, shrunk.routines, quiet)).extents
-    return sum(extent.size for extent in extents.values())
+def _bytes(module: Module) -> int:
+    return sum(extent.size for extent in place(emit_module(module)).extents.values())

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from isa.assembly.placement import FIRST_SECTION
 from isa.assembly.program import Statement
-from isa.diagnostics import Error, Span
+from isa.diagnostics import Error
 from isa.semantics import Jump
 from ppca.ir.builder import Inexpressible, address
 from ppca.ir.context import Context
+from ppca.ir.module import Change
 from ppca.ir.routine import Block, Routine
 from ppca.passes.size.covering import Coverer
 from ppca.passes.size.inventory import Inventory, JumpTable
@@ -29,17 +30,6 @@ from ppca.schedule.hazards import pad_hazards
 from ppca.schedule.timing import block_cycles
 
 Replacements = dict[str, list[Block]]  # by the label of the block that they replace
-
-
-class Change(NamedTuple):
-    kind: str
-    routine: str
-    at: Span | None
-    regions: int
-    differences: int
-    bytes_saved: int  # text plus tables
-    table_bytes: int  # added
-    cycles_lost: int  # in one pass through one region; for packing, through every block once
 
 
 @dataclass

@@ -15,7 +15,7 @@ from isa.machine import units_of
 from isa.targets import load_machine
 from ppca.check.interface import entries
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from ppca.tools.explore.carrying import carry, input_name, result_name
 from ppca.tools.run.running import Program, Run
 from ppca.tools.run.settings import Pointer, Setting

@@ -10,8 +10,8 @@ from isa.forms import Op
 from isa.machine import Machine
 from isa.targets import split_target
 from isa.values import Scope
-from ppca.driver.output import write_output
-from ppca.ir.context import Context, Options
+from ppca.ir.context import Context
+from ppca.ir.emission import emit_module
 from ppca.ir.routine import Block
 from ppca.schedule.hazards import pad_hazards
 from ppca.tools.suggest.candidates import Candidate
@@ -44,7 +44,7 @@ def extended_description(machine: Machine, elected: Sequence[Instruction]) -> st
 
 def rewritten_kernel(kernel: Kernel, elected: Sequence[Instruction], extended: Machine, target: str) -> str:
     """`target` is what the text calls the `extended` machine."""
-    context = Context(extended, Options(annotate=False))
+    context = Context(extended)
 
     def rewritten(block: Block) -> Block:
         cuts = {s.cut.ops: (each.name, s.cut) for each in elected for s in each.sites if s.block is block}
@@ -54,11 +54,10 @@ def rewritten_kernel(kernel: Kernel, elected: Sequence[Instruction], extended: M
         return block.with_packets((_use(extended, *cuts[p]),) if p in cuts else p for p in packets)
 
     routines = [routine.with_blocks(map(rewritten, routine.blocks)) for routine in kernel.routines]
-    routines = [
-        replace(routine if number in kernel.lifted.untouched else pad_hazards(routine, context), allocation=())
-        for number, routine in enumerate(routines)
-    ]
-    program = write_output(kernel.source, kernel.lifted, routines, context)
+    routines = [each if n in kernel.lifted.untouched else pad_hazards(each, context) for n, each in enumerate(routines)]
+    program = emit_module(
+        replace(kernel.lifted, source=replace(kernel.source, machine=extended), routines=tuple(routines))
+    )
     statements = (Hint("target", words=(target,)), *program.statements[1:])
     return print_program(replace(program, statements=statements, serial=True))
 

@@ -20,7 +20,8 @@ from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import weights
 from ppca.frontend.assembly import lift
 from ppca.ir.context import Context
-from ppca.ir.routine import Block, Bundle, Lifted, Routine
+from ppca.ir.module import Module
+from ppca.ir.routine import Block, Bundle, Routine
 from ppca.regalloc.coalescing import coalesce_copies
 from ppca.regalloc.webs import split_live_ranges
 from ppca.tools.suggest.candidates import Candidate, DataFlow
@@ -54,7 +55,7 @@ class Instruction:
 @dataclass(frozen=True)
 class Kernel:
     source: Program
-    lifted: Lifted
+    lifted: Module
     routines: tuple[Routine, ...]  # with live ranges apart and copies gone
 
     @staticmethod

@@ -11,7 +11,7 @@ from isa.assembly.reader import read_text
 from isa.diagnostics import Diagnostic, Error
 from isa.targets import describe
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from ppca.tools.explore.exploring import Inputs, agree, inputs_of
 from ppca.tools.run.running import Program
 from ppca.tools.suggest.cuts import Limits

@@ -13,8 +13,8 @@ from isa.assembly.reader import read_file
 from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine
 from ppca.driver.build import build
+from ppca.driver.options import Options
 from ppca.driver.unchecked import check_warnings
-from ppca.ir.context import Options
 from ppca.tools.run.running import Program, Run
 from ppca.tools.run.settings import Pointer
 from ppca.tools.test.baseline import Cost, read_baseline, rises

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from isa.diagnostics import Diagnostic, Error
-from ppca.ir.context import LEVELS
+from ppca.driver.options import LEVELS
 from ppca.tools.run.settings import Pointer, Setting, parse_value
 
 SOURCE_SUFFIXES = (".p", ".s", ".S")

@@ -10,8 +10,8 @@ from isa.semantics import Const
 from ppca.analysis.liveness import Liveness
 from ppca.cli.main import main
 from ppca.driver.build import build
+from ppca.driver.options import Options
 from ppca.frontend.assembly import lift
-from ppca.ir.context import Options
 from ppca.passes.algebra.alleles import Library
 from ppca.passes.algebra.fitness import Fitness, express
 from ppca.passes.algebra.genetic import GENERATIONS, Search

@@ -7,14 +7,14 @@ import pytest
 
 from isa.assembly.reader import read_text
 from ppca.driver.build import build
-from ppca.driver.tables import LEVELS
-from ppca.ir.context import Options
+from ppca.driver.options import Options
+from ppca.driver.tables import level_passes
 from ppca.tools.run.running import Program
 from tests.support.loops import loops_of
 from tests.support.samples import built
 
 PERIOD = 8  # every unrolling divides it
-SEARCHING = Options("3", passes=LEVELS["2"], effort=20, check=False)
+SEARCHING = Options("3", passes=level_passes("2"), effort=20, check=False)
 CHAIN = """
         .target vliw3
         .reg r x, n, value, sum

@@ -8,7 +8,7 @@ import pytest
 
 import ppca
 from bench import toolchain
-from ppca.ir.context import LEVELS
+from ppca.driver.options import LEVELS
 from ppca.tools.run.settings import parse_settings
 from tests.support.toolchain import require_toolchain
 

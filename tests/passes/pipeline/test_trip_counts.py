@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from bench import toolchain
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from ppca.tools.run.running import Program
 from tests.support.loops import TARGETS, RandomLoop, built, cases, is_pipelined, is_proved_deep, mismatch, outcome
 from tests.support.toolchain import require_toolchain

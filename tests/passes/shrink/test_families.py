@@ -6,7 +6,7 @@ import pytest
 from isa.assembly.layout import link
 from isa.assembly.reader import read_text
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from ppca.tools.run.running import Program
 from tests.passes.shrink import families
 

@@ -9,7 +9,7 @@ import pytest
 from bench import toolchain
 from isa.assembly.reader import read_file, read_text
 from ppca.driver.build import build
-from ppca.ir.context import Options
+from ppca.driver.options import Options
 from ppca.tools.run.running import Program
 from tests.support.toolchain import require_toolchain
 
@@ -61,7 +61,7 @@ def test_the_intended_change_is_made(name):
 
 
 def test_seven_differences_take_three_words():
-    (change,) = (change for change in built("wide_calls", "s").changes if change.kind == "switch cases")
+    (change,) = (change for change in built("wide_calls", "s").module.changes if change.kind == "switch cases")
     assert change.differences == 7
     assert built("wide_calls", "s").report["data_bytes"] == 6 * 12
 
@@ -95,14 +95,14 @@ def test_nopack_code_stays_as_written(name):
     text = (SAMPLES / f"{name}.p").read_text().replace(".text\n", ".text\n        .nopack\n")
     small, plain = (build(read_text(text), Options(level, check=False, annotate=False)) for level in "s0")
     assert small.text == plain.text
-    assert not small.changes
+    assert not small.module.changes
 
 
 def test_a_leaf_keeps_its_return_address():
     text = (SAMPLES / "abstraction.p").read_text()
     source = read_text(text.replace("allocframe(#0)", "").replace("dealloc_return", "jumpr r31"))
     small = build(source, Options("s"))
-    assert "procedural abstraction" in {change.kind for change in small.changes}
+    assert "procedural abstraction" in {change.kind for change in small.module.changes}
     runs = [Program([p]).call("abstraction", 5, np.arange(64, dtype=np.uint32)) for p in (source, small.program)]
     assert runs[0].value == runs[1].value
 
@@ -112,6 +112,6 @@ def test_a_cascade_borrows_a_register_to_outlive_its_calls():
     source = read_text(f".globl f\nf: allocframe(#0)\n{calls}dealloc_return\n.uexit r0\n", target="hexagon")
     fold = read_text(".globl fold\nfold: r0 += mpyi(r1,r2)\nr0 = brev(r0)\njumpr r31\n", "fold.p", "hexagon")
     small = build(source, Options("s"))
-    assert "cascade" in {change.kind for change in small.changes}
+    assert "cascade" in {change.kind for change in small.module.changes}
     before, after = (Program([p, fold]).run("f", {"r0": 3, "r16": 77}) for p in (source, small.program))
     assert (after.registers["r0"], after.registers["r16"]) == (before.registers["r0"], 77)
