@@ -20,7 +20,7 @@ RUNS = {  # the arguments, and what must be printed
     "colouring": ("{data}", "1 of 1 chromatic numbers found and proved.*1 of 1 LLVM graphs optimal"),
     "compaction": ("--blocks 1 --samples dot", "c80/dot .*c80: 1 of 1 blocks"),
     "csmith": (
-        "--count 2 --first-seed 4 --jobs 1 --keep {data}",
+        "--count 2 --jobs 1 --keep {data}",
         "2 programs.*result: 0; exit 3: 0; crash: 0; passed through: 0",
     ),
     "cuts": ("{data}", "1 of 1 counts are exact"),

@@ -76,7 +76,7 @@ def test_packets_of_samples_fit(name, level):
     assert [packet for packet in found if not fits(packet)] == []
 
 
-@pytest.mark.parametrize("seed", range(1, 5))
+@pytest.mark.parametrize("seed", range(4))
 def test_packets_of_generated_programs_fit(seed):
     found = packets(build(read_text(generate("c80", seed).text), Options(check=False)).text)
     assert found

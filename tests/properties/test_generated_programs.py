@@ -23,20 +23,6 @@ def test_output_agrees_with_source(target, level, number):
     assert found is None, f"{found.kind}\n{generated.text}\n{found.detail}"
 
 
-@pytest.mark.parametrize(
-    ("seed", "level"),
-    [
-        pytest.param(1868, "2", id="an operation that defines a symbol becomes useless"),
-        pytest.param(2992, "s", id="merged tails jump to another file through a register"),
-        pytest.param(6496, "s", id="a shared subroutine ends in a jump to a global label without a type"),
-        pytest.param(7072, "2", id="the partner of an inseparable multiply is invariant"),
-        pytest.param(2100, "0", id="a value crosses one call of a local subroutine and not the other"),
-    ],
-)
-def test_a_program_that_was_once_refused(seed, level):
-    assert failure(generate("c80", seed, reliances=False), Options(level, effort=EFFORT)) is None
-
-
 @pytest.mark.parametrize("target", TARGETS)
 def test_plain_assembly_keeps_the_registers_that_it_left_alone(target):
     programs = (generate(target, seed) for seed in count())

@@ -53,12 +53,14 @@ def test_programs_use_every_feature(target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_program_less_one_part_runs_and_often_differs(target):
-    whole = generate(target, seed=2, reliances=False)
-    expected = runs(read_text(whole.text), whole)
-    smaller = [generate(target, 2, frozenset([part]), reliances=False) for part in whole.parts[-8:]]
-    found = [difference(expected, read_text(each.text), whole) for each in smaller]
+    found = []
+    for seed in range(4):
+        whole = generate(target, seed, reliances=False)
+        expected = runs(read_text(whole.text), whole)
+        assert difference(expected, read_text(whole.text), whole) is None
+        smaller = (generate(target, seed, frozenset([part]), reliances=False) for part in whole.parts[-3:])
+        found += (difference(expected, read_text(each.text), whole) for each in smaller)
     assert {failure.kind for failure in found if failure} == {"wrong results"}
-    assert difference(expected, read_text(whole.text), whole) is None
 
 
 # Each leaves memory and results as a careless optimizer would, and breaks only what others rely on.

@@ -40,7 +40,7 @@ def test_no_effort_claims_no_proof():
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_generated_programs_keep_their_results(target):
-    assert failure(generate(target, 1), Options(passes=SEARCHING, effort=10, check=False)) is None
+    assert failure(generate(target, 0), Options(passes=SEARCHING, effort=10, check=False)) is None
 
 
 def test_a_block_beyond_the_solver_gets_the_heuristic_schedule():

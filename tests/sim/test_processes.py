@@ -11,7 +11,7 @@ import sim
 
 COUNT_CACHE_HITS = """
 from isa.assembly.reader import read_text
-from ppca.running import Program
+from ppca.tools.run.running import Program
 from sim import engine
 value = Program([read_text("{ r0 = #7; jumpr r31 }", "a.s", "hexagon")]).run().value
 print(value, len(engine.run.stats.cache_hits), engine.__file__)
