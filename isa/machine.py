@@ -145,6 +145,10 @@ class Machine:
     def longest_wait(self) -> int:
         return self.timing.distance(max(self.instructions.stages("latency")), self.earliest_read)
 
+    def kinds(self, width: int) -> list[str]:
+        """The classes whose registers are this wide."""
+        return [name for name, each in self.classes.items() if each.width == width]
+
     def variable(self, name: str, kind: str, unique: str | None = None) -> Register:
         """A new variable of class `kind`. Variables with one `name` are told apart by `unique`."""
         declared, unit = self.classes[kind], f"%{unique or name}"

@@ -129,6 +129,7 @@ OPERATORS: dict[str, Callable[..., int]] = {
     "reverse": lambda w, a: int(f"{a:0{w}b}"[::-1], 2),
 }
 COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor", "eq"})
+RELATIONS = ("eq", "ult", "slt")
 
 
 def compute(node: Apply, values: Sequence[int]) -> int:
@@ -187,6 +188,26 @@ def inputs(effect: Effect) -> tuple[Expr, ...]:
         case Store(address, value, guard):
             return address, value, guard
     return (effect.guard,)
+
+
+def map_inputs(effect: Effect, change: Callable[[Expr], Expr]) -> Effect:
+    parts = [change(part) for part in inputs(effect)]
+    return Write(effect.target, *parts) if isinstance(effect, Write) else type(effect)(*parts)
+
+
+def transform(tree: Expr, rule: Callable[[Expr], Expr]) -> Expr:
+    """Apply `rule` to every node, from the leaves up. Nothing is folded."""
+    done: dict[int, Expr] = {}
+
+    def visit(node: Expr) -> Expr:
+        if id(node) not in done:
+            if isinstance(node, Apply):
+                done[id(node)] = rule(Apply(node.op, tuple(map(visit, node.args)), node.width))
+            else:
+                done[id(node)] = rule(Load(visit(node.address), node.width) if isinstance(node, Load) else node)
+        return done[id(node)]
+
+    return visit(tree)
 
 
 def walk(*roots: Expr) -> Iterator[Expr]:

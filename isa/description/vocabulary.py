@@ -15,6 +15,7 @@ from isa.description.tree import Alternative, Node
 from isa.forms import RegisterOperand
 from isa.semantics import (
     HERE,
+    RELATIONS,
     RETURN_ADDRESS,
     Apply,
     Const,
@@ -33,7 +34,8 @@ from isa.values import Register
 
 Words = frozenset[str]
 
-_OPERATORS = {f.operator: "add" if f.operator == "sub" else f.operator for f in FUNCTIONS.values() if f.operator}
+_ALIKE = {"sub": "add", "ult": "slt"}  # the matcher may find one in the other
+_OPERATORS = {f.operator: _ALIKE.get(f.operator, f.operator) for f in FUNCTIONS.values() if f.operator}
 
 
 def register_word(register: Register) -> str:
@@ -75,6 +77,8 @@ class Vocabulary:
                     optional.add("add")
                 elif isinstance(node, Apply) and node.op in _OPERATORS:
                     required.add(_OPERATORS[node.op])
+                    if node.op in RELATIONS and any(isinstance(arg, Const) and not arg.value for arg in node.args):
+                        optional.add("zero")
         # A register that reads zero may stand for a constant, or be replaced by one.
         return frozenset(required - {"zero"}), frozenset(optional | (required & {"zero"}))
 
@@ -122,7 +126,8 @@ class Vocabulary:
             return False
         if name in ("lanes", "sum", "opaque"):
             static[str(node.parts[0].word)] = True
-        folding = [self._collect(part, static, words) for part in node.parts]
+        parts = node.parts[:1] if name == "bits" else node.parts  # a field's ends are constants, however computed
+        folding = [self._collect(part, static, words) for part in parts]
         constant = all(folding)
         if node.head == "let":
             static[name] = constant

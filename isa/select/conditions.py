@@ -14,6 +14,7 @@ from isa.machine import Machine
 from isa.select.diagrams import Undecided, same_diagrams
 from isa.semantics import (
     OPERATORS,
+    RELATIONS,
     TRUE,
     Apply,
     Const,
@@ -27,18 +28,38 @@ from isa.semantics import (
     compute,
     const,
     negate,
+    plus,
     substitute,
     walk,
 )
 from isa.values import Immediate
 
-RELATIONS = ("eq", "ult", "slt")
 MOST_SAMPLES = 125
 
 
 def split_test(test: Expr) -> tuple[Expr, bool]:
     """A test without its negation, and whether it had none."""
     return (test.args[0], False) if isinstance(test, Apply) and test.op == "not" else (test, True)
+
+
+def is_test(condition: Expr, word: int) -> bool:
+    comparison, _ = split_test(condition)
+    return isinstance(comparison, Apply) and comparison.op in RELATIONS and comparison.args[0].width == word
+
+
+def readings(test: Expr) -> Iterator[Expr]:
+    """`a < 5` is also `not 4 < a`, and a machine may have only one of them with an immediate."""
+    yield test
+    comparison, holds = split_test(test)
+    match comparison:
+        case Apply("ult" | "slt" as relation, (left, Const() as right)):
+            turned = Apply(relation, (plus(right, -1), left), 1)
+        case Apply("ult" | "slt" as relation, (Const() as left, right)):
+            turned = Apply(relation, (right, plus(left, 1)), 1)
+        case _:
+            return
+    if agree(negate(turned), comparison):  # not at the end of the range
+        yield negate(turned) if holds else turned
 
 
 def through(guard: Expr, setter: Op) -> Expr:

@@ -1,17 +1,22 @@
 """Instruction selection by meaning: which operations have these effects?
 
 A pass states what it needs as register-transfer trees over registers and constants, and never names an
-instruction. Each form that `InstructionSet.mentioning` offers is unified with the trees, up to
-commutativity, signs of constants, zero offsets, and whether a read is of a new value.
+instruction. Each form that `InstructionSet.mentioning` offers is normalised like those trees and unified with
+them, up to commutativity, signs of constants, zero offsets, and whether a read is of a new value.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import chain
 
 from isa.description.vocabulary import register_word
 from isa.forms import Access, Form, ImmediateOperand, Op, RegisterOperand
 from isa.machine import Machine
+from isa.select.normalising import normal
+from isa.select.spellings import spellings
 from isa.semantics import (
     COMMUTATIVE,
+    RELATIONS,
     Apply,
     Const,
     Effect,
@@ -24,11 +29,15 @@ from isa.semantics import (
     apply,
     const,
     inputs,
+    map_inputs,
+    rewrite,
     signed,
+    walk,
 )
 from isa.values import Immediate, Register, Unit, Value, is_virtual
 
 Binding = dict[int, Value]
+Accepts = Callable[[Op], bool]
 
 
 def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = frozenset()) -> list[Op]:
@@ -39,9 +48,14 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
     wanted = [effect for effect in effects if not is_dead(effect, dead)]
     spoilable = dead - machine.flags
     scratch = frozenset(register_word(machine.by_units[unit,]) for unit in spoilable if not is_virtual(unit))
-    found = {}
-    for form in machine.instructions.mentioning(wanted, scratch):
-        for binding in _Unifier(form, dead).effects(list(form.effects), wanted, {}):
+    forms = list(machine.instructions.mentioning(wanted, scratch))
+    found, trees = {}, [map_inputs(effect, normal) for effect in wanted] if forms else []
+    for form in forms:
+        offered = list(range(len(form.effects)))
+        bindings = _Unifier(form, dead, _normal_inputs).effects(offered, trees, {})
+        if trees != wanted:  # a constant may have let them narrow further than the form's immediate operand does
+            bindings = chain(bindings, _Unifier(form, dead, _written_inputs).effects(offered, wanted, {}))
+        for binding in bindings:
             if len(binding) == len(form.operands):
                 args = tuple(binding[index] for index in range(len(binding)))
                 if form.accepts(args) and not machine.packing.form_fault([op := Op(form, args)]):
@@ -51,7 +65,55 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
 
 def assign(machine: Machine, target: Register, value: Expr, dead: frozenset[Unit] = frozenset()) -> Op | None:
     """The plainest operation for `target = value`."""
-    return plainest(select(machine, [Write(Read(target), value)], dead))
+    return instruction(machine, [Write(Read(target), value)], dead)
+
+
+def instruction(
+    machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit], accepts: Accepts | None = None
+) -> Op | None:
+    """The plainest operation with these effects, in the first of their spellings that the machine has."""
+    wanted = tuple(effects)
+
+    def selected(spelling: tuple[Effect, ...]) -> list[Op]:
+        """Of two copies by `add`, passes recognise the one whose immediate zero folds away."""
+        ops = _remembered(machine, spelling, dead)
+        return ops if spelling is wanted else sorted(ops, key=lambda op: op.effects != wanted)
+
+    found = (op for each in spellings(wanted) for op in selected(each))
+    if not (op := plainest(filter(accepts, found))):
+        return None
+    # Equal symbols may be written differently, as with `@PLT`.
+    leaves = walk(*(root for effect in effects for root in inputs(effect)))
+    written: dict[Value, Value] = {leaf.value: leaf.value for leaf in leaves if isinstance(leaf, Symbolic)}
+    return op.with_args(written.get(arg, arg) for arg in op.args)
+
+
+_remembered = lru_cache(maxsize=1 << 14)(select)
+
+
+def shift_within_word(
+    machine: Machine, target: Register, name: str, value: Register, places: Register, dead: frozenset[Unit]
+) -> Op | None:
+    """A shift by a register that is known to hold less than the width of a word.
+
+    Machines differ in what larger amounts do, so no one tree finds the instruction. Most mask the amount. Any other
+    is taken if it folds to the wanted shift for every amount in the range.
+    """
+    word, shifted = machine.word, Read(value)
+    for amount in (Read(places), Apply("and", (Read(places), const(word - 1, word)), word)):
+        if op := assign(machine, target, Apply(name, (shifted, amount), word), dead):
+            return op
+
+    def agrees(op: Op, number: int) -> bool:
+        match rewrite(op.effects, lambda leaf: const(number, word) if leaf == Read(places) else leaf):
+            case [Write(Read(written), Apply(actual, (source, Const(count))), Const(1))]:
+                return (written, actual, source, count) == (target, name, shifted, number)
+        return False
+
+    wanted, args = Write(Read(target), Apply(name, (shifted, Read(places)), word)), (target, value, places)
+    forms = machine.instructions.mentioning([wanted], frozenset({"add", "shl", "lsr", "asr"}))
+    ops = (Op(form, args) for form in forms if len(form.operands) == len(args) and form.accepts(args))
+    return plainest(op for op in ops if all(agrees(op, number) for number in range(word)))
 
 
 def plainest(ops: Iterable[Op]) -> Op | None:
@@ -130,18 +192,19 @@ def is_dead(effect: Effect, dead: frozenset[Unit]) -> bool:
 class _Unifier:
     """Each method yields every extension of `binding` under which the form's tree equals the wanted one."""
 
-    def __init__(self, form: Form, dead: frozenset[Unit]) -> None:
-        self.form, self.dead = form, dead
+    def __init__(self, form: Form, dead: frozenset[Unit], trees_of: Callable[[Form, int], tuple[Expr, ...]]) -> None:
+        self.form, self.dead, self.trees_of = form, dead, trees_of
 
-    def effects(self, offered: list[Effect], wanted: list[Effect], binding: Binding) -> Iterator[Binding]:
+    def effects(self, offered: list[int], wanted: list[Effect], binding: Binding) -> Iterator[Binding]:
         if not wanted:
-            if all(is_dead(effect, self.dead) for effect in offered):
+            if all(is_dead(self.form.effects[index], self.dead) for index in offered):
                 yield binding
             return
-        for index, effect in enumerate(offered):
-            if type(effect) is type(wanted[0]):
-                for bound in self._all(_parts(effect), _parts(wanted[0]), binding):
-                    yield from self.effects(offered[:index] + offered[index + 1 :], wanted[1:], bound)
+        for index in offered:
+            if type(effect := self.form.effects[index]) is type(wanted[0]):
+                for aimed in self._all(_target(effect), _target(wanted[0]), binding):
+                    for bound in self._all(self.trees_of(self.form, index), inputs(wanted[0]), aimed):
+                        yield from self.effects([other for other in offered if other != index], wanted[1:], bound)
 
     def _all(self, patterns: Sequence[Expr], trees: Sequence[Expr], binding: Binding) -> Iterator[Binding]:
         if not patterns:
@@ -161,11 +224,17 @@ class _Unifier:
             case Read(), Read():
                 if pattern.register == tree.register:
                     yield binding
+            case Read(register), Const(0) if not register.units:
+                yield binding
             case Load(), Load():
                 yield from self._tree(pattern.address, tree.address, binding)
             case Apply(), _:
+                seen = []  # or commutative lanes that bind nothing new would double the work, each in turn
                 for args in _readings(pattern, tree):
-                    yield from self._all(pattern.args, args, binding)
+                    for bound in self._all(pattern.args, args, binding):
+                        if bound not in seen:
+                            seen.append(bound)
+                            yield bound
             case Const(), Const() if pattern == tree:
                 yield binding
 
@@ -182,8 +251,18 @@ class _Unifier:
         return None
 
 
-def _parts(effect: Effect) -> tuple[Expr, ...]:
-    return (effect.target, *inputs(effect)) if isinstance(effect, Write) else inputs(effect)
+def _target(effect: Effect) -> tuple[Expr, ...]:
+    return (effect.target,) if isinstance(effect, Write) else ()
+
+
+def _written_inputs(form: Form, effect: int) -> tuple[Expr, ...]:
+    return inputs(form.effects[effect])
+
+
+@cache
+def _normal_inputs(form: Form, effect: int) -> tuple[Expr, ...]:
+    """One effect at a time, since those on flags are large and seldom compared."""
+    return tuple(map(normal, inputs(form.effects[effect])))
 
 
 def _readings(pattern: Apply, tree: Expr) -> Iterator[tuple[Expr, ...]]:
@@ -200,6 +279,16 @@ def _readings(pattern: Apply, tree: Expr) -> Iterator[tuple[Expr, ...]]:
             yield tree, const(0, width)
         case "add", Const() | Symbolic():
             yield const(0, width), tree
+        case "shl", Const(value) if isinstance(places := pattern.args[1], Const):
+            if value % (1 << places.value) == 0:  # an upper part, whose field may be signed or not
+                for upper in dict.fromkeys((value, signed(value, width))):
+                    yield const(upper >> places.value, width), places
+        case relation, Apply(_, (left, _) as sides) if relation in RELATIONS and left.width < pattern.args[0].width:
+            # The range of an immediate operand is unknown, so its comparison was not narrowed.
+            for extension in ("sext", "zext"):
+                args = tuple(apply(extension, (side,), pattern.args[0].width) for side in sides)
+                if normal(Apply(relation, args, 1)) == tree:
+                    yield tuple(map(normal, args))
         case "shl", Const(value) if value.bit_count() == 1:
             yield const(1, width), const(value.bit_length() - 1, pattern.args[1].width)
         case "slice" | "zext" | "sext", Const(value) if isinstance(pattern.args[0], Operand):

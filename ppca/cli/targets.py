@@ -9,6 +9,7 @@ from rich.table import Table
 from isa.description.checks import check_machine
 from isa.machine import Machine
 from isa.packets import Groups, Matrix
+from isa.select.basics import lacking_basics
 from isa.targets import builtin_names, load_machine
 
 
@@ -35,6 +36,7 @@ def run(args: argparse.Namespace) -> int:
             print("groups: " + ", ".join(map(" + ".join, groups)))
     for rule in machine.packing.rules:
         print(f"rule: {rule.message}")
+    print(f"basics that it lacks: {', '.join(lacking_basics(machine)) or 'none'}")
     print("parallelism matrix (may two classes share a packet?)")
     Console(markup=False, highlight=False, width=400).print(_matrix(machine))
     return 0

@@ -8,10 +8,11 @@ from dataclasses import replace
 from itertools import takewhile
 
 from isa.machine import Controller, Machine
+from isa.select.covering import Inexpressible
 from isa.semantics import TRUE, Expr, Read, Write, const, equal, plus
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
-from ppca.ir.builder import Emitter, Inexpressible
+from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.editing import appended, without
 from ppca.ir.lifting.markers import describes_frame
@@ -63,21 +64,21 @@ def _if_it_wins(routine: Routine, counted: CountedLoop, controller: Controller, 
 
 def _convert(routine: Routine, counted: CountedLoop, controller: Controller, machine: Machine) -> Routine:
     blocks, liveness, first = list(routine.blocks), Liveness(routine), counted.loop.header
-    emitter = Emitter(routine, machine, liveness.live_in[first], counted.closing.at)
+    builder = Builder(routine, machine, liveness.live_in[first], counted.closing.at)
     cold = routine.fresh_label(f"{blocks[first].label}_plain")
     tests = _exceptions(counted, controller)
     way_in = [blocks[first - 1]]
     for number, test in enumerate(tests):
-        emitter.branch(test, cold)
-        way_in[-1] = replace(appended(way_in[-1], emitter.take()), targets=(cold,))
+        builder.branch(test, cold)
+        way_in[-1] = replace(appended(way_in[-1], builder.take()), targets=(cold,))
         way_in.append(Block(f"{cold}_not{number}", (), locked=blocks[first].locked))
     if tests:
-        _add_cold_copy(blocks, counted, cold, Emitter(routine, machine, liveness.live_in[counted.latch + 1]))
-    passes = counted.trips() if tests else _clamped(counted, controller, emitter)
+        _add_cold_copy(blocks, counted, cold, Builder(routine, machine, liveness.live_in[counted.latch + 1]))
+    passes = counted.trips() if tests else _clamped(counted, controller, builder)
     latch = routine.blocks[counted.latch]
     ends = [routine.blocks[first]] * (first != counted.latch) + [without(latch, [counted.closing])]
-    closed = {block.label: block for block in install(emitter, controller, passes, ends)}
-    way_in[-1] = appended(way_in[-1], emitter.take())
+    closed = {block.label: block for block in install(builder, controller, passes, ends)}
+    way_in[-1] = appended(way_in[-1], builder.take())
     blocks[first - 1 : first] = way_in
     return routine.with_blocks(closed.get(block.label, block) for block in blocks)
 
@@ -90,17 +91,17 @@ def _exceptions(counted: CountedLoop, controller: Controller) -> list[Expr]:
     return [] if count.once else list(count.exceptions)
 
 
-def _clamped(counted: CountedLoop, controller: Controller, emitter: Emitter) -> Expr:
+def _clamped(counted: CountedLoop, controller: Controller, builder: Builder) -> Expr:
     """The passes, made 1 where the counter starts beyond its limit."""
     if not counted.count.exceptions:
         return counted.trips()
     extra = controller.extra_passes
-    held = Read(emitter.hold(counted.trips(extra)))
-    emitter.when(counted.count.exceptions[0], Write(held, const(1 - extra, held.width)))
+    held = Read(builder.hold(counted.trips(extra)))
+    builder.when(counted.count.exceptions[0], Write(held, const(1 - extra, held.width)))
     return plus(held, extra)
 
 
-def _add_cold_copy(blocks: list[Block], counted: CountedLoop, label: str, emitter: Emitter) -> None:
+def _add_cold_copy(blocks: list[Block], counted: CountedLoop, label: str, builder: Builder) -> None:
     """It goes after the next jump that never falls through, and jumps back to what follows the loop."""
     body = blocks[counted.latch]
     copied = tuple(tuple(replace(op, comments=()) for op in packet) for packet in body.packets)
@@ -111,8 +112,8 @@ def _add_cold_copy(blocks: list[Block], counted: CountedLoop, label: str, emitte
     if len(counted.loop.blocks) > 1 or loop is None or gap is None:
         raise Inexpressible
     after = blocks[counted.latch + 1].label
-    emitter.jump(after)
-    back = Block(f"{label}_done", emitter.take(), targets=(after,), falls=False, locked=body.locked, cold=True)
+    builder.jump(after)
+    back = Block(f"{label}_done", builder.take(), targets=(after,), falls=False, locked=body.locked, cold=True)
     blocks[gap + 1 : gap + 1] = [loop, back]
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from isa.assembly.layout import HERE
 from isa.forms import ImmediateOperand, Op
 from isa.machine import Machine, units_of
+from isa.select.covering import Inexpressible
 from isa.select.matching import select
 from isa.semantics import bind, expression
 from isa.values import Immediate, Register, Units
@@ -19,7 +20,7 @@ from ppca.analysis.effects import in_place_of, is_movable, is_pure
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
 from ppca.analysis.values import Values
-from ppca.ir.builder import Emitter, Inexpressible
+from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.editing import without
 from ppca.ir.graphs import reachable
@@ -153,12 +154,12 @@ def _reaches(values: Values, index: int) -> Iterator[tuple[Op, list[Reach]]]:
 
 def _hoist_constants(routine: Routine, loop: Loop, machine: Machine) -> Routine | None:
     liveness = Liveness(routine)
-    emitter = Emitter(routine, machine, liveness.live_in[loop.header])
+    builder = Builder(routine, machine, liveness.live_in[loop.header])
     held: dict[tuple[Immediate, str], Register] = {}
     users: dict[tuple[Immediate, Register], dict[Op, Op]] = {}
 
     def holder(value: Immediate, kind: str) -> Register:
-        return held.setdefault((value, kind), emitter.variable("constant", kind))
+        return held.setdefault((value, kind), builder.variable("constant", kind))
 
     for index in _on_every_trip(routine, loop):
         company = list({op.form.signature: op for op in routine.blocks[index].ops}.values())
@@ -174,11 +175,11 @@ def _hoist_constants(routine: Routine, loop: Loop, machine: Machine) -> Routine 
         changes = {op: other for key in ranked[:size] for op, other in users[key].items()}
         try:
             for value, variable in ranked[:size]:
-                emitter.assign(variable, expression(value, variable.width))
+                builder.assign(variable, expression(value, variable.width))
         except Inexpressible:
-            emitter.take()
+            builder.take()
             return None
-        return before_loop(routine.map_ops(lambda op: changes.get(op, op)), loop, emitter.take())
+        return before_loop(routine.map_ops(lambda op: changes.get(op, op)), loop, builder.take())
 
     return _as_many_as_fit(attempt, len(ranked), routine, machine)
 

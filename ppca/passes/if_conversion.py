@@ -12,13 +12,14 @@ from typing import NamedTuple
 from isa.forms import Op
 from isa.machine import Machine
 from isa.select.conditions import opposite
+from isa.select.covering import Inexpressible
 from isa.select.matching import plainest, select
 from isa.semantics import TRUE, Effect, Expr, Read, Write, apply, both, negate, rewrite, units_read
 from isa.values import NOTHING, Units
 from ppca.analysis.effects import is_movable, is_pure
 from ppca.analysis.liveness import Liveness, packet_step
 from ppca.analysis.loops import loop_depths
-from ppca.ir.builder import Emitter, Inexpressible
+from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.editing import has_plain_jump, joined, may_merge, runs_on, without
 from ppca.ir.routine import Block, Bundle, Routine
@@ -116,9 +117,9 @@ def _converted(liveness: Liveness, diamond: Diamond, in_loop: bool, context: Con
 
 
 def _jump_to(block: Block, routine: Routine, machine: Machine) -> Block:
-    emitter = Emitter(routine, machine, machine.flags)
-    emitter.jump(block.label)
-    return Block(block.label, emitter.take(), targets=(block.label,), falls=False)
+    builder = Builder(routine, machine, machine.flags)
+    builder.jump(block.label)
+    return Block(block.label, builder.take(), targets=(block.label,), falls=False)
 
 
 def _guard_after(head: Block) -> Expr:
@@ -135,13 +136,13 @@ def _guard_after(head: Block) -> Expr:
 def _predicated_arms(liveness: Liveness, diamond: Diamond, taken: Expr, machine: Machine) -> Iterator[Block]:
     routine = liveness.routine
     tested = routine.blocks[diamond.head].terminators[0].read_units
-    emitter = Emitter(routine, machine, machine.flags)
+    builder = Builder(routine, machine, machine.flags)
     kept = liveness.live_out[diamond.head] | liveness.live_in[diamond.join] | tested
     for arm in diamond.arms:
         block = routine.blocks[arm]
         other = diamond.arms[-1] if arm != diamond.arms[-1] else diamond.join
         guard = taken if arm == diamond.taken else opposite(machine, taken)
-        writer = _Arm(emitter, guard, liveness.live_in[other] | block.locked, machine.flags - kept, {})
+        writer = _Arm(builder, guard, liveness.live_in[other] | block.locked, machine.flags - kept, {})
         nops = [op for op in block.ops if op.form is machine.packing.nop.form]
         for step, live in liveness.backwards(arm):
             if step.writes & ((live & machine.flags) | (tested - machine.flags)):
@@ -151,7 +152,7 @@ def _predicated_arms(liveness: Liveness, diamond: Diamond, taken: Expr, machine:
 
 
 class _Arm(NamedTuple):
-    emitter: Emitter
+    builder: Builder
     guard: Expr
     preserved: Units  # must keep their values where the guard is false
     dead: Units  # flags that may be clobbered
@@ -167,7 +168,7 @@ class _Arm(NamedTuple):
         if not all(is_movable(op) and not op.form.settings.new for op in packet):
             raise Inexpressible
         ops = tuple(filter(None, (self._speculated(op) or self._predicated(op) for op in packet)))
-        if len(ops) == len(packet) and not self.emitter.machine.packing.fault(ops):
+        if len(ops) == len(packet) and not self.builder.machine.packing.fault(ops):
             return [ops]
         if len(packet) > 1:
             raise Inexpressible
@@ -177,17 +178,17 @@ class _Arm(NamedTuple):
             return self._through_copy(packet[0])
 
     def _effects(self, op: Op) -> list[Effect]:
-        flags = self.emitter.machine.flags
+        flags = self.builder.machine.flags
         return [e for e in op.effects if not (isinstance(e, Write) and _is_among(e.target, flags))]
 
     def _reselected(self, op: Op, effects: Sequence[Effect]) -> Op | None:
-        machine = self.emitter.machine
+        machine = self.builder.machine
         options = (o for o in select(machine, effects, self.dead) if self.dead.issuperset(o.form.disturbs))
         found = plainest(option for option in options if not machine.packing.fault([option]))
         return found and op.rewritten(found.form, found.args)
 
     def _speculated(self, op: Op) -> Op | None:
-        flags = self.emitter.machine.flags
+        flags = self.builder.machine.flags
         if not is_pure(op, flags) or (op.written_units - flags) & self.preserved:
             return None
         harmless = self.dead >= (op.written_units & flags).union(op.form.disturbs)
@@ -203,8 +204,8 @@ class _Arm(NamedTuple):
         if len({effect.guard for effect in effects}) != 1:
             raise Inexpressible
         own = effects[0].guard
-        guard = self.combined.get(own) or self.emitter.conjunction(self.guard, own)
-        combining = self.emitter.take()
+        guard = self.combined.get(own) or self.builder.conjunction(self.guard, own)
+        combining = self.builder.take()
         found = self._reselected(op, [replace(effect, guard=guard) for effect in effects])
         if found is None:
             raise Inexpressible
@@ -214,7 +215,7 @@ class _Arm(NamedTuple):
     def _through_copy(self, op: Op) -> list[Bundle]:
         match self._effects(op):
             case [Write(Read(register) as target, value, guard)] if register.kind:
-                held = Read(self.emitter.variable(register.name, register.kind))
+                held = Read(self.builder.variable(register.name, register.kind))
             case _:
                 raise Inexpressible
         choices = (

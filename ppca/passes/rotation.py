@@ -14,6 +14,7 @@ from isa.assembly.program import Hint, Label
 from isa.forms import Op
 from isa.machine import Machine
 from isa.select.conditions import opposite
+from isa.select.covering import Inexpressible
 from isa.select.matching import select
 from isa.semantics import Jump, Symbolic, units_read
 from ppca.analysis.aliasing import without_passing_promises
@@ -21,7 +22,7 @@ from ppca.analysis.effects import in_place_of, is_movable, is_pure, work_of
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
 from ppca.analysis.values import has_one_entry, written_in
-from ppca.ir.builder import Emitter, Inexpressible, address
+from ppca.ir.builder import Builder, address
 from ppca.ir.context import Context
 from ppca.ir.editing import has_plain_jump, joined, may_merge, runs_on, without
 from ppca.ir.routine import Block, Routine, Trip
@@ -146,15 +147,15 @@ def _test_after(routine: Routine, index: int, top: int, aim: int, machine: Machi
     onward = next((each for each in routine.successors[top] if each != aim), None)
     if onward == index + 1 and routine.blocks[index + 1].adjoins:
         return [ending]
-    emitter = Emitter(routine, machine, Liveness(routine).after_packets(top), branch.at)
+    builder = Builder(routine, machine, Liveness(routine).after_packets(top), branch.at)
     way_out = Block(routine.fresh_label(f"{test.label}_done"), (), falls=False, locked=test.locked)
     if onward is not None:
-        emitter.jump(routine.blocks[onward].label)
-        return [ending, replace(way_out, packets=emitter.take(), targets=(routine.blocks[onward].label,))]
+        builder.jump(routine.blocks[onward].label)
+        return [ending, replace(way_out, packets=builder.take(), targets=(routine.blocks[onward].label,))]
     assert test.exit
-    emitter.perform(lambda: [_unconditional(branch, test)])
+    builder.perform(lambda: [_unconditional(branch, test)])
     port = replace(test.exit, hint=test.exit.hint and replace(test.exit.hint, kind="uexit"))
-    return [ending, replace(way_out, packets=emitter.take(), exit=port)]
+    return [ending, replace(way_out, packets=builder.take(), exit=port)]
 
 
 def _inverted(branch: Op, label: str, machine: Machine) -> Op:

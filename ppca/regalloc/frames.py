@@ -12,12 +12,13 @@ from dataclasses import replace
 
 from isa.forms import Op
 from isa.machine import Machine, units_of
+from isa.select.covering import Inexpressible
 from isa.select.matching import plainest, select
 from isa.semantics import Apply, Effect, Expr, Load, Read, Store, Write, inputs, plus
 from isa.values import Register, Units
 from ppca.analysis.aliasing import ELSEWHERE
 from ppca.analysis.stack import SLOTS, NoFrame, StackMap
-from ppca.ir.builder import Emitter, Inexpressible
+from ppca.ir.builder import Builder
 from ppca.ir.renaming import rename_op
 from ppca.ir.routine import Bundle, Routine
 from ppca.regalloc.copies import make_copy
@@ -153,12 +154,12 @@ def _displaced(op: Op, addresses: Sequence[Expr], size: int, machine: Machine) -
 def _move_stack(machine: Machine, pointer: Register, amount: int, live: Units) -> list[Bundle]:
     if direct := operation_for(machine, Write(Read(pointer), plus(Read(pointer), amount)), live):
         return [(direct,)]
-    emitter = Emitter(Routine("", ()), machine, live)
+    builder = Builder(Routine("", ()), machine, live)
     try:
-        emitter.assign(pointer, plus(Read(pointer), amount))
+        builder.assign(pointer, plus(Read(pointer), amount))
     except Inexpressible:
         raise NoFrame("the machine cannot add to its stack pointer", None) from None
-    ops = [op for (op,) in emitter.take()]
+    ops = [op for (op,) in builder.take()]
     live |= units_of(machine.convention.saved)
     for variable in dict.fromkeys(a.register for op in ops for a in op.writes if a.register.virtual):
         ops, taken = _with_scratch(machine, ops, variable, live)

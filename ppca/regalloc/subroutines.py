@@ -8,10 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from isa.machine import Machine
+from isa.select.covering import Inexpressible
 from isa.semantics import Symbolic, const
 from isa.values import NOTHING, Units
 from ppca.analysis.liveness import Liveness, packet_step
-from ppca.ir.builder import Emitter, Inexpressible
+from ppca.ir.builder import Builder
 from ppca.ir.graphs import reachable
 from ppca.ir.routine import Block, Call, Routine
 
@@ -61,9 +62,9 @@ def _with_writes(liveness: Liveness, site: int, needless: Units, machine: Machin
     number = next(number for number, packet in enumerate(block.packets) if call in packet)
     needless = needless.difference(*(packet_step(packet).reads for packet in block.packets[number:]))
     step, live = liveness.forwards(site)[number]
-    emitter = Emitter(routine, machine, step.live_before(live), call.at)
+    builder = Builder(routine, machine, step.live_before(live), call.at)
     variables = (each for each in routine.registers if each.virtual and needless.issuperset(each.units))
     for variable in variables:
         with suppress(Inexpressible):
-            emitter.assign(variable, const(0, variable.width))
-    return block.with_packets((*block.packets[:number], *emitter.take(), *block.packets[number:]))
+            builder.assign(variable, const(0, variable.width))
+    return block.with_packets((*block.packets[:number], *builder.take(), *block.packets[number:]))

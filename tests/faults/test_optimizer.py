@@ -338,7 +338,7 @@ f:      .entry a1
 
 
 def test_a_serial_routine_is_left_alone_only_if_it_needs_nothing():
-    assert ppca.optimize(RAW_SERIAL.format("nop")).untouched == (True,)
+    assert ppca.optimize(RAW_SERIAL.format("nop")).module.untouched.keys() == {0}
     for needy in ("", ".linear\n        nop", ".reg d v\n        v = d1"):
         with pytest.raises(ppca.Error, match="control can reach this data") as caught:
             ppca.optimize(RAW_SERIAL.format(needy))

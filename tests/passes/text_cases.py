@@ -26,7 +26,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from ppca.cli.main import main
-from ppca.driver.tables import PASSES
+from ppca.driver.tables import Pass
 
 _FORMAT = re.compile(
     r"(?P<given>\S.*?\n\n\$ ppca (?P<command>[^\n]+)\n--- input\n(?P<source>.*?))"
@@ -67,11 +67,12 @@ class Case:
     def run_without_subject(self):
         called = []
 
-        def skipped(code, context):
+        def skipped(code, *_):
             called.append(code)
             return code
 
-        with patch.dict(PASSES, {self.subject: skipped}):
+        load = Pass.load
+        with patch.object(Pass, "load", lambda row: skipped if row.name == self.subject else load(row)):
             run = self.run("--no-check")
         assert called, f"`{self.command}` does not run the pass `{self.subject}`"
         return run

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,11 +13,12 @@ from ppca.driver.build import build
 from ppca.driver.options import Options
 from ppca.tools.explore import executors
 from ppca.tools.explore.carrying import carry
-from ppca.tools.explore.exploring import Point
+from ppca.tools.explore.exploring import Point, measure
 from ppca.tools.run.running import Program
 from tests.support.references import REFERENCES, SAMPLES, Draw
 
 CONVOLUTION = str(SAMPLES / "vliw3/convolution.p")
+RISCS = sorted((Path(__file__).parents[1] / "select/machines").glob("*.isa"))
 FLEXIBLE = str(SAMPLES / "machines/flexible.isa")
 
 
@@ -46,11 +48,18 @@ def test_a_carried_kernel_matches_numpy(name, target):
         assert np.array_equal(example.arguments[position], expected)
 
 
+@pytest.mark.parametrize("machine", RISCS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("hexagon/*.p")), ids=lambda path: path.stem)
+def test_a_plain_risc_gives_the_results_of_every_hexagon_sample(sample, machine):
+    row = measure(Point(str(sample), str(machine), Options("1", spill=True, check=False), {}))
+    assert "error" not in row and row["cycles"] > 10
+
+
 def test_what_cannot_be_carried_is_a_row_that_says_why(capsys):
     rows = explore(capsys, CONVOLUTION, "--target", "vliw3", "--target", "c80", "-O1", "-j1")
     assert rows[0]["cycles"] > 0
     assert (rows[1]["cycles"], rows[1]["bytes"]) == (None, None)
-    assert "no instructions for `MULi product,a,b`" in rows[1]["error"].replace("MUL ", "MULi ")
+    assert "no instructions for `mul` of 32 bits, which `MULi product,a,b` needs" in rows[1]["error"].replace("MUL ", "MULi ")
 
 
 def test_a_sweep_with_its_front_its_csv_and_its_page(tmp_path, capsys):

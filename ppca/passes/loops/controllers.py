@@ -12,12 +12,13 @@ from functools import partial
 from isa.description.vocabulary import register_word
 from isa.forms import Op
 from isa.machine import Controller, Machine, units_of
+from isa.select.covering import Inexpressible
 from isa.semantics import TRUE, Effect, Expr, Read, Write, const, plus, rewrite
 from isa.values import NOTHING, Units
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
 from ppca.analysis.values import written_in
-from ppca.ir.builder import Emitter, Inexpressible, address
+from ppca.ir.builder import Builder, address
 from ppca.ir.routine import Block, Routine
 from ppca.ir.symbols import symbols_of
 
@@ -132,7 +133,7 @@ def disturbs(block: Block, controller: Controller) -> bool:
     return not own_units(controller).isdisjoint(written_in(plain).union(*(op.read_units for op in plain.ops)))
 
 
-def install(emitter: Emitter, controller: Controller, passes: Expr, body: Sequence[Block]) -> list[Block]:
+def install(builder: Builder, controller: Controller, passes: Expr, body: Sequence[Block]) -> list[Block]:
     """Emit the set-up that runs `body` `passes` times, and return `body` closed by `controller`.
 
     The set-up must be the last code before `body`, and fall into it. The last block has no jump, or
@@ -141,17 +142,17 @@ def install(emitter: Emitter, controller: Controller, passes: Expr, body: Sequen
     """
     first, last = body[0], _closed(body[-1], controller, body[0].label)
     count = plus(passes, -controller.extra_passes)
-    measured = _measured_set_ups(emitter.machine, controller)
+    measured = _measured_set_ups(builder.machine, controller)
     if len(body) == len(last.packets) == 1 and True in measured:
-        emitter.perform(partial(_counting, measured[True]), count)
+        builder.perform(partial(_counting, measured[True]), count)
         return [last]
     if controller.end:
         last = replace(last, end_labels=(*last.end_labels, f"{first.label}_ppca_end"))
-        emitter.assign(controller.end, address(last.end_labels[-1], emitter.machine))
+        builder.assign(controller.end, address(last.end_labels[-1], builder.machine))
     if False in measured:
-        emitter.perform(partial(_counting, measured[False]), count)
+        builder.perform(partial(_counting, measured[False]), count)
     else:
-        _name_start(emitter, controller, address(first.label, emitter.machine), count)
+        _name_start(builder, controller, address(first.label, builder.machine), count)
     return [*body[:-1], last]
 
 
@@ -162,15 +163,15 @@ def _closed(block: Block, controller: Controller, start: str) -> Block:
     return replace(block, targets=(start,), falls=True)
 
 
-def _name_start(emitter: Emitter, controller: Controller, start: Expr, count: Expr) -> None:
+def _name_start(builder: Builder, controller: Controller, start: Expr, count: Expr) -> None:
     if not controller.closer.read_units <= own_units(controller):
         raise Inexpressible  # something else enables it
     fixed = [Write(Read(controller.start), start), *(Write(Read(r), const(0, r.width)) for r in controller.cleared)]
     try:
-        emitter.perform(lambda n: [*fixed, Write(Read(controller.count), n)], count)
+        builder.perform(lambda n: [*fixed, Write(Read(controller.count), n)], count)
     except Inexpressible:
-        emitter.assign(controller.start, start)
-        emitter.assign(controller.count, count)
+        builder.assign(controller.start, start)
+        builder.assign(controller.count, count)
 
 
 def _measured_set_ups(machine: Machine, controller: Controller) -> dict[bool, Op]:

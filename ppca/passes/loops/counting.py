@@ -12,12 +12,13 @@ from itertools import takewhile
 from isa.assembly.program import Align
 from isa.forms import Op
 from isa.machine import Controller, Machine, units_of
+from isa.select.covering import Inexpressible
 from isa.semantics import Const, Expr, Read, Symbolic, below, const, plus, units_read
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
 from ppca.analysis.trips import Count, count_trips
 from ppca.analysis.values import Values, has_one_entry, written_in
-from ppca.ir.builder import Emitter, Inexpressible
+from ppca.ir.builder import Builder
 from ppca.ir.editing import without
 from ppca.ir.routine import Routine
 from ppca.ir.symbols import symbols_of
@@ -127,13 +128,13 @@ def _without_set_up(
     if not _survives(routine, counted.loop, index, op, count):
         number = next(number for number, packet in enumerate(blocks[index].packets) if op in packet)
         live = Liveness(routine).forwards(index)[number]
-        emitter = Emitter(routine, machine, live[0].live_before(live[1]), op.at)
+        builder = Builder(routine, machine, live[0].live_before(live[1]), op.at)
         try:
-            count = Read(emitter.hold(count))
+            count = Read(builder.hold(count))
         except Inexpressible:
             return None
         packets = blocks[index].packets
-        blocks[index] = blocks[index].with_packets((*packets[:number], *emitter.take(), *packets[number:]))
+        blocks[index] = blocks[index].with_packets((*packets[:number], *builder.take(), *packets[number:]))
     for index, op in counted.set_up:
         blocks[index] = without(blocks[index], [op])
     named = {name for block in blocks for op in block.ops for name in symbols_of(op)}

@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from isa.forms import Op
+from isa.select.covering import Inexpressible
 from isa.values import Register, Unit, Units
-from ppca.ir.builder import Inexpressible
 from ppca.ir.renaming import rename_op, rename_register
 from ppca.ir.routine import Bundle
 from ppca.regalloc.copies import make_copy

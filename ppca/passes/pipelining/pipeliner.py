@@ -5,11 +5,11 @@ from fractions import Fraction
 from itertools import combinations
 
 from isa.machine import Machine, units_of
+from isa.select.covering import Inexpressible
 from ppca.analysis.aliasing import without_passing_promises
 from ppca.analysis.effects import moves_with_its_packet, work_of
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
-from ppca.ir.builder import Inexpressible
 from ppca.ir.context import Context
 from ppca.ir.routine import Block, LoopFacts, Routine
 from ppca.passes.loops.counting import count_loop, open_loop

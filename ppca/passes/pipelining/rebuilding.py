@@ -17,7 +17,7 @@ from isa.machine import Controller
 from isa.semantics import FALSE, TRUE, Const, Expr, Read, apply, const, equal, negate, plus
 from ppca.analysis.liveness import Liveness, packet_step
 from ppca.analysis.loops import loop_depths
-from ppca.ir.builder import Emitter
+from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.editing import appended, without
 from ppca.ir.routine import Block, Bundle, LoopFacts, Port, Routine, Trip
@@ -96,26 +96,26 @@ class Rebuilder:
         guards += [counted.fewer_than(plan.filling + plan.period)] * (self.trip.least < plan.filling + plan.period)
         has_serial = bool(guards) or left_over != 0
         way = _Way(
-            Emitter(self.routine, self.machine, self.live_in | self.live_after, counted.closing.at),
+            Builder(self.routine, self.machine, self.live_in | self.live_after, counted.closing.at),
             stem,
             self.routine.blocks[self.index - 1],
         )
-        emitter, serial_start = way.emitter, f"{stem}_rest" if counted.controller else block.label
+        builder, serial_start = way.builder, f"{stem}_rest" if counted.controller else block.label
 
         piped = counted.trips(less=plan.filling)
         if plan.period > 1 and not isinstance(piped, Const) and left_over is None:
-            piped = Read(emitter.hold(piped, "trips"))
+            piped = Read(builder.hold(piped, "trips"))
         shift = const(plan.period.bit_length() - 1, word)
-        passes = _held(emitter, apply("lsr", (piped, shift), word) if plan.period > 1 else piped, "passes")
+        passes = _held(builder, apply("lsr", (piped, shift), word) if plan.period > 1 else piped, "passes")
         remainder = (
             apply("and", (piped, const(plan.period - 1, word)), word) if left_over is None else const(left_over, word)
         )
-        remainder = _held(emitter, remainder, "rest")
-        serial_trips = Read(emitter.hold(counted.trips(), "trips")) if guards and counted.controller else remainder
+        remainder = _held(builder, remainder, "rest")
+        serial_trips = Read(builder.hold(counted.trips(), "trips")) if guards and counted.controller else remainder
         for test in guards:
             way.branch(test, serial_start)
         if isinstance(serial_trips, Read) and serial_trips != remainder and left_over != 0:
-            emitter.assign(serial_trips.register, remainder)
+            builder.assign(serial_trips.register, remainder)
 
         needed_after = self.live_after if left_over == 0 else self.live_in | self.live_after
         code = Expansion(plan.graph, plan.schedule, plan.unrolling, stem).code(self.live_in, needed_after)
@@ -151,39 +151,39 @@ class Rebuilder:
             way.blocks.append(serial)
 
 
-def _held(emitter: Emitter, value: Expr, name: str) -> Expr:
-    return value if isinstance(value, Const) else Read(emitter.hold(value, name))
+def _held(builder: Builder, value: Expr, name: str) -> Expr:
+    return value if isinstance(value, Const) else Read(builder.hold(value, name))
 
 
 class _Way:
     """Blocks written one after another, each falling into the next."""
 
-    def __init__(self, emitter: Emitter, stem: str, first: Block) -> None:
-        self.emitter, self.stem, self.blocks, self.locked = emitter, stem, [first], first.locked
+    def __init__(self, builder: Builder, stem: str, first: Block) -> None:
+        self.builder, self.stem, self.blocks, self.locked = builder, stem, [first], first.locked
 
     def start(self, label: str | None = None) -> None:
         self.add(())
         self.blocks.append(Block(label or f"{self.stem}_{len(self.blocks)}", (), locked=self.locked))
 
     def add(self, packets: Sequence[Bundle]) -> None:
-        self.blocks[-1] = appended(self.blocks[-1], (*self.emitter.take(), *packets))
+        self.blocks[-1] = appended(self.blocks[-1], (*self.builder.take(), *packets))
 
     def branch(self, test: Expr, label: str) -> None:
         if test != FALSE:
-            self.emitter.branch(test, label)
+            self.builder.branch(test, label)
             self.blocks[-1] = replace(self.blocks[-1], targets=(label,), falls=test != TRUE)
             self.start()
 
     def loop(self, body: Block, controller: Controller | None, passes: Expr) -> None:
         if controller:
-            (body,) = install(self.emitter, controller, passes, [body])
+            (body,) = install(self.builder, controller, passes, [body])
             self.add(())
         else:
-            counter = Read(self.emitter.hold(passes, "passes"))
+            counter = Read(self.builder.hold(passes, "passes"))
             self.add(())
-            self.emitter.assign(counter.register, plus(counter, -1))
-            self.emitter.branch(negate(equal(counter, const(0, counter.width))), body.label)
-            body = replace(appended(body, self.emitter.take()), targets=(body.label,))
+            self.builder.assign(counter.register, plus(counter, -1))
+            self.builder.branch(negate(equal(counter, const(0, counter.width))), body.label)
+            body = replace(appended(body, self.builder.take()), targets=(body.label,))
         self.blocks.append(body)
         self.start()
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from isa.semantics import Read, equal, expression, negate, plus
 from isa.values import Immediate
-from ppca.ir.builder import Emitter
+from ppca.ir.builder import Builder
 from ppca.passes.size.cases import may_copy, with_plain_labels
 from ppca.passes.size.estimates import cycles_lost
 from ppca.passes.size.regions import Region, differences
@@ -140,17 +140,17 @@ def _edit(cascade: Cascade, row: Row, shop: Workshop) -> Edit:
     offsets = (0, len(regions) * stride)
     start, end = (expression(beyond(table.label, n) if table else Immediate(n), machine.word) for n in offsets)
     pointer, label, live = (
-        shop.coverer.pointer(),
+        shop.selector.pointer(),
         shop.label("next"),
         live_before(regions, -1) | live_before(regions),
     )
-    closing = shop.coverer.assign(pointer, plus(Read(pointer), stride), live)
+    closing = shop.selector.assign(pointer, plus(Read(pointer), stride), live)
     if table and shop.linkage.position_independent:
-        limit = shop.coverer.variable()
-        closing, end = closing + shop.coverer.assign(limit, end, live), Read(limit)
-    emitter = Emitter(survey.routine, machine, live)
-    emitter.branch(negate(equal(Read(pointer), end)), label)
-    closing += (op for (op,) in emitter.take())
+        limit = shop.selector.variable()
+        closing, end = closing + shop.selector.assign(limit, end, live), Read(limit)
+    builder = Builder(survey.routine, machine, live)
+    builder.branch(negate(equal(Read(pointer), end)), label)
+    closing += (op for (op,) in builder.take())
     loop = [
         *reading_row(regions, row, partial(plus, Read(pointer)), shop),
         *as_steps(closing, Step(targets=(label,))),
@@ -158,7 +158,7 @@ def _edit(cascade: Cascade, row: Row, shop: Workshop) -> Edit:
     first, last = places[0], places[-1]
     steps = [
         *first.line.steps[: first.number],
-        *as_steps(shop.coverer.assign(pointer, start, live)),
+        *as_steps(shop.selector.assign(pointer, start, live)),
         Step(label=label),
         *loop,
         *last.line.steps[last.number + 1 :],

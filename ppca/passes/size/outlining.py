@@ -14,9 +14,10 @@ from itertools import groupby
 
 from isa.assembly.program import Label
 from isa.machine import units_of
+from isa.select.covering import Inexpressible
 from isa.semantics import RETURN_ADDRESS, Apply, Effect, Jump, Read, Write
 from isa.values import NOTHING, Register, Units
-from ppca.ir.builder import Inexpressible, address
+from ppca.ir.builder import address
 from ppca.ir.renaming import rename_op
 from ppca.ir.routine import Block, Call, Port, Routine
 from ppca.ir.symbols import symbols_of
@@ -155,7 +156,7 @@ class _Outliner:
         ]
 
     def _steps(self, effects: Sequence[Effect], last: Step, live: Units) -> list[Step]:
-        return as_steps(self.shop.coverer.cover(effects, live, live), last)
+        return as_steps(self.shop.selector.cover(effects, live, live), last)
 
     def _coloured(self, parts: list[list[Step]], live: Units) -> list[list[Step]]:
         """The set-ups and the body must agree on registers, so they are coloured as one block."""
@@ -181,7 +182,7 @@ class _Outliner:
         steps.append(replace(calling, ops=tuple(replace(op, line=last.ops[0].line) for op in calling.ops)))
         if not self._needs_keeping(last):
             return steps
-        keeper = self.shop.coverer.variable()
+        keeper = self.shop.selector.variable()
         saving = self._steps([Write(Read(keeper), link)], Step(), site.region.lives[0])
         return [*saving, *steps, *self._steps([Write(link, Read(keeper))], Step(), last.live)]
 

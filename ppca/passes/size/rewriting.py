@@ -9,14 +9,13 @@ from dataclasses import replace
 
 from isa.forms import Op
 from isa.machine import Machine
-from isa.select.matching import assign, select
+from isa.select.matching import assign, instruction, select
 from isa.semantics import Apply, Expr, Read, Symbolic, const
 from isa.values import NOTHING, Register, Units
 from ppca.analysis.liveness import packet_step
 from ppca.ir.context import Context
 from ppca.ir.renaming import rename_op
 from ppca.passes.size import pairs
-from ppca.passes.size.covering import instruction
 from ppca.passes.size.packing import Distance, Packed, Packets, pack_tightly
 from ppca.passes.size.shapes import Constant, shape_of
 from ppca.passes.size.sizes import DISTANT, aims
@@ -84,9 +83,8 @@ def _shared_constants(packets: Packets, live_out: Units, machine: Machine) -> It
         if machine.packing.size([op]) > machine.packing.size([machine.packing.nop]) and not op.ends_block:
             for constant in dict.fromkeys(map(_base, shape_of(op, NOTHING).constants)):
                 users[constant] += [op] * (constant.width == machine.word and not op.form.settings.new)
-    kinds = [name for name, each in machine.classes.items() if each.width == machine.word]
     for constant, ops in users.items():
-        holder = _free(packets, live_out, kinds[0], machine) if len(ops) > 1 else None
+        holder = _free(packets, live_out, machine.kinds(machine.word)[0], machine) if len(ops) > 1 else None
         if holder and (setting := assign(machine, holder, constant)):
             changes = {op: [other] for op in ops if (other := _using(op, constant, holder, machine))}
             yield ((replace(setting, at=ops[0].at, line=ops[0].line),), *_replaced(packets, changes))
@@ -106,7 +104,7 @@ def _using(op: Op, base: Constant, holder: Register, machine: Machine) -> Op | N
         return Apply("add", (Read(holder), const(offset, base.width)), base.width) if offset else Read(holder)
 
     shape = shape_of(op, NOTHING)
-    other = instruction(shape.filled(list(map(held, shape.constants))), NOTHING, machine)
+    other = instruction(machine, shape.filled(list(map(held, shape.constants))), NOTHING)
     return other and op.rewritten(other.form, other.args)
 
 

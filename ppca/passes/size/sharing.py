@@ -7,9 +7,10 @@ from functools import partial
 from typing import NamedTuple
 
 from isa.forms import Op
+from isa.select.covering import Inexpressible
 from isa.semantics import Apply, Const, Expr, Load, Read, apply, const, plus, signed, walk
 from isa.values import NOTHING, Register, Units
-from ppca.ir.builder import Inexpressible, address
+from ppca.ir.builder import address
 from ppca.ir.routine import Call
 from ppca.passes.size.regions import Column, Region, columns_of, differences
 from ppca.passes.size.shapes import Constant
@@ -43,7 +44,7 @@ def shared_body(regions: Sequence[Region], values: Mapping[Column, Expr], shop: 
             continue
         filling = [_cut(values[each], each[0].width) if each in values else each[0] for each in own]
         after = NOTHING.union(*(twin.live for twin in twins)) | live_before(regions, place + 1)
-        code = shop.coverer.cover(step.shape.filled(filling), live_before(regions, place), after)
+        code = shop.selector.cover(step.shape.filled(filling), live_before(regions, place), after)
         model = step.ops[0]
         if model.memory and not _accesses_as(code[-1], model, filling):
             raise Inexpressible
@@ -95,8 +96,8 @@ def reading_row(regions: Sequence[Region], row: Row, at: Callable[[int], Expr], 
     words: list[Step] = []
 
     def hold(value: Expr) -> Expr:
-        variable = shop.coverer.variable()
-        words.extend(as_steps(shop.coverer.assign(variable, value, live_before(regions))))
+        variable = shop.selector.variable()
+        words.extend(as_steps(shop.selector.assign(variable, value, live_before(regions))))
         return Read(variable)
 
     values = dict(zip(differences(regions), row.unpack(at, hold), strict=True))
@@ -115,7 +116,7 @@ def sharings(regions: Sequence[Region], shop: Workshop) -> Iterator[Callable[[],
 
 
 def _through_registers(regions: Sequence[Region], shop: Workshop) -> Sharing:
-    passed = {column: shop.coverer.variable() for column in differences(regions)}
+    passed = {column: shop.selector.variable() for column in differences(regions)}
     set_ups = [
         _setting(
             [(variable, _widened(column[n], variable.width)) for column, variable in passed.items()],
@@ -129,16 +130,16 @@ def _through_registers(regions: Sequence[Region], shop: Workshop) -> Sharing:
 
 def _through_table(regions: Sequence[Region], row: Row, shop: Workshop) -> Sharing:
     table, word = row.table(shop.label("table"), len(regions)), shop.machine.word
-    offset = shop.coverer.variable()
+    offset = shop.selector.variable()
     start = Apply("add", (Read(offset), address(table.label, shop.machine)), word)
-    pointer = shop.coverer.pointer()
-    finding = as_steps(shop.coverer.assign(pointer, start, live_before(regions)))
+    pointer = shop.selector.pointer()
+    finding = as_steps(shop.selector.assign(pointer, start, live_before(regions)))
     set_ups = [_setting([(offset, const(n * row.size, word))], each, shop) for n, each in enumerate(regions)]
     return Sharing(set_ups, finding + reading_row(regions, row, partial(plus, Read(pointer)), shop), table)
 
 
 def _setting(values: Iterable[tuple[Register, Expr]], region: Region, shop: Workshop) -> list[Step]:
-    return as_steps([op for pair in values for op in shop.coverer.assign(*pair, region.lives[0])])
+    return as_steps([op for pair in values for op in shop.selector.assign(*pair, region.lives[0])])
 
 
 def _widened(constant: Constant, width: int) -> Expr:

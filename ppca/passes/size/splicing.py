@@ -6,11 +6,11 @@ from dataclasses import replace
 from isa.assembly.program import Comment, Hint, Label, Statement, Verbatim
 from isa.diagnostics import Error
 from isa.forms import Op
+from isa.select.covering import Inexpressible
 from isa.semantics import Symbolic
 from isa.values import NOTHING, Immediate, Units
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.stack import StackMap
-from ppca.ir.builder import Inexpressible
 from ppca.ir.context import Context
 from ppca.ir.editing import without
 from ppca.ir.graphs import reachable

@@ -12,10 +12,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from isa.machine import units_of
+from isa.select.covering import Inexpressible
 from isa.semantics import TRUE, Apply, Expr, Jump, Load, Read, Symbolic, Write, apply, below, const, equal, plus
 from isa.values import NOTHING, Immediate, Units
 from ppca.analysis.liveness import Liveness
-from ppca.ir.builder import Emitter, Inexpressible
+from ppca.ir.builder import Builder
 from ppca.ir.routine import Block
 from ppca.ir.symbols import symbols_of
 from ppca.passes.size.cases import Case, readings
@@ -162,7 +163,7 @@ def _is_expressible(cases: Class, shop: Workshop) -> bool:
     regions = [case.region for case in cases]
     try:
         row = layouts(differences(regions), shop.machine)[0]
-        reading_row(regions, row, partial(plus, Read(shop.coverer.pointer())), shop)
+        reading_row(regions, row, partial(plus, Read(shop.selector.pointer())), shop)
     except Inexpressible:
         return False
     return True
@@ -173,7 +174,7 @@ class _Merger:
 
     def __init__(self, dispatch: Dispatch, shop: Workshop) -> None:
         self.dispatch, self.shop, self.machine = dispatch, shop, shop.machine
-        self.label, self.pointer = shop.label("table"), shop.coverer.pointer()
+        self.label, self.pointer = shop.label("table"), shop.selector.pointer()
         self.stride, self.live = shop.inventory.word, dispatch.line.steps[-1].live
         self.entries: list[tuple[int, int, Immediate]] = []
 
@@ -216,29 +217,29 @@ class _Merger:
         steps = [replace(s, ops=tuple(aimed(op, labels) for op in s.ops)) for s in dispatch.line.steps]
         load = steps[dispatch.load]
         entry, live = load.ops[0].memory[0].address, load.live_before(load.live)
-        code = self.shop.coverer.assign(self.pointer, entry, live)
+        code = self.shop.selector.assign(self.pointer, entry, live)
         return [*steps[: dispatch.load], *as_steps(code), *steps[dispatch.load + 1 : -1]]
 
     def by_address(self, destinations: list[str]) -> list[Step]:
         for row, label in enumerate(destinations):
             self._put(row, 0, self.stride, Immediate.address_of(label))
-        code = self.shop.coverer.cover([Jump(Load(self._at(0), self.machine.word))], self.live, self.live)
+        code = self.shop.selector.cover([Jump(Load(self._at(0), self.machine.word))], self.live, self.live)
         return as_steps(code, replace(self.dispatch.line.steps[-1], targets=tuple(dict.fromkeys(destinations))))
 
     def by_number(self, destinations: list[str]) -> list[Step]:
         labels = sorted(dict.fromkeys(destinations), key=destinations.count)
         for row, label in enumerate(destinations):
             self._put(row, 0, 1, Immediate(labels.index(label)))
-        number, word = self.shop.coverer.variable(), self.machine.word
-        loading = self.shop.coverer.assign(number, apply("zext", (Load(self._at(0), 8),), word), self.live)
+        number, word = self.shop.selector.variable(), self.machine.word
+        loading = self.shop.selector.assign(number, apply("zext", (Load(self._at(0), 8),), word), self.live)
         tests = [equal(Read(number), const(value, word)) for value in range(len(labels))]
         return [*as_steps(loading), *self._branches(tests, labels)]
 
     def by_position(self, destinations: list[str]) -> list[Step]:
         word, left = self.machine.word, self.stride * len(destinations)
         last = Symbolic(beyond(self.label, left - self.stride), word)
-        distance = self.shop.coverer.variable()  # from the row to the last one
-        code = self.shop.coverer.assign(distance, Apply("sub", (last, Read(self.pointer)), word), self.live)
+        distance = self.shop.selector.variable()  # from the row to the last one
+        code = self.shop.selector.assign(distance, Apply("sub", (last, Read(self.pointer)), word), self.live)
         labels, tests = [], []
         for label, run in groupby(destinations):
             left -= self.stride * len(list(run))
@@ -250,10 +251,10 @@ class _Merger:
         """To the first label whose test holds. The last test is not made."""
         if len(labels) > MOST_TESTS:
             raise Inexpressible
-        emitter, steps = Emitter(self.dispatch.survey.routine, self.machine, self.live), []
+        builder, steps = Builder(self.dispatch.survey.routine, self.machine, self.live), []
         for test, label in zip(tests[:-1], labels, strict=False):
-            emitter.branch(test, label)
-            steps += as_steps([op for (op,) in emitter.take()], Step(targets=(label,)))
+            builder.branch(test, label)
+            steps += as_steps([op for (op,) in builder.take()], Step(targets=(label,)))
         return [*steps, *self.shop.jump(labels[-1])]
 
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from isa.assembly.program import Align, Data, Label, Statement
 from isa.machine import Machine
+from isa.select.covering import Inexpressible
 from isa.semantics import Apply, Const, Expr, Load, Symbolic, apply, const, signed
 from isa.values import Immediate
-from ppca.ir.builder import Inexpressible
 from ppca.passes.size.regions import Column
 
 DIRECTIVES = {1: ".byte", 2: ".half", 4: ".word"}

@@ -13,14 +13,15 @@ from typing import NamedTuple
 from isa.assembly.placement import FIRST_SECTION
 from isa.assembly.program import Statement
 from isa.diagnostics import Error
+from isa.select.covering import Inexpressible
 from isa.semantics import Jump
-from ppca.ir.builder import Inexpressible, address
+from ppca.ir.builder import address
 from ppca.ir.context import Context
 from ppca.ir.module import Change
 from ppca.ir.routine import Block, Routine
-from ppca.passes.size.covering import Coverer
 from ppca.passes.size.inventory import Inventory, JumpTable
 from ppca.passes.size.linkage import Linkage
+from ppca.passes.size.selection import Selector
 from ppca.passes.size.sizes import DISTANT, Layout, Ruler
 from ppca.passes.size.splicing import OutOfRegisters, assemble, falling_through, finish, finish_borrowing, pruned
 from ppca.passes.size.steps import Step, as_steps
@@ -74,7 +75,7 @@ class Workshop:
         self.tables: list[tuple[Table, str]] = []  # each with the section of its code
         self.dropped: list[Statement] = []
         self.changes: list[Change] = []
-        self.coverer = Coverer(self.machine, linkage)
+        self.selector = Selector(self.machine, linkage)
         self.ruler = Ruler(self.machine.packing)
         self._has_delays = any(op.form.settings.delay for routine in routines for op in routine.ops)
         self._numbers = count(1)
@@ -110,7 +111,7 @@ class Workshop:
         if label is None:
             return []
         flags = self.machine.flags
-        code = self.coverer.cover([Jump(address(label, self.machine))], flags, flags)
+        code = self.selector.cover([Jump(address(label, self.machine))], flags, flags)
         return as_steps(code, Step(targets=(label,), falls=False))
 
     def rebuilt(self, block: Block, steps: Iterable[Step]) -> Replacements:

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterable
 from isa.assembly.program import Data, Hint, Item, Label, Packet, Program
 from isa.forms import Op, RegisterOperand
 from isa.machine import Machine
+from isa.select.covering import Inexpressible
 from isa.semantics import Read, Symbolic, Write, apply, const, plus
 from isa.values import Register, Unit, Units
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import weights
 from ppca.frontend.assembly import lift
-from ppca.ir.builder import Inexpressible
 from ppca.ir.graphs import reachable
 from ppca.ir.routine import Block, Port
 from ppca.tools.explore.translation import Translator, refuse
@@ -64,7 +64,7 @@ class _Carrier:
             for kind, arg in zip(op.form.operands, op.args, strict=True):
                 if isinstance(kind, RegisterOperand) and isinstance(arg, Register) and arg in unit_of:
                     votes[unit_of[arg]].update(dict.fromkeys(ends if copies else kind.kinds, weight))
-        kinds = translator.coverer.kinds
+        kinds = translator.new.kinds(translator.new.word)
         roomy = [kind for kind in kinds if len(translator.new.classes[kind].registers) > 1] or kinds
         return {unit: max(roomy, key=votes[unit].__getitem__) for unit in translator.homes}
 
@@ -102,7 +102,7 @@ class _Carrier:
         if op.form.settings.closer:
             self._close_loop(index, block, op)
         elif isinstance(jump.target, Symbolic) and not (block.exit and block.exit.tail):
-            translator.branch(translator.known[op], str(jump.target.value.symbol))
+            translator.builder.branch(translator.known[op], str(jump.target.value.symbol))
         elif block.exit and not block.exit.tail:
             translator.leave(translator.known[op], self._exit_hint(block.exit))
         else:
@@ -120,7 +120,7 @@ class _Carrier:
         counter = translator.home(controller.count)
         translator.assign(counter, plus(Read(counter), -1))
         last = const(-controller.extra_passes, counter.width)
-        translator.branch(apply("slt", (last, Read(counter)), 1), block.targets[0])
+        translator.builder.branch(apply("slt", (last, Read(counter)), 1), block.targets[0])
 
 
 def _among(registers: Iterable[Register], units: Units) -> tuple[Item, ...]:

@@ -6,7 +6,7 @@ machine's own passes may make it conditional again.
 """
 
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from typing import NoReturn
@@ -15,12 +15,11 @@ from isa.assembly.program import Hint, Label, Packet, Statement
 from isa.diagnostics import Diagnostic, Error, Span
 from isa.forms import Op
 from isa.machine import Machine, units_of
-from isa.select.conditions import as_tests
-from isa.semantics import TRUE, Apply, Const, Expr, Jump, Read, Store, Write, const, negate, substitute, walk
+from isa.select.covering import Inexpressible
+from isa.semantics import TRUE, Apply, Expr, Jump, Read, Store, Write, const, negate, substitute, walk
 from isa.values import NOTHING, Register, Unit, Units
-from ppca.ir.builder import Emitter, Inexpressible
+from ppca.ir.builder import Builder
 from ppca.ir.routine import Bundle, Routine
-from ppca.tools.explore.covering import Coverer
 
 
 def refuse(message: str, at: Span | None) -> NoReturn:
@@ -33,9 +32,8 @@ class Translator:
         # Wherever any register file will do, the roomiest is tried first.
         new = replace(new, classes=dict(sorted(new.classes.items(), key=lambda each: -len(each[1].registers))))
         self.old, self.new, self.classes = old, new, classes
-        self.emitter = Emitter(Routine("", ()), new, NOTHING)
-        self.coverer = Coverer(new, lambda kind: self.emitter.variable("t", kind))
-        self.largest = self.coverer.kinds[0]
+        self.builder = Builder(Routine("", ()), new, NOTHING)
+        self.largest = new.kinds(new.word)[0]
         self.homes: dict[Unit, Register] = {}
         self.known: dict[Hashable, Expr] = {}  # by register; and the conditions of pending jumps, by operation
         self.statements: list[Statement] = []
@@ -45,25 +43,27 @@ class Translator:
 
     @contextmanager
     def carrying(self, op: Op) -> Iterator[None]:
-        self.emitter.at = op.at
+        self.builder.at = op.at
         try:
             yield
-        except Inexpressible:
-            refuse(f"{self.new.name} has no instructions for `{op}`", op.at)
+        except Inexpressible as fault:
+            lacking = self.builder.coverer().lacking(*fault.args)
+            needed = f"{lacking}, which `{op}` needs" if lacking else f"`{op}`"
+            refuse(f"{self.new.name} has no instructions for {needed}", op.at)
         self._flush()
 
     def _flush(self) -> None:
-        self.statements += (Packet(ops, ops[0].at) for ops in self.emitter.take())
+        self.statements += (Packet(ops, ops[0].at) for ops in self.builder.take())
 
     def home(self, register: Register) -> Register:
         if register == self.old.convention.stack and self.new.convention.stack:
             return self.new.convention.stack
         if len(register.units) != 1 or register.width != self.new.word:
-            refuse(f"`{register}` is not a word, and is not set in this block", self.emitter.at)
+            refuse(f"`{register}` is not a word, and is not set in this block", self.builder.at)
         (unit,) = register.units
         if unit not in self.homes:
             name = "v_" + register.name.replace(".", "_")
-            self.homes[unit] = self.emitter.variable(name, self.classes.get(unit, self.largest))
+            self.homes[unit] = self.builder.variable(name, self.classes.get(unit, self.largest))
         return self.homes[unit]
 
     def tree(self, node: Expr) -> Expr:
@@ -106,7 +106,7 @@ class Translator:
             self.known.pop(register, None)
             needed = any(node == Read(home) for node in walk(*self.known.values()))
             alone = len(words) == 1 and not (stores or needed)
-            result = home if alone else self.emitter.variable(home.name, home.kind or self.largest)
+            result = home if alone else self.builder.variable(home.name, home.kind or self.largest)
             if guard != TRUE and not alone:
                 self.assign(result, Read(home))
             with self.only_if(guard):
@@ -116,10 +116,10 @@ class Translator:
             results.append((home, result))
         for store in stores:
             with self.only_if(store.guard):
-                self.emitter.add(self.coverer.store(replace(store, guard=TRUE)))
+                self.builder.store(replace(store, guard=TRUE))
         for home, result in (pair for pair in results if pair[0] != pair[1]):
             if any(node == Read(home) for node in walk(*self.known.values())):
-                self.assign(earlier := self.emitter.variable(home.name, result.kind), Read(home))
+                self.assign(earlier := self.builder.variable(home.name, result.kind), Read(home))
                 self._rephrase(Read(home), Read(earlier))
             self.assign(home, Read(result))
 
@@ -127,38 +127,34 @@ class Translator:
         self.known = {key: substitute(value, {old: new}) for key, value in self.known.items()}
 
     def assign(self, target: Register, value: Expr) -> None:
-        code = self.coverer.assign(target, value)
-        if code is None and (choice := _as_choice(value)):
+        """A choice that cannot be computed is made by a branch."""
+        try:
+            self.builder.assign(target, value)
+        except Inexpressible:
+            if not (choice := _as_choice(value)):
+                raise
             test, then, otherwise = choice
-            chosen = self.emitter.variable(target.name, target.kind or self.largest)
+            chosen = self.builder.variable(target.name, target.kind or self.largest)
             self.assign(chosen, otherwise)
             with self.only_if(test):
                 self.assign(chosen, then)
-            code = self.coverer.assign(target, Read(chosen))
-        self.emitter.add(code)
+            self.builder.assign(target, Read(chosen))
 
     @contextmanager
     def only_if(self, guard: Expr) -> Iterator[None]:
         if guard == TRUE:
             yield
             return
-        self.branch(negate(guard), label := next(self._labels))
+        self.builder.branch(negate(guard), label := next(self._labels))
         yield
         self._flush()
         self.statements.append(Label(label))
-
-    def branch(self, guard: Expr, label: str) -> None:
-        tests = [guard] if isinstance(guard, Const) else as_tests(guard, self.new.word)
-        for test in sorted(tests, key=lambda test: sum(1 for _ in walk(test))):
-            with suppress(Inexpressible):
-                return self.emitter.branch(test, label)
-        raise Inexpressible
 
     def leave(self, guard: Expr, exit_hint: Hint) -> None:
         if (link := self.new.convention.link) is None:
             raise Inexpressible
         with self.only_if(guard):
-            self.emitter.perform(lambda: [Jump(Read(link))])
+            self.builder.perform(lambda: [Jump(Read(link))])
             self._flush()
             self.statements.append(exit_hint)
 

@@ -41,7 +41,7 @@ def changes_made(target, kind, seed):
     small = build(source, Options("s", check=False))
     assert results(small.program, target) == results(source, target)
     assert size(small.program) <= size(build(source, Options("1", check=False)).program)
-    return {change.kind for change in small.changes}
+    return {change.kind for change in small.module.changes}
 
 
 @pytest.mark.parametrize("kind", families.KINDS)
