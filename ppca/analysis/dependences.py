@@ -1,264 +1,135 @@
-"""The dependence graph of one block: what any order of its operations must respect.
+"""Dependences between the operations of straight-line code that may repeat. A block is a loop of one trip.
 
-An edge says that one operation issues at least so many packets after another. An edge that carries a
-value gets its distance from the stages of the forms that are finally chosen. Operations that must share
-a packet have edges both ways.
-
-Writes of flags that nobody reads have no edges. They may go anywhere outside a `FlagRange`, which
-whoever places them must see to.
+An edge asks that `time[target] + distance * interval >= time[source] + latency`. Operations that must share a packet
+have edges both ways. Which accesses share a register is the scheduler's to say, since it may rename them; the order
+that follows from that, and all order in memory, is stated here.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import combinations, pairwise
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement, pairwise
+from typing import Literal, NamedTuple
 
 from isa.forms import Op
-from isa.machine import Machine, units_of
-from isa.semantics import TRUE
-from isa.values import NOTHING, Unit, Units
-from ppca.analysis.addresses import Addresses
+from isa.machine import Machine
+from isa.values import Unit
+from ppca.analysis.affine import Affine, Trace
 from ppca.analysis.definitions import are_exclusive, conditions_by_op, never_sees
-from ppca.analysis.liveness import packet_step
 from ppca.analysis.observed import orderings
-from ppca.ir.graphs import post_order, reachable
 from ppca.ir.routine import Bundle
 
-ENTRY = -1  # the writer of the values that a block starts with
+Kind = Literal["value", "memory", "order", "reuse", "exclusive", "packet"]
 
 
 class Edge(NamedTuple):
     source: int
-    distance: int
-    value: Unit | None = None  # what it carries
-    essential: bool = False  # no renaming of registers would remove it
+    target: int
+    latency: int  # of a value, 0 until the forms at both ends are chosen
+    distance: int  # in iterations
+    kind: Kind
+    unit: Unit = ""  # that carries a value
+
+    @property
+    def essential(self) -> bool:
+        """Would it remain if every value had a register of its own?"""
+        return self.kind in ("value", "memory", "order")
 
 
-@dataclass
-class FlagRange:
-    """A flag's value, from its write to its last read."""
+class Use(NamedTuple):
+    """An operation's access to a register, as it was `lag` iterations ago."""
 
-    flag: Unit
-    writer: int
-    readers: list[int] = field(default_factory=list)
-    live_out: bool = False
-    tolerated: set[int] = field(default_factory=set)  # disturb flags, and stand in this range in the source
+    node: int
+    lag: int = 0
 
 
-@dataclass
-class Node:
-    op: Op
-    packet: int  # in the source
-    edges: list[Edge] = field(default_factory=list)  # from the operations that it follows
-    dead_flags: Units = NOTHING  # it may write these or not, as it likes
-    from_entry: set[Unit] = field(default_factory=set)  # it may read these from before the block
-    keeps_form: bool = False  # its packet's meaning depends on which unit it runs on
+def together(members: Sequence[int]) -> Iterator[Edge]:
+    for first, second in pairwise(members):
+        yield from (Edge(first, second, 0, 0, "packet"), Edge(second, first, 0, 0, "packet"))
 
 
 class Dependences:
-    def __init__(self, machine: Machine, packets: Sequence[Bundle], live_out: Units, serial: bool = False) -> None:
-        self.machine, self.live_out = machine, live_out
-        self.nodes = [Node(op, number) for number, packet in enumerate(packets) for op in packet]
-        self.ranges: list[FlagRange] = []
+    def __init__(self, machine: Machine, packets: Sequence[Bundle], ops: Sequence[Op], repeats: bool) -> None:
+        """Edges number the operations as `ops` does, which may leave out copies."""
+        self.machine, self.packets, self.ops, self.repeats = machine, packets, ops, repeats
+        self.packet_of = {op: number for number, packet in enumerate(packets) for op in packet}
         self._conditions = conditions_by_op(packets)
-        self._packets: list[list[int]] = [[] for _ in packets]
-        for index, node in enumerate(self.nodes):
-            self._packets[node.packet].append(index)
-        if machine.flags:
-            self._find_dead_flags(packets)
-        self._order_registers(packets)
-        self._order_memory(packets)
-        self._order_observed(packets, serial)
-        self._order_the_stack()
-        self._order_the_rest()
 
-    def after(self, first: int, second: int, distance: int, essential: bool = False) -> None:
-        if first != second:
-            self.nodes[second].edges.append(Edge(first, distance, None, essential))
+    def are_exclusive(self, first: Use, second: Use) -> bool:
+        """Are they from the two arms of an `if`?"""
+        return first.lag == second.lag and are_exclusive(self.ops[first.node], self.ops[second.node], self._conditions)
 
-    def together(self, members: Sequence[int]) -> None:
-        for first, second in pairwise(members):
-            self.after(first, second, 0)
-            self.after(second, first, 0)
+    def flow(self, writer: Use, reader: Use, unit: Unit, may_share: Callable[[Op, Op], bool] | None = None) -> Edge:
+        """A reader that does nothing whenever the writer acts may join its packet, if `may_share` agrees."""
+        first, second = self.ops[writer.node], self.ops[reader.node]
+        unseen = writer.lag == reader.lag and never_sees(second, first, unit, self._conditions, self.machine)
+        if unseen and (may_share is None or may_share(first, second)):
+            return Edge(writer.node, reader.node, 0, 0, "exclusive")
+        return Edge(writer.node, reader.node, 0, reader.lag - writer.lag, "value", unit)
 
-    def _find_dead_flags(self, packets: Sequence[Bundle]) -> None:
-        flags, live = self.machine.flags, self.live_out
-        for packet, members in zip(reversed(packets), reversed(self._packets), strict=True):
-            for node in (self.nodes[index] for index in members):
-                named = (a.register.units for a in node.op.writes if a.operand is not None or len(a.register.units) > 1)
-                node.dead_flags = (flags - (live & node.op.written_units)).difference(*named)
-            live = packet_step(packet).live_before(live)
+    def reuse(self, writer: Use, unit: Unit, writers: Iterable[Use], readers: Iterable[Use]) -> Iterator[Edge]:
+        """Anti- and output dependences: `writer` replaces what `writers` left and `readers` saw."""
+        op = self.ops[writer.node]
+        for reader in (reader for reader in readers if reader != writer):
+            wait = self.machine.timing.exposed and self._lands_before_read(op, self.ops[reader.node], unit)
+            yield Edge(reader.node, writer.node, int(wait), writer.lag - reader.lag, "reuse")
+        for earlier in writers:
+            wait = not self.are_exclusive(earlier, writer)
+            yield Edge(earlier.node, writer.node, int(wait), writer.lag - earlier.lag, "reuse")
 
-    def _order_registers(self, packets: Sequence[Bundle]) -> None:
-        machine = self.machine
-        writers: dict[Unit, list[int]] = defaultdict(lambda: [ENTRY])  # whose values may be there
-        readers: dict[Unit, list[int]] = defaultdict(list)  # of those values
-        open_ranges = {flag: FlagRange(flag, ENTRY) for flag in sorted(machine.flags)}
-        self.ranges += open_ranges.values()
-        for members in self._packets:
-            written: dict[Unit, list[int]] = defaultdict(list)
-            for index in members:
-                node = self.nodes[index]
-                partial_flags = (node.op.written_units - node.op.killed_units - node.dead_flags) & machine.flags
-                for unit in sorted(node.op.old_units | partial_flags):
-                    self._read(index, unit, writers[unit])
-                    readers[unit].append(index)
-                    if unit in open_ranges:
-                        open_ranges[unit].readers.append(index)
-                for unit in machine.flags.intersection(node.op.form.disturbs):
-                    open_ranges[unit].tolerated.add(index)
-                for unit in sorted(node.op.written_units - node.dead_flags):
-                    written[unit].append(index)
-            new_readers = [(i, u) for i in members for a in self.nodes[i].op.reads if a.new for u in a.register.units]
-            for unit, indices in written.items():
-                for index in indices:
-                    self._overwrite(index, unit, writers[unit], readers[unit])
-                    if unit in open_ranges:
-                        open_ranges[unit] = FlagRange(unit, index)
-                        self.ranges.append(open_ranges[unit])
-                self._write_twice(unit, indices)
-                if any(unit in self.nodes[index].op.killed_units and self._is_sure(index, unit) for index in indices):
-                    writers[unit], readers[unit] = [], []
-                writers[unit] += indices
-            for index, unit in new_readers:
-                self._read_new(index, unit, written[unit])
-                readers[unit].append(index)
-        for flag, last in open_ranges.items():
-            last.live_out = flag in self.live_out
-        self.last_writers = writers
-
-    def _is_sure(self, index: int, unit: Unit) -> bool:
-        return any(unit in a.register.units and a.guard == TRUE for a in self.nodes[index].op.writes)
-
-    def _read(self, index: int, unit: Unit, writers: Sequence[int]) -> None:
-        node = self.nodes[index]
-        for writer in (writer for writer in writers if writer not in (ENTRY, index)):
-            unseen = never_sees(node.op, self.nodes[writer].op, unit, self._conditions, self.machine)
-            node.edges.append(Edge(writer, 0) if unseen else Edge(writer, 0, unit, True))
-        if ENTRY in writers:
-            node.from_entry.add(unit)
-
-    def _read_new(self, index: int, unit: Unit, producers: Sequence[int]) -> None:
-        node = self.nodes[index]
-        node.keeps_form |= unit in node.op.old_units  # it reads both values, so it stays where it sees both
-        if not node.keeps_form:
-            self._read(index, unit, producers)
-        if node.keeps_form or len(producers) > 1 or not self._is_sure(producers[0], unit):
-            self.together([index, *producers])
-            node.keeps_form = True
-
-    def _overwrite(self, index: int, unit: Unit, writers: list[int], readers: list[int]) -> None:
-        node = self.nodes[index]
-        for reader in readers:
-            self.after(reader, index, self._reuse_distance(self.nodes[reader], node, unit))
-        sets_sticky = unit in self.machine.sticky and not self._is_sure(index, unit)
-        for writer in writers:
-            if writer != ENTRY and not (sets_sticky and not self._is_sure(writer, unit)):
-                self.after(writer, index, 0 if are_exclusive(self.nodes[writer].op, node.op, self._conditions) else 1)
-
-    def _reuse_distance(self, reader: Node, writer: Node, unit: Unit) -> int:
+    def _lands_before_read(self, writer: Op, reader: Op, unit: Unit) -> bool:
         """An exposed pipeline may land an early write before a late read of the same packet."""
-        if reader.packet == writer.packet or not self.machine.timing.exposed:
-            return 0
-        read = max((a.stage for a in reader.op.reads if unit in a.register.units), default=0)
-        return int(any(a.stage <= read for a in writer.op.writes if unit in a.register.units))
+        if reader is writer or self._share_a_packet(reader, writer):
+            return False
+        read = max((access.stage for access in reader.reads if unit in access.register.units), default=0)
+        return any(access.stage <= read for access in writer.writes if unit in access.register.units)
 
-    def _write_twice(self, unit: Unit, indices: list[int]) -> None:
-        ops = [self.nodes[index].op for index in indices]
-        if len(ops) == 2 and are_exclusive(ops[0], ops[1], self._conditions):
-            first, second = indices[::-1] if ops[1].fresh else indices
-            self.after(first, second, 0)
-        elif len(ops) > 1 and unit not in self.machine.sticky:
-            self.together(indices)
-            for index in indices:
-                self.nodes[index].keeps_form = True
+    def _share_a_packet(self, first: Op, second: Op) -> bool:
+        return not self.repeats and self.packet_of[first] == self.packet_of[second]
 
-    def _order_memory(self, packets: Sequence[Bundle]) -> None:
-        accesses = [index for index, node in enumerate(self.nodes) if node.op.memory]
-        if not any(self.nodes[index].op.form.settings.store for index in accesses):
+    def memory(self) -> Iterator[Edge]:
+        accesses = [node for node, op in enumerate(self.ops) if op.memory]
+        if not any(self.ops[node].form.settings.store for node in accesses):
             return
-        reaches = Addresses(packets).reaches
-        ordered_stores = self.machine.properties.get("ordered_stores")
-        for first, second in combinations(accesses, 2):
-            a, b = self.nodes[first], self.nodes[second]
-            if not (a.op.form.settings.store or b.op.form.settings.store):
+        trace = Trace(self.packets)
+
+        def soonest(source: int, target: int, least: int) -> list[int]:
+            found = (
+                a.first_conflict(b, least, trace.stride(a.address) if self.repeats else Affine())
+                for a in trace.extents[self.ops[source]]
+                for b in trace.extents[self.ops[target]]
+            )
+            return sorted(distance for distance in found if distance is not None)[:1]
+
+        for first, second in combinations_with_replacement(accesses, 2):
+            if not (self.ops[first].form.settings.store or self.ops[second].form.settings.store):
                 continue
-            if any((x.stores or y.stores) and x.may_overlap(y) for x in reaches[a.op] for y in reaches[b.op]):
-                if a.packet != b.packet:
-                    only_stores = not (a.op.form.settings.load or b.op.form.settings.load)
-                    self.after(first, second, 0 if ordered_stores and only_stores else 1, essential=True)
-                elif b.op.form.settings.load and not a.op.form.settings.load:
-                    self.after(second, first, 0, essential=True)
-                else:
-                    self.after(first, second, 0, essential=True)
+            if self.repeats:
+                for source, target in dict.fromkeys([(first, second), (second, first)]):
+                    distances = soonest(source, target, int(source >= target))
+                    yield from (Edge(source, target, 1, distance, "memory") for distance in distances)
+            elif first != second and soonest(first, second, 0):
+                yield self._within_a_block(first, second)
 
-    def _order_observed(self, packets: Sequence[Bundle], serial: bool) -> None:
-        index = {node.op: number for number, node in enumerate(self.nodes)}
-        for first, second, distance in orderings(packets, self.machine, serial):
-            self.after(index[first], index[second], distance, essential=True)
+    def _within_a_block(self, first: int, second: int) -> Edge:
+        """A block's packets keep the source's order within them, so two accesses may be able to share one."""
+        a, b = self.ops[first], self.ops[second]
+        if not self._share_a_packet(a, b):
+            ordered = self.machine.properties.get("ordered_stores") and not (
+                a.form.settings.load or b.form.settings.load
+            )
+            return Edge(first, second, int(not ordered), 0, "memory")
+        loads_first = b.form.settings.load and not a.form.settings.load
+        return Edge(*((second, first) if loads_first else (first, second)), 0, 0, "memory")
 
-    def _order_the_stack(self) -> None:
-        """An interrupt may overwrite what lies below the stack pointer, and any pointer may lead into the frame."""
-        stack = units_of([self.machine.convention.stack])
-        for mover, moving in enumerate(self.nodes):
-            for index, node in enumerate(self.nodes) if stack & moving.op.written_units else ():
-                if node.op.memory and not stack & node.op.written_units:
-                    later = node.packet > moving.packet or (
-                        node.packet == moving.packet and not node.op.form.settings.load
-                    )
-                    self.after(*((mover, index) if later else (index, mover)), 0, essential=True)
-
-    def _order_the_rest(self) -> None:
-        ending = [index for index, node in enumerate(self.nodes) if node.op.ends_block]
-        self.together(ending)
-        for index, node in enumerate(self.nodes):
-            if node.op.form.settings.forwards:
-                self.together([index, *(i for i in self._packets[node.packet] if self.nodes[i].op.memory)])
-            elif node.op.form.settings.inseparable:
-                self.together(list(self._packets[node.packet]))
-            elif node.op.form.settings.volatile or not node.op.form.effects:
-                # Nothing says all that it does, so nothing crosses it.
-                for other, each in enumerate(self.nodes):
-                    if each.packet != node.packet and not each.op.ends_block:
-                        self.after(min(index, other), max(index, other), 1, essential=True)
-
-    def keep_out_of_ranges(self, spoilers: dict[int, Units]) -> None:
-        """Keep a placement in order from getting stuck.
-
-        `spoilers` cannot help writing or disturbing flags. One that a range's reader waits for must come
-        before the range opens.
-        """
-        for span in self.ranges:
-            concerned = [i for i, flags in spoilers.items() if span.flag in flags and i not in span.tolerated]
-            if span.writer == ENTRY or not concerned or not (span.readers or span.live_out):
-                continue
-            sources = [[edge.source for edge in node.edges] for node in self.nodes]
-            awaited, opening = reachable(sources, span.readers), self.nodes[span.writer].packet
-            for index in concerned:
-                node = self.nodes[index]
-                if node.packet <= opening and (span.live_out or index in awaited):
-                    self.after(index, span.writer, int(span.flag in node.op.written_units))
-                elif index in awaited:
-                    for reader in span.readers:
-                        self.after(reader, index, 0)
-
-    def groups(self) -> list[list[int]]:
-        """The operations that must share a packet, each group after all that it depends on."""
-        return _components([[edge.source for edge in node.edges] for node in self.nodes])
-
-
-def _components(sources: Sequence[Sequence[int]]) -> list[list[int]]:
-    """Strongly connected components (Kosaraju), as near to the source's order as their edges allow."""
-    followers: list[list[int]] = [[] for _ in sources]
-    for index, each in enumerate(sources):
-        for source in each:
-            followers[source].append(index)
-    finished = list(post_order(sources, range(len(sources))))
-    placed: set[int] = set()
-    found = []
-    for index in reversed(finished):
-        if index not in placed:
-            found.append(sorted(reachable(followers, [index], fence=placed)))
-            placed.update(found[-1])
-    return found[::-1]
+    def observed(self, serial: bool) -> Iterator[Edge]:
+        """Observed accesses keep their order, within an iteration and into the next."""
+        packets = [[op for op in packet if op.observed] for packet in self.packets]
+        uses = {op: Use(node) for node, op in enumerate(self.ops)}
+        if self.repeats:
+            twins = {op: replace(op) for packet in packets for op in packet}
+            uses |= {twin: Use(uses[op].node, 1) for op, twin in twins.items()}
+            packets += [[twins[op] for op in packet] for packet in packets]
+        for first, second, latency in orderings(packets, self.machine, serial):
+            source, target = uses[first], uses[second]
+            if not source.lag and source.node != target.node:
+                yield Edge(source.node, target.node, latency, target.lag, "order")

@@ -12,8 +12,9 @@ from typing import NamedTuple
 from isa.diagnostics import Span
 from isa.forms import Op
 from isa.machine import Machine, units_of
-from isa.semantics import TRUE, Apply, Const, Expr, Read, Store, Write, signed
+from isa.semantics import TRUE, Apply, Expr, Read, Store, Write
 from isa.values import Unit
+from ppca.analysis.affine import Affine, affine
 from ppca.ir.graphs import propagate
 from ppca.ir.routine import Block, Bundle, Routine
 
@@ -116,18 +117,14 @@ class StackMap:
 
 def place_of(node: Expr, places: Places) -> Place | None:
     """None for a value that is not computed from the stack pointer."""
-    match node:
-        case Read(register):
-            parts = [places.get(unit) for unit in register.units]
-            if len(parts) == 1 and not node.new:
-                return parts[0]
-        case Apply("add" | "sub" as op, (base, Const(value, width))):
-            place, step = place_of(base, places), signed(value, width)
-            return place and place._replace(offset=place.offset + (step if op == "add" else -step))
-        case Apply(_, args):
-            parts = [place_of(arg, places) for arg in args]
-        case _:
-            return None
+    value = affine(node, {}) or Affine()
+    match [(places[unit], factor) for unit, factor in value.terms if isinstance(unit, str) and unit in places]:
+        case [(place, 1)]:
+            return Place(place.offset + value.constant, place.exact and len(value.terms) == 1)
+    if isinstance(node, Read):
+        parts = [places.get(unit) for unit in node.register.units]
+    else:
+        parts = [place_of(arg, places) for arg in node.args] if isinstance(node, Apply) else []
     return max((part._replace(exact=False) for part in parts if part), default=None)
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from isa.semantics import TRUE, Apply, Const, Expr, Read, apply, const, equal, negate, plus, signed
-from ppca.analysis.addresses import Sum
+from ppca.analysis.affine import Affine, Definition, affine
 from ppca.analysis.loops import Loop
-from ppca.analysis.values import ON_ARRIVAL, Comparison, Definition, Tracker, Values, wrapped, written_in
+from ppca.analysis.values import ON_ARRIVAL, Comparison, Values, written_in
 from ppca.ir.routine import Trip
 
 
@@ -26,7 +26,7 @@ class Count(NamedTuple):
 
 
 class _Quantity(NamedTuple):
-    known: Sum
+    known: Affine
     tree: Expr
 
 
@@ -64,19 +64,20 @@ def _induction(values: Values, loop: Loop, latch: int, stay: Comparison, on_left
     if again.terms != counter.terms or not again.constant or register is None or end is None:
         return None
     offset = counter.constant - again.constant
-    start = _quantity(arriving.value(unit).plus(Sum(constant=offset)), plus(Read(register), offset))
+    start = _quantity(
+        arriving.get(unit, Affine.unknown(unit)).plus(Affine(constant=offset)), plus(Read(register), offset)
+    )
     return _Induction(stay, on_left, start, again.constant, end)
 
 
-def _invariant(values: Values, loop: Loop, wanted: Sum) -> _Quantity | None:
+def _invariant(values: Values, loop: Loop, wanted: Affine) -> _Quantity | None:
     """`wanted` from a register that the loop starts with, unless the loop itself defines it."""
     if not wanted.terms:
         return _Quantity(wanted, const(wanted.constant, values.word))
     if any(isinstance(name, Definition) and _within(values, name, loop) for name, _ in wanted.terms):
         return None
-    inside = Tracker(values.entering[loop.header], values.word)
     for register in values.routine.registers:
-        held = inside.sum_of(Read(register)) if register.width == values.word else None
+        held = affine(Read(register), values.entering[loop.header]) if register.width == values.word else None
         if held and held.terms == wanted.terms and _is_read(values, loop, register.units[0]):
             return _Quantity(wanted, plus(Read(register), wanted.constant - held.constant))
     return None
@@ -93,8 +94,8 @@ def _is_read(values: Values, loop: Loop, unit: str) -> bool:
     return any(unit in op.read_units for index in loop.blocks for op in values.routine.blocks[index].ops)
 
 
-def _quantity(known: Sum, tree: Expr) -> _Quantity:
-    return _Quantity(wrapped(known, tree.width), tree if known.terms else const(known.constant, tree.width))
+def _quantity(known: Affine, tree: Expr) -> _Quantity:
+    return _Quantity(known.wrapped(tree.width), tree if known.terms else const(known.constant, tree.width))
 
 
 def _distance(induction: _Induction) -> _Quantity:
@@ -168,7 +169,7 @@ def _until_past(induction: _Induction, facts: Sequence[Comparison], word: int) -
     def short_of_the_edge(margin: int) -> _Quantity:
         lowest = -(1 << (word - 1)) if stay.relation == "slt" else 0
         edge = const(lowest - 1 - margin if step > 0 else lowest + margin, word)
-        return _Quantity(Sum(constant=signed(edge.value, word)), edge)
+        return _Quantity(Affine(constant=signed(edge.value, word)), edge)
 
     exceptions = unless(start, limit, strict) if on_left else unless(limit, start, strict)
     if margin := stride - strict:  # the last step must not wrap round
@@ -176,7 +177,7 @@ def _until_past(induction: _Induction, facts: Sequence[Comparison], word: int) -
         return None if TRUE in exceptions else Count(repeats, 1, tuple(exceptions))
     if not exceptions:
         return Count(repeats, 1)
-    first = _quantity(start.known.plus(Sum(constant=step)), plus(start.tree, step))
+    first = _quantity(start.known.plus(Affine(constant=step)), plus(start.tree, step))
     extreme = short_of_the_edge(0).known
     may_wrap = all(side.known.terms or side.known == extreme for side in (start, limit))
     exceptions = within(first, limit)
@@ -189,20 +190,20 @@ def _spellings(need: Comparison, word: int) -> Iterator[Comparison]:
     yield need
     if not holds:
         yield Comparison(relation, right, left)
-    if relation == "ult" and holds and left == Sum():
+    if relation == "ult" and holds and left == Affine():
         yield from (Comparison("eq", left, right, False), Comparison("eq", right, left, False))
     for side, step in ((left, 1), (right, -1)):
-        moved = wrapped(side.plus(Sum(constant=step)), word)
+        moved = side.plus(Affine(constant=step)).wrapped(word)
         ordered = Comparison(relation, *((side, moved) if step > 0 else (moved, side)))
         if not side.terms and ordered.verdict(word):
             yield Comparison(relation, *((right, moved) if step > 0 else (moved, left)), not holds)
 
 
-def _is_nonzero(value: Sum, facts: Sequence[Comparison], word: int) -> bool:
+def _is_nonzero(value: Affine, facts: Sequence[Comparison], word: int) -> bool:
     """Would some fact be false if `value` were zero? Then adding it to a side changes nothing."""
     for fact in facts:
         for sign in (1, -1):
-            left, right = (wrapped(side.plus(value, sign), word) for side in (fact.left, fact.right))
+            left, right = (side.plus(value, sign).wrapped(word) for side in (fact.left, fact.right))
             if False in (fact._replace(left=left).verdict(word), fact._replace(right=right).verdict(word)):
                 return True
     return False

@@ -1,37 +1,30 @@
-"""What every register holds throughout a routine, as a sum of unknowns, and what its branches establish.
+"""What every register holds throughout a routine, as an affine value, and what its branches establish.
 
-One sweep in reverse post-order numbers the values. An unknown is a `Definition`: a result that is no sum,
+One sweep in reverse post-order numbers the values. An unknown is a `Definition`: a result that is not affine,
 or a meeting of different values. Whatever a loop writes is a new unknown at its header, so an induction
 variable is a unit that comes round as that unknown plus a constant.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from isa.forms import Op
 from isa.machine import Machine
 from isa.select.conditions import as_tests, split_test, through
-from isa.semantics import OPERATORS, Apply, Expr, Read, signed, walk
+from isa.semantics import OPERATORS, Apply, Expr, Read, walk
 from isa.values import NOTHING, Unit, Units
-from ppca.analysis.addresses import Addresses, Sum
+from ppca.analysis.affine import Affine, Definition, State, Trace, affine
 from ppca.analysis.loops import Loop, find_loops
 from ppca.ir.graphs import post_order
-from ppca.ir.routine import Block, Bundle, Routine
+from ppca.ir.routine import Block, Routine
 
-State = Mapping[Unit, Sum]
 ON_ARRIVAL = -1
-
-
-class Definition(NamedTuple):
-    block: int
-    packet: int
-    unit: Unit
 
 
 class Comparison(NamedTuple):
     relation: str
-    left: Sum
-    right: Sum
+    left: Affine
+    right: Affine
     holds: bool = True
 
     def negated(self) -> "Comparison":
@@ -45,33 +38,8 @@ class Comparison(NamedTuple):
         return bool(OPERATORS[self.relation](word, *sides)) == self.holds
 
 
-class Tracker(Addresses):
-    """Follows all values through packets, from a given state."""
-
-    def __init__(self, state: State, word: int) -> None:
-        super().__init__(())
-        self.values, self.word = dict(state), word
-
-    def value(self, unit: Unit) -> Sum:
-        return self.values.get(unit) or Sum.unknown(unit)
-
-    def run(self, packet: Bundle, block: int, number: int) -> None:
-        changes: dict[Unit, Sum] = {}
-        for op in packet:
-            words = {a.register.units[0] for a in op.writes if a.register.width == self.word and a.register.units}
-            known = self.results(op) if words else {}
-            for unit in op.written_units:
-                value = known.get(unit) if unit in words and unit not in changes else None
-                changes[unit] = wrapped(value, self.word) if value else _defined(block, number, unit)
-        self.values |= changes
-
-
-def wrapped(value: Sum, word: int) -> Sum:
-    return value._replace(constant=signed(value.constant % (1 << word), word))
-
-
-def _defined(block: int, packet: int, unit: Unit) -> Sum:
-    return Sum.unknown(Definition(block, packet, unit))
+def _defined(block: int, packet: int, unit: Unit) -> Affine:
+    return Affine.unknown(Definition(block, packet, unit))
 
 
 def written_in(block: Block) -> Units:
@@ -97,20 +65,17 @@ class Values:
             self._arrive(index)
             block = routine.blocks[index]
             clobbered = block.call.clobbers if block.call else NOTHING
-            self.leaving[index] = self.before(index, len(block.packets)).values | {
+            self.leaving[index] = self.before(index, len(block.packets)).state | {
                 unit: _defined(index, len(block.packets), unit) for unit in clobbered
             }
 
-    def before(self, index: int, packet: int) -> Tracker:
-        tracker = Tracker(self.entering[index], self.word)
-        for number, each in enumerate(self.routine.blocks[index].packets[:packet]):
-            tracker.run(each, index, number)
-        return tracker
+    def before(self, index: int, packet: int) -> Trace:
+        return Trace(self.routine.blocks[index].packets[:packet], self.entering[index], index)
 
-    def arriving(self, loop: Loop) -> Tracker:
+    def arriving(self, loop: Loop) -> State:
         """The values with which `loop` starts. Where its ways in differ, they are those of its header."""
         outside = (index for index in self.routine.predecessors[loop.header] if index not in loop.blocks)
-        return Tracker(self._meet(loop.header, [each for each in outside if each in self.leaving]), self.word)
+        return self._meet(loop.header, [each for each in outside if each in self.leaving])
 
     def _arrive(self, index: int) -> None:
         routine, loop = self.routine, self._loops.get(index)
@@ -130,7 +95,7 @@ class Values:
         """Can control come there by a way that the routine does not show?"""
         return bool(self.routine.blocks[index].entry) or self.routine.blocks[index].marked
 
-    def _meet(self, index: int, sources: list[int]) -> dict[Unit, Sum]:
+    def _meet(self, index: int, sources: list[int]) -> dict[Unit, Affine]:
         states = [self.leaving[source] for source in sources]
         first, *others = [*states, {}] if self._is_open(index) or not states else states
         differing = {unit for other in others for unit, _ in first.items() ^ other.items()}
@@ -156,12 +121,12 @@ class Values:
             yield from self._comparison(through(guard, found[0]), index, found[1])
 
     def _comparison(self, guard: Expr, index: int, packet: int) -> Iterator[Comparison]:
-        tracker = self.before(index, packet)
+        state = self.before(index, packet).state
         for comparison, holds in map(split_test, as_tests(guard, self.word)):
             assert isinstance(comparison, Apply)
-            left, right = map(tracker.sum_of, comparison.args)
+            left, right = (affine(side, state) for side in comparison.args)
             if left and right:
-                yield Comparison(comparison.op, wrapped(left, self.word), wrapped(right, self.word), holds)
+                yield Comparison(comparison.op, left, right, holds)
 
 
 def setter_of(guard: Expr, block: Block, packet: int) -> tuple[Op, int] | None:

@@ -15,7 +15,6 @@ from isa.select.covering import Inexpressible
 from isa.select.matching import select
 from isa.semantics import bind, expression
 from isa.values import Immediate, Register, Units
-from ppca.analysis.addresses import Reach, Sum
 from ppca.analysis.effects import in_place_of, is_movable, is_pure
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
@@ -138,18 +137,9 @@ def _is_steady_load(load: Op, routine: Routine, loop: Loop, machine: Machine) ->
         routine, loop, machine, values
     ):
         return False
-    reaches = {op: list(found) for index in loop.blocks for op, found in _reaches(values, index)}
-    stores = (reach for op in ops if op.memory for reach in reaches[op] if reach.stores)
-    return not any(store.may_overlap(read) for store in stores for read in reaches[load])
-
-
-def _reaches(values: Values, index: int) -> Iterator[tuple[Op, list[Reach]]]:
-    tracker = values.before(index, 0)
-    for number, packet in enumerate(values.routine.blocks[index].packets):
-        for op in packet:
-            places = ((tracker.sum_of(each.address) or Sum.unknown(op), each) for each in op.memory)
-            yield op, [Reach(place, a.size, a.stores, op.region, values.word) for place, a in places]
-        tracker.run(packet, index, number)
+    traces = (values.before(index, len(routine.blocks[index].packets)) for index in loop.blocks)
+    extents = {op: found for trace in traces for op, found in trace.extents.items()}
+    return not any(other.conflicts(read) for found in extents.values() for other in found for read in extents[load])
 
 
 def _hoist_constants(routine: Routine, loop: Loop, machine: Machine) -> Routine | None:

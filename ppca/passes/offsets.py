@@ -6,7 +6,7 @@ saves an operation. Each style is tried on all of a block's runs, and kept if th
 loses an operation at no cost.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
@@ -15,24 +15,18 @@ from isa.forms import Op
 from isa.machine import Machine
 from isa.select.matching import plainest, select
 from isa.semantics import (
-    TRUE,
     Apply,
     Const,
     Effect,
-    Expr,
-    Load,
     Read,
-    Store,
     Write,
-    inputs,
     plus,
-    signed,
-    substitute,
     walk,
 )
 from isa.values import Register, Units
 from ppca.analysis.effects import in_place_of, is_movable
 from ppca.analysis.liveness import Liveness
+from ppca.analysis.pointers import accessing, pointer_use, steps
 from ppca.ir.context import Context
 from ppca.ir.editing import without
 from ppca.ir.routine import Block, Routine
@@ -84,18 +78,18 @@ def _tie_steps(routine: Routine, machine: Machine) -> Routine:
     """Give `q` and `p` one name in `q = p + 4`, where one of them is a base and they do not conflict."""
     addresses = walk(*(access.address for op in routine.ops for access in op.memory))
     bases = {node.register.units for node in addresses if isinstance(node, Read)}
-    steps = []
+    ties = []
     for op in routine.ops if routine.symbolic else ():
         for effect in op.effects:
             match effect:
                 case Write(Read(to), Apply("add" | "sub", (Read(source), Const()))):
                     alike = to.virtual and source.virtual and to.kind == source.kind and to != source
                     if alike and len(to.units) == 1 and bases & {to.units, source.units}:
-                        steps.append((to.units[0], source.units[0]))
-    if not steps:
+                        ties.append((to.units[0], source.units[0]))
+    if not ties:
         return routine
     conflicts, _ = find_conflicts(Liveness(routine), unit_classes(routine, machine))
-    return rename_if_possible(machine, routine, merge_units(steps, conflicts)) or routine
+    return rename_if_possible(machine, routine, merge_units(ties, conflicts)) or routine
 
 
 def with_steps_merged(liveness: Liveness, index: int, machine: Machine) -> Block:
@@ -112,8 +106,8 @@ def _forms(liveness: Liveness, index: int, machine: Machine) -> list[Block]:
 
 
 def _all_runs(liveness: Liveness, index: int, machine: Machine) -> list[tuple[Register, Run]]:
-    steps = (effect for op in liveness.routine.blocks[index].ops for effect in op.effects if isinstance(effect, Write))
-    pointers = dict.fromkeys(s.target.register for s in steps if isinstance(s.target, Read) and _step_of(s))
+    writes = ((access.register, steps(op)) for op in liveness.routine.blocks[index].ops for access in op.writes)
+    pointers = dict.fromkeys(pointer for pointer, moved in writes if any(map(moved.get, pointer.units)))
     return [
         (pointer, run)
         for pointer in pointers
@@ -135,30 +129,11 @@ def _changed(block: Block, changes: Changes) -> Block:
     return without(block.with_packets(packets), [op for op, new in changes.items() if not new])
 
 
-def _displacement(tree: Expr, base: Expr) -> int | None:
-    match plus(tree, 0):
-        case Apply("add", (start, Const(value, width))) if start == base:
-            return signed(value, width)
-    return 0 if tree == base else None
-
-
-def _step_of(effect: Effect) -> int | None:
-    return _displacement(effect.value, effect.target) if isinstance(effect, Write) and effect.guard == TRUE else None
-
-
 def _use(op: Op, number: int, pointer: Register, live: Units, machine: Machine) -> Use | None:
-    """None if `op` does anything else with the pointer."""
-    base, dead = Read(pointer), machine.flags - live
-    step = next((_step_of(e) for e in op.effects if isinstance(e, Write) and e.target == base), 0)
-    offsets = [_displacement(access.address, base) for access in op.memory]
-    if step is None or None in offsets or len(set(offsets)) > 1 or not is_movable(op):
-        return None
-    if not offsets:
-        return Use(op, number, None, step, dead) if step and op.written_units - dead == {*pointer.units} else None
-    rest = _accessing(op, base, Const(0, base.width))
-    trees = [*(root for e in rest for root in inputs(e)), *(e.target for e in rest if isinstance(e, Write))]
-    others = any(isinstance(node, Read) and pointer.units[0] in node.register.units for node in walk(*trees))
-    return None if others else Use(op, number, offsets[0], step, dead)
+    use, dead = pointer_use(op, pointer) if is_movable(op) else None, machine.flags - live
+    if use and (op.memory or (use.step and op.written_units - dead == {*pointer.units})):
+        return Use(op, number, *use, dead)
+    return None
 
 
 def _runs(liveness: Liveness, index: int, pointer: Register, machine: Machine) -> Iterator[Run]:
@@ -178,23 +153,6 @@ def _runs(liveness: Liveness, index: int, pointer: Register, machine: Machine) -
             yield run
 
 
-def _accessing(op: Op, base: Read, address: Expr) -> list[Effect]:
-    """The effects of an access at another address, less its step."""
-    moved = {op.memory[0].address: address}
-    found: list[Effect] = []
-    for effect in op.effects:
-        if isinstance(effect, Write):
-            found += [replace(effect, value=_readdressed(effect.value, moved))] * (effect.target != base)
-        elif isinstance(effect, Store):
-            found.append(replace(effect, address=address, value=_readdressed(effect.value, moved)))
-    return found
-
-
-def _readdressed(tree: Expr, moved: Mapping[Expr, Expr]) -> Expr:
-    loads = (node for node in walk(tree) if isinstance(node, Load))
-    return substitute(tree, {load: Load(moved[load.address], load.width) for load in loads})
-
-
 def _carried_by(carrier: Use, pointer: Register, run: Run, machine: Machine) -> Changes | None:
     """The run with all its stepping done by one of its operations."""
     base, total = Read(pointer), sum(use.step for use in run)
@@ -202,7 +160,7 @@ def _carried_by(carrier: Use, pointer: Register, run: Run, machine: Machine) -> 
     for use in run:
         effects: list[Effect] = [Write(base, plus(base, total))] * (use is carrier and total != 0)
         if use.offset is not None:
-            effects += _accessing(use.op, base, plus(base, use.offset - total * (use.packet > carrier.packet)))
+            effects += accessing(use.op, pointer, plus(base, use.offset - total * (use.packet > carrier.packet)))
         new = in_place_of(use.op, select(machine, effects, use.dead)) if effects else None
         if effects and (new is None or machine.packing.size([new]) > machine.packing.size([use.op])):
             return None
@@ -221,8 +179,8 @@ def _folded(block: Block, pointer: Register, run: Run, machine: Machine) -> Chan
 
 
 def _merged(block: Block, pointer: Register, run: Run, machine: Machine) -> Changes | None:
-    steps = [use for use in run if use.offset is None]
-    return _first_possible((steps[-1], steps[0]), pointer, run, machine) if len(steps) > 1 else None
+    bare = [use for use in run if use.offset is None]
+    return _first_possible((bare[-1], bare[0]), pointer, run, machine) if len(bare) > 1 else None
 
 
 def _stepped_first(block: Block, pointer: Register, run: Run, machine: Machine) -> Changes | None:
@@ -240,6 +198,6 @@ def _beside(use: Use, block: Block, pointer: Register, run: Run, machine: Machin
         return None
     base, total = Read(pointer), sum(each.step for each in run)
     packet = [new for op in block.packets[use.packet] for new in changes.get(op, (op,))]
-    steps = select(machine, [Write(base, plus(base, total))], use.dead - use.op.written_units)
-    step = plainest(each for each in steps if not machine.packing.fault([each, *packet]))
+    forms = select(machine, [Write(base, plus(base, total))], use.dead - use.op.written_units)
+    step = plainest(each for each in forms if not machine.packing.fault([each, *packet]))
     return changes | {use.op: (*changes[use.op], replace(step, at=use.op.at))} if step else None

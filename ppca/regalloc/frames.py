@@ -14,9 +14,10 @@ from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.select.covering import Inexpressible
 from isa.select.matching import plainest, select
-from isa.semantics import Apply, Effect, Expr, Load, Read, Store, Write, inputs, plus
+from isa.semantics import Effect, Expr, Load, Read, Store, Write, plus
 from isa.values import Register, Units
 from ppca.analysis.aliasing import ELSEWHERE
+from ppca.analysis.pointers import readdressed
 from ppca.analysis.stack import SLOTS, NoFrame, StackMap
 from ppca.ir.builder import Builder
 from ppca.ir.renaming import rename_op
@@ -133,18 +134,7 @@ def _displaced(op: Op, addresses: Sequence[Expr], size: int, machine: Machine) -
     def moved(address: Expr) -> Expr:
         return plus(address, size) if address in addresses else address
 
-    def visit(node: Expr) -> Expr:
-        if isinstance(node, Load):
-            return Load(moved(node.address), node.width)
-        return replace(node, args=tuple(map(visit, node.args))) if isinstance(node, Apply) else node
-
-    def rebuilt(effect: Effect) -> Effect:
-        parts = [visit(part) for part in inputs(effect)]
-        if isinstance(effect, Store):
-            return Store(moved(effect.address), *parts[1:])
-        return Write(effect.target, *parts) if isinstance(effect, Write) else type(effect)(*parts)
-
-    others = select(machine, [rebuilt(effect) for effect in op.effects])
+    others = select(machine, [readdressed(effect, moved) for effect in op.effects])
     found = next((other for other in others if other.old_units == op.old_units), None)
     if found is None:
         raise NoFrame(f"the machine cannot do `{op}` at another offset", op.at)

@@ -15,7 +15,7 @@ from isa.assembly.program import Statement, Verbatim
 from isa.forms import Op
 from isa.machine import Machine
 from isa.values import Immediate, Register
-from ppca.analysis.addresses import Sum
+from ppca.analysis.affine import Affine
 from ppca.analysis.stack import NoFrame, Place, StackMap
 from ppca.ir.routine import Block, Routine
 
@@ -26,8 +26,8 @@ NEUTRAL = ("sections", "personality", "lsda", "signal_frame", "return_column", "
 @dataclass(frozen=True)
 class Rules:
     base: str | None = None  # None while it is the assembler's default
-    offset: Sum = field(default_factory=Sum)
-    registers: Mapping[str, tuple[str, Sum | str | None]] = field(default_factory=dict)  # directive and operand
+    offset: Affine = field(default_factory=Affine)
+    registers: Mapping[str, tuple[str, Affine | str | None]] = field(default_factory=dict)  # directive and operand
 
 
 class Stage(Enum):
@@ -82,7 +82,7 @@ class _Reader:
             self.rules = rules
 
     def _after(self, rules: Rules, word: str, operands: Sequence[str]) -> Rules | None:
-        def saying(register: str, word: str, operand: Sum | str | None = None) -> Rules:
+        def saying(register: str, word: str, operand: Affine | str | None = None) -> Rules:
             return replace(rules, registers={**rules.registers, self._name(register): (word, operand)})
 
         match word, operands:
@@ -119,11 +119,11 @@ class _Reader:
         return str(self.machine.registers.get(written.lower(), written))
 
 
-def _number(text: str) -> Sum:
+def _number(text: str) -> Affine:
     try:
-        return Sum(constant=int(text, 0))
+        return Affine(constant=int(text, 0))
     except ValueError:
-        return Sum.unknown(f"({text})")
+        return Affine.unknown(f"({text})")
 
 
 def describe_frame(
@@ -136,7 +136,7 @@ def describe_frame(
 ) -> Routine:
     """`framed` is `source` with a frame of `size` bytes. `stages` has the operations that make and undo it."""
     stack, saved = StackMap(source, machine), dict(_saves(slots, size, machine))
-    bare, lowered = Rules(str(stack.pointer)), Rules(str(stack.pointer), Sum(constant=size))
+    bare, lowered = Rules(str(stack.pointer)), Rules(str(stack.pointer), Affine(constant=size))
     known = {
         Stage.ABSENT: bare,
         Stage.EMPTY: lowered,
@@ -171,11 +171,13 @@ def describe_frame(
     return framed.with_blocks(blocks)
 
 
-def _saves(slots: Sequence[tuple[Register, int]], size: int, machine: Machine) -> Iterator[tuple[str, tuple[str, Sum]]]:
+def _saves(
+    slots: Sequence[tuple[Register, int]], size: int, machine: Machine
+) -> Iterator[tuple[str, tuple[str, Affine]]]:
     for register, offset in slots:
         units = register.units if machine.endian == "little" else register.units[::-1]
         for number, unit in enumerate(units):
-            yield unit, ("offset", Sum(constant=offset - size + number * machine.widths[unit] // 8))
+            yield unit, ("offset", Affine(constant=offset - size + number * machine.widths[unit] // 8))
 
 
 def _with_base(rules: Rules, stack: StackMap, index: int) -> Rules:
@@ -187,16 +189,16 @@ def _with_base(rules: Rules, stack: StackMap, index: int) -> Rules:
     return replace(rules, base=str(next(fitting, stack.pointer)))
 
 
-def _displaced(rules: Rules, size: int, saved: Mapping[str, tuple[str, Sum]]) -> Rules:
+def _displaced(rules: Rules, size: int, saved: Mapping[str, tuple[str, Affine]]) -> Rules:
     """The source's frame lies lower by `size`, and what it keeps among its arguments does not."""
 
-    def moved(operand: Sum | str | None) -> Sum | str | None:
-        if isinstance(operand, Sum) and (operand.terms or operand.constant < 0):
-            return operand.plus(Sum(constant=-size))
+    def moved(operand: Affine | str | None) -> Affine | str | None:
+        if isinstance(operand, Affine) and (operand.terms or operand.constant < 0):
+            return operand.plus(Affine(constant=-size))
         return operand
 
     registers = {name: (word, moved(operand)) for name, (word, operand) in rules.registers.items()}
-    return Rules(rules.base, rules.offset.plus(Sum(constant=size)), {**registers, **saved})
+    return Rules(rules.base, rules.offset.plus(Affine(constant=size)), {**registers, **saved})
 
 
 def _cut(block: Block, stages: Mapping[Op, Stage], routine: Routine) -> Iterator[tuple[Stage | None, Block]]:
@@ -220,7 +222,7 @@ def _cut(block: Block, stages: Mapping[Op, Stage], routine: Routine) -> Iterator
 
 
 def _changes(old: Rules, new: Rules) -> Iterator[Statement]:
-    def stating(word: str, *operands: Sum | str | None) -> Verbatim:
+    def stating(word: str, *operands: Affine | str | None) -> Verbatim:
         return Verbatim(f".cfi_{word} " + ", ".join(_spelled(each) for each in operands if each is not None))
 
     if (old.base, old.offset) != (new.base, new.offset):
@@ -231,7 +233,7 @@ def _changes(old: Rules, new: Rules) -> Iterator[Statement]:
             yield stating(word, name, operand)
 
 
-def _spelled(operand: Sum | str) -> str:
+def _spelled(operand: Affine | str) -> str:
     if isinstance(operand, str):
         return operand
     return str(Immediate(operand.constant, tuple(sorted((str(name), times) for name, times in operand.terms))))

@@ -6,9 +6,10 @@ from functools import cached_property
 
 from isa.forms import Op
 from isa.values import NOTHING, Unit, Units
-from ppca.analysis.dependences import Dependences, Edge
+from ppca.analysis.dependences import Edge, together
 from ppca.ir.context import Context
 from ppca.ir.routine import Bundle
+from ppca.schedule.blocks import BlockDependences
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +37,13 @@ class Choice:
 class BlockGraph:
     def __init__(self, context: Context, packets: Sequence[Bundle], live_out: Units) -> None:
         self.machine = context.machine
-        self.dependences = dependences = Dependences(self.machine, packets, live_out, context.serial)
+        self.dependences = dependences = BlockDependences(self.machine, packets, live_out, context.serial)
         self.nodes = dependences.nodes
         self.choices = [self._choices(context, index) for index in range(len(self.nodes))]
         spoilers = {}
         for index, choices in enumerate(self.choices):
             for unit in frozenset.intersection(*(choice.new - choice.op.old_units for choice in choices)):
-                dependences.together([index, *(e.source for e in self.nodes[index].edges if e.value == unit)])
+                dependences.add(together([index, *(e.source for e in self.nodes[index].edges if e.unit == unit)]))
             if spoiled := frozenset.intersection(*(choice.spoils for choice in choices)):
                 spoilers[index] = spoiled
         dependences.keep_out_of_ranges(spoilers)
@@ -64,7 +65,7 @@ class BlockGraph:
         if choice.new & choice.op.old_units:
             return False
         for unit in choice.new - original.new:
-            producers = [self.nodes[edge.source].op for edge in node.edges if edge.value == unit]
+            producers = [self.nodes[edge.source].op for edge in node.edges if edge.unit == unit]
             if unit in node.from_entry or len(producers) != 1 or producers[0].form.settings.conditional:
                 return False
         return True
@@ -81,12 +82,12 @@ class BlockGraph:
 
     def least_distance(self, edge: Edge, index: int) -> int:
         """Along an edge into `index`, with the forms that suit it best."""
-        if edge.value is None:
-            return edge.distance
-        if any(edge.value in choice.new for choice in self.choices[index]):
+        if not edge.unit:
+            return edge.latency
+        if any(edge.unit in choice.new for choice in self.choices[index]):
             return 0
-        write = min(choice.write_stage.get(edge.value, 0) for choice in self.choices[edge.source])
-        read = max(choice.read_stage.get(edge.value, write) for choice in self.choices[index])
+        write = min(choice.write_stage.get(edge.unit, 0) for choice in self.choices[edge.source])
+        read = max(choice.read_stage.get(edge.unit, write) for choice in self.choices[index])
         return self.machine.timing.distance(write, read)
 
     @cached_property

@@ -59,7 +59,9 @@ def test_what_cannot_be_carried_is_a_row_that_says_why(capsys):
     rows = explore(capsys, CONVOLUTION, "--target", "vliw3", "--target", "c80", "-O1", "-j1")
     assert rows[0]["cycles"] > 0
     assert (rows[1]["cycles"], rows[1]["bytes"]) == (None, None)
-    assert "no instructions for `mul` of 32 bits, which `MULi product,a,b` needs" in rows[1]["error"].replace("MUL ", "MULi ")
+    assert "no instructions for `mul` of 32 bits, which `MULi product,a,b` needs" in rows[1]["error"].replace(
+        "MUL ", "MULi "
+    )
 
 
 def test_a_sweep_with_its_front_its_csv_and_its_page(tmp_path, capsys):

@@ -14,6 +14,7 @@ from isa.forms import Op
 from isa.machine import Controller, Machine, units_of
 from isa.select.covering import Inexpressible
 from isa.semantics import Const, Expr, Read, Symbolic, below, const, plus, units_read
+from ppca.analysis.affine import affine
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
 from ppca.analysis.trips import Count, count_trips
@@ -90,7 +91,7 @@ def _hardware_loop(values: Values, loop: Loop, latch: int, controller: Controlle
     index, op = _counting(set_up, controller)
     count = count_loaded(op, controller)
     number = next(number for number, packet in enumerate(routine.blocks[index].packets) if op in packet)
-    known = values.before(index, number).sum_of(count)
+    known = affine(count, values.before(index, number).state)
     count = const(known.constant, count.width) if known and not known.terms else count
     (closing,) = routine.blocks[latch].terminators
     extra = controller.extra_passes

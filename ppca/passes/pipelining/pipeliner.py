@@ -110,7 +110,7 @@ def _search(contest: _Contest, registers: Registers) -> Fraction:
 
 
 def _is_plain(block: Block, machine: Machine) -> bool:
-    """Can each operation be moved by itself, or with those that it is bonded to?"""
+    """Can each operation be moved by itself, or with those that must share its packet?"""
     for packet in block.packets:
         ops = [op for op in packet if not op.ends_block and op.form is not machine.packing.nop.form]
         written = [unit for op in ops for unit in op.written_units - machine.sticky]

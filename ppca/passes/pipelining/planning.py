@@ -10,12 +10,13 @@ from fractions import Fraction
 from math import ceil
 
 from isa.values import Units
+from ppca.analysis.dependences import Edge
 from ppca.ir.context import Context
 from ppca.ir.routine import Bundle
 from ppca.passes.pipelining.bodies import replicated, sparing_flags, stepping_once
 from ppca.schedule.modulo.bounds import shortest_interval, slowest_recurrence
 from ppca.schedule.modulo.forwarding import with_forwarding
-from ppca.schedule.modulo.graph import Edge, LoopGraph, Style
+from ppca.schedule.modulo.graph import LoopGraph, Style
 from ppca.schedule.modulo.scheduling import ModuloSchedule, modulo_schedule
 
 MOST_COPIES = 8  # of the body, in a kernel

@@ -155,10 +155,10 @@ class _Matcher:
 
     def _suits(self, index: int, choice: Choice, beside: Sequence[int]) -> bool:
         """Exactly the values that are made in its own packet must be read as new."""
-        for source, distance, unit, _ in self.graph.nodes[index].edges:
+        for source, _, latency, _, _, unit in self.graph.nodes[index].edges:
             if unit in choice.new and unit not in choice.op.old_units:
                 if source not in beside:
                     return False
-            elif source in beside and (distance or unit is not None):
+            elif source in beside and (latency or unit):
                 return False
         return True

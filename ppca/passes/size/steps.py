@@ -16,7 +16,7 @@ from isa.machine import Machine, units_of
 from isa.select.matching import assign
 from isa.semantics import TRUE, Symbolic
 from isa.values import NOTHING, Immediate, Units
-from ppca.analysis.addresses import Addresses
+from ppca.analysis.affine import Trace
 from ppca.analysis.liveness import packet_step
 from ppca.ir.context import Context
 from ppca.ir.graphs import post_order
@@ -85,8 +85,8 @@ class Line:
     @cached_property
     def followers(self) -> list[int]:
         """For each step, a mask of later ones that it cannot change places with."""
-        reaches = Addresses([step.ops for step in self.steps]).reaches
-        touched = [[r for op in step.ops if op.memory for r in reaches[op]] for step in self.steps]
+        extents = Trace([step.ops for step in self.steps]).extents
+        touched = [[each for op in step.ops if op.memory for each in extents[op]] for step in self.steps]
 
         observed = [any(op.observed for op in step.ops) for step in self.steps]
         moves_stack = [not self.stack.isdisjoint(step.writes) for step in self.steps]
@@ -99,7 +99,7 @@ class Line:
                 return True
             if (moves_stack[first] and touched[second]) or (touched[first] and moves_stack[second]):
                 return True  # an interrupt may overwrite what lies outside the frame
-            overlaps = ((x.stores or y.stores) and x.may_overlap(y) for x in touched[first] for y in touched[second])
+            overlaps = (x.conflicts(y) for x in touched[first] for y in touched[second])
             return any(overlaps) or any(map(_is_barrier, a.ops + b.ops))
 
         count = len(self.steps)

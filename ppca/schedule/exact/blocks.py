@@ -11,13 +11,13 @@ from itertools import groupby
 
 from isa.machine import Machine
 from isa.values import Unit, Units
-from ppca.analysis.dependences import ENTRY
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import loop_depths
 from ppca.ir.context import Context
 from ppca.ir.routine import Block, Bound, Routine
 from ppca.regalloc.assignment import colour_registers, fits
 from ppca.regalloc.interference import unit_classes
+from ppca.schedule.blocks import ENTRY
 from ppca.schedule.bounds import block_bound
 from ppca.schedule.exact.problem import Lifetime, Link, Placed, Problem, Window
 from ppca.schedule.exact.solving import Budget, solve
@@ -101,7 +101,7 @@ def _boundary(routine: Routine, index: int, machine: Machine) -> Boundary:
 
 def _links(graph: BlockGraph, essential: bool = False) -> list[Link]:
     return [
-        Link(edge.source, index, edge.distance, edge.value)
+        Link(edge.source, index, edge.latency, edge.unit or None)
         for index, node in enumerate(graph.nodes)
         for edge in node.edges
         if edge.essential or not essential

@@ -8,12 +8,13 @@ from itertools import chain
 from isa.forms import Op
 from isa.semantics import TRUE
 from isa.values import NOTHING
+from ppca.analysis.dependences import Edge
 from ppca.regalloc.interference import unit_class
 from ppca.schedule.exact.problem import Lifetime, Link, Problem
 from ppca.schedule.exact.solving import Budget, solve
 from ppca.schedule.graph import Choice
 from ppca.schedule.modulo.bounds import every_form
-from ppca.schedule.modulo.graph import Edge, LoopGraph
+from ppca.schedule.modulo.graph import LoopGraph
 from ppca.schedule.modulo.scheduling import ModuloSchedule, modulo_schedule
 
 LARGEST_LOOP = 130  # operations

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
 from isa.machine import Machine
-from ppca.analysis.dependences import ENTRY
+from ppca.schedule.blocks import ENTRY
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.list.pressure import Pressure
 from ppca.schedule.list.scheduler import list_schedule

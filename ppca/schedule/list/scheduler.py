@@ -11,7 +11,7 @@ from copy import copy
 from itertools import islice, product
 
 from isa.forms import Op
-from ppca.analysis.dependences import ENTRY
+from ppca.schedule.blocks import ENTRY
 from ppca.schedule.graph import BlockGraph, Choice
 from ppca.schedule.list.pressure import Pressure
 from ppca.schedule.timing import Boundary, Schedule
@@ -143,16 +143,16 @@ class _ListScheduler:
 
     def _is_ready(self, index: int, choice: Choice) -> bool:
         node, now = self.graph.nodes[index], len(self.packets)
-        for source, distance, unit, _ in node.edges:
+        for source, _, latency, _, _, unit in node.edges:
             gap = now - self.cycle_of[source]
             if unit in choice.new and unit not in choice.op.old_units:
                 if gap:
                     return False
                 continue
-            if unit is not None:
+            if unit:
                 write = self.chosen[source].write_stage.get(unit, 0)
-                distance = self.distance(write, choice.read_stage.get(unit, write))
-            if gap < distance:
+                latency = self.distance(write, choice.read_stage.get(unit, write))
+            if gap < latency:
                 return False
         for unit in node.from_entry & self.boundary.arriving.keys() & choice.read_stage.keys():
             if now + 1 < self.distance(self.boundary.arriving[unit], choice.read_stage[unit]):

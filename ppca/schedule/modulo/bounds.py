@@ -6,8 +6,9 @@ from math import ceil
 from typing import NamedTuple
 
 from isa.forms import Op
+from ppca.analysis.dependences import Edge
 from ppca.schedule.bounds import Load, busiest_resource, never_together
-from ppca.schedule.modulo.graph import Edge, LoopGraph
+from ppca.schedule.modulo.graph import LoopGraph
 
 
 class Recurrence(NamedTuple):

@@ -7,9 +7,10 @@ from isa.diagnostics import counted
 from isa.forms import Op
 from isa.semantics import Read, walk
 from isa.values import Register
+from ppca.analysis.dependences import Edge
 from ppca.ir.routine import LoopFacts
 from ppca.schedule.modulo.bounds import Recurrence, resource_bound, slowest_recurrence
-from ppca.schedule.modulo.graph import Edge, LoopGraph
+from ppca.schedule.modulo.graph import LoopGraph
 
 MOST_NAMED = 6
 

@@ -1,14 +1,15 @@
 """Shorten a loop's slowest recurrence, where an operation on it can read a value in the packet that makes it."""
 
+from ppca.analysis.dependences import Edge
 from ppca.schedule.modulo.bounds import resource_bound, slowest_recurrence
-from ppca.schedule.modulo.graph import Edge, LoopGraph
+from ppca.schedule.modulo.graph import LoopGraph
 from ppca.schedule.modulo.scheduling import choose_forms
 
 MOST_ROUNDS = 4  # recurrences that are shortened, one after another
 
 
 def with_forwarding(graph: LoopGraph) -> LoopGraph | None:
-    """None if that gains nothing. Maker and reader become a bond, so it is done only where the recurrence binds."""
+    """None if that gains nothing. It ties two operations to one packet, so it is done only where a recurrence binds."""
     load, size, found = resource_bound(graph), len(graph.ops), None
     slowest = slowest_recurrence(size, graph.lasting_edges)
     before = slowest.cycles
@@ -17,7 +18,7 @@ def with_forwarding(graph: LoopGraph) -> LoopGraph | None:
         if not edges or slowest.cycles * load.capacity <= load.uses:
             break
         graph = graph.restyled(graph.style._replace(forwarded=(*graph.style.forwarded, *edges)))
-        if any(choose_forms(graph, bond) is None for bond in set(graph.bonds.values())):
+        if any(choose_forms(graph, group) is None for group in set(graph.groups.values())):
             break
         slowest = slowest_recurrence(size, graph.lasting_edges)
         if slowest.cycles < before:

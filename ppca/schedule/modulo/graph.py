@@ -1,38 +1,23 @@
 """The dependence graph of a loop body, with edges that reach into later iterations.
 
-An edge asks that `time[target] + distance * interval >= time[source] + latency`. The edges that keep one
-iteration's value from being overwritten by a later one depend on how many registers take turns, so they are
-made for a given unrolling.
+The edges that keep one iteration's value from being overwritten by a later one depend on how many registers take
+turns, so they are made for a given unrolling.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
-from itertools import combinations_with_replacement, pairwise
-from typing import Literal, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 from isa.forms import Op
-from isa.values import NOTHING, Register, Unit, Units
-from ppca.analysis.addresses import Addresses, Reach, Sum
-from ppca.analysis.definitions import conditions_by_op, never_sees
-from ppca.analysis.observed import orderings
+from isa.values import NOTHING, Register, Units
+from ppca.analysis.dependences import Dependences, Edge, Use, together
 from ppca.ir.context import Context
 from ppca.ir.renaming import rename_op
 from ppca.ir.routine import Bundle
 from ppca.schedule.graph import Choice
 from ppca.schedule.modulo.pointers import Pointers
-from ppca.schedule.modulo.values import BodyValues, Family, Use
-
-FURTHEST_DISTANCE = 32  # accesses that meet later than this are taken to meet then
-
-
-class Edge(NamedTuple):
-    source: int
-    target: int
-    latency: int
-    distance: int
-    kind: Literal["value", "memory", "order", "reuse", "bond"]
-    unit: Unit = ""
+from ppca.schedule.modulo.values import BodyValues, Family
 
 
 class Style(NamedTuple):
@@ -64,22 +49,22 @@ class LoopGraph:
         new = {edge.target: frozenset([edge.unit]) for edge in style.forwarded}
         self.forms = [self.forms_of(op, new.get(node, NOTHING)) for node, op in enumerate(self.ops)]
         self.choices = [Choice.of((forms or [op])[0], NOTHING) for op, forms in zip(self.ops, self.forms, strict=True)]
-        self.bonds = _bonds(packets, self.ops, style.forwarded)
+        self.groups = _groups(packets, self.ops, style.forwarded)
         signatures = [
             [[op.form.signature for op in self.forms[member]] for member in self.issued_with(node)]
             for node in range(len(self.ops))
         ]
         self.kinds = [signatures.index(each) for each in signatures]  # equal for operations that pack alike
         self.packable: dict[tuple[int, ...], bool] = {}  # by the kinds in a row
-        self._addresses, self._conditions = Addresses(packets), conditions_by_op(packets)
+        self._rules = Dependences(machine, packets, self.ops, repeats=True)
 
     def restyled(self, style: Style) -> "LoopGraph":
         return LoopGraph(self.context, self.values.packets, self._live_out, style, self._locked)
 
     def issued_with(self, node: int) -> Sequence[int]:
-        """What takes room in a row because of `node`. The first of a bond stands for all of it."""
-        bond = self.bonds.get(node, (node,))
-        return bond if bond[0] == node else ()
+        """The operations that `node` reserves slots for. Those that must share a packet are reserved by the first."""
+        group = self.groups.get(node, (node,))
+        return group if group[0] == node else ()
 
     def forms_of(self, op: Op, new: Units) -> list[Op]:
         """Those with the timing of the first that reads just `new` from its packet. They differ in what they occupy."""
@@ -106,13 +91,15 @@ class LoopGraph:
     def lasting_edges(self) -> list[Edge]:
         """Those that hold however many registers there are."""
         found = [edge for family in self.values.families for edge in self._within(family)]
-        return [*found, *self._memory_edges(), *self._order_edges(), *self._disturbances(), *self._bond_edges()]
+        found += (*self._rules.memory(), *self._rules.observed(self.context.serial), *self._disturbances())
+        return found + [edge for group in dict.fromkeys(self.groups.values()) for edge in together(group)]
 
     def edges(self, unrolling: int) -> list[Edge]:
         found = list(self.lasting_edges)
         for family in self.values.families:
             first = family.writes[0]
-            found += self._overwriting(family, -1, Use(first.node, first.lag + (1 if family.fixed else unrolling)))
+            again = Use(first.node, first.lag + (1 if family.fixed else unrolling))
+            found += self._rules.reuse(again, family.unit, family.writes[-1:], self._reads(family, -1))
         return found
 
     def _reads(self, family: Family, version: int) -> Iterator[Use]:
@@ -121,46 +108,20 @@ class LoopGraph:
     def _within(self, family: Family) -> Iterator[Edge]:
         for version, write in enumerate(family.writes):
             for use in self._reads(family, version):
-                yield Edge(
-                    write.node,
-                    use.node,
-                    self._latency(family, write, use),
-                    use.lag - write.lag,
-                    "value",
-                    family.unit,
-                )
-        for version, (_, following) in enumerate(pairwise(family.writes)):
-            yield from self._overwriting(family, version, following)
+                edge = self._rules.flow(write, use, family.unit, self._may_share)
+                yield self._timed(edge, family) if edge.unit else edge
+        for version, (write, following) in enumerate(pairwise(family.writes)):
+            yield from self._rules.reuse(following, family.unit, [write], self._reads(family, version))
 
-    def _latency(self, family: Family, write: Use, use: Use) -> int:
-        producer, consumer = self.choices[write.node], self.choices[use.node]
-        link = write.node, use.node, use.lag - write.lag, family.unit
-        forwarded = any((e.source, e.target, e.distance, e.unit) == link for e in self.style.forwarded)
-        if forwarded or self._are_alternatives(family, write, use):
-            return 0
-        stage = producer.write_stage[family.unit]
-        names = (u for u, value in self.values.read[use.node].items() if value.family is family)
-        return self.machine.timing.distance(stage, min(consumer.read_stage.get(name, stage) for name in names))
+    def _timed(self, edge: Edge, family: Family) -> Edge:
+        if any(edge == each._replace(latency=0) for each in self.style.forwarded):
+            return edge
+        stage, read_stage = self.choices[edge.source].write_stage[family.unit], self.choices[edge.target].read_stage
+        names = (unit for unit, value in self.values.read[edge.target].items() if value.family is family)
+        return edge._replace(latency=self.machine.timing.distance(stage, min(read_stage.get(n, stage) for n in names)))
 
-    def _are_alternatives(self, family: Family, write: Use, later: Use) -> bool:
-        """Are they from the two arms of an `if`, and can they share a packet?"""
-        first, second = self.ops[write.node], self.ops[later.node]
-        if write.node >= later.node or write.lag != later.lag:
-            return False
-        if not never_sees(second, first, family.unit, self._conditions, self.machine):
-            return False
+    def _may_share(self, first: Op, second: Op) -> bool:
         return not self.machine.packing.fault([(self.forms_of(op, NOTHING) or [op])[0] for op in (first, second)])
-
-    def _overwriting(self, family: Family, version: int, writer: Use) -> Iterator[Edge]:
-        """`writer` follows one of a family's writes, and every read of that."""
-        earlier, overwriter = family.writes[version], self.choices[writer.node]
-        gap = int(not self._are_alternatives(family, earlier, writer))
-        yield Edge(earlier.node, writer.node, gap, writer.lag - earlier.lag, "reuse", family.unit)
-        for use in self._reads(family, version):
-            reader = self.choices[use.node]
-            lands_early = overwriter.write_stage[family.unit] <= reader.read_stage.get(family.unit, 0)
-            wait = self.machine.timing.exposed and lands_early and use.node != writer.node
-            yield Edge(use.node, writer.node, int(wait), writer.lag - use.lag, "reuse", family.unit)
 
     def _disturbances(self) -> Iterator[Edge]:
         """What may disturb flags that are in use keeps its place among the operations that touch them."""
@@ -172,70 +133,14 @@ class LoopGraph:
                 yield Edge(first, second, 0, 0, "reuse")
                 yield Edge(second, first, 0, 1, "reuse")
 
-    def _bond_edges(self) -> Iterator[Edge]:
-        for node, (first, *_) in self.bonds.items():
-            if node != first:
-                yield from (Edge(first, node, 0, 0, "bond"), Edge(node, first, 0, 0, "bond"))
 
-    def _memory_edges(self) -> Iterator[Edge]:
-        reaches = self._addresses.reaches
-        accesses = [node for node, op in enumerate(self.ops) if op.memory]
-        for first, second in combinations_with_replacement(accesses, 2):
-            pairs = [
-                (a, b) for a in reaches[self.ops[first]] for b in reaches[self.ops[second]] if a.stores or b.stores
-            ]
-            onward = [self._first_meeting(a, b, int(first == second)) for a, b in pairs]
-            back = [self._first_meeting(b, a, 1) for a, b in pairs if first != second]
-            for source, target, distances in ((first, second, onward), (second, first, back)):
-                if known := [distance for distance in distances if distance is not None]:
-                    yield Edge(source, target, 1, min(known), "memory")
-
-    def _order_edges(self) -> Iterator[Edge]:
-        """Observed accesses keep their order within an iteration, and into the next."""
-        packets = [[op for op in packet if op.observed] for packet in self.values.packets]
-        nodes = {op: (node, 0) for node, op in enumerate(self.ops)}
-        later = {op: replace(op) for packet in packets for op in packet}
-        nodes |= {twin: (nodes[op][0], 1) for op, twin in later.items()}
-        twice = [*packets, *([later[op] for op in packet] for packet in packets)]
-        for first, second, latency in orderings(twice, self.machine, self.context.serial):
-            (source, iteration), (target, distance) = nodes[first], nodes[second]
-            if not iteration and source != target:
-                yield Edge(source, target, latency, distance, "order")
-
-    def _first_meeting(self, a: Reach, b: Reach, soonest: int) -> int | None:
-        """The fewest iterations after which `b` may touch what `a` did; None if it never does."""
-        if a.region and b.region and a.region != b.region:
-            return None
-        stride = self._stride(a.address) if a.address.terms == b.address.terms else None
-        if stride is None:
-            return 1 if soonest == 0 and not a.may_overlap(b) else soonest
-        lead, span = b.address.constant - a.address.constant + b.size - 1, a.size + b.size - 1
-        for distance in range(soonest, FURTHEST_DISTANCE if stride else soonest + 1):
-            if (lead + distance * stride) % (1 << a.width) < span:
-                return distance
-        return FURTHEST_DISTANCE if stride else None
-
-    def _stride(self, address: Sum) -> int | None:
-        """By how much an address moves in each iteration, if that is always the same."""
-        stride = 0
-        for name, times in address.terms:
-            if isinstance(name, str) and name in self.values.final:
-                after = self._addresses.values.get(name)
-                if after is None or after.terms != Sum.unknown(name).terms:
-                    return None
-                stride += times * after.constant
-            elif not (isinstance(name, str) or (isinstance(name, tuple) and name[0] == "symbol")):
-                return None
-        return stride
-
-
-def _bonds(packets: Sequence[Bundle], ops: Sequence[Op], forwarded: Sequence[Edge]) -> dict[int, tuple[int, ...]]:
+def _groups(packets: Sequence[Bundle], ops: Sequence[Op], forwarded: Sequence[Edge]) -> dict[int, tuple[int, ...]]:
     """What each operation must issue with: all of an inseparable packet, and both ends of a forwarded value."""
     nodes = {op: node for node, op in enumerate(ops)}
     whole = (packet for packet in packets if any(op.form.settings.inseparable for op in packet))
-    groups = [tuple(nodes[op] for op in packet if op in nodes) for packet in whole]
-    bonds: dict[int, tuple[int, ...]] = {}
-    for group in (*groups, *((edge.source, edge.target) for edge in forwarded)):
-        joined = tuple(sorted({member for node in group for member in bonds.get(node, (node,))}))
-        bonds |= dict.fromkeys(joined, joined)
-    return bonds
+    inseparable = [tuple(nodes[op] for op in packet if op in nodes) for packet in whole]
+    groups: dict[int, tuple[int, ...]] = {}
+    for group in (*inseparable, *((edge.source, edge.target) for edge in forwarded)):
+        joined = tuple(sorted({member for node in group for member in groups.get(node, (node,))}))
+        groups |= dict.fromkeys(joined, joined)
+    return groups

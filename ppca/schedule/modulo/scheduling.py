@@ -12,7 +12,8 @@ from random import Random
 from typing import NamedTuple
 
 from isa.forms import Op
-from ppca.schedule.modulo.graph import Edge, LoopGraph
+from ppca.analysis.dependences import Edge
+from ppca.schedule.modulo.graph import LoopGraph
 
 PLACEMENTS_PER_OPERATION = 6
 MOST_RECHOICES = 32

@@ -15,16 +15,10 @@ from typing import NamedTuple
 from isa.forms import Op
 from isa.semantics import TRUE
 from isa.values import Unit, Units
+from ppca.analysis.dependences import Use
 from ppca.analysis.liveness import packet_step
 from ppca.ir.routine import Bundle
 from ppca.regalloc.interference import moves
-
-
-class Use(NamedTuple):
-    """An access by an operation, to the family's instance of `lag` iterations ago."""
-
-    node: int
-    lag: int
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ from isa.forms import Op
 from isa.machine import Machine
 from isa.packets import Groups, Matrix
 from isa.values import NOTHING
-from ppca.analysis.dependences import Dependences
+from ppca.analysis.dependences import together
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import weights
 from ppca.frontend.assembly import lift
@@ -24,6 +24,7 @@ from ppca.ir.module import Module
 from ppca.ir.routine import Block, Bundle, Routine
 from ppca.regalloc.coalescing import coalesce_copies
 from ppca.regalloc.webs import split_live_ranges
+from ppca.schedule.blocks import BlockDependences
 from ppca.tools.suggest.candidates import Candidate, DataFlow
 from ppca.tools.suggest.cuts import Limits
 from ppca.tools.suggest.enumeration import list_cuts
@@ -141,12 +142,12 @@ def _fusible(machine: Machine, sites: Iterable[Site], taken: Sequence[Site]) -> 
 def serialise(machine: Machine, block: Block, cuts: Sequence[Candidate]) -> list[Bundle] | None:
     """The block in an order in which each cut is one packet; None if reused registers or memory forbid it."""
     # With no flags declared, each write of one keeps its order like any other register's.
-    graph = Dependences(replace(machine, flags=NOTHING), block.packets, NOTHING)
+    graph = BlockDependences(replace(machine, flags=NOTHING), block.packets, NOTHING)
     position = {node.op: index for index, node in enumerate(graph.nodes)}
     for packet in (packet for packet in block.packets if any(op.form.settings.new for op in packet)):
-        graph.together([position[op] for op in packet])
+        graph.add(together([position[op] for op in packet]))
     for cut in cuts:
-        graph.together([position[op] for op in cut.ops])
+        graph.add(together([position[op] for op in cut.ops]))
     packets = [tuple(graph.nodes[index].op for index in group) for group in graph.groups()]
     return packets if all(cut.ops in packets for cut in cuts) else None
 

@@ -56,7 +56,7 @@ def test_a_branch_that_issues_alone_is_optimal_only_at_its_unrolling(links):
     assert "optimal under the model at this unrolling" in result.text
 
 
-def test_a_multiply_is_pipelined_with_the_operation_that_it_is_bonded_to():
+def test_a_multiply_is_pipelined_with_the_operation_that_shares_its_packet():
     def scaling(program, n):
         return program.call("contrast", np.ones(n, np.int16), np.ones(n, np.int16), n, 3)
 
