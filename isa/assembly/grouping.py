@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from isa.assembly import limits
 from isa.assembly.clauses import Clause, Field, Kind
 from isa.assembly.faults import Faults
+from isa.assembly.printer import BLOCK_MARK
 from isa.assembly.program import Comment
 from isa.diagnostics import Diagnostic, Span
 
@@ -93,7 +94,7 @@ class _Grouper:
     def _start(self, at: Span) -> Group:
         """Only the comments directly above a packet are its own, and not those that head the file."""
         above = len(self.waiting)
-        while self.in_code and above and self.waiting[above - 1] is not None:
+        while self.in_code and above and _may_be_a_remark(self.waiting[above - 1]):
             above -= 1
         self._release(above)
         self.in_code = True
@@ -156,6 +157,10 @@ class _Grouper:
             self.faults.add(Field("{", self.open.at).error("this packet is never closed"))
             self.units.append(self.open)
         self.open = None
+
+
+def _may_be_a_remark(comment: str | None) -> bool:
+    return comment is not None and not comment.startswith(BLOCK_MARK)
 
 
 def _suffixes(clause: Clause) -> Iterable[Clause]:

@@ -11,6 +11,7 @@ from isa.assembly.program import Comment, Hint, Item, Label, Packet, Program, St
 from isa.forms import Op
 
 HINT_MARK = "ppca:"
+BLOCK_MARK = f"{HINT_MARK} block"  # starts a comment that is about the packets below it, and no one operation
 INDENT = " " * 8
 COMMENT_COLUMN = 48
 RULE_CHARACTERS = " \t;*/#!-=+~"  # a comment that starts with one touches its sign, as banners do

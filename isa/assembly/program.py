@@ -162,3 +162,4 @@ class Program:
     warnings: tuple[Diagnostic, ...] = ()
     includes: tuple[str, ...] = ()
     ordinary: bool = False  # promised: no device or atomic access, and callers rely only on the calling convention
+    plain: frozenset[Op] = frozenset()  # promised by the build that printed it: no device observes their accesses

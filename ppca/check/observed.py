@@ -22,12 +22,12 @@ def plain_accesses(listing: Listing) -> frozenset[Op]:
     program = listing.program
     hinted = any(isinstance(s, Hint) and s.kind == "restrict" for s in program.statements)
     if not (program.ordinary or program.serial or hinted):
-        return frozenset()
+        return program.plain
     flow = Flow(listing)
     if program.ordinary:
         plain = {op for position in listing.packets for op in listing.ops(position) if op.memory}
     else:
-        plain = {*_through(flow, "restrict", or_), *(_stepping(flow) if program.serial else ())}
+        plain = {*program.plain, *_through(flow, "restrict", or_), *(_stepping(flow) if program.serial else ())}
     return frozenset(plain.difference(_through(flow, "volatile", and_)))
 
 

@@ -29,6 +29,7 @@ from ppca.driver.options import LEVELS, Options
 from ppca.driver.tables import PASSES, SHORTHANDS, expand, level_passes, plan
 from ppca.driver.unchecked import check_warnings
 from ppca.frontend.assembly import lift
+from ppca.frontend.stages import stage_of
 from ppca.ir.context import DEFAULT_EFFORT, Context
 
 REJECTED = 3
@@ -149,7 +150,7 @@ def run(args: argparse.Namespace) -> int:
 def _watched_passes(args: argparse.Namespace, source: Program) -> tuple[str, ...]:
     """Which passes may run, and in what order, depends on those that the source has been through."""
     try:
-        names = plan(args.level, args.passes, ())
+        names = plan(args.level, args.passes, (stage_of(source) or {}).get("after", ()))
     except Error as error:
         args.refuse(error.diagnostics[0].message)
     baselines = (level_passes(PASSES[name].baseline) for name in names if PASSES[name].baseline)

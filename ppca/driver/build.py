@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
+from time import perf_counter
 
 from isa.assembly.program import Packet, Program
-from isa.assembly.reader import read_text
 from isa.diagnostics import Diagnostic, Error, raise_errors
 from ppca.check.contract import Contract
 from ppca.check.obligations import unmet_obligations
@@ -19,9 +18,9 @@ from ppca.driver.collector import rare_collections
 from ppca.driver.listing.comments import verdict_lines, without_verdicts
 from ppca.driver.manager import PassManager, Rejected
 from ppca.driver.options import Options
-from ppca.driver.output import output_text
+from ppca.driver.output import output_text, read_back, stage_text
 from ppca.driver.summary import Json, summarise
-from ppca.driver.tables import closed, plan
+from ppca.driver.tables import closing, opened, plan, stops_short
 from ppca.frontend.assembly import lift
 from ppca.ir.context import Context, Progress, no_progress
 from ppca.ir.module import Module
@@ -60,19 +59,21 @@ class Result:
 
 @rare_collections()
 def build(source: Program, options: Options, progress: Progress = no_progress, show: Printer | None = None) -> Result:
-    context = Context(source.machine, options.for_passes, progress, source.serial)
+    began = perf_counter()
+    module = _lifted(source)
+    context = Context(source.machine, options.for_passes, progress, module.source.serial)
 
-    def print_snapshot(module: Module) -> None:
+    def print_stage(stopped: Module) -> None:
         if show:
-            printable = PassManager(context).run(module, closed(()))
-            show(module.passes[-1], output_text(printable, context, options))
+            padded = PassManager(context).run(stopped, closing(stopped.passes))
+            show(stopped.passes[-1], stage_text(padded, stopped, context, options))
 
-    manager = PassManager(context, options.print_after, print_snapshot)
-    with manager.timing("(lift)"):
-        module = _lifted(source)
-    module = manager.run(module, plan(options.level, options.passes, module.passes))
+    manager = PassManager(context, options.print_after, print_stage, {"(lift)": perf_counter() - began})
+    stopped = manager.run(module, opened(plan(options.level, options.passes, module.passes)))
+    module = manager.run(stopped, closing(stopped.passes))
     with manager.timing("(print)"):
-        text = output_text(module, context, options)
+        staged = module.symbolic or stops_short(stopped.passes)
+        text = stage_text(module, stopped, context, options) if staged else output_text(module, context, options)
         program = _read_back(text, module)
     tolerance = Tolerance(options.tolerance or 0)
     with manager.timing("(check)"):
@@ -102,9 +103,8 @@ def _lifted(source: Program) -> Module:
 
 
 def _read_back(text: str, module: Module) -> Program:
-    name = f"<output of {Path(module.source.file).name}>.{'p' if module.symbolic else 's'}"
     try:
-        return read_text(text, name, module.source.machine)
+        return read_back(text, module)
     except Error as error:
         raise Rejected(*error.diagnostics) from None
 

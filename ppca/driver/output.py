@@ -1,14 +1,20 @@
 """The text of an output: the module, with the listing that explains it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from isa.assembly.printer import print_program
-from isa.assembly.program import Comment, Statement
+from isa.assembly.program import Comment, Program
+from isa.assembly.reader import read_text
+from isa.diagnostics import Error
 from ppca.driver.listing.blocks import measure_blocks
 from ppca.driver.listing.comments import allocation_lines, block_remark, variable_table
 from ppca.driver.listing.loops import inner_loops, loop_lines
 from ppca.driver.listing.opcodes import opcode_table
 from ppca.driver.options import Options
+from ppca.driver.tables import opened
+from ppca.frontend.stages import OURS, stage_line, with_records
 from ppca.ir.context import Context
 from ppca.ir.emission import Annotation, emit_module
 from ppca.ir.module import Module
@@ -23,11 +29,39 @@ def output_text(module: Module, context: Context, options: Options) -> str:
         preamble += (*variable_table(routine), *opcode_table(routine, context.machine))
         return Annotation(preamble, _remarks(routine, context, module.passes))
 
-    program = emit_module(module, annotate)
+    return _printed(emit_module(module, annotate), options)
+
+
+def stage_text(module: Module, unpadded: Module, context: Context, options: Options) -> str:
+    """For a later build to go on from. A routine that is left as it is has no blocks to record."""
+    if module.untouched:
+        return output_text(module, context, options)
+    built = {op for routine in unpadded.routines for op in routine.ops}
+    recorded = [with_records(routine, context.machine, built) for routine in module.routines]
+    pending = iter(recorded)
+
+    def annotate(routine: Routine, _: set[str]) -> Annotation:
+        own, *marks = next(pending)[1]
+        remarks = _remarks(routine, context, module.passes) if options.annotate else [[] for _ in marks]
+        ours = [[Comment(f"{OURS}{each.text}") for each in block] for block in remarks]
+        return Annotation([own], [[*listing, mark] for listing, mark in zip(ours, marks, strict=True)])
+
+    text = _printed(emit_module(module.with_routines(routine for routine, _ in recorded), annotate), options)
+    with suppress(Error):  # a faulty stage is still worth seeing
+        text += stage_line(read_back(text, module), module, opened(module.passes))
+    return text
+
+
+def read_back(text: str, module: Module) -> Program:
+    name = f"<output of {Path(module.source.file).name}>.{'p' if module.symbolic else 's'}"
+    return read_text(text, name, module.source.machine)
+
+
+def _printed(program: Program, options: Options) -> str:
     return print_program(program, active_hints=program.serial or options.active_directives)
 
 
-def _remarks(routine: Routine, context: Context, passes: Sequence[str]) -> list[list[Statement]]:
+def _remarks(routine: Routine, context: Context, passes: Sequence[str]) -> list[list[Comment]]:
     remarks = list(map(block_remark, measure_blocks(routine, context)))
     for loop, description in inner_loops(routine, context, passes):
         remarks[loop.header][:0] = map(Comment, loop_lines(description))

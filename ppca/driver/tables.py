@@ -77,14 +77,19 @@ def expand(given: Sequence[str]) -> tuple[str, ...]:
 
 def plan(level: str, given: Sequence[str] | None, done: tuple[str, ...] = ()) -> tuple[str, ...]:
     """The passes to run on a file that has been through `done`. A level goes on from where its own were stopped."""
-    if given is None:
-        names = level_passes(level)
-        return closed(names[len(done) :] if names[: len(done)] == done else names)
-    names = expand(given)
+    names = level_passes(level) if given is None else expand(given)
+    if given is None and names[: len(done)] == done:
+        names = names[len(done) :]
     for index, name in enumerate(names):
         if (needed := PASSES[name].needs) and needed not in (*done, *names[:index]):
             raise Error(Diagnostic(f"the pass `{name}` must come after `{needed}`"))
-    return closed(names)
+    return (*opened(names), *closing((*done, *names)))
+
+
+def stops_short(names: tuple[str, ...]) -> bool:
+    """Do these passes begin a level, and complete none?"""
+    levels = {opened(level_passes(level)) for row in TABLE for level in row.levels.strip()}
+    return bool(names) and names not in levels and any(each[: len(names)] == names for each in levels)
 
 
 def opened(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -92,7 +97,6 @@ def opened(names: tuple[str, ...]) -> tuple[str, ...]:
     return opened(names[:-1]) if names[-1:] in (("pad",), ("relax",)) else names
 
 
-def closed(names: tuple[str, ...]) -> tuple[str, ...]:
-    """With them: code that lacks its nops, or whose jumps fall short, is wrong. `shrink` counts and writes its nops."""
-    names = opened(names)
-    return (*names, "relax") if names[-1:] == ("shrink",) else (*names, "pad", "relax")
+def closing(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Those passes: code that lacks its nops, or whose jumps fall short, is wrong. `shrink` writes its own nops."""
+    return ("relax",) if opened(names)[-1:] == ("shrink",) else ("pad", "relax")

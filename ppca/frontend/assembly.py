@@ -13,6 +13,7 @@ from ppca.analysis.calls import summarise_callees, with_handlers
 from ppca.analysis.definitions import drop_undefined, mark_fresh_writes, unwritten_reads
 from ppca.analysis.observed import volatile_units
 from ppca.analysis.unchanged import keep_unchanged
+from ppca.frontend.stages import restore, stage_of, without_records
 from ppca.ir.graphs import reachable
 from ppca.ir.lifting.controllers import LoopMarks
 from ppca.ir.lifting.edges import Edges
@@ -28,6 +29,12 @@ from ppca.ir.symbols import Symbols
 
 def lift(program: Program) -> Module:
     """Faults in the flow are raised; those in the use of variables are returned, to join the allocator's."""
+    if stage := stage_of(program):
+        return restore(program, stage)
+    if stage is not None:
+        message = "this stage has been edited, or is from another version of ppca, so its records are not used"
+        module = lift(without_records(program))
+        return replace(module, diagnostics=(*module.diagnostics, Diagnostic(message, severity="warning")))
     original, program = program, with_lines(program)
     edges, trailer = _find_edges(program)
     machine, drafts, symbols = program.machine, edges.drafts, edges.symbols

@@ -143,20 +143,27 @@ def _footer(block: Block) -> Iterator[Statement]:
     yield from (statement for statement in block.footer if not isinstance(statement, Hint))
 
 
+def variables_of(routine: Routine) -> tuple[Register, ...]:
+    """Those that need a declaration: one for each set of units, and none for the half of a pair."""
+    found: dict[tuple[Unit, ...], Register] = {}
+    for register in sorted((r for r in routine.registers if r.virtual), key=lambda r: -len(r.units)):
+        found.setdefault(register.units, register)
+    halves = {(unit,) for units in found if len(units) > 1 for unit in units}
+    return tuple(register for units, register in found.items() if units not in halves)
+
+
 def declare_variables(routine: Routine, machine: Machine, taken: set[str]) -> tuple[Routine, list[Hint]]:
     """Name each variable that is left apart from all in `taken`, so that the routine can be read again."""
     if not routine.symbolic:
         return routine, []
     spelled: dict[tuple[Unit, ...], Register] = {}
     declarations = []
-    for register in sorted((r for r in routine.registers if r.virtual), key=lambda r: -len(r.units)):
-        if register.units not in spelled:
-            stem = register.name.replace(".", "_").replace(":", "_")
-            variable = register._replace(name=unused_name(stem, taken))
-            spelled[register.units] = variable
-            if len(register.units) == 2:
-                spelled |= {half.units: half for half in machine.halves(variable)}
-            declarations.append(Hint("reg", (Item(variable.name, variable),), (variable.kind,)))
+    for register in variables_of(routine):
+        stem = register.name.replace(".", "_").replace(":", "_")
+        variable = spelled[register.units] = register._replace(name=unused_name(stem, taken))
+        if len(register.units) == 2:
+            spelled |= {half.units: half for half in machine.halves(variable)}
+        declarations.append(Hint("reg", (Item(variable.name, variable),), (variable.kind,)))
 
     def respelled(op: Op) -> Op:
         return op.with_args(spelled.get(a.units, a) if isinstance(a, Register) else a for a in op.args)

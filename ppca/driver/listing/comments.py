@@ -25,7 +25,8 @@ def verdict_lines(checks: Checks, machine: Machine) -> str:
 
 def without_verdicts(statements: Sequence[Statement]) -> tuple[Statement, ...]:
     """Those of an earlier build say nothing of this one."""
-    return tuple(s for s in statements if not (isinstance(s, Comment) and _VERDICT.match(s.text or "")))
+    kept = [s for s in statements if not (isinstance(s, Comment) and _VERDICT.match(s.text or ""))]
+    return tuple(kept[:-1] if len(kept) < len(statements) and kept[-1:] == [Comment(None)] else kept)
 
 
 def allocation_lines(routine: Routine, machine: Machine, taken: set[str]) -> Iterator[Statement]:
@@ -46,7 +47,7 @@ def variable_table(routine: Routine) -> Iterator[Statement]:
         yield from (Comment(f"{name:<{width}}  {kind:<5}  {listed}") for name, kind, listed in rows)
 
 
-def block_remark(figures: BlockFigures) -> list[Statement]:
+def block_remark(figures: BlockFigures) -> list[Comment]:
     if not figures.packets:
         return []
     stalls = f" and {counted(figures.stalls, 'stall')}" if figures.stalls else ""
