@@ -5,12 +5,14 @@ jumps, and the closers of the loops that may end on it. Whatever cannot run beco
 reported only by a run that reaches it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from isa.assembly.layout import Image, resolve
 from isa.assembly.program import Hint
@@ -23,7 +25,7 @@ from sim.interlocks import Interlocks, Stages, is_timed, read_stages
 from sim.linked import Barrier, LinkedPacket, stretches
 from sim.microcode import FIELDS, MAX_DELAY, MICRO_OP, NOWHERE, Code, Indices, Records, Stop
 from sim.parallel import Action, ParallelStep, Transfer, in_turn, written
-from sim.slots import ONE, Slots
+from sim.slots import ONE, ZERO, Slots
 
 INTERCEPTED = 1 << 62  # added to the target of an intercepted jump, so that it lands nowhere
 STAGE_BIAS = 1 << 16  # a stage may be negative, and a micro-operation's field may not
@@ -46,8 +48,32 @@ class Executable:
         found = int(self.landings[offset]) if 0 <= offset < len(self.landings) else NOWHERE
         return None if found == NOWHERE else found
 
-    def operation(self, micro_op: int) -> Op:
-        return self.sites[int(self.program[micro_op]["site"])]
+    # A logged access names its instance: one load or store of one operation. These tell the rest.
+
+    def operation(self, instance: int) -> Op:
+        return self.sites[int(self.program[instance]["site"])]
+
+    @cached_property
+    def sizes(self) -> Indices:
+        return np.array(self.program["c"], np.uint32)
+
+    @cached_property
+    def stores(self) -> NDArray[np.bool_]:
+        return np.array(self.program["code"] == Code.STORE)
+
+    def instances_of(self, ops: Container[Op]) -> NDArray[np.bool_]:
+        return np.take([op in ops for op in self.sites], self.program["site"])
+
+    @contextmanager
+    def redirecting(self, address: int, target: int) -> Iterator[None]:
+        """For a while, go to `target` in place of the packet at `address`."""
+        place = self.landing(address)
+        issue = self.program[place].copy()
+        self.program[place] = Code.BRANCH, self.landing(target), ZERO, ZERO, ZERO, 0, 0, 0
+        try:
+            yield
+        finally:
+            self.program[place] = issue
 
 
 def lower(image: Image, scramble_opaque: bool = False, intercept: Callable[[Op], bool] = lambda _: False) -> Executable:

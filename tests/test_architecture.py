@@ -62,6 +62,11 @@ def test_only_the_driver_and_above_use_the_checker():
     assert min(users - {"ppca.check"}, key=LAYERS.index) == "ppca.driver"
 
 
+def test_only_the_simulator_knows_its_micro_operations():
+    inner = re.compile(r"sim\.microcode import .*\b(Code|MICRO_OP)\b|executable\.program\b|sim\.engine")
+    assert not [path for path in (ROOT / "ppca").rglob("*.py") if inner.search(path.read_text())]
+
+
 def test_the_core_names_no_target():
     names = re.compile("|".join(builtin_names()), re.IGNORECASE)
     sources = [*(ROOT / "ppca").rglob("*.py"), *(ROOT / "sim").rglob("*.py"), *(ROOT / "isa/select").rglob("*.py")]

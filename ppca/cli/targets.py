@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from isa.description.checks import check_machine
+from isa.forms import SETTING_TYPES
 from isa.machine import Machine
 from isa.packets import Groups, Matrix
 from isa.select.basics import lacking_basics
@@ -36,6 +37,8 @@ def run(args: argparse.Namespace) -> int:
             print("groups: " + ", ".join(map(" + ".join, groups)))
     for rule in machine.packing.rules:
         print(f"rule: {rule.message}")
+    if own := sorted(machine.packing.nop.form.settings.declared - SETTING_TYPES.keys()):
+        print(f"settings that only its own rules and modes read: {' '.join(own)}")
     print(f"basics that it lacks: {', '.join(lacking_basics(machine)) or 'none'}")
     print("parallelism matrix (may two classes share a packet?)")
     Console(markup=False, highlight=False, width=400).print(_matrix(machine))

@@ -12,7 +12,8 @@ A case is a file `tests/passes/PASS/NAME.txt`:
 
 `--- output` says that the pass changes the program, and holds the result. `--- unchanged` says that the result is the
 same as without the pass, and `--- refused` that the build fails. A refresh never turns one of the three into another.
-Whatever goes to standard error follows, under `--- messages`. ppca's own check runs on every output.
+Whatever goes to standard error follows, under `--- messages`. ppca's own check runs on every output. A stage's
+records are left out.
 """
 
 import io
@@ -33,6 +34,8 @@ _FORMAT = re.compile(
     r"^--- (?P<outcome>output|unchanged|refused)\n.*",
     re.DOTALL | re.MULTILINE,
 )
+
+_RECORD = re.compile(r"^ *(//|;) ppca: (stage|routine|block|op)\b.*\n| +(//|;) ppca: op\b.*", re.MULTILINE)
 
 
 class Run(NamedTuple):
@@ -62,7 +65,7 @@ class Case:
         messages = io.StringIO()
         with patch("sys.stdin", source), redirect_stdout(output), redirect_stderr(messages):
             status = main(["-", "-n2", *shlex.split(self.command), *flags])
-        return Run(status, output.buffer.getvalue().decode(), messages.getvalue())
+        return Run(status, _RECORD.sub("", output.buffer.getvalue().decode()), messages.getvalue())
 
     def run_without_subject(self):
         called = []

@@ -135,12 +135,12 @@ class _Run:
     def accesses(self) -> list[tuple[int, ...]]:
         """Of memory that others may see, since the last call: each address, size and kind, and what is stored."""
         found: list[tuple[int, ...]] = []
-        for _, micro_op, address, value in self.memory.accesses[
+        for _, instance, address, value in self.memory.accesses[
             self.first : self.processor.status["accesses"]
         ].tolist():
             if address not in self.stack and not self._is_constant(address):
-                fields = self.executable.program[micro_op]
-                found.append((address, fields["c"], fields["code"], value % (1 << 8 * int(fields["c"]))))
+                size = int(self.executable.sizes[instance])
+                found.append((address, size, int(self.executable.stores[instance]), value % (1 << 8 * size)))
         return found
 
     def _is_constant(self, address: int) -> bool:

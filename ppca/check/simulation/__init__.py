@@ -13,10 +13,10 @@ from isa.diagnostics import Diagnostic
 from ppca.check.contract import Contract
 from ppca.check.flow import flow_of
 from ppca.check.simulation.addresses import link_alike, moved_sections
+from ppca.check.simulation.benign import BenignDifferences
 from ppca.check.simulation.coverage import Coverage
 from ppca.check.simulation.detours import detours
 from ppca.check.simulation.differences import Tolerance
-from ppca.check.simulation.excuses import Excuses
 from ppca.check.simulation.promises import Promises
 from ppca.check.simulation.routines import Routine, routines
 from ppca.check.simulation.search import Search, Twins
@@ -51,7 +51,9 @@ def simulate_both(
     subjects = Subject(images[0], ours, follow_local_calls), Subject(images[1], theirs, follow_local_calls, room=2)
     sequences = Sequences(flow_of(source), *subjects)
     coverage = Coverage(subjects[0].executable.packets), Coverage(subjects[1].executable.packets)
-    twins = Twins(subjects, coverage, Promises(subjects[0]), sequences, Excuses(*subjects), tolerance or Tolerance())
+    twins = Twins(
+        subjects, coverage, Promises(subjects[0]), sequences, BenignDifferences(*subjects), tolerance or Tolerance()
+    )
     searches = []
     for routine in routines(*subjects, contracts):
         if not isinstance(routine, Routine):

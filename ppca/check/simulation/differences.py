@@ -11,7 +11,7 @@ from ppca.check.interface import Pair
 from ppca.check.simulation.observing import THROW, TRAP, Event, Observation
 from ppca.check.simulation.subject import Subject
 from sim.memory import Line
-from sim.microcode import LINE_BYTES, Code
+from sim.microcode import LINE_BYTES
 
 
 class Difference(NamedTuple):
@@ -157,8 +157,8 @@ class Comparison(NamedTuple):
         def deviation() -> int:
             """In elements of the size that was stored there."""
             first = next(n for n in range(word.start, word.stop) if ours.contents[n] != theirs.contents[n])
-            store = _last_micro_op(self.source, self.ours, address + first, True)
-            stored = size if store is None else int(self.source.executable.program[store]["c"])
+            store = _last_instance(self.source, self.ours, address + first, True)
+            stored = size if store is None else int(self.source.executable.sizes[store])
             width = 8 * min(size, stored)
             return max(distance(values[0] >> low, values[1] >> low, width) for low in range(0, 8 * size, width))
 
@@ -183,13 +183,13 @@ def unequal(what: str, values: tuple[int, int], at: Span | None) -> Diagnostic:
 
 
 def _last_access(subject: Subject, run: Observation, byte: int, store: bool) -> Span | None:
-    micro_op = _last_micro_op(subject, run, byte, store)
-    return None if micro_op is None else subject.executable.operation(micro_op).at
+    instance = _last_instance(subject, run, byte, store)
+    return None if instance is None else subject.executable.operation(instance).at
 
 
-def _last_micro_op(subject: Subject, run: Observation, byte: int, store: bool) -> int | None:
-    for _, micro_op, address in run.accesses[::-1].tolist():
-        fields = subject.executable.program[micro_op]
-        if address <= byte < address + int(fields["c"]) and (not store or fields["code"] == Code.STORE):
-            return int(micro_op)
+def _last_instance(subject: Subject, run: Observation, byte: int, store: bool) -> int | None:
+    for _, instance, address in run.accesses[::-1].tolist():
+        size, stores = int(subject.executable.sizes[instance]), subject.executable.stores[instance]
+        if address <= byte < address + size and (stores or not store):
+            return int(instance)
     return None

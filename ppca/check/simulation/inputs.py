@@ -16,7 +16,7 @@ import numpy as np
 from isa.machine import Machine
 from ppca.check.simulation.addresses import AddressMap
 from ppca.check.simulation.observing import Trial, World
-from ppca.check.simulation.palette import EDGES, Kind, Palette
+from ppca.check.simulation.sampling import EDGES, Kind, Sampler
 from sim.memory import NO_ROWS, patch
 from sim.microcode import Words
 from sim.slots import mask
@@ -77,7 +77,7 @@ class Generator:
         self._machine, self._map = machine, AddressMap(machine.word)
         self._random, self._chance = Random(seed), Random(seed + 1)
         self._arguments = [_Argument(role) for role in roles]
-        self.palette = Palette(machine.word, self._random)
+        self.sampler = Sampler(machine.word, self._random)
         self._kept: list[_Kept] = []
         self._planned: deque[tuple[Trial, int | None]] = deque()  # arguments for `_separate`
         self._probed_at = 0  # accesses of the run that was last searched for pointers
@@ -135,7 +135,7 @@ class Generator:
 
     def add_constants(self, constants: Iterable[int]) -> None:
         """Each is the next special value of every argument, and its relatives come last."""
-        for values in map(self.palette.add_constant, constants):
+        for values in map(self.sampler.add_constant, constants):
             for argument in self._arguments:
                 argument.specials.extendleft(values[:1])
                 argument.specials.extend(values[1:])
@@ -147,7 +147,7 @@ class Generator:
         for number in range(len(values)):
             values[number] = self._draw_argument(number, values[:number], opening)
         seed, keeps_data = self._random.getrandbits(30), self._random.random() < 0.6
-        return Trial(tuple(values), seed, self.palette.pool(), NO_ROWS, keeps_data)
+        return Trial(tuple(values), seed, self.sampler.pool(), NO_ROWS, keeps_data)
 
     def _separate(self, trial: Trial, guess: int | None) -> Trial:
         """Give each pointer, and one argument that may be one, its own buffer of random contents.
@@ -160,7 +160,7 @@ class Generator:
                 values[number] = self._map.buffer(number) & mask(argument.role.width)
         if guess is not None:
             return replace(trial, arguments=tuple(values))
-        seed, pool = self._random.getrandbits(30), self.palette.pool(varied=True)
+        seed, pool = self._random.getrandbits(30), self.sampler.pool(varied=True)
         return Trial(tuple(values), seed, pool, trial.patches, keeps_data=False)
 
     def _sweep(self, trial: Trial) -> Trial | None:
@@ -184,7 +184,7 @@ class Generator:
             return self._patch(trial, loads)
         choice = random.random()
         if choice < 0.35:
-            trial = replace(trial, seed=random.getrandbits(30), pool=self.palette.pool(), patches=NO_ROWS)
+            trial = replace(trial, seed=random.getrandbits(30), pool=self.sampler.pool(), patches=NO_ROWS)
         return trial if choice < 0.18 else self._redraw(trial)
 
     def _redraw(self, trial: Trial) -> Trial:
@@ -220,7 +220,7 @@ class Generator:
         values[number] += fixed.address + random.randrange(0, fixed.size, moved.size) - moved.address
         values[number] &= mask(self._arguments[number].role.width)
         self._drawn[number] = Kind.BESIDE
-        return replace(parent.trial, arguments=tuple(values), pool=self.palette.pool(varied=True))
+        return replace(parent.trial, arguments=tuple(values), pool=self.sampler.pool(varied=True))
 
     def _patch(self, trial: Trial, loads: Sequence[Access]) -> Trial:
         """Change one or two of the values that the run loaded. The last ones decided how it ended."""
@@ -228,7 +228,7 @@ class Generator:
         for _ in range(random.randint(1, 2)):
             address, size, _, constants = loads[-1 - int(random.random() ** 2 * len(loads))]
             kind = random.choice([Kind.TINY, Kind.SPECIAL, Kind.SPECIAL, Kind.BESIDE, Kind.POINTER])
-            value = self.palette.draw(kind, trial.arguments)
+            value = self.sampler.draw(kind, trial.arguments)
             if constants and random.random() < 0.5:
                 value = random.choice(constants) + random.choice((0, 0, 0, 1, -1))
             rows.append(patch(self._machine, address, size, value))
@@ -247,5 +247,5 @@ class Generator:
             argument.specials.rotate(-1)
         else:
             pointers = [other for other in others if argument.dereferenced and other >= self._map.buffer(0)]
-            value = self.palette.draw(kind, pointers or others)
+            value = self.sampler.draw(kind, pointers or others)
         return value & mask(argument.role.width)

@@ -17,7 +17,7 @@ from isa.semantics import TRUE, Expr, Load, Read, Store, Write, children
 from isa.values import Unit
 from ppca.check.simulation.observing import Observation
 from ppca.check.simulation.subject import Subject
-from sim.microcode import Code, Indices
+from sim.microcode import Indices
 from sim.parallel import written
 
 Origins = frozenset[Unit]  # the restricted pointers that a value was computed from
@@ -75,9 +75,9 @@ class Promises:
         """Each access, with the origins of its address."""
         executable = self._executable
         accesses = defaultdict(list)
-        for step, micro_op, address in run.accesses.tolist():
-            code, size = executable.program[micro_op]["code"], int(executable.program[micro_op]["c"])
-            accesses[step, executable.operation(micro_op)].append((address, size, code == Code.STORE))
+        for step, instance, address in run.accesses.tolist():
+            size, stores = int(executable.sizes[instance]), bool(executable.stores[instance])
+            accesses[step, executable.operation(instance)].append((address, size, stores))
         held: dict[Unit | int, Origins] = defaultdict(frozenset)  # in units, and at addresses
         flows = cache(_flows)
         for step, number in enumerate(run.path.tolist()):

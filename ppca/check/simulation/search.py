@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 from zlib import crc32
 
+from ppca.check.simulation.benign import USUAL_JUNK, BenignDifferences
 from ppca.check.simulation.coverage import Coverage
 from ppca.check.simulation.differences import Comparison, Difference, Tolerance, number
-from ppca.check.simulation.excuses import USUAL_JUNK, Excuses
 from ppca.check.simulation.inputs import Access, Generator, Role
 from ppca.check.simulation.observing import THROW, Junk, Observation, Trial, World, observe
 from ppca.check.simulation.promises import Promises
@@ -17,7 +17,7 @@ from ppca.check.simulation.sequences import Sequences
 from ppca.check.simulation.subject import LONGEST_RUN, Subject
 from ppca.check.verdict import PASSED, Verdict, failed, not_checked
 from sim.linked import LinkedPacket
-from sim.microcode import LINE_BYTES, Code, Indices
+from sim.microcode import LINE_BYTES, Indices
 
 SHORT_RUN = 1 << 12  # cycles that the source is given at first
 LONG_ATTEMPTS = 4  # how often a run that does not end by then is given longer
@@ -42,7 +42,7 @@ class Twins:
     coverage: tuple[Coverage, Coverage]
     promises: Promises
     sequences: Sequences
-    excuses: Excuses
+    benign: BenignDifferences
     tolerance: Tolerance
 
 
@@ -126,8 +126,8 @@ class Search:
             self.work += len(ours.path) / REPLAYED_PER_TRIAL
             return twins.promises.keeps_restrictions(ours)
 
-        remaining = twins.excuses.remaining(
-            differences, ours, theirs, rerun, self._generator.palette.specials, keeps_restrictions
+        remaining = twins.benign.remaining(
+            differences, ours, theirs, rerun, self._generator.sampler.specials, keeps_restrictions
         )
         if remaining is None:
             return self._discard(trial, ours, "it depends on undefined values, or breaks its `.restrict`")
@@ -178,7 +178,7 @@ class Search:
                 self._visited[side].add(packet)
                 self._generator.add_constants(constants[packet])
                 if side == SOURCE and packet in trips:
-                    self._generator.palette.trips += trips[packet].examples()
+                    self._generator.sampler.trips += trips[packet].examples()
 
     def _learn(self, result: _Result) -> None:
         self._futile_runs = self._futile_runs + 1 if result.ours.unknown else 0
@@ -198,8 +198,8 @@ class Search:
     def _accesses(self, run: Observation) -> list[Access]:
         """The first that a run of the source made to memory that a trial makes up."""
         source, logged = self._source, run.accesses[: 4 * ACCESSES_KEPT]
-        micro_ops = source.executable.program[logged[:, 1]]
-        columns = logged[:, 0], logged[:, 2], micro_ops["c"], micro_ops["code"] == Code.STORE
+        instances = logged[:, 1]
+        columns = logged[:, 0], logged[:, 2], source.executable.sizes[instances], source.executable.stores[instances]
         found: dict[tuple[int, int, bool], Access] = {}
         for step, address, size, stores in zip(*(column.tolist() for column in columns), strict=True):
             made_up = address not in source.map.stack and not source.is_constant(address)

@@ -19,7 +19,7 @@ from ppca.check.observed import plain_accesses
 from ppca.check.simulation.differences import Difference, distance, unequal
 from ppca.check.simulation.observing import Observation
 from ppca.check.simulation.subject import Subject
-from sim.microcode import Code, Words
+from sim.microcode import Words
 from sim.slots import mask
 
 Rows = NDArray[np.intp]  # of a run's log of accesses
@@ -36,9 +36,8 @@ class _Log:
 
     def __init__(self, subject: Subject, run: Observation) -> None:
         self.subject, self.run = subject, run
-        self.steps, self.micro_ops, self.addresses = run.accesses.T
-        program = subject.executable.program
-        self.sizes, self.stores = program["c"][self.micro_ops], program["code"][self.micro_ops] == Code.STORE
+        self.steps, self.instances, self.addresses = run.accesses.T
+        self.sizes, self.stores = subject.executable.sizes[self.instances], subject.executable.stores[self.instances]
 
     def columns(self, rows: Rows) -> Sequence[NDArray[np.generic]]:
         return (
@@ -57,7 +56,7 @@ class _Log:
         return f"{kind} of {size} byte{'s' * (size > 1)} at {int(self.addresses[row]):#x}"
 
     def at(self, row: int) -> Span | None:
-        return self.subject.executable.operation(int(self.micro_ops[row])).at
+        return self.subject.executable.operation(int(self.instances[row])).at
 
 
 class _Mismatch(Exception):
@@ -68,7 +67,7 @@ class Sequences:
     def __init__(self, flow: Flow, source: Subject, output: Subject) -> None:
         self._source, self._output = source, output
         plain = plain_accesses(flow.listing)
-        self._plain = np.array([op in plain for op in source.executable.sites])[source.executable.program["site"]]
+        self._plain = source.executable.instances_of(plain)
         self._all_plain = all(op in plain for op in source.executable.sites if op.memory)
         self._ordered_stores = bool(source.machine.properties.get("ordered_stores"))
         constant = [(r.address, r.end) for subject in (source, output) for r in subject.constant_regions]
@@ -98,7 +97,7 @@ class Sequences:
 
     def _accesses(self, ours: _Log, theirs: _Log) -> Iterator[Difference]:
         mine, other = (np.flatnonzero(~self._unobserved.meet(log.addresses, log.sizes)) for log in (ours, theirs))
-        is_plain = self._plain[ours.micro_ops[mine]]
+        is_plain = self._plain[ours.instances[mine]]
         if is_plain.all():
             return
         try:

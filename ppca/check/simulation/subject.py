@@ -1,7 +1,7 @@
 """One of the two programs, linked and lowered, with what a run needs to know about its symbols."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,7 @@ from ppca.check.simulation.detours import Detours
 from ppca.check.symbols import in_sections
 from sim.lowering import lower
 from sim.memory import FlatMemory, Region, SparseMemory, patch
-from sim.microcode import Code, Indices, Words
+from sim.microcode import Indices, Words
 from sim.processor import Processor
 from sim.slots import ZERO, mask, parts
 
@@ -107,20 +107,11 @@ class Subject:
             )
         return self._cells[units]
 
-    @contextmanager
-    def faulting(self, choice: int) -> Iterator[None]:
-        """For a while, put a branch to its handler in the place of one marked packet."""
-        handlers, program = self.detours.handlers, self.executable.program
-        if not (choice and handlers):
-            yield
-            return
-        marked, handler = (self.executable.landing(self.symbols[name]) for name in handlers[choice % len(handlers)])
-        issue = program[marked].copy()
-        program[marked] = Code.BRANCH, handler, ZERO, ZERO, ZERO, 0, 0, 0
-        try:
-            yield
-        finally:
-            program[marked] = issue
+    def faulting(self, choice: int) -> AbstractContextManager[None]:
+        """For a while, go to its handler in the place of one marked packet."""
+        if not (choice and (handlers := self.detours.handlers)):
+            return nullcontext()
+        return self.executable.redirecting(*(self.symbols[name] for name in handlers[choice % len(handlers)]))
 
     def slots(self, registers: tuple[Register, ...]) -> tuple[list[Unit], NDArray[np.intp]]:
         """Their units with the slots of those, so that a run can read them all at once."""

@@ -6,6 +6,7 @@ An input that is loaded from a byte or a halfword takes that type's values. Any 
 from random import Random
 
 from isa.description.rules import WORD
+from isa.select.ranges import signed_range
 from isa.semantics import Apply, Load, Write, signed
 from ppca.passes.algebra.fitness import Program, express
 from ppca.passes.algebra.pool import MASK
@@ -31,10 +32,9 @@ class Guard:
     def _range(self, source: Input) -> range:
         for op in self.region.places[source.place].ops if source.place >= 0 else ():
             match op.effects[-1:]:
-                case (Write(_, Apply("zext", (Load(_, width),))),):
-                    return range(1 << width)
-                case (Write(_, Apply("sext", (Load(_, width),))),):
-                    return range(-(1 << width - 1), 1 << width - 1)
+                case (Write(_, Apply("zext" | "sext", (Load(),)) as value),):
+                    low, high = signed_range(value)
+                    return range(low, high + 1)
         return range(-(1 << 15), 1 << 15)
 
     def _results(self, program: Program, vector: dict[int, int]) -> list[int]:

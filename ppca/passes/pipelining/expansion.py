@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from isa.forms import Op
 from isa.select.covering import Inexpressible
+from isa.semantics import Read
 from isa.values import Register, Unit, Units
 from ppca.ir.renaming import rename_op, rename_register
 from ppca.ir.routine import Bundle
@@ -76,7 +77,7 @@ class Expansion:
         inner = rename_register(self.machine, outer, {unit: self._unit(value, iteration)})
         copy = make_copy(self.machine, *((inner, outer) if inwards else (outer, inner)), live)
         if copy is None:
-            raise Inexpressible
+            raise Inexpressible(Read(outer))
         return (copy,)
 
     def _packet(self, cycle: int, commented: bool) -> Bundle:

@@ -6,10 +6,12 @@ from itertools import combinations
 
 from isa.machine import Machine, units_of
 from isa.select.covering import Inexpressible
+from isa.values import NOTHING
 from ppca.analysis.aliasing import without_passing_promises
 from ppca.analysis.effects import moves_with_its_packet, work_of
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
+from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.routine import Block, LoopFacts, Routine
 from ppca.passes.loops.counting import count_loop, open_loop
@@ -43,24 +45,24 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     if not opened:
         return None
     rebuilder = Rebuilder(*opened, context)
-    contest = _Contest(rebuilder, Planner(rebuilder.demand(), context))
-    for plan in contest.planner.plans()[:MOST_ATTEMPTS]:
-        if contest.enter(plan):
+    best = _Incumbent(rebuilder, Planner(rebuilder.demand(), context))
+    for plan in best.planner.plans()[:MOST_ATTEMPTS]:
+        if best.offer(plan):
             break
     registers = spare_registers(routine, loop.header, machine) if thorough else {}
-    proved = _search(contest, registers) if thorough else Fraction(0)
-    winner = contest.winner
-    facts = replace(rebuilder.facts(contest.planner, winner.replicas if winner else 1), proved=proved)
-    if winner is None:
+    proved = _search(best, registers) if thorough else Fraction(0)
+    chosen = best.plan
+    facts = replace(rebuilder.facts(best.planner, chosen.replicas if chosen else 1), proved=proved)
+    if chosen is None:
         return _with_facts(routine, loop.header, facts)
-    built = contest.routine
+    built = best.routine
     kernel = next(index for index, each in enumerate(built.blocks) if each.facts and each.facts.label == block.label)
-    facts = replace(facts, stages=winner.schedule.stages, filling=winner.filling, iterations=winner.period)
-    if thorough and contest.planner.demand.closing_cycles and winner.is_widest:
+    facts = replace(facts, stages=chosen.schedule.stages, filling=chosen.filling, iterations=chosen.period)
+    if thorough and best.planner.demand.closing_cycles and chosen.is_widest:
         # No unrolling is rid of a closing branch, so the kernel is also judged whole, with its counter and branch.
         packets, live_out = built.blocks[kernel].packets, Liveness(built).live_out[kernel]
         graph = LoopGraph(context, packets, live_out, Style(move_offsets=True))
-        with_counter = contest.cycles * winner.period + 1
+        with_counter = best.cycles * chosen.period + 1
         facts = replace(facts, shortest_pass=least_interval(graph, with_counter, registers))
     return _with_facts(built, kernel, facts)
 
@@ -70,28 +72,29 @@ def _with_facts(routine: Routine, index: int, facts: LoopFacts) -> Routine:
     return routine.with_blocks((*blocks[:index], replace(blocks[index], facts=facts), *blocks[index + 1 :]))
 
 
-class _Contest:
+class _Incumbent:
     """The cheapest plan so far that can be built. At first there is only the serial loop."""
 
     def __init__(self, rebuilder: Rebuilder, planner: Planner) -> None:
         self.rebuilder, self.planner, self.routine = rebuilder, planner, rebuilder.routine
-        self.winner: Plan | None = None
+        self.plan: Plan | None = None
         self.cycles = Fraction(planner.demand.serial_cycles)
         self.cost = planner.demand.serial_cycles * sum(planner.demand.trips) / len(planner.demand.trips)
 
-    def enter(self, plan: Plan) -> bool:
+    def offer(self, plan: Plan) -> bool:
         if self.planner.cost(plan) >= self.cost or (built := self._built(plan)) is None:
             return False
         self.routine = built
-        self.winner, self.cycles, self.cost = plan, self.planner.cycles(plan), self.planner.cost(plan)
+        self.plan, self.cycles, self.cost = plan, self.planner.cycles(plan), self.planner.cost(plan)
         return True
 
     def _built(self, plan: Plan) -> Routine | None:
         machine, failures, cycles = self.rebuilder.machine, self.planner.failures, self.planner.cycles(plan)
         try:
             rebuilt = self.rebuilder.build(plan)
-        except Inexpressible:
-            failures[cycles] = "an offset or a test has no instruction"
+        except Inexpressible as fault:
+            lacking = Builder(self.routine, machine, NOTHING).coverer().lacking(*fault.args)
+            failures[cycles] = f"the machine has no instruction for {lacking or 'an offset, a copy or a test'}"
             return None
         for attempt in (rebuilt, borrow_saved(rebuilt, machine)):
             if fits(attempt, machine):
@@ -100,11 +103,11 @@ class _Contest:
         return None
 
 
-def _search(contest: _Contest, registers: Registers) -> Fraction:
-    """Let the solver enter its plans. Returns the least whole interval that it could not refute, or 0."""
-    planner = contest.planner
-    search_plans(planner, contest.cycles, registers, contest.enter)
-    refuted = list(prove_intervals(planner.freest_graph(), contest.cycles, registers))
+def _search(best: _Incumbent, registers: Registers) -> Fraction:
+    """Add CP-SAT's schedules to the candidates. Returns the least whole interval that it could not refute, or 0."""
+    planner = best.planner
+    search_plans(planner, best.cycles, registers, best.offer)
+    refuted = list(prove_intervals(planner.freest_graph(), best.cycles, registers))
     planner.failures |= {Fraction(interval): REFUTED for interval in refuted}
     return Fraction(refuted[-1] + 1 if refuted else 0)
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from isa.semantics import Symbolic
 from ppca.ir.routine import Routine
+from ppca.passes.size.editor import Editor
 from ppca.passes.size.regions import Region
 from ppca.passes.size.sizes import labels_of
+from ppca.passes.size.snapshots import Snapshot
 from ppca.passes.size.splicing import aimed
 from ppca.passes.size.steps import Line, Step
-from ppca.passes.size.survey import Survey
-from ppca.passes.size.workshop import Workshop
 
 MOST_BLOCKS = 24
 MOST_SHARED = 3  # a compiler merges the tails of some cases, which hides that they are like the others
@@ -22,32 +22,32 @@ class Case(NamedTuple):
     region: Region
 
 
-def readings(head: str, dispatch: int, survey: Survey, shop: Workshop) -> Iterator[Case]:
+def readings(head: str, dispatch: int, snapshot: Snapshot, editor: Editor) -> Iterator[Case]:
     """The case with ever more of the code that follows it."""
-    private = _private(survey.routine.position[head], dispatch, survey)
+    private = _private(snapshot.routine.position[head], dispatch, snapshot)
     lengths = set()
     for shared in range(MOST_SHARED + 1):
-        steps = _Tracer(survey, dispatch, private, shop).trace(head, shared)
+        steps = _Tracer(snapshot, dispatch, private, editor).trace(head, shared)
         if len(steps) > 1 and len(steps) not in lengths:
             lengths.add(len(steps))
             yield Case(head, Region(tuple(steps)))
 
 
-def _private(head: int, dispatch: int, survey: Survey) -> list[str]:
+def _private(head: int, dispatch: int, snapshot: Snapshot) -> list[str]:
     """Blocks that can be copied, and are reached only from `head` or from others of them."""
-    routine, found = survey.routine, [head]
+    routine, found = snapshot.routine, [head]
     for index in found:
         for after in routine.successors[index]:
             inside = set(routine.predecessors[after]) <= {*found, after}
             if inside and after not in found and after != dispatch and len(found) < MOST_BLOCKS:
                 found.append(after)
-    return [routine.blocks[index].label for index in found if _may_join(index, dispatch, survey)]
+    return [routine.blocks[index].label for index in found if _may_join(index, dispatch, snapshot)]
 
 
-def _may_join(index: int, dispatch: int, survey: Survey) -> bool:
+def _may_join(index: int, dispatch: int, snapshot: Snapshot) -> bool:
     """Merged cases stand behind their dispatch."""
-    ours, theirs = (survey.scope(survey.routine.blocks[each].label) for each in (index, dispatch))
-    return ours == theirs and may_copy(survey.lines[index])
+    ours, theirs = (snapshot.scope(snapshot.routine.blocks[each].label) for each in (index, dispatch))
+    return ours == theirs and may_copy(snapshot.lines[index])
 
 
 def may_copy(line: Line | None) -> bool:
@@ -59,9 +59,9 @@ def may_copy(line: Line | None) -> bool:
 
 
 class _Tracer:
-    def __init__(self, survey: Survey, dispatch: int, private: list[str], shop: Workshop) -> None:
+    def __init__(self, snapshot: Snapshot, dispatch: int, private: list[str], editor: Editor) -> None:
         self.dispatch = dispatch
-        self.survey, self.routine, self.private, self.shop = survey, survey.routine, private, shop
+        self.snapshot, self.routine, self.private, self.editor = snapshot, snapshot.routine, private, editor
         self.steps: list[Step] = []
         self.done: set[str] = set()
 
@@ -80,21 +80,21 @@ class _Tracer:
         label: str | None = start
         while label and label not in self.done:
             index = self.routine.position[label]
-            line = self.survey.lines[index]
+            line = self.snapshot.lines[index]
             if label not in self.private:
                 shared -= bool(line and line.steps)
-                if shared < 0 or not _may_join(index, self.dispatch, self.survey):
+                if shared < 0 or not _may_join(index, self.dispatch, self.snapshot):
                     break
             assert line
             self.done.add(label)
             self.steps += [
-                Step(live=self.survey.live_at(label), label=label),
+                Step(live=self.snapshot.live_at(label), label=label),
                 *(with_plain_labels(s, self.routine) for s in line.steps),
             ]
-            label = self.survey.onward(line)
+            label = self.snapshot.onward(line)
         if label:
-            jump = self.shop.jump(label)[-1]
-            self.steps.append(replace(jump, live=self.survey.live_at(label)))
+            jump = self.editor.jump(label)[-1]
+            self.steps.append(replace(jump, live=self.snapshot.live_at(label)))
 
 
 def with_plain_labels(step: Step, routine: Routine) -> Step:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from ppca.passes.size.editor import Editor
 from ppca.passes.size.packing import pack_tightly
 from ppca.passes.size.regions import Region, differences
 from ppca.passes.size.steps import Step
-from ppca.passes.size.workshop import Workshop
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.list.restarts import best_schedule
 
@@ -13,8 +13,8 @@ PIECE = 8  # steps
 
 
 class Estimator:
-    def __init__(self, shop: Workshop) -> None:
-        self.context, self.packing = shop.context, shop.machine.packing
+    def __init__(self, editor: Editor) -> None:
+        self.context, self.packing = editor.context, editor.machine.packing
         self.word = self.packing.size([self.packing.nop])
         self._known: dict[tuple[str, ...], int] = {}
 
@@ -40,17 +40,17 @@ class Estimator:
         return self._known[key]
 
 
-def cycles_lost(region: Region, path: Sequence[Step], shop: Workshop) -> int:
+def cycles_lost(region: Region, path: Sequence[Step], editor: Editor) -> int:
     """When the straight way through `path` takes the place of `region`, both list-scheduled."""
-    return _cycles(path, shop) - _cycles(region.steps, shop)
+    return _cycles(path, editor) - _cycles(region.steps, editor)
 
 
-def _cycles(steps: Sequence[Step], shop: Workshop) -> int:
+def _cycles(steps: Sequence[Step], editor: Editor) -> int:
     total, run = 0, []
     for place, step in enumerate(steps, 1):
         run += [step.ops] * bool(step.ops)
         if run and (not step.is_plain or place == len(steps)):
-            graph = BlockGraph(shop.context, run, step.live)
+            graph = BlockGraph(editor.context, run, step.live)
             total += len(best_schedule(graph) or run)
             run = []
     return total

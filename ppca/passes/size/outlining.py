@@ -21,16 +21,16 @@ from ppca.ir.builder import address
 from ppca.ir.renaming import rename_op
 from ppca.ir.routine import Block, Call, Port, Routine
 from ppca.ir.symbols import symbols_of
+from ppca.passes.size.editor import Edit, Editor, Replacements
 from ppca.passes.size.estimates import Estimator, cycles_lost
 from ppca.passes.size.pairs import as_move
 from ppca.passes.size.regions import Region, differences
 from ppca.passes.size.repeats import LIKENESSES, Family, Site, best_first, grow
 from ppca.passes.size.sharing import Sharing, cheapest, live_before, sharings
 from ppca.passes.size.sizes import DISTANT
+from ppca.passes.size.snapshots import Snapshot, scopes_of
 from ppca.passes.size.splicing import finish
 from ppca.passes.size.steps import Step, as_steps
-from ppca.passes.size.survey import Survey, scopes_of
-from ppca.passes.size.workshop import Edit, Replacements, Workshop
 from ppca.regalloc.assignment import find_assignment
 from ppca.regalloc.wrapping import runs_off
 
@@ -39,44 +39,44 @@ PIECED = (".init", ".fini")  # the linker makes one routine of each. Elsewhere a
 FRAME_DESCRIPTION = 20  # bytes of the one that all new subroutines of a section share
 
 
-def outline_repeats(shop: Workshop) -> None:
-    if link := shop.machine.convention.link:
-        outliner = _Outliner(shop, link)
+def outline_repeats(editor: Editor) -> None:
+    if link := editor.machine.convention.link:
+        outliner = _Outliner(editor, link)
         for _ in range(MOST_ROUNDS):
             if not outliner.run():
                 break
 
 
 class _Outliner:
-    def __init__(self, shop: Workshop, link: Register) -> None:
-        self.shop, self.link, self.machine = shop, link, shop.machine
-        self.numbers = [number for number in shop.open if not _has_ranges(shop.routines[number])]
-        self.closed = shop.inventory.bounded | _open_ended(shop)
-        self.estimator = Estimator(shop)
+    def __init__(self, editor: Editor, link: Register) -> None:
+        self.editor, self.link, self.machine = editor, link, editor.machine
+        self.numbers = [number for number in editor.open if not _has_ranges(editor.routines[number])]
+        self.closed = editor.references.bounded | _open_ended(editor)
+        self.estimator = Estimator(editor)
         self.link_units, self.stack_units = units_of([link]), units_of([self.machine.convention.stack])
         self.refused: set[Hashable] = set()
 
     def run(self) -> bool:
-        shop, before = self.shop, len(self.shop.changes)
-        for family in best_first(self._runs(), self._estimate, lambda site: shop.is_current(site.line.block)):
+        editor, before = self.editor, len(self.editor.changes)
+        for family in best_first(self._runs(), self._estimate, lambda site: editor.is_current(site.line.block)):
             key = tuple((site.line, site.members) for site in family)
             regions = [site.region for site in family]
-            makers = (partial(self._edit, family, share) for share in sharings(regions, shop))
-            if key not in self.refused and (proposal := cheapest(makers, shop)):
-                cycles = cycles_lost(regions[0], proposal.edit.path, shop)
-                shop.accept(proposal, "procedural abstraction", len(family), len(differences(regions)), cycles)
+            makers = (partial(self._edit, family, share) for share in sharings(regions, editor))
+            if key not in self.refused and (proposal := cheapest(makers, editor)):
+                cycles = cycles_lost(regions[0], proposal.edit.path, editor)
+                editor.accept(proposal, "procedural abstraction", len(family), len(differences(regions)), cycles)
             self.refused.add(key)
-        return len(shop.changes) > before
+        return len(editor.changes) > before
 
     def _runs(self) -> Iterator[Family]:
         ends = [
-            Site(survey, line, index + 1, (index,))
-            for survey in map(self.shop.survey, self.numbers)
-            for line in filter(None, survey.lines)
-            if survey.scope(line.block.label).section not in self.closed
+            Site(snapshot, line, index + 1, (index,))
+            for snapshot in map(self.editor.snapshot, self.numbers)
+            for line in filter(None, snapshot.lines)
+            if snapshot.scope(line.block.label).section not in self.closed
             for index, step in enumerate(line.steps)
             if index and (self._may_move(step) or self._may_end(step))
-            if not self._hides_return(step, survey.link_saved.get(line.block.label))
+            if not self._hides_return(step, snapshot.link_saved.get(line.block.label))
         ]
         for likeness in LIKENESSES:
             seeds = defaultdict(list)
@@ -116,7 +116,7 @@ class _Outliner:
         )
 
     def _edit(self, family: Family, share: Callable[[], Sharing]) -> Edit:
-        shop, sharing, label = self.shop, share(), self.shop.label("shared")
+        editor, sharing, label = self.editor, share(), self.editor.label("shared")
         live = live_before([site.region for site in family], -1) | self.link_units
         body, last = self._with_return(sharing.body), sharing.body[-1]
         *set_ups, body = self._coloured([*sharing.set_ups, body], live)
@@ -129,22 +129,22 @@ class _Outliner:
             entry=Port(),
             exit=Port(implied=live, tail=bool(last.call)),
         )
-        (block,) = finish([block], {label}, lambda _: NOTHING, lambda _: DISTANT, shop.context)
+        (block,) = finish([block], {label}, lambda _: NOTHING, lambda _: DISTANT, editor.context)
         call = _effects_of([Step(packet) for packet in block.packets], last.call, label)
         calls = {site: self._calling(site, set_up, call) for site, set_up in zip(family, set_ups, strict=True)}
-        blocks: dict[Survey, Replacements] = defaultdict(dict)
+        blocks: dict[Snapshot, Replacements] = defaultdict(dict)
         for _, sites in groupby(family, key=lambda site: site.line):
             first, *_ = together = list(sites)
-            steps = [*_replaced(together, calls), *shop.jump(first.survey.onward(first.line))]
-            blocks[first.survey] |= shop.rebuilt(first.line.block, steps)
-        unwound = any(site.line.block.label in site.survey.link_saved for site in family)
+            steps = [*_replaced(together, calls), *editor.jump(first.snapshot.onward(first.line))]
+            blocks[first.snapshot] |= editor.rebuilt(first.line.block, steps)
+        unwound = any(site.line.block.label in site.snapshot.link_saved for site in family)
         subroutine = Routine(label, (block,), unwound=unwound)
         overhead = FRAME_DESCRIPTION * (unwound and self._lacks_description(_section(family[0])))
         return Edit(blocks, [*calls[family[0]], *body], sharing.table, subroutine=subroutine, overhead=overhead)
 
     def _lacks_description(self, section: str) -> bool:
-        described = (routine.unwound for routine in self.shop.subroutines().get(section, ()))
-        return self.shop.inventory.loads_frames and not any(described)
+        described = (routine.unwound for routine in self.editor.subroutines().get(section, ()))
+        return self.editor.references.loads_frames and not any(described)
 
     def _with_return(self, body: list[Step]) -> list[Step]:
         *rest, last = body
@@ -156,7 +156,7 @@ class _Outliner:
         ]
 
     def _steps(self, effects: Sequence[Effect], last: Step, live: Units) -> list[Step]:
-        return as_steps(self.shop.selector.cover(effects, live, live), last)
+        return as_steps(self.editor.selector.cover(effects, live, live), last)
 
     def _coloured(self, parts: list[list[Step]], live: Units) -> list[list[Step]]:
         """The set-ups and the body must agree on registers, so they are coloured as one block."""
@@ -182,13 +182,13 @@ class _Outliner:
         steps.append(replace(calling, ops=tuple(replace(op, line=last.ops[0].line) for op in calling.ops)))
         if not self._needs_keeping(last):
             return steps
-        keeper = self.shop.selector.variable()
+        keeper = self.editor.selector.variable()
         saving = self._steps([Write(Read(keeper), link)], Step(), site.region.lives[0])
         return [*saving, *steps, *self._steps([Write(link, Read(keeper))], Step(), last.live)]
 
 
 def _section(site: Site) -> str:
-    return site.survey.scope(site.line.block.label).section
+    return site.snapshot.scope(site.line.block.label).section
 
 
 def _has_ranges(routine: Routine) -> bool:
@@ -196,11 +196,11 @@ def _has_ranges(routine: Routine) -> bool:
     return sum(block.marked for block in routine.blocks) > 1
 
 
-def _open_ended(shop: Workshop) -> set[str]:
+def _open_ended(editor: Editor) -> set[str]:
     """Sections whose code runs on into the next file's, and so would run into a subroutine."""
     last = {
         scope.section: block
-        for routine, section in zip(shop.routines, shop.sections, strict=True)
+        for routine, section in zip(editor.routines, editor.sections, strict=True)
         for block, scope in zip(routine.blocks, scopes_of(routine, section), strict=False)
     }
     return {name for name, block in last.items() if runs_off(block) and (not block.call or name in PIECED)}

@@ -16,7 +16,7 @@ from isa.forms import Op
 from isa.values import Units
 from ppca.ir.context import Context
 from ppca.ir.routine import Bundle
-from ppca.passes.size.sizes import aims
+from ppca.passes.size.sizes import fixups
 from ppca.schedule.graph import BlockGraph, Choice
 from ppca.schedule.list.restarts import best_schedule
 from ppca.schedule.timing import as_written
@@ -65,7 +65,7 @@ def _size(packet: Sequence[Op], distance: Distance, context: Context) -> int | N
     packing = context.machine.packing
     if packing.fault(packet):
         return None
-    far = frozenset(aim.op for aim in aims(packet, packing) if distance(aim.label) >= aim.reach)
+    far = frozenset(fixup.op for fixup in fixups(packet, packing) if distance(fixup.label) >= fixup.reach)
     size = packing.size(packet, far)
     return None if 0 < packing.longest < size else size
 

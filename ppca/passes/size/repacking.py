@@ -2,15 +2,15 @@
 
 from ppca.analysis.liveness import Liveness
 from ppca.ir.routine import Block, Routine
+from ppca.passes.size.editor import Editor
 from ppca.passes.size.rewriting import pack_smallest
 from ppca.passes.size.sizes import DISTANT
 from ppca.passes.size.steps import is_pinned
-from ppca.passes.size.workshop import Workshop
 
 
-def repack(routine: Routine, shop: Workshop) -> Routine:
+def repack(routine: Routine, editor: Editor) -> Routine:
     """`routine` itself, unless that makes it smaller."""
-    liveness, (size, offsets) = Liveness(routine), shop.measure(routine)
+    liveness, (size, offsets) = Liveness(routine), editor.measure(routine)
 
     def packed(index: int, block: Block) -> Block:
         def distance(label: str) -> int:
@@ -18,8 +18,8 @@ def repack(routine: Routine, shop: Workshop) -> Routine:
 
         if is_pinned(block):
             return block
-        found = pack_smallest(block.packets, liveness.after_packets(index), distance, shop.context)
+        found = pack_smallest(block.packets, liveness.after_packets(index), distance, editor.context)
         return block.with_packets(found.packets) if found and found.packets != block.packets else block
 
     result = routine.with_blocks(packed(index, block) for index, block in enumerate(routine.blocks))
-    return result if shop.measure(result).size < size else routine
+    return result if editor.measure(result).size < size else routine

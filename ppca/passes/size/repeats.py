@@ -13,8 +13,8 @@ from heapq import heappop, heappush
 from itertools import count
 
 from ppca.passes.size.regions import Region, similar, subclasses
+from ppca.passes.size.snapshots import Snapshot
 from ppca.passes.size.steps import Line, Step, with_liveness
-from ppca.passes.size.survey import Survey
 
 WINDOW = 6  # steps that a run may skip at once
 BRANCHES = (64, 6, 2, 2)  # how many ways a run is grown, by its length; thereafter one
@@ -32,7 +32,7 @@ LIKENESSES: tuple[Callable[[Step], Hashable], ...] = (
 class Site:
     """Some steps of a line, gathered just before its step `end`."""
 
-    survey: Survey
+    snapshot: Snapshot
     line: Line
     end: int
     members: tuple[int, ...] = ()
@@ -58,7 +58,7 @@ class Site:
                 yield index
 
     def with_step(self, index: int) -> "Site":
-        return Site(self.survey, self.line, self.end, (index, *self.members))
+        return Site(self.snapshot, self.line, self.end, (index, *self.members))
 
 
 Family = list[Site]

@@ -18,7 +18,7 @@ from ppca.ir.renaming import rename_op
 from ppca.passes.size import pairs
 from ppca.passes.size.packing import Distance, Packed, Packets, pack_tightly
 from ppca.passes.size.shapes import Constant, shape_of
-from ppca.passes.size.sizes import DISTANT, aims
+from ppca.passes.size.sizes import DISTANT, fixups
 
 NEARBY = 4  # packets
 MOST_TRIALS = 12
@@ -68,7 +68,7 @@ def _short_jumps(packets: Packets, distance: Distance, machine: Machine) -> Iter
         if (
             op.form.settings.written
             and op.jump
-            and any(distance(a.label) < DISTANT // 2 for a in aims([op], machine.packing))
+            and any(distance(a.label) < DISTANT // 2 for a in fixups([op], machine.packing))
         ):
             for other in select(machine, op.effects):
                 if other.form.settings.hint == op.form.settings.hint and other.old_units == op.old_units:

@@ -12,12 +12,12 @@ from isa.semantics import Apply, Const, Expr, Load, Read, apply, const, plus, si
 from isa.values import NOTHING, Register, Units
 from ppca.ir.builder import address
 from ppca.ir.routine import Call
+from ppca.passes.size.editor import Edit, Editor, Proposal
 from ppca.passes.size.regions import Column, Region, columns_of, differences
 from ppca.passes.size.shapes import Constant
 from ppca.passes.size.splicing import aimed
 from ppca.passes.size.steps import Step, as_steps
 from ppca.passes.size.tables import Row, Table, layouts
-from ppca.passes.size.workshop import Edit, Proposal, Workshop
 
 FEWEST_FOR_A_TABLE = 6  # differences times regions
 
@@ -32,9 +32,9 @@ def live_before(regions: Sequence[Region], place: int = 0) -> Units:
     return NOTHING.union(*(region.lives[place] for region in regions))
 
 
-def shared_body(regions: Sequence[Region], values: Mapping[Column, Expr], shop: Workshop) -> list[Step]:
+def shared_body(regions: Sequence[Region], values: Mapping[Column, Expr], editor: Editor) -> list[Step]:
     """The first region's code, with `values` in place of its differences."""
-    labels = {step.label: shop.label() for step in regions[0].steps if step.label}
+    labels = {step.label: editor.label() for step in regions[0].steps if step.label}
     columns, body = iter(columns_of(regions)), []
     for place, twins in enumerate(zip(*(region.steps for region in regions), strict=True)):
         step = _standing_for(twins, labels)
@@ -44,7 +44,7 @@ def shared_body(regions: Sequence[Region], values: Mapping[Column, Expr], shop: 
             continue
         filling = [_cut(values[each], each[0].width) if each in values else each[0] for each in own]
         after = NOTHING.union(*(twin.live for twin in twins)) | live_before(regions, place + 1)
-        code = shop.selector.cover(step.shape.filled(filling), live_before(regions, place), after)
+        code = editor.selector.cover(step.shape.filled(filling), live_before(regions, place), after)
         model = step.ops[0]
         if model.memory and not _accesses_as(code[-1], model, filling):
             raise Inexpressible
@@ -91,55 +91,55 @@ def _standing_for(twins: Sequence[Step], labels: Mapping[str, str]) -> Step:
     return step
 
 
-def reading_row(regions: Sequence[Region], row: Row, at: Callable[[int], Expr], shop: Workshop) -> list[Step]:
+def reading_row(regions: Sequence[Region], row: Row, at: Callable[[int], Expr], editor: Editor) -> list[Step]:
     """A body that takes its differences from a table. `at` gives the address of each byte of its row."""
     words: list[Step] = []
 
     def hold(value: Expr) -> Expr:
-        variable = shop.selector.variable()
-        words.extend(as_steps(shop.selector.assign(variable, value, live_before(regions))))
+        variable = editor.selector.variable()
+        words.extend(as_steps(editor.selector.assign(variable, value, live_before(regions))))
         return Read(variable)
 
     values = dict(zip(differences(regions), row.unpack(at, hold), strict=True))
-    return [*words, *shared_body(regions, values, shop)]
+    return [*words, *shared_body(regions, values, editor)]
 
 
-def sharings(regions: Sequence[Region], shop: Workshop) -> Iterator[Callable[[], Sharing]]:
+def sharings(regions: Sequence[Region], editor: Editor) -> Iterator[Callable[[], Sharing]]:
     """Ways to share regions that are entered one by one: with differences in registers, or in a table."""
     columns = differences(regions)
-    if any(column[0].width > shop.machine.word for column in columns):
+    if any(column[0].width > editor.machine.word for column in columns):
         return
-    yield lambda: _through_registers(regions, shop)
+    yield lambda: _through_registers(regions, editor)
     if len(columns) > 1 and len(columns) * len(regions) >= FEWEST_FOR_A_TABLE:
-        for row in layouts(columns, shop.machine):
-            yield partial(_through_table, regions, row, shop)
+        for row in layouts(columns, editor.machine):
+            yield partial(_through_table, regions, row, editor)
 
 
-def _through_registers(regions: Sequence[Region], shop: Workshop) -> Sharing:
-    passed = {column: shop.selector.variable() for column in differences(regions)}
+def _through_registers(regions: Sequence[Region], editor: Editor) -> Sharing:
+    passed = {column: editor.selector.variable() for column in differences(regions)}
     set_ups = [
         _setting(
             [(variable, _widened(column[n], variable.width)) for column, variable in passed.items()],
             region,
-            shop,
+            editor,
         )
         for n, region in enumerate(regions)
     ]
-    return Sharing(set_ups, shared_body(regions, {column: Read(v) for column, v in passed.items()}, shop))
+    return Sharing(set_ups, shared_body(regions, {column: Read(v) for column, v in passed.items()}, editor))
 
 
-def _through_table(regions: Sequence[Region], row: Row, shop: Workshop) -> Sharing:
-    table, word = row.table(shop.label("table"), len(regions)), shop.machine.word
-    offset = shop.selector.variable()
-    start = Apply("add", (Read(offset), address(table.label, shop.machine)), word)
-    pointer = shop.selector.pointer()
-    finding = as_steps(shop.selector.assign(pointer, start, live_before(regions)))
-    set_ups = [_setting([(offset, const(n * row.size, word))], each, shop) for n, each in enumerate(regions)]
-    return Sharing(set_ups, finding + reading_row(regions, row, partial(plus, Read(pointer)), shop), table)
+def _through_table(regions: Sequence[Region], row: Row, editor: Editor) -> Sharing:
+    table, word = row.table(editor.label("table"), len(regions)), editor.machine.word
+    offset = editor.selector.variable()
+    start = Apply("add", (Read(offset), address(table.label, editor.machine)), word)
+    pointer = editor.selector.pointer()
+    finding = as_steps(editor.selector.assign(pointer, start, live_before(regions)))
+    set_ups = [_setting([(offset, const(n * row.size, word))], each, editor) for n, each in enumerate(regions)]
+    return Sharing(set_ups, finding + reading_row(regions, row, partial(plus, Read(pointer)), editor), table)
 
 
-def _setting(values: Iterable[tuple[Register, Expr]], region: Region, shop: Workshop) -> list[Step]:
-    return as_steps([op for pair in values for op in shop.selector.assign(*pair, region.lives[0])])
+def _setting(values: Iterable[tuple[Register, Expr]], region: Region, editor: Editor) -> list[Step]:
+    return as_steps([op for pair in values for op in editor.selector.assign(*pair, region.lives[0])])
 
 
 def _widened(constant: Constant, width: int) -> Expr:
@@ -148,10 +148,10 @@ def _widened(constant: Constant, width: int) -> Expr:
     return replace(constant, width=width)
 
 
-def cheapest(makers: Iterable[Callable[[], Edit]], shop: Workshop) -> Proposal | None:
+def cheapest(makers: Iterable[Callable[[], Edit]], editor: Editor) -> Proposal | None:
     """Of the edits that can be made, the one that saves most, if any saves."""
     proposals = []
     for make in makers:
         with suppress(Inexpressible):
-            proposals.append(shop.price(make()))
+            proposals.append(editor.price(make()))
     return max((each for each in proposals if each.saved > 0), key=lambda each: each.saved, default=None)

@@ -25,15 +25,15 @@ from ppca.ir.module import Module
 from ppca.ir.routine import Block, Routine
 from ppca.ir.symbols import symbols_of
 from ppca.passes.size.cascades import roll_cascades
-from ppca.passes.size.inventory import Inventory
+from ppca.passes.size.editor import Editor
 from ppca.passes.size.linkage import Linkage, table_section
 from ppca.passes.size.outlining import outline_repeats
+from ppca.passes.size.references import References
 from ppca.passes.size.repacking import repack
 from ppca.passes.size.steps import is_pinned
 from ppca.passes.size.switches import merge_cases
 from ppca.passes.size.tables import alignment
 from ppca.passes.size.tails import merge_tails
-from ppca.passes.size.workshop import Workshop
 from ppca.regalloc.assignment import colour_registers
 from ppca.regalloc.coalescing import coalesce_copies
 from ppca.regalloc.fitting import fit_registers
@@ -45,24 +45,24 @@ from ppca.schedule.hazards import pad_hazards
 def shrink(module: Module, context: Context, fast: Module) -> Module:
     """`fast` is the module at -O1. The result is never larger, and its routines change no more registers."""
     source, writes = module.source, fast.clobbers
-    shop = Workshop(fast.routines, module.untouched, Linkage(source, module.summaries), Inventory(source), context)
-    for number in shop.open:
-        _shrink_routine(number, with_clobbers(module.routines[number], writes), writes, shop)
-    outline_repeats(shop)
-    return min(fast, _finished(fast, shop), key=_bytes)
+    editor = Editor(fast.routines, module.untouched, Linkage(source, module.summaries), References(source), context)
+    for number in editor.open:
+        _shrink_routine(number, with_clobbers(module.routines[number], writes), writes, editor)
+    outline_repeats(editor)
+    return min(fast, _finished(fast, editor), key=_bytes)
 
 
-def _shrink_routine(number: int, source: Routine, writes: Mapping[str, Units], shop: Workshop) -> None:
-    fast = _prepared(shop.routines[number], writes, shop.machine)
+def _shrink_routine(number: int, source: Routine, writes: Mapping[str, Units], editor: Editor) -> None:
+    fast = _prepared(editor.routines[number], writes, editor.machine)
     try:
-        plain = _prepared(_allocated(_guarded(source, writes, shop.machine), shop.context), writes, shop.machine)
+        plain = _prepared(_allocated(_guarded(source, writes, editor.machine), editor.context), writes, editor.machine)
     except Error:
         plain = fast
-    marks = shop.mark()
-    size = _merged(number, plain, shop)
-    if size > shop.measure(repack(fast, shop) if source.symbolic else fast).size:
-        shop.undo(marks)
-        _merged(number, fast, shop)
+    marks = editor.mark()
+    size = _merged(number, plain, editor)
+    if size > editor.measure(repack(fast, editor) if source.symbolic else fast).size:
+        editor.undo(marks)
+        _merged(number, fast, editor)
 
 
 def _allocated(routine: Routine, context: Context) -> Routine:
@@ -71,14 +71,14 @@ def _allocated(routine: Routine, context: Context) -> Routine:
     return routine
 
 
-def _merged(number: int, routine: Routine, shop: Workshop) -> int:
+def _merged(number: int, routine: Routine, editor: Editor) -> int:
     """Returns the bytes of the routine and of the tables that it gained."""
-    first = len(shop.changes)
-    shop.install(number, routine)
-    shop.improve(number, "packing", repack)
+    first = len(editor.changes)
+    editor.install(number, routine)
+    editor.improve(number, "packing", repack)
     for merge in (merge_cases, roll_cascades, merge_tails):
-        merge(number, shop)
-    return shop.layout(number).size + sum(change.table_bytes for change in shop.changes[first:])
+        merge(number, editor)
+    return editor.layout(number).size + sum(change.table_bytes for change in editor.changes[first:])
 
 
 def _guarded(routine: Routine, writes: Mapping[str, Units], machine: Machine) -> Routine:
@@ -126,51 +126,51 @@ def _knowing_helpers(block: Block, machine: Machine) -> Block:
     return block
 
 
-def _finished(module: Module, shop: Workshop) -> Module:
+def _finished(module: Module, editor: Editor) -> Module:
     """With the new subroutines last, and the new tables in its trailer."""
-    dropped = set(map(id, shop.dropped))
+    dropped = set(map(id, editor.dropped))
 
     def kept(statements: Iterable[Statement]) -> tuple[Statement, ...]:
         return tuple(statement for statement in statements if id(statement) not in dropped)
 
     routines = [
         routine.with_blocks(replace(b, header=kept(b.header), footer=kept(b.footer)) for b in routine.blocks)
-        for routine in shop.routines[: shop.count]
+        for routine in editor.routines[: editor.count]
     ]
     trailer = kept(module.trailer)
-    for section, subroutines in shop.subroutines().items():
-        opening, closing = _around(subroutines, section, shop)
+    for section, subroutines in editor.subroutines().items():
+        opening, closing = _around(subroutines, section, editor)
         for number, routine in enumerate(subroutines):
             (block,) = routine.blocks
             header = (Comment(None), *block.header) if number else (*trailer, Comment(None), *opening, *block.header)
             routines.append(routine.with_blocks([replace(block, header=header)]))
         trailer = closing
-    padded = [each if n in module.untouched else pad_hazards(each, shop.context) for n, each in enumerate(routines)]
+    padded = [each if n in module.untouched else pad_hazards(each, editor.context) for n, each in enumerate(routines)]
     untouched = {number: kept(statements) for number, statements in module.untouched.items()}
-    trailer = (*trailer, *_tables(shop))
-    return replace(module, routines=tuple(padded), untouched=untouched, trailer=trailer, changes=tuple(shop.changes))
+    trailer = (*trailer, *_tables(editor))
+    return replace(module, routines=tuple(padded), untouched=untouched, trailer=trailer, changes=tuple(editor.changes))
 
 
 def _around(
-    subroutines: Sequence[Routine], section: str, shop: Workshop
+    subroutines: Sequence[Routine], section: str, editor: Editor
 ) -> tuple[tuple[Statement, ...], tuple[Statement, ...]]:
     """The directives before and after the new subroutines of a section. None of them has a frame."""
-    machine = shop.machine
-    opening = shop.inventory.sections[section], alignment(machine.packing.size([machine.packing.nop]), machine)
+    machine = editor.machine
+    opening = editor.references.sections[section], alignment(machine.packing.size([machine.packing.nop]), machine)
     if not any(routine.unwound for routine in subroutines):
         return opening, ()
     frameless = Verbatim(".cfi_startproc"), Verbatim(f".cfi_def_cfa {machine.convention.stack}, 0")
     return (*opening, *frameless), (Verbatim(".cfi_endproc"),)
 
 
-def _tables(shop: Workshop) -> Iterator[Statement]:
+def _tables(editor: Editor) -> Iterator[Statement]:
     homes = defaultdict(list)
-    for table, section in sorted(shop.tables, key=lambda each: -each[0].alignment):
-        relocated = shop.linkage.is_relocated(value for _, _, value in table.entries)
-        homes[table_section(shop.inventory.sections[section], shop.machine, relocated)].append(table)
+    for table, section in sorted(editor.tables, key=lambda each: -each[0].alignment):
+        relocated = editor.linkage.is_relocated(value for _, _, value in table.entries)
+        homes[table_section(editor.references.sections[section], editor.machine, relocated)].append(table)
     for home, tables in homes.items():
         yield from (Comment(None), home)
-        yield from (statement for table in tables for statement in table.statements(shop.machine))
+        yield from (statement for table in tables for statement in table.statements(editor.machine))
 
 
 def _bytes(module: Module) -> int:

@@ -18,7 +18,7 @@ from ppca.ir.routine import Block, Bundle
 DISTANT = LINKER_REACH - 1
 
 
-class Aim(NamedTuple):
+class Fixup(NamedTuple):
     """A code label that a packet names, and how far away it may lie."""
 
     op: Op
@@ -35,27 +35,27 @@ def labels_of(block: Block) -> list[str]:
     return [block.label, *(s.name for s in block.header if isinstance(s, Label)), *block.end_labels]
 
 
-def aims(packet: Sequence[Op], packing: Packing) -> Iterator[Aim]:
+def fixups(packet: Sequence[Op], packing: Packing) -> Iterator[Fixup]:
     for op in packet:
         for kind, arg in zip(op.form.operands, op.args, strict=True):
             if isinstance(kind, ImmediateOperand) and kind.reach and isinstance(arg, Immediate) and arg.symbol:
-                yield Aim(op, arg.symbol, packing.reach(packet, op, kind.reach))
+                yield Fixup(op, arg.symbol, packing.reach(packet, op, kind.reach))
 
 
-class Ruler:
+class SizeModel:
     """Remembers each block that it has measured."""
 
     def __init__(self, packing: Packing) -> None:
         self.packing = packing
         self._measured = cache(self._measure)
 
-    def _measure(self, block: Block) -> tuple[int, list[str], list[tuple[int, Bundle, Aim]]]:
+    def _measure(self, block: Block) -> tuple[int, list[str], list[tuple[int, Bundle, Fixup]]]:
         starts = [0, *accumulate(map(self.packing.size, block.packets))]
         short = [
-            (start, packet, aim)
+            (start, packet, fixup)
             for start, packet in zip(starts, block.packets, strict=False)
-            for aim in aims(packet, self.packing)
-            if aim.reach <= DISTANT
+            for fixup in fixups(packet, self.packing)
+            if fixup.reach <= DISTANT
         ]
         return starts[-1], labels_of(block), short
 
@@ -67,12 +67,12 @@ class Ruler:
             starts = [0, *accumulate(sizes)]
             offsets = {name: start for start, each in zip(starts, measured, strict=False) for name in each[1]}
             still_near = []
-            for index, within, packet, aim in near:
+            for index, within, packet, fixup in near:
                 here = starts[index] + within
-                if -aim.reach <= offsets.get(aim.label, here + DISTANT) - here < aim.reach:
-                    still_near.append((index, within, packet, aim))
+                if -fixup.reach <= offsets.get(fixup.label, here + DISTANT) - here < fixup.reach:
+                    still_near.append((index, within, packet, fixup))
                 else:
-                    sizes[index] += self.packing.size(packet, frozenset([aim.op])) - self.packing.size(packet)
+                    sizes[index] += self.packing.size(packet, frozenset([fixup.op])) - self.packing.size(packet)
             if len(still_near) == len(near):
                 return Layout(sum(sizes), offsets)
             near = still_near

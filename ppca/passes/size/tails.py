@@ -8,82 +8,82 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from ppca.passes.size.editor import Edit, Editor, Replacements
 from ppca.passes.size.estimates import Estimator, cycles_lost
 from ppca.passes.size.regions import differences
 from ppca.passes.size.repeats import LIKENESSES, Family, Site, best_first, grow
 from ppca.passes.size.sharing import Sharing, cheapest, sharings
 from ppca.passes.size.sizes import labels_of
+from ppca.passes.size.snapshots import Snapshot
 from ppca.passes.size.splicing import redirected
 from ppca.passes.size.steps import Step
-from ppca.passes.size.survey import Survey
-from ppca.passes.size.workshop import Edit, Replacements, Workshop
 
 MOST_ROUNDS = 12
 
 
-def merge_tails(number: int, shop: Workshop) -> None:
-    estimator = Estimator(shop)
+def merge_tails(number: int, editor: Editor) -> None:
+    estimator = Estimator(editor)
     refused: set[tuple[object, ...]] = set()
     for _ in range(MOST_ROUNDS):
-        survey = shop.survey(number)
+        snapshot = editor.snapshot(number)
         estimate = partial(estimator.saving, each=0, once=0)
-        for family in best_first(_runs(survey), estimate, lambda site: shop.is_current(site.line.block)):
+        for family in best_first(_runs(snapshot), estimate, lambda site: editor.is_current(site.line.block)):
             key = tuple((site.line, site.members) for site in family)
-            if key not in refused and not _merge(family, shop):
+            if key not in refused and not _merge(family, editor):
                 refused.add(key)
-        if shop.routines[number] is survey.routine:
+        if editor.routines[number] is snapshot.routine:
             break
 
 
-def _runs(survey: Survey) -> Iterator[Family]:
+def _runs(snapshot: Snapshot) -> Iterator[Family]:
     leading_to = defaultdict(list)
-    for line in filter(None, survey.lines):
+    for line in filter(None, snapshot.lines):
         if line.steps:
-            place = survey.destination(survey.onward(line)), line.block.locked, survey.scope(line.block.label)
-            leading_to[place].append(Site(survey, line, len(line.steps)))
+            place = snapshot.destination(snapshot.onward(line)), line.block.locked, snapshot.scope(line.block.label)
+            leading_to[place].append(Site(snapshot, line, len(line.steps)))
     for sites in leading_to.values():
         for likeness in LIKENESSES if len(sites) > 1 else ():
             yield from grow(sites, likeness, lambda _: True)
 
 
-def _merge(family: Family, shop: Workshop) -> bool:
+def _merge(family: Family, editor: Editor) -> bool:
     regions = [site.region for site in family]
     host = max(family, key=_merit)
-    makers = (partial(_edit, family, host, share, shop) for share in sharings(regions, shop))
-    if proposal := cheapest(makers, shop):
-        cycles = cycles_lost(regions[0], proposal.edit.path, shop)
-        shop.accept(proposal, "tail merging", len(family), len(differences(regions)), cycles)
+    makers = (partial(_edit, family, host, share, editor) for share in sharings(regions, editor))
+    if proposal := cheapest(makers, editor):
+        cycles = cycles_lost(regions[0], proposal.edit.path, editor)
+        editor.accept(proposal, "tail merging", len(family), len(differences(regions)), cycles)
     return proposal is not None
 
 
 def _merit(site: Site) -> tuple[bool, bool]:
     """The copy that stays should need no jump after it, and be worth no jump before it."""
-    onward = site.survey.onward(site.line)
-    direct = site.line.block.falls and site.survey.destination(onward) == onward
+    onward = site.snapshot.onward(site.line)
+    direct = site.line.block.falls and site.snapshot.destination(onward) == onward
     return direct, len(site.members) < len(site.line.steps)
 
 
-def _edit(family: Family, host: Site, share: Callable[[], Sharing], shop: Workshop) -> Edit:
-    survey, sharing, label = host.survey, share(), shop.label("tail")
-    onward = shop.jump(survey.destination(survey.onward(host.line)))
+def _edit(family: Family, host: Site, share: Callable[[], Sharing], editor: Editor) -> Edit:
+    snapshot, sharing, label = host.snapshot, share(), editor.label("tail")
+    onward = editor.jump(snapshot.destination(snapshot.onward(host.line)))
     blocks: Replacements = {}
     emptied = []
     for site, set_up in zip(family, sharing.set_ups, strict=True):
         own = [*site.line.steps[: site.start], *site.passed, *set_up]
-        rest = [Step(label=label), *sharing.body, *onward] if site is host else shop.jump(label)
-        blocks |= shop.rebuilt(site.line.block, [*own, *rest])
+        rest = [Step(label=label), *sharing.body, *onward] if site is host else editor.jump(label)
+        blocks |= editor.rebuilt(site.line.block, [*own, *rest])
         emptied += [site] * (not own and site is not host)
     for site in emptied:
-        _bypass(site, label, blocks, shop)
-    return Edit({survey: blocks}, [*sharing.set_ups[0], *shop.jump(label), *sharing.body], sharing.table)
+        _bypass(site, label, blocks, editor)
+    return Edit({snapshot: blocks}, [*sharing.set_ups[0], *editor.jump(label), *sharing.body], sharing.table)
 
 
-def _bypass(site: Site, label: str, blocks: Replacements, shop: Workshop) -> None:
+def _bypass(site: Site, label: str, blocks: Replacements, editor: Editor) -> None:
     """Send the jumps to a block that now only jumps straight on."""
-    routine, old = site.survey.routine, site.line.block
+    routine, old = site.snapshot.routine, site.line.block
     for index in routine.predecessors[routine.position[old.label]]:
         block = routine.blocks[index]
-        if shop.is_current(block):
+        if editor.is_current(block):
             run = blocks.get(block.label, [block])
             blocks[block.label] = [redirected(each, old, labels_of(old), label) or each for each in run]
             if blocks[block.label] == [block]:

@@ -57,7 +57,10 @@ def _measure(point: Point) -> Row:
         expected = before.run(entry, inputs)
         run = after.run(entry, inputs) if native else after.run(None, _renamed(inputs, result.program))
         if not agree(expected, run, native):
-            raise Error(Diagnostic("the build's results differ from the source's"))
+            cause = ", perhaps as the machines order their bytes differently" * (
+                source.machine.endian != carried.machine.endian
+            )
+            raise Error(Diagnostic(f"the build's results differ from the source's{cause}"))
         cycles += run.cycles
     named = units_of([r for routine in result.routines for r in routine.registers if r.kind])
     image = link([result.program])

@@ -27,7 +27,7 @@ class Kind(Enum):
     RANDOM = auto()
 
 
-class Palette:
+class Sampler:
     def __init__(self, word: int, random: Random) -> None:
         self._word, self._random, self._heap = word, random, AddressMap(word).heap
         self._constants: list[int] = []

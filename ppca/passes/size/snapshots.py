@@ -43,7 +43,7 @@ def scopes_of(routine: Routine, section: str) -> list[Scope]:
     return found
 
 
-class Survey:
+class Snapshot:
     def __init__(
         self, number: int, routine: Routine, section: str, context: Context, linkage: Linkage, known: KnownLines
     ) -> None:

@@ -33,7 +33,7 @@ SMALL_JUNK = 8  # so many further runs have small numbers for junk, and as many 
 Rerun = Callable[[Subject, Junk], Observation]
 
 
-class Excuses:
+class BenignDifferences:
     def __init__(self, source: Subject, output: Subject) -> None:
         self._source, self._output = source, output
         self._padding = padding(source.image)
@@ -104,7 +104,7 @@ class Excuses:
     def _splits_a_label(self, ours: Observation) -> bool:
         """Whether the source read a piece of a code label. Its high bytes stay as they are when code moves a little."""
         entries = {address + byte: size for address, size, _ in self._source.code_pointers() for byte in range(size)}
-        sizes = self._source.executable.program[ours.accesses[:, 1]]["c"]
+        sizes = self._source.executable.sizes[ours.accesses[:, 1]]
         pairs = zip(ours.accesses[:, 2].tolist(), sizes.tolist(), strict=True)
         return any(size < entries.get(address, 0) for address, size in pairs)
 

@@ -1,7 +1,7 @@
 """The file that is being shrunk. Transformations propose edits, and only those that save bytes are made.
 
 Routines here have their registers, and no nops: those are counted, and written at the end. Edits keep what
-is live at every old label, so one survey serves for many, as long as they touch different blocks.
+is live at every old label, so one snapshot serves for many, as long as they touch different blocks.
 """
 
 from collections import Counter
@@ -19,13 +19,13 @@ from ppca.ir.builder import address
 from ppca.ir.context import Context
 from ppca.ir.module import Change
 from ppca.ir.routine import Block, Routine
-from ppca.passes.size.inventory import Inventory, JumpTable
 from ppca.passes.size.linkage import Linkage
+from ppca.passes.size.references import JumpTable, References
 from ppca.passes.size.selection import Selector
-from ppca.passes.size.sizes import DISTANT, Layout, Ruler
+from ppca.passes.size.sizes import DISTANT, Layout, SizeModel
+from ppca.passes.size.snapshots import KnownLines, Snapshot, scopes_of
 from ppca.passes.size.splicing import OutOfRegisters, assemble, falling_through, finish, finish_borrowing, pruned
 from ppca.passes.size.steps import Step, as_steps
-from ppca.passes.size.survey import KnownLines, Survey, scopes_of
 from ppca.passes.size.tables import Table
 from ppca.schedule.hazards import pad_hazards
 from ppca.schedule.timing import block_cycles
@@ -35,7 +35,7 @@ Replacements = dict[str, list[Block]]  # by the label of the block that they rep
 
 @dataclass
 class Edit:
-    blocks: dict[Survey, Replacements]
+    blocks: dict[Snapshot, Replacements]
     path: Sequence[Step] = ()  # what runs in place of the first region
     table: Table | None = None
     dropped: JumpTable | None = None
@@ -44,10 +44,10 @@ class Edit:
     overhead: int = 0  # bytes in other sections
 
     @property
-    def first(self) -> tuple[Survey, str]:
+    def first(self) -> tuple[Snapshot, str]:
         """The first block that it replaces."""
-        survey, replacements = next(iter(self.blocks.items()))
-        return survey, next(iter(replacements))
+        snapshot, replacements = next(iter(self.blocks.items()))
+        return snapshot, next(iter(replacements))
 
 
 class Proposal(NamedTuple):
@@ -56,19 +56,19 @@ class Proposal(NamedTuple):
     routines: Mapping[int, Routine]
 
 
-class Workshop:
+class Editor:
     def __init__(
         self,
         routines: Sequence[Routine],
         closed: Container[int],
         linkage: Linkage,
-        inventory: Inventory,
+        references: References,
         context: Context,
     ) -> None:
         """`closed` routines stay as they are, like new ones."""
         self.routines, self.count, self.linkage = list(routines), len(routines), linkage
         self.open = [number for number in range(len(routines)) if number not in closed]
-        self.inventory, self.context, self.machine = inventory, context, context.machine
+        self.references, self.context, self.machine = references, context, context.machine
         self.sections = [FIRST_SECTION.name]  # before each routine's first header
         for routine in routines[:-1]:
             self.sections.append(scopes_of(routine, self.sections[-1])[-1].section)
@@ -76,20 +76,20 @@ class Workshop:
         self.dropped: list[Statement] = []
         self.changes: list[Change] = []
         self.selector = Selector(self.machine, linkage)
-        self.ruler = Ruler(self.machine.packing)
+        self.size_model = SizeModel(self.machine.packing)
         self._has_delays = any(op.form.settings.delay for routine in routines for op in routine.ops)
         self._numbers = count(1)
         self._lines: KnownLines = {}
-        self._surveys: dict[int, Survey] = {}
+        self._snapshots: dict[int, Snapshot] = {}
         self._current = {block for routine in routines for block in routine.blocks}
         self._layouts: dict[int, Layout] = {}
 
-    def survey(self, number: int) -> Survey:
+    def snapshot(self, number: int) -> Snapshot:
         routine = self.routines[number]
-        if number not in self._surveys or self._surveys[number].routine is not routine:
+        if number not in self._snapshots or self._snapshots[number].routine is not routine:
             section = self.sections[number]
-            self._surveys[number] = Survey(number, routine, section, self.context, self.linkage, self._lines)
-        return self._surveys[number]
+            self._snapshots[number] = Snapshot(number, routine, section, self.context, self.linkage, self._lines)
+        return self._snapshots[number]
 
     def subroutines(self) -> dict[str, list[Routine]]:
         """The new ones, by their section."""
@@ -104,7 +104,7 @@ class Workshop:
     def label(self, stem: str = "part") -> str:
         prefix = ".L" if self.machine.dialect == "gnu" else ""
         names = (f"{prefix}{stem}_{number}" for number in self._numbers)
-        return next(n for n in names if n not in self.inventory.names)
+        return next(n for n in names if n not in self.references.names)
 
     def jump(self, label: str | None) -> list[Step]:
         """Nothing, where there is nowhere to go."""
@@ -124,11 +124,11 @@ class Workshop:
 
     def measure(self, routine: Routine) -> Layout:
         waits = self.machine.timing.exposed or self._has_delays
-        return self.ruler.layout((pad_hazards(routine, self.context) if waits else routine).blocks)
+        return self.size_model.layout((pad_hazards(routine, self.context) if waits else routine).blocks)
 
     def price(self, edit: Edit) -> Proposal:
         """Raises `Inexpressible` if the edit cannot be made."""
-        routines = {survey.number: self._spliced(survey, each, edit) for survey, each in edit.blocks.items()}
+        routines = {snapshot.number: self._spliced(snapshot, each, edit) for snapshot, each in edit.blocks.items()}
         added = [*routines.values(), *filter(None, [edit.subroutine])]
         try:
             saved = sum(self.layout(number).size for number in routines) - sum(self.measure(r).size for r in added)
@@ -138,13 +138,13 @@ class Workshop:
         return Proposal(saved - self._table_bytes(edit) - padding - edit.overhead, edit, routines)
 
     def _table_bytes(self, edit: Edit) -> int:
-        freed = len(edit.dropped.labels) * self.inventory.word if edit.dropped else 0
+        freed = len(edit.dropped.labels) * self.references.word if edit.dropped else 0
         return (edit.table.size if edit.table else 0) - freed
 
-    def _spliced(self, survey: Survey, replacements: Replacements, edit: Edit) -> Routine:
-        routine, offsets = self.routines[survey.number], self.layout(survey.number).offsets
+    def _spliced(self, snapshot: Snapshot, replacements: Replacements, edit: Edit) -> Routine:
+        routine, offsets = self.routines[snapshot.number], self.layout(snapshot.number).offsets
         blocks = [each for block in routine.blocks for each in replacements.get(block.label, [block])]
-        taken, mentioned = self.inventory.taken, self.inventory.mentioned
+        taken, mentioned = self.references.taken, self.references.mentioned
         if edit.dropped:
             taken, mentioned = (each - Counter(edit.dropped.labels) for each in (taken, mentioned))
         blocks = pruned(blocks, taken, mentioned)
@@ -156,7 +156,7 @@ class Workshop:
             return 0 if label in new else min(abs(offsets.get(label, DISTANT) - place) for place in places)
 
         try:
-            return routine.with_blocks(finish(blocks, new, survey.live_at, distance, self.context))
+            return routine.with_blocks(finish(blocks, new, snapshot.live_at, distance, self.context))
         except OutOfRegisters:
             if not edit.may_borrow:
                 raise
@@ -164,11 +164,11 @@ class Workshop:
 
     def accept(self, proposal: Proposal, kind: str, regions: int, differences: int = 0, cycles: int = 0) -> None:
         edit = proposal.edit
-        survey, label = edit.first
-        at, section = survey.routine.blocks[survey.routine.position[label]].at, survey.scope(label).section
+        snapshot, label = edit.first
+        at, section = snapshot.routine.blocks[snapshot.routine.position[label]].at, snapshot.scope(label).section
         saved = proposal.saved + edit.overhead + (edit.table.alignment - 1 if edit.table else 0)
         self.changes.append(
-            Change(kind, survey.routine.name, at, regions, differences, saved, self._table_bytes(edit), cycles)
+            Change(kind, snapshot.routine.name, at, regions, differences, saved, self._table_bytes(edit), cycles)
         )
         for number, routine in proposal.routines.items():
             self.install(number, routine)
@@ -184,7 +184,7 @@ class Workshop:
         self.routines[number] = routine
         self._layouts.pop(number, None)
 
-    def improve(self, number: int, kind: str, change: Callable[[Routine, "Workshop"], Routine]) -> None:
+    def improve(self, number: int, kind: str, change: Callable[[Routine, "Editor"], Routine]) -> None:
         """Change a whole routine, if that makes it smaller."""
         old = self.routines[number]
         new = change(old, self)

@@ -32,7 +32,7 @@ class JumpTable(NamedTuple):
     statements: tuple[Statement, ...]
 
 
-class Inventory:
+class References:
     def __init__(self, source: Program) -> None:
         self.source, self.word = source, source.machine.word // 8
         self.names = {s.name for s in source.statements if isinstance(s, Label)}
