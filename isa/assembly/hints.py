@@ -8,6 +8,7 @@ from isa.assembly.faults import Faults, suggestion
 from isa.assembly.names import Names
 from isa.assembly.program import Hint, HintKind, Item
 from isa.diagnostics import Error
+from isa.values import Register
 
 HINT_KINDS: dict[str, HintKind] = {f".{kind}": kind for kind in get_args(HintKind)}
 FLOW_KINDS = ("ujump", "cjump", "uexit", "cexit")
@@ -51,10 +52,23 @@ def _declaration(clause: Clause, kind: HintKind, names: Names, faults: Faults) -
     items = []
     for member in [clause.subject] if clause.subject else rest.members() or [rest]:
         try:
-            items.append(Item(member.text, names.declare(member, chosen, dummy=kind == "dummy"), member.at))
+            joins = kind == "reg" and "=" in member.text
+            variable = _joined(member, chosen, names) if joins else names.declare(member, chosen, dummy=kind == "dummy")
+            items.append(Item(variable.name, variable, member.at))
         except Error as error:
             faults.add(error, clause.called_at)
     return Hint(kind, tuple(items), (chosen,) if kind == "reg" else (), at=clause.at)
+
+
+def _joined(member: Field, kind: str, names: Names) -> Register:
+    """`pair=high:low` names two variables as a pair."""
+    pairs, name = names.machine.classes[kind], member.part(0, member.text.index("="))
+    halves = [names.register(half.strip()) for half in reversed(member.text.partition("=")[2].split(":"))]
+    units = tuple(half.units[0] for half in halves if half and half.virtual and half.kind == pairs.halves)
+    if not len(halves) == len(set(units)) == 2:
+        raise member.error("a pair is joined from two variables of its halves' class", "write `pair=high:low`")
+    names.bind(name, pair := Register(name.name(), pairs.width, units, kind))
+    return pair
 
 
 def _item(member: Field, names: Names, physical: bool) -> Item:

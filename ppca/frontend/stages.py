@@ -32,7 +32,7 @@ STAGE, ROUTINE, BLOCK, OPERATION = f"{OURS}stage ", f"{OURS}routine ", f"{BLOCK_
 
 def with_records(routine: Routine, machine: Machine, built: Container[Op]) -> tuple[Routine, list[Comment]]:
     """The routine with a record on each operation, and one for each block. A nop that is not in `built` is padding."""
-    variables = variables_of(routine)
+    variables = variables_of(routine, machine)
     names = {variable.units: variable.name for variable in variables}
     closers = [controller.closer.form if controller.end else None for controller in machine.controllers]
 

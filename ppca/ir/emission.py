@@ -1,5 +1,6 @@
 """From routines back to the statements of the programmer's file."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -143,13 +144,16 @@ def _footer(block: Block) -> Iterator[Statement]:
     yield from (statement for statement in block.footer if not isinstance(statement, Hint))
 
 
-def variables_of(routine: Routine) -> tuple[Register, ...]:
-    """Those that need a declaration: one for each set of units, and none for the half of a pair."""
+def variables_of(routine: Routine, machine: Machine) -> tuple[Register, ...]:
+    """Those that need a declaration, in its order. A half needs none, unless pairs share a half and so are joined."""
     found: dict[tuple[Unit, ...], Register] = {}
     for register in sorted((r for r in routine.registers if r.virtual), key=lambda r: -len(r.units)):
         found.setdefault(register.units, register)
-    halves = {(unit,) for units in found if len(units) > 1 for unit in units}
-    return tuple(register for units, register in found.items() if units not in halves)
+    pairs = [register for units, register in found.items() if len(units) > 1]
+    owners = Counter(unit for pair in pairs for unit in pair.units)
+    joined = [pair for pair in pairs if any(owners[unit] > 1 for unit in pair.units)]
+    halves = {half.units: half for pair in joined for half in machine.halves(pair)}
+    return (*halves.values(), *(each for units, each in found.items() if len(units) > 1 or units[0] not in owners))
 
 
 def declare_variables(routine: Routine, machine: Machine, taken: set[str]) -> tuple[Routine, list[Hint]]:
@@ -158,12 +162,15 @@ def declare_variables(routine: Routine, machine: Machine, taken: set[str]) -> tu
         return routine, []
     spelled: dict[tuple[Unit, ...], Register] = {}
     declarations = []
-    for register in variables_of(routine):
+    for register in variables_of(routine, machine):
         stem = register.name.replace(".", "_").replace(":", "_")
-        variable = spelled[register.units] = register._replace(name=unused_name(stem, taken))
-        if len(register.units) == 2:
+        variable = declared = register._replace(name=unused_name(stem, taken))
+        if (register.units[0],) in spelled:
+            declared = variable._replace(name=":".join(spelled[unit,].name for unit in reversed(register.units)))
+        elif len(register.units) == 2:
             spelled |= {half.units: half for half in machine.halves(variable)}
-        declarations.append(Hint("reg", (Item(variable.name, variable),), (variable.kind,)))
+        spelled[register.units] = variable
+        declarations.append(Hint("reg", (Item(variable.name, declared),), (variable.kind,)))
 
     def respelled(op: Op) -> Op:
         return op.with_args(spelled.get(a.units, a) if isinstance(a, Register) else a for a in op.args)

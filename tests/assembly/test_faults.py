@@ -118,3 +118,9 @@ def test_a_file_that_is_too_large_or_absent(tmp_path, monkeypatch):
     (tmp_path / "k.p").write_text(" nop\n" * 3)
     with pytest.raises(Error, match="larger than the limit"):
         read_file(tmp_path / "k.p")
+
+
+@pytest.mark.parametrize("halves", ["a", "a:a", "a:r1", "a:q", "a:b:a"])
+def test_a_pair_is_joined_from_two_variables_of_the_right_class(halves):
+    (fault,) = faults(f" .reg r a, b\n .reg p q\n .reg d w={halves}\n", "hexagon")
+    assert "joined from two variables" in str(fault)
