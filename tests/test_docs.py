@@ -46,6 +46,18 @@ def test_a_command_in_the_text(command, tmp_path):
     assert succeed(command, tmp_path)
 
 
+def test_a_pass_takes_one_file_and_one_line(tmp_path):
+    for package in ("isa", "ppca"):
+        shutil.copytree(ROOT / package, tmp_path / package)
+    fences = {name: text for _, name, text in FENCE.findall((ROOT / "docs/architecture.md").read_text())}
+    (tmp_path / "ppca/passes/strength.py").write_text(fences["ppca/passes/strength.py"])
+    table = tmp_path / "ppca/driver/tables.py"
+    table.write_text(table.read_text().replace("TABLE = (\n", "TABLE = (\n" + fences["table"]))
+    (tmp_path / "k.p").write_text(" .globl f\nf: r0 = mpyi(r0,#8)\n jumpr r31\n")
+    output = succeed("python -m ppca k.p --target hexagon", tmp_path, PYTHONPATH=str(ROOT))
+    assert "r0 = asl(r0,#3)" in output and "proof: passed" in output
+
+
 def test_make_demo(tmp_path):
     (tmp_path / "samples").symlink_to(ROOT / "samples")
     printed = succeed(f"make -f '{ROOT}/Makefile' demo VENV='{sys.prefix}' -o '{sys.prefix}/installed'", tmp_path)

@@ -9,7 +9,7 @@ from isa.values import Immediate, Register
 
 OPERATIONS = {"add": "addition", "sub": "subtraction", "mul": "multiplication", "and": "and", "or": "or", "xor": "xor"}
 SHIFTS = {"shl": "left shift", "lsr": "logical right shift", "asr": "arithmetic right shift"}
-BRANCHES = {"eq": "branch if equal", "slt": "branch if less", "ult": "branch if less, unsigned"}
+BRANCHES = {"eq": "branch if equal", "slt": "branch if less", "ult": "unsigned branch if less"}
 
 
 def lacking_basics(machine: Machine) -> list[str]:
@@ -32,13 +32,13 @@ def _found(machine: Machine, kind: str) -> dict[str, object]:
     values: dict[str, Expr] = {
         "copy": a,
         "long constant": const(0x123456789ABCDEF5 >> 64 - word, word),
-        "load": Load(a, word),
+        "load of a word": Load(a, word),
         **{name: Apply(op, (a, b), word) for op, name in OPERATIONS.items()},
         **{name: Apply(op, (a, const(3, word)), word) for op, name in SHIFTS.items()},
     }
     return {
         **{name: coverer.perform([Write(result, value)]) for name, value in values.items()},
-        "store": coverer.perform([Store(a, b)]),
+        "store of a word": coverer.perform([Store(a, b)]),
         "jump": coverer.cover(lambda: [jump], ()),
         **{name: coverer.when(Apply(op, (a, b), 1), jump) for op, name in BRANCHES.items()},
     }
