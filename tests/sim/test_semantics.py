@@ -7,7 +7,7 @@ import pytest
 
 from isa.assembly.layout import link
 from isa.assembly.program import Hint, Packet, Program
-from isa.forms import Form, Op
+from isa.forms import Form, Op, Settings
 from isa.semantics import OPERATORS, TRUE, Apply, Const, Load, Read, Store, Write, compute, const
 from isa.targets import load_machine
 from sim.execution import Execution
@@ -78,7 +78,9 @@ class Trees:
         else:
             target = random.choice(self.registers)
             effect = Write(Read(target), self.tree(target.width, random.randint(0, 3)), guard)
-        return Op(Form("test", ("test",), (), (effect,), (), {"load": 1, "priority": priority}))
+        return Op(
+            Form("test", ("test",), (), (effect,), (), Settings.of({"load": 1, "priority": priority}, frozenset()))
+        )
 
 
 class Reference:
