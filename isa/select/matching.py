@@ -265,6 +265,11 @@ def _normal_inputs(form: Form, effect: int) -> tuple[Expr, ...]:
     return tuple(map(normal, inputs(form.effects[effect])))
 
 
+def _is_field(pattern: Expr) -> bool:
+    whole = pattern.args[0] if isinstance(pattern, Apply) and pattern.op == "slice" else pattern
+    return isinstance(whole, Operand)
+
+
 def _readings(pattern: Apply, tree: Expr) -> Iterator[tuple[Expr, ...]]:
     """The arguments with which `pattern`'s operator gives `tree`."""
     width = tree.width
@@ -283,6 +288,8 @@ def _readings(pattern: Apply, tree: Expr) -> Iterator[tuple[Expr, ...]]:
             if value % (1 << places.value) == 0:  # an upper part, whose field may be signed or not
                 for upper in dict.fromkeys((value, signed(value, width))):
                     yield const(upper >> places.value, width), places
+        case "cat", Const(value) if isinstance(low := pattern.args[0], Const):
+            yield const(value, low.width), const(value >> low.width, width - low.width)
         case relation, Apply(_, (left, _) as sides) if relation in RELATIONS and left.width < pattern.args[0].width:
             # The range of an immediate operand is unknown, so its comparison was not narrowed.
             for extension in ("sext", "zext"):
@@ -291,7 +298,7 @@ def _readings(pattern: Apply, tree: Expr) -> Iterator[tuple[Expr, ...]]:
                     yield tuple(map(normal, args))
         case "shl", Const(value) if value.bit_count() == 1:
             yield const(1, width), const(value.bit_length() - 1, pattern.args[1].width)
-        case "slice" | "zext" | "sext", Const(value) if isinstance(pattern.args[0], Operand):
+        case "slice" | "zext" | "sext", Const(value) if _is_field(pattern.args[0]):
             # A constant that was folded when its operation was bound, such as a stored byte.
             for whole in dict.fromkeys((value, signed(value, width))):
                 args = (const(whole, pattern.args[0].width), *pattern.args[1:])

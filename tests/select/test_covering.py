@@ -86,6 +86,13 @@ def test_a_constant_takes_two_halves(target, longest):
         assert len(code) <= longest and run(code, {})[result] == value
 
 
+@pytest.mark.parametrize("meaning", ["i << 12", "cat(i[19:0], zext(0, 12))", "zext(i[19:0]) << 12"])
+def test_an_upper_immediate_is_found_however_it_is_spelled(meaning, tmp_path):
+    (path := tmp_path / "upper.isa").write_text(Path(UPPER20).read_text().replace("i << 12", meaning))
+    coverer, (a, *_) = set_up(str(path))
+    assert str(assign(coverer.machine, a, const(0xABCDE000, 32))) == f"lui a,{0xABCDE}"
+
+
 @pytest.mark.parametrize(("target", "expected"), [(UPPER20, "addi a,b,0"), (SPARSE, "or.k a,b,0")])
 def test_a_copy_is_an_operation_with_zero(target, expected):
     coverer, (a, b, _) = set_up(target)
