@@ -18,12 +18,8 @@ from ppca.ir.routine import Block, Bundle, Routine
 Promises = Sequence[Sequence[tuple[int, Hint]]]  # for each block, with the packet that each precedes
 
 
-def _written(block: Block) -> Units:
-    return NOTHING.union(*(op.written_units for op in block.ops))
-
-
 def _maybe_written(routine: Routine) -> dict[int, Units]:
-    written = [_written(block) for block in routine.blocks]
+    written = [block.written_units for block in routine.blocks]
     seeds = {index: block.entry.units for index, block in enumerate(routine.blocks) if block.entry}
     return propagate(routine.successors, seeds, lambda index, units: units | written[index], frozenset.union)
 
@@ -50,7 +46,7 @@ def drop_undefined(routine: Routine, machine: Machine, guarded: bool) -> Routine
     """
     results = units_of(machine.convention.results)
     optional = results | units_of(machine.convention.arguments)
-    written = [_written(block) & optional for block in routine.blocks]
+    written = [block.written_units & optional for block in routine.blocks]
 
     def after(index: int, defined: Units) -> Units:
         defined, call = defined | written[index], routine.blocks[index].call

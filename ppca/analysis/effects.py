@@ -1,4 +1,4 @@
-"""What the shaping passes ask before they keep a change: may this move, and how long would the block be?"""
+"""What a pass asks of an operation before it changes it: may it move, may it go, and what can replace it?"""
 
 from collections.abc import Iterable
 

@@ -81,7 +81,7 @@ def _changes(ways: Mapping[str, _Way]) -> dict[str, Units]:
 
 
 def _own(block: Block, machine: Machine) -> Units:
-    written = NOTHING.union(*(op.written_units for op in block.ops))
+    written = block.written_units
     if block.call and not (block.call.callee or block.call.home):
         written |= block.call.clobbers
     if block.exit and block.exit.tail and not (block.exit.callees or block.exit.homes):

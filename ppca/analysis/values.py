@@ -43,7 +43,7 @@ def _defined(block: int, packet: int, unit: Unit) -> Affine:
 
 
 def written_in(block: Block) -> Units:
-    return NOTHING.union(*(op.written_units for op in block.ops), block.call.clobbers if block.call else ())
+    return block.written_units | (block.call.clobbers if block.call else NOTHING)
 
 
 def has_one_entry(routine: Routine, loop: Loop) -> bool:

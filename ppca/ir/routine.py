@@ -117,6 +117,11 @@ class Block(Analysed):
         return (op for packet in self.packets for op in packet)
 
     @property
+    def written_units(self) -> frozenset[Unit]:
+        """By its operations, and not by its call."""
+        return frozenset().union(*(op.written_units for op in self.ops))
+
+    @property
     def terminators(self) -> list[Op]:
         return [op for op in self.ops if op.ends_block]
 

@@ -184,7 +184,7 @@ def _with_a_register(
         wide = isinstance(kind, ImmediateOperand) and kind.high - kind.low >= (1 << machine.word) - 1
         if not wide or not isinstance(value, Immediate) or any(name == HERE for name, _ in value.symbols):
             continue
-        for name in (name for name, each in machine.classes.items() if each.width == kind.width):
+        for name in machine.kinds(kind.width):
             variable = holder(value, name)
             effects = bind(op.form.effects, (*op.args[:position], variable, *op.args[position + 1 :]))
             if other := in_place_of(op, select(machine, effects, dead)):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine, units_of
 from isa.values import NOTHING, Unit, Units
+from ppca.analysis.calls import written_by
 from ppca.analysis.stack import NoFrame
 from ppca.ir.routine import Routine
 from ppca.regalloc.frames import add_frame
@@ -40,7 +41,7 @@ def borrowed(routine: Routine, machine: Machine) -> Units:
 def save_borrowed(routine: Routine, machine: Machine, spilled_bytes: int = 0) -> Routine:
     """Needs a routine without variables. It gets a frame only if it needs one."""
     owed = borrowed(routine, machine)
-    taken = owed & NOTHING.union(*(op.written_units for op in routine.ops))
+    taken = owed & written_by(routine)
     routine = _with_exits(routine, repaid=owed) if owed else routine
     try:
         return add_frame(routine, machine, taken, spilled_bytes) if taken or spilled_bytes else routine

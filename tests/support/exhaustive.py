@@ -2,8 +2,10 @@
 
 The search knows nothing of the compactor's dependence graph. It orders two operations whenever they share a
 variable that one writes, or both touch memory and one stores, and asks the machine only about packets.
+That is the order that `--ordinary` keeps.
 """
 
+from dataclasses import replace
 from functools import cache
 from itertools import combinations, product
 from random import Random
@@ -66,7 +68,7 @@ def random_block(target, seed):
 
 
 def compacted_cycles(source, target):
-    result = build(read_text(source, target=target), Options(level="1", check=False))
+    result = build(replace(read_text(source, target=target), ordinary=True), Options(level="1", check=False))
     return sum(block["packets"] + block["stalls"] for block in result.report["routines"][0]["blocks"])
 
 

@@ -25,7 +25,7 @@ Judge = Callable[[Routine, Context], tuple[float, ...]]  # what a routine costs 
 Proposer = Callable[[Region, Context], list[Program]]
 
 WORK_PER_EFFORT = 2_500
-LARGEST_ROUTINE = 600  # operations; judging builds the whole routine
+LARGEST_ROUTINE = 600  # operations; each candidate is measured by building the whole routine
 MOST_BLOCKS = 6
 JUDGED_PER_EFFORT = 2  # the routine's operations, times the blocks that are searched
 PENALTY = 1_000
@@ -49,7 +49,7 @@ def balance_programs(region: Region, context: Context) -> list[Program]:
 
 def rewrite_expressions(routine: Routine, context: Context, propose: Proposer, judge: Judge) -> Routine:
     machine = context.machine
-    kind = next((name for name, each in machine.classes.items() if each.width == WORD), None)
+    kind = next(iter(machine.kinds(WORD)), None)
     size = sum(1 for _ in routine.ops) + 1
     if kind is None or not routine.symbolic or size > LARGEST_ROUTINE:
         return routine

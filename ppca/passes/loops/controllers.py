@@ -176,7 +176,7 @@ def _name_start(builder: Builder, controller: Controller, start: Expr, count: Ex
 
 def _measured_set_ups(machine: Machine, controller: Controller) -> dict[bool, Op]:
     """Set-ups that find the body by its distance, by whether they also end it there. Each reads its count."""
-    kind = next(name for name, each in machine.classes.items() if each.width == machine.word)
+    kind = machine.kinds(machine.word)[0]
     count = machine.variable("count", kind)
     involved = {register_word(machine.by_units[unit,]) for unit in controller.closer.read_units}
     wanted = [Write(Read(register), Read(count)) for register in (controller.count, controller.start)]

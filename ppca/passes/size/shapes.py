@@ -22,6 +22,7 @@ from isa.semantics import (
     Symbolic,
     Write,
     inputs,
+    map_inputs,
     negate,
     rewrite,
 )
@@ -110,5 +111,4 @@ def _mapped(effect: Effect, change: Callable[[Expr], Expr]) -> Effect:
 
     if isinstance(effect, Store):
         return Store(address(effect.address), visit(effect.value), visit(effect.guard))
-    parts = map(visit, inputs(effect))
-    return Write(effect.target, *parts) if isinstance(effect, Write) else type(effect)(*parts)
+    return map_inputs(effect, visit)
