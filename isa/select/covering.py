@@ -113,7 +113,12 @@ class Coverer:
         whole: Expr | None = None,
     ) -> Code | None:
         """`whole` is an operand that may not be held itself, only its parts."""
-        ways = (self._with(meaning, operands, held, accepts, dead_after) for held in self._holdings(operands, whole))
+
+        def match(held: Holding) -> Op | None:
+            effects = meaning(*(_holding(operand, self._stand_ins(held)) for operand in operands))
+            return self.instruction(effects, self.dead if dead_after is None else dead_after, accepts)
+
+        ways = (self._with(op, held) for held in self._holdings(operands, whole, match) if (op := match(held)))
         return next(filter(None, ways), None)
 
     def when(self, condition: Expr, effect: Effect) -> Code | None:
@@ -133,19 +138,12 @@ class Coverer:
                 return _named(tree)
         return ""
 
-    def _with(
-        self,
-        meaning: Meaning,
-        operands: Sequence[Expr],
-        held: Holding,
-        accepts: Accepts | None = None,
-        dead_after: Units | None = None,
-    ) -> Code | None:
-        # Stand-ins with fixed names let the matcher remember its answers.
-        stand_ins = {part: self.machine.variable(f"?{n}", kind) for n, (part, kind) in enumerate(held.items())}
-        effects = meaning(*(_holding(operand, stand_ins) for operand in operands))
-        if not (op := self.instruction(effects, self.dead if dead_after is None else dead_after, accepts)):
-            return None
+    def _stand_ins(self, held: Holding) -> dict[Expr, Register]:
+        """Their names are fixed, so that the matcher can remember its answers."""
+        return {part: self.machine.variable(f"?{n}", kind) for n, (part, kind) in enumerate(held.items())}
+
+    def _with(self, op: Op, held: Holding) -> Code | None:
+        stand_ins = self._stand_ins(held)
         code, variables = Code(), {}
         # The scarcest class is filled last, so that computing another part cannot need it.
         for part in sorted(held, key=lambda part: -len(self.machine.classes[held[part]].registers)):
@@ -234,9 +232,11 @@ class Coverer:
         inner = [child for operand in operands for child in _data(operand)]
         return list(dict.fromkeys(reversed([*found, *self._parts(inner)])))[::-1] if inner else found
 
-    def _holdings(self, operands: Sequence[Expr], whole: Expr | None) -> Iterator[Holding]:
-        def choices(parts: Sequence[Expr]) -> Iterator[Holding]:
-            for chosen in chain.from_iterable(combinations(parts, n) for n in range(1, MOST_PARTS + 1)):
+    def _holdings(
+        self, operands: Sequence[Expr], whole: Expr | None, match: Callable[[Holding], object]
+    ) -> Iterator[Holding]:
+        def choices(parts: Sequence[Expr], numbers: Iterable[int]) -> Iterator[Holding]:
+            for chosen in chain.from_iterable(combinations(parts, n) for n in numbers):
                 if len(set(_outermost(operands, chosen))) == len(chosen):  # none lies only within another
                     homes = (
                         [k for k in self.kinds if not (isinstance(p, Read) and p.register.kind == k)] for p in chosen
@@ -245,8 +245,13 @@ class Coverer:
 
         yield {}
         parts = [part for part in reversed(self._parts(operands)) if part != whole]
-        yield from islice(choices(sorted(parts, key=lambda part: not children(part))), MOST_TRIES)
-        yield from choices(list(dict.fromkeys(_outermost(operands, parts))))
+        parts.sort(key=lambda part: not children(part))
+        yield from choices(parts, [1])
+        # Holding several inner parts is worth its many tries only if the root has an instruction at all.
+        direct = list(choices(list(dict.fromkeys(_outermost(operands, parts))), range(1, MOST_PARTS + 1)))
+        if any(map(match, direct)):
+            yield from islice(choices(parts, range(2, MOST_PARTS + 1)), MOST_TRIES)
+            yield from direct
 
     def _tests(self, condition: Expr) -> Iterator[Expr]:
         """Comparisons of two words that mean `condition`, the cheapest first."""

@@ -73,14 +73,11 @@ def instruction(
 ) -> Op | None:
     """The plainest operation with these effects, in the first of their spellings that the machine has."""
     wanted = tuple(effects)
-
-    def selected(spelling: tuple[Effect, ...]) -> list[Op]:
-        """Of two copies by `add`, passes recognise the one whose immediate zero folds away."""
-        ops = _remembered(machine, spelling, dead)
-        return ops if spelling is wanted else sorted(ops, key=lambda op: op.effects != wanted)
-
-    found = (op for each in spellings(wanted) for op in selected(each))
-    if not (op := plainest(filter(accepts, found))):
+    if not (
+        op := plainest(filter(accepts, _in_any_spelling(machine, wanted, dead)))
+        if accepts
+        else _remembered(machine, wanted, dead)
+    ):
         return None
     # Equal symbols may be written differently, as with `@PLT`.
     leaves = walk(*(root for effect in effects for root in inputs(effect)))
@@ -88,7 +85,16 @@ def instruction(
     return op.with_args(written.get(arg, arg) for arg in op.args)
 
 
-_remembered = lru_cache(maxsize=1 << 14)(select)
+@lru_cache(maxsize=1 << 14)
+def _remembered(machine: Machine, effects: tuple[Effect, ...], dead: frozenset[Unit]) -> Op | None:
+    return plainest(_in_any_spelling(machine, effects, dead))
+
+
+def _in_any_spelling(machine: Machine, effects: tuple[Effect, ...], dead: frozenset[Unit]) -> Iterator[Op]:
+    for spelling in spellings(effects):
+        ops = select(machine, spelling, dead)
+        # Of two copies by `add`, passes recognise the one whose immediate zero folds away.
+        yield from ops if spelling is effects else sorted(ops, key=lambda op: op.effects != effects)
 
 
 def shift_within_word(

@@ -88,27 +88,30 @@ class Dependences:
 
     def memory(self) -> Iterator[Edge]:
         accesses = [node for node, op in enumerate(self.ops) if op.memory]
-        if not any(self.ops[node].form.settings.store for node in accesses):
+        if not (stores := {node for node in accesses if self.ops[node].form.settings.store}):
             return
         trace = Trace(self.packets)
+        extents = {node: trace.extents[self.ops[node]] for node in accesses}
+        strides = {n: [trace.stride(e.address) if self.repeats else Affine() for e in extents[n]] for n in accesses}
 
-        def soonest(source: int, target: int, least: int) -> list[int]:
-            found = (
-                a.first_conflict(b, least, trace.stride(a.address) if self.repeats else Affine())
-                for a in trace.extents[self.ops[source]]
-                for b in trace.extents[self.ops[target]]
-            )
-            return sorted(distance for distance in found if distance is not None)[:1]
+        def soonest(source: int, target: int) -> int | None:
+            found = None
+            for extent, stride in zip(extents[source], strides[source], strict=True):
+                for later in extents[target]:
+                    distance = extent.first_conflict(later, int(source >= target), stride)
+                    if distance is not None and (found is None or distance < found):
+                        found = distance
+            return found
 
         for first, second in combinations_with_replacement(accesses, 2):
-            if not (self.ops[first].form.settings.store or self.ops[second].form.settings.store):
+            if first not in stores and second not in stores:
                 continue
-            if self.repeats:
-                for source, target in dict.fromkeys([(first, second), (second, first)]):
-                    distances = soonest(source, target, int(source >= target))
-                    yield from (Edge(source, target, 1, distance, "memory") for distance in distances)
-            elif first != second and soonest(first, second, 0):
-                yield self._within_a_block(first, second)
+            if (distance := soonest(first, second) if self.repeats or first != second else None) is not None:
+                yield (
+                    Edge(first, second, 1, distance, "memory") if self.repeats else self._within_a_block(first, second)
+                )
+            if self.repeats and first != second and (distance := soonest(second, first)) is not None:
+                yield Edge(second, first, 1, distance, "memory")
 
     def _within_a_block(self, first: int, second: int) -> Edge:
         """A block's packets keep the source's order within them, so two accesses may be able to share one."""
