@@ -33,9 +33,7 @@ def _broken_in_block(block: Block) -> Iterator[Diagnostic]:
         yield Diagnostic(f"`{block.label}` has an empty packet", block.at)
     if block.targets and not (block.terminators or block.footer):
         yield Diagnostic(f"`{block.label}` has targets, and no jump", block.at)
-    for remaining, packet in enumerate(reversed(block.packets)):
-        for op in packet:
-            if not op.form.accepts(op.args):
-                yield Diagnostic(f"`{op}` has an operand that its instruction does not take", op.at)
-            if op.form.transfers_control and remaining > op.form.settings.delay:
-                yield Diagnostic(f"more packets follow `{op}` in its block than it has delay slots", op.at)
+    # More may follow a jump than its delay slots hold, as after a copy or a spill there. `pad` sees to that.
+    for op in block.ops:
+        if not op.form.accepts(op.args):
+            yield Diagnostic(f"`{op}` has an operand that its instruction does not take", op.at)

@@ -49,7 +49,7 @@ def blocks_changed(change):
         (blocks_changed(lambda block: replace(block, label="twin", targets=())), "are called `twin`"),
         (blocks_changed(lambda block: replace(block, falls=True)), "runs off the last block"),
         (blocks_changed(lambda block: block.with_packets(block.packets[:1] + block.packets)), "stands in 2 places"),
-        (blocks_changed(lambda block: block.with_packets(block.packets[::-1])), "more packets follow"),
+        (blocks_changed(lambda block: block.with_packets(block.packets[:1])), "has targets, and no jump"),
     ],
 )
 def test_the_verifier_names_the_pass_that_broke_a_routine(broken, message, monkeypatch, capsys):
