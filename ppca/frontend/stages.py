@@ -16,7 +16,7 @@ from isa.assembly.program import Comment, Hint, Label, Packet, Program, Statemen
 from isa.diagnostics import Error, Span
 from isa.forms import Op
 from isa.machine import Machine
-from isa.values import Immediate, Register, Scope, Unit
+from isa.values import Immediate, Register, Scope, Unit, Value
 from ppca.analysis.calls import summarise_callees
 from ppca.ir.emission import variables_of
 from ppca.ir.lifting.linkage import printable
@@ -39,10 +39,15 @@ def with_records(routine: Routine, machine: Machine, built: Container[Op]) -> tu
     def is_padding(op: Op) -> bool:
         return op.form is machine.packing.nop.form and op not in built
 
+    def is_respelled(arg: Value) -> bool:
+        """Might the text give it another name? Coalesced variables share one, and a sum loses its parentheses."""
+        if isinstance(arg, Register):
+            return arg.virtual and names.get(arg.units) != arg.name
+        return arg.text.startswith("(")
+
     def recorded(op: Op) -> Op:
         record = record_of(op, ("form", "args", "at", "comments"))
-        args = ((index, arg) for index, arg in enumerate(op.args) if isinstance(arg, Register) and arg.virtual)
-        if others := tuple((index, arg.name) for index, arg in args if names.get(arg.units) != arg.name):
+        if others := tuple((index, str(arg)) for index, arg in enumerate(op.args) if is_respelled(arg)):
             record["names"] = others
         record |= {"form": op.form.rank} if len(_written_alike(op, machine)) != 1 else {}
         record |= {"at": (op.at.line, op.at.text.strip())} if op.at else {}
@@ -175,13 +180,14 @@ class _StageReader:
             rank = record.pop("form", None)
             alike = _written_alike(op, self.machine) if rank and rank != op.form.rank else []
             formed = next((each for each in alike if each.form.rank == rank), op)
-            args = tuple(
-                self._variable(arg, names.get(index)) if isinstance(arg, Register) and arg.virtual else arg
-                for index, arg in enumerate(formed.args)
-            )
+            args = tuple(self._operand(arg, names.get(index)) for index, arg in enumerate(formed.args))
             yield Op(formed.form, args, place and Span(self.file, place[0], text=place[1]), _remarks(op), **record)
 
-    def _variable(self, printed: Register, name: str | None) -> Register:
+    def _operand(self, printed: Value, name: str | None) -> Value:
+        if isinstance(printed, Immediate):
+            return replace(printed, text=name or printed.text)
+        if not printed.virtual:
+            return printed
         units = tuple(self._units[unit] for unit in printed.units)
         return printed._replace(name=name or self._names[units], units=units)
 

@@ -51,6 +51,13 @@ def test_so_do_the_other_levels(name, level):
     assert_every_stage_goes_on(read_file(SAMPLES / f"{name}.p"), level)
 
 
+def test_a_shrunk_file_is_only_relaxed():
+    printed = []
+    options = Options("s", check=False, print_after=("shrink",))
+    whole = build(read_file(SAMPLES / "shrink/switch18.p"), options, show=lambda _, text: printed.append(text))
+    assert build(read_text(*printed), Options("s", check=False)).text == whole.text
+
+
 def test_pairs_that_share_a_half_are_printed_as_such():
     assert_every_stage_goes_on(read_text(SHARED_HALF), "2")
     split = build(read_text(SHARED_HALF), Options(passes=("split",)))

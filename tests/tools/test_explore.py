@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from isa.assembly.reader import read_file
+from isa.assembly.reader import read_file, read_text
 from isa.targets import load_machine
 from ppca.cli.main import main
 from ppca.driver.build import build
@@ -115,3 +115,13 @@ def test_a_cluster_gives_the_same_rows(capsys):
     local = explore(capsys, *arguments)
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         assert explore(capsys, *arguments, "--scheduler", cluster.scheduler_address) == local
+
+
+def test_a_loop_is_pipelined_on_a_machine_without_a_copy():
+    body = "lw u,0(x)", "lw v,0(y)", "mul u,u,g", "add v,v,u", "sw v,0(y)", "addi x,x,4", "addi y,y,4", "bne x,end,next"
+    lines = ".reg r x, y, end, g, u, v", "f: .entry x, y, end, g", ".restrict x, y", "slli end,end,2", "add end,end,x"
+    text = "\n".join([*lines, "next:", *body, "ret", ".uexit"])
+    result = build(read_text(text, target=str(RISCS[-1])), Options("2"))
+    x, y = np.arange(400, dtype=np.int32), np.ones(400, np.int32)
+    assert Program([result.program]).call("f", x, y, 400, 3).cycles < 3.5 * 400
+    assert np.array_equal(y, 3 * x + 1)
