@@ -115,7 +115,8 @@ class Coverer:
         """`whole` is an operand that may not be held itself, only its parts."""
 
         def match(held: Holding) -> Op | None:
-            effects = meaning(*(_holding(operand, self._stand_ins(held)) for operand in operands))
+            stand_ins = self._stand_ins(held)
+            effects = meaning(*(_holding(operand, stand_ins) for operand in operands))
             return self.instruction(effects, self.dead if dead_after is None else dead_after, accepts)
 
         ways = (self._with(op, held) for held in self._holdings(operands, whole, match) if (op := match(held)))
@@ -251,7 +252,7 @@ class Coverer:
         direct = list(choices(list(dict.fromkeys(_outermost(operands, parts))), range(1, MOST_PARTS + 1)))
         if any(map(match, direct)):
             yield from islice(choices(parts, range(2, MOST_PARTS + 1)), MOST_TRIES)
-            yield from direct
+            yield from (held for held in direct if len(held) > 1)
 
     def _tests(self, condition: Expr) -> Iterator[Expr]:
         """Comparisons of two words that mean `condition`, the cheapest first."""
@@ -260,7 +261,8 @@ class Coverer:
         if not tests or any(node.width == 1 for node in walk(*children(split_test(condition)[0]))):
             tests += as_tests(condition, word)
         with suppress(NoExpansion):
-            tests += [each for each in [self.expander.on_words(condition)] if is_test(each, word) and not tests]
+            if not tests and is_test(widened := self.expander.on_words(condition), word):
+                tests.append(widened)
         yield from sorted(tests, key=lambda test: sum(1 for _ in walk(test)))
         inner, holds = split_test(tests[0] if tests else condition)
         last: list[Expr] = [negate(equal(self.expander.extended(inner), const(0, word)))]
@@ -339,8 +341,10 @@ def _outermost(trees: Iterable[Expr], parts: Sequence[Expr]) -> Iterator[Expr]:
 
 
 def _holding(tree: Expr, variables: dict[Expr, Register]) -> Expr:
-    if not variables or tree in variables:
-        return Read(variables[tree]) if variables else tree
+    if not variables:
+        return tree
+    if tree in variables:
+        return Read(variables[tree])
     data = [_holding(child, variables) for child in _data(tree)]
     if isinstance(tree, Apply):
         return Apply(tree.op, (*data, *tree.args[len(data) :]), tree.width)

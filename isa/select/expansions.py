@@ -55,8 +55,8 @@ class Expander:
                 yield from self._extensions(narrow, extension)
             case Apply("slice", (whole, Const(low))):
                 yield self.bits(whole, low)
-            case Apply("cat", (low, high)):
-                yield of("or", self.extended(low), of("shl", self.bits(high), low.width))
+            case Apply("cat"):
+                yield self._low_word(tree)
             case Apply("select", (condition, then, otherwise)):
                 yield of("xor", otherwise, of("and", of("xor", then, otherwise), self.extended(condition, "sext")))
             case Apply("not", (value,)):
@@ -82,7 +82,8 @@ class Expander:
         raw, spare = raw or self.bits(narrow), self.word - narrow.width
         if survives(raw, narrow.width, extension):
             yield raw
-        if extension == "zext" and spare > self.word // 2:  # a longer mask is seldom an immediate
+        short_mask = spare > self.word // 2  # a longer one is seldom an immediate
+        if extension == "zext" and short_mask:
             yield of("and", raw, (1 << narrow.width) - 1)
         match raw:
             case Apply("lsr", (whole, Const(low))) if low <= spare:
@@ -90,7 +91,7 @@ class Expander:
             case _:
                 raised = of("shl", raw, spare)
         yield of("asr" if extension == "sext" else "lsr", raised, spare)
-        if extension == "zext":
+        if extension == "zext" and not short_mask:
             yield of("and", raw, (1 << narrow.width) - 1)
 
     def _truth_values(self, condition: Apply) -> Iterator[Expr]:

@@ -73,11 +73,11 @@ def instruction(
 ) -> Op | None:
     """The plainest operation with these effects, in the first of their spellings that the machine has."""
     wanted = tuple(effects)
-    if not (
-        op := plainest(filter(accepts, _in_any_spelling(machine, wanted, dead)))
-        if accepts
-        else _remembered(machine, wanted, dead)
-    ):
+    if accepts:
+        op = plainest(filter(accepts, _in_any_spelling(machine, wanted, dead)))
+    else:
+        op = _remembered(machine, wanted, dead)
+    if op is None:
         return None
     # Equal symbols may be written differently, as with `@PLT`.
     leaves = walk(*(root for effect in effects for root in inputs(effect)))

@@ -106,20 +106,19 @@ class Dependences:
         for first, second in combinations_with_replacement(accesses, 2):
             if first not in stores and second not in stores:
                 continue
-            if (distance := soonest(first, second) if self.repeats or first != second else None) is not None:
-                yield (
-                    Edge(first, second, 1, distance, "memory") if self.repeats else self._within_a_block(first, second)
-                )
-            if self.repeats and first != second and (distance := soonest(second, first)) is not None:
-                yield Edge(second, first, 1, distance, "memory")
+            if self.repeats:
+                for source, target in dict.fromkeys([(first, second), (second, first)]):
+                    if (distance := soonest(source, target)) is not None:
+                        yield Edge(source, target, 1, distance, "memory")
+            elif first != second and soonest(first, second) is not None:
+                yield self._within_a_block(first, second)
 
     def _within_a_block(self, first: int, second: int) -> Edge:
         """A block's packets keep the source's order within them, so two accesses may be able to share one."""
         a, b = self.ops[first], self.ops[second]
         if not self._share_a_packet(a, b):
-            ordered = self.machine.properties.get("ordered_stores") and not (
-                a.form.settings.load or b.form.settings.load
-            )
+            only_stores = not (a.form.settings.load or b.form.settings.load)
+            ordered = only_stores and self.machine.properties.get("ordered_stores")
             return Edge(first, second, int(not ordered), 0, "memory")
         loads_first = b.form.settings.load and not a.form.settings.load
         return Edge(*((second, first) if loads_first else (first, second)), 0, 0, "memory")

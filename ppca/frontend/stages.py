@@ -94,11 +94,13 @@ def _starts(statement: Statement, mark: str) -> bool:
 def stage_of(program: Program) -> Record | None:
     """Its last record; an empty one if it is a stage no longer; None if it never was."""
     texts = [str(each.text) for each in program.statements if isinstance(each, Comment) and _starts(each, STAGE)]
-    with suppress(ValueError, IndexError):
+    if not texts:
+        return None
+    with suppress(ValueError):
         record = read_record(texts[-1].removeprefix(STAGE))
         if record.pop("digest", None) == _digest(program, record):
             return record
-    return {} if texts else None
+    return {}
 
 
 def without_records(program: Program) -> Program:
@@ -128,13 +130,15 @@ class _StageReader:
         self.machine, self.file = machine, file
         self.plain: list[Op] = []  # of the text: the accesses that the first build found no device to observe
         self._routines: list[tuple[Record, list[tuple[Record, list[Bundle]]]]] = []
+        self._blocks: list[tuple[Record, list[Bundle]]] = []  # of the last routine
+        self._packets: list[Bundle] = []  # of the last block
         self._waiting: list[Statement] = []
         self._units: dict[Unit, Unit] = {}  # as they were before they were printed
         self._names: dict[tuple[Unit, ...], str] = {}
 
     def take(self, statement: Statement) -> None:
         if isinstance(statement, Packet):
-            self._routines[-1][1][-1][1].append(tuple(self._ops(statement)))
+            self._packets.append(tuple(self._ops(statement)))
             self._waiting = []  # no more than its line, and a loop's end labels
         elif isinstance(statement, Comment) and _starts(statement, ROUTINE):
             record = read_record(str(statement.text).removeprefix(ROUTINE))
@@ -144,12 +148,14 @@ class _StageReader:
             for printed, variable in zip(declared, record.pop("variables"), strict=True):
                 self._units |= zip(printed.units, variable.units, strict=True)
                 self._names[variable.units] = variable.name
-            self._routines.append((record, []))
+            self._blocks = []
+            self._routines.append((record, self._blocks))
         elif isinstance(statement, Comment) and _starts(statement, BLOCK):
             record = read_record(str(statement.text).removeprefix(BLOCK))
             made = record["label"] if record.pop("unnamed", False) else None
             header = tuple(each for each in self.header() if not (isinstance(each, Label) and each.name == made))
-            self._routines[-1][1].append((record | {"header": header}, []))
+            self._packets = []
+            self._blocks.append((record | {"header": header}, self._packets))
             self._waiting = []
         else:
             self._waiting.append(statement)

@@ -14,15 +14,7 @@ from typing import NamedTuple
 from isa.forms import Op
 from isa.machine import Machine
 from isa.select.matching import plainest, select
-from isa.semantics import (
-    Apply,
-    Const,
-    Effect,
-    Read,
-    Write,
-    plus,
-    walk,
-)
+from isa.semantics import Apply, Const, Effect, Read, Write, plus, walk
 from isa.values import Register, Units
 from ppca.analysis.effects import in_place_of, is_movable
 from ppca.analysis.liveness import Liveness
@@ -106,8 +98,9 @@ def _forms(liveness: Liveness, index: int, machine: Machine) -> list[Block]:
 
 
 def _all_runs(liveness: Liveness, index: int, machine: Machine) -> list[tuple[Register, Run]]:
-    writes = ((access.register, steps(op)) for op in liveness.routine.blocks[index].ops for access in op.writes)
-    pointers = dict.fromkeys(pointer for pointer, moved in writes if any(map(moved.get, pointer.units)))
+    stepping = ((op, steps(op)) for op in liveness.routine.blocks[index].ops)
+    stepped = (a.register for op, moved in stepping for a in op.writes if any(map(moved.get, a.register.units)))
+    pointers = dict.fromkeys(stepped)
     return [
         (pointer, run)
         for pointer in pointers
