@@ -52,6 +52,11 @@ def test_the_first_loops_that_are_pipelined_agree_with_their_source(target):
     assert [mismatch(*each) for each in pipelined] == [None] * 4
 
 
+@pytest.mark.parametrize("target", ["hexagon", "c80", "vliw3"])
+def test_a_quarter_of_the_loops_are_pipelined(target):
+    assert sum(is_pipelined(build_of(target, seed)[1]) for seed in range(24)) >= 24 // 4
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_searched_output_agrees_with_source(target):
     loop, result = build_of(target, 0, "3")
