@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from isa.assembly import limits
 from isa.assembly.clauses import Clause, Field, Kind
 from isa.assembly.faults import Faults
-from isa.assembly.printer import BLOCK_MARK
+from isa.assembly.printer import BLOCK_MARK, PACE_MARK
 from isa.assembly.program import Comment
 from isa.diagnostics import Diagnostic, Span
 
@@ -160,7 +160,7 @@ class _Grouper:
 
 
 def _may_be_a_remark(comment: str | None) -> bool:
-    return comment is not None and not comment.startswith(BLOCK_MARK)
+    return comment is not None and not comment.startswith((BLOCK_MARK, PACE_MARK))
 
 
 def _suffixes(clause: Clause) -> Iterable[Clause]:

@@ -11,7 +11,8 @@ from isa.assembly.program import Comment, Hint, Item, Label, Packet, Program, St
 from isa.forms import Op
 
 HINT_MARK = "ppca:"
-BLOCK_MARK = f"{HINT_MARK} block"  # starts a comment that is about the packets below it, and no one operation
+# These start the comments that are about the packets below them, and no one operation.
+BLOCK_MARK, PACE_MARK = f"{HINT_MARK} block", f"{HINT_MARK} pace"
 INDENT = " " * 8
 COMMENT_COLUMN = 48
 RULE_CHARACTERS = " \t;*/#!-=+~"  # a comment that starts with one touches its sign, as banners do

@@ -1,13 +1,11 @@
 """The three checks of a build, run together."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from isa.assembly.program import Program
 from isa.diagnostics import Diagnostic
-from ppca.check.contract import Contract
 from ppca.check.obligations import unmet_obligations
-from ppca.check.proof import DEFAULT_TRIPS, prove
+from ppca.check.proof import prove
 from ppca.check.simulation import simulate_both
 from ppca.check.timing import timing_faults
 from ppca.check.unproved import unproved_pads
@@ -28,14 +26,13 @@ class Checks:
         return [*self.timing, *filter(None, map(_with_example, (self.proof, self.simulation)))]
 
 
-def verify(source: Program, output: Program, contracts: Iterable[Contract] = (), trips: int = DEFAULT_TRIPS) -> Checks:
+def verify(source: Program, output: Program) -> Checks:
     if breaches := unmet_obligations(source, output):
         return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing_faults(output))
-    claims = {claim.label: claim for claim in contracts}
-    proof = prove(source, output, claims.values(), trips, built=True)
+    proof = prove(source, output, built=True)
     if proof.status != "not checked":
         proof = combine([proof, *map(partial, unproved_pads(source, output))])
-    return Checks(proof, simulate_both(source, output, claims), timing_faults(output))
+    return Checks(proof, simulate_both(source, output), timing_faults(output))
 
 
 def _with_example(verdict: Verdict) -> Diagnostic | None:

@@ -7,7 +7,7 @@ from time import perf_counter
 
 from isa.assembly.program import Packet, Program
 from isa.diagnostics import Diagnostic, Error, raise_errors
-from ppca.check.contract import Contract
+from ppca.check.certificates import without_certificates
 from ppca.check.obligations import unmet_obligations
 from ppca.check.simulation import simulate_both
 from ppca.check.simulation.differences import Tolerance
@@ -26,7 +26,6 @@ from ppca.ir.context import Context, Progress, no_progress
 from ppca.ir.module import Module
 from ppca.ir.routine import Routine
 
-FEWEST_TRIPS = 8
 Printer = Callable[[str, str], object]  # is given a pass's name, and the text of the program after it
 
 
@@ -92,7 +91,7 @@ def build(source: Program, options: Options, progress: Progress = no_progress, s
 def _lifted(source: Program) -> Module:
     if not source.serial:
         raise_errors(timing_faults(source))
-    module = lift(source)
+    module = replace(lift(without_certificates(source)), source=source)
     if source.serial and module.untouched:
         # A routine that is left as it is gets no nops, so it must need none.
         packets = (s for statements in module.untouched.values() for s in statements if isinstance(s, Packet))
@@ -119,16 +118,9 @@ def _is_inexact(module: Module) -> bool:
 
 def _check(module: Module, output: Program, tolerance: Tolerance) -> Checks:
     source = module.source
-    contracts = [Contract(name, s.reads, s.results, module.clobbers[name]) for name, s in module.summaries.items()]
     if not _is_inexact(module):
-        return verify(source, output, contracts, _trips_to_prove(module))
-    simulated = simulate_both(source, output, {each.label: each for each in contracts}, tolerance=tolerance)
+        return verify(source, output)
+    simulated = simulate_both(source, output, tolerance=tolerance)
     if breaches := unmet_obligations(source, output):
         raise Rejected(*breaches)
     return Checks(not_checked("inexact rules were applied"), simulated, timing_faults(output))
-
-
-def _trips_to_prove(module: Module) -> int:
-    """Enough to fill every pipeline and run its kernel twice."""
-    facts = (block.facts for routine in module.routines for block in routine.blocks if block.facts)
-    return max([FEWEST_TRIPS, *(each.filling + 2 * each.iterations + 1 for each in facts)])

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from isa.assembly.printer import print_program
 from isa.assembly.program import Comment, Program
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
+from ppca.check.certificates import IN_STEP, Contract, Pace
 from ppca.driver.listing.blocks import measure_blocks
 from ppca.driver.listing.comments import allocation_lines, block_remark, variable_table
 from ppca.driver.listing.loops import inner_loops, loop_lines
@@ -18,18 +20,18 @@ from ppca.frontend.stages import OURS, stage_line, with_records
 from ppca.ir.context import Context
 from ppca.ir.emission import Annotation, emit_module
 from ppca.ir.module import Module
-from ppca.ir.routine import Routine
+from ppca.ir.routine import Block, Routine
 
 
 def output_text(module: Module, context: Context, options: Options) -> str:
     def annotate(routine: Routine, taken: set[str]) -> Annotation:
         preamble = list(allocation_lines(routine, context.machine, taken))
-        if not options.annotate:
-            return Annotation(preamble)
-        preamble += (*variable_table(routine), *opcode_table(routine, context.machine))
-        return Annotation(preamble, _remarks(routine, context, module.passes))
+        if options.annotate:
+            preamble += (*variable_table(routine), *opcode_table(routine, context.machine))
+        remarks = _remarks(routine, context, module.passes) if options.annotate else [[] for _ in routine.blocks]
+        return Annotation(preamble, [[*own, *_pace(block)] for own, block in zip(remarks, routine.blocks, strict=True)])
 
-    return _printed(emit_module(module, annotate), options)
+    return _printed(emit_module(_with_contracts(module), annotate), options)
 
 
 def stage_text(module: Module, unpadded: Module, context: Context, options: Options) -> str:
@@ -44,9 +46,13 @@ def stage_text(module: Module, unpadded: Module, context: Context, options: Opti
         own, *marks = next(pending)[1]
         remarks = _remarks(routine, context, module.passes) if options.annotate else [[] for _ in marks]
         ours = [[Comment(f"{OURS}{each.text}") for each in block] for block in remarks]
-        return Annotation([own], [[*listing, mark] for listing, mark in zip(ours, marks, strict=True)])
+        return Annotation(
+            [own], [[*a, mark, *_pace(b)] for a, mark, b in zip(ours, marks, routine.blocks, strict=True)]
+        )
 
-    text = _printed(emit_module(module.with_routines(routine for routine, _ in recorded), annotate), options)
+    text = _printed(
+        emit_module(_with_contracts(module).with_routines(routine for routine, _ in recorded), annotate), options
+    )
     with suppress(Error):  # a faulty stage is still worth seeing
         text += stage_line(read_back(text, module), module, opened(module.passes))
     return text
@@ -55,6 +61,16 @@ def stage_text(module: Module, unpadded: Module, context: Context, options: Opti
 def read_back(text: str, module: Module) -> Program:
     name = f"<output of {Path(module.source.file).name}>.{'p' if module.symbolic else 's'}"
     return read_text(text, name, module.source.machine)
+
+
+def _pace(block: Block) -> list[Comment]:
+    pace = Pace(block.facts.filling, block.facts.iterations) if block.facts else IN_STEP
+    return [] if pace == IN_STEP else [pace.comment]
+
+
+def _with_contracts(module: Module) -> Module:
+    claims = (Contract(name, s.reads, s.results, module.clobbers[name]) for name, s in module.summaries.items())
+    return replace(module, trailer=(*(claim.comment for claim in claims), *module.trailer))
 
 
 def _printed(program: Program, options: Options) -> str:

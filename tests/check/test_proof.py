@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from isa.assembly.reader import read_file, read_text
-from ppca.check.contract import Contract
+from ppca.check.certificates import Contract
 from ppca.check.proof import prove
 from ppca.check.timing import timing_faults
 from ppca.cli.main import main

@@ -7,7 +7,7 @@ import pytest
 from isa.assembly.layout import link
 from isa.assembly.program import Comment
 from isa.assembly.reader import read_text
-from ppca.check.contract import Contract
+from ppca.check.certificates import Contract
 from ppca.check.simulation import THOROUGH, simulate_both
 
 

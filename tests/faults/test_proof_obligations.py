@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from isa.assembly.reader import read_file, read_text
-from ppca.check.contract import Contract
+from ppca.check.certificates import Contract
 from ppca.check.proof import prove
 from ppca.check.symbolic.memory import Memory
 from ppca.driver.build import build

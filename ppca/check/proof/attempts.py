@@ -5,7 +5,7 @@ inner loops followed trip by trip; and with no joins at all. Only the last start
 entry, so only it may fail an output, and then only with values on which the simulator finds that the two differ.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from isa.assembly.program import Program
 from isa.diagnostics import Diagnostic
 from isa.forms import Op
 from isa.machine import units_of
-from ppca.check.contract import Contract
+from ppca.check.certificates import Contract, Pace, contracts_of, paces_of
 from ppca.check.flow import flow_of
 from ppca.check.interface import Entry, locked, pair_entries
 from ppca.check.listing import Listing
@@ -23,7 +23,7 @@ from ppca.check.proof.boundary import Boundary, Goal, Mismatch
 from ppca.check.proof.callees import survey_callees
 from ppca.check.proof.calls import Calls
 from ppca.check.proof.product import Joining, Product
-from ppca.check.proof.routine import Routine
+from ppca.check.proof.routine import Routine, header_of
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import ComputedTarget, StackEscapes, Undecided
 from ppca.check.proof.verbatim import compare_layout, compare_unmodelled
@@ -46,23 +46,19 @@ class _Files(NamedTuple):
     source: Listing
     output: Listing
     plain: frozenset[Op]  # of the source's accesses
+    paces: Mapping[int, Pace]  # by position in the output
     trips: int
     built: bool
 
 
-def prove(
-    source: Program,
-    output: Program,
-    contracts: Iterable[Contract] = (),
-    trips: int = DEFAULT_TRIPS,
-    built: bool = False,
-) -> Verdict:
+def prove(source: Program, output: Program, trips: int = DEFAULT_TRIPS, built: bool = False) -> Verdict:
     """`trips` is how far to follow a loop whose invariant is not found.
 
     An output that ppca has `built` also fails if it changes code that cannot be followed.
     """
     ours, theirs = flow_of(source).listing, flow_of(output).listing
-    return combine(_verdicts(_Files(ours, theirs, plain_accesses(ours), trips, built), contracts))
+    files = _Files(ours, theirs, plain_accesses(ours), _paces(ours, theirs), trips, built)
+    return combine(_verdicts(files, contracts_of(output)))
 
 
 def _verdicts(files: _Files, contracts: Iterable[Contract]) -> Iterator[Verdict]:
@@ -104,6 +100,20 @@ def _prove_goal(goal: Goal, files: _Files, calls: Calls) -> tuple[Verdict, int]:
         calls.followed |= proof.suspects
 
 
+def _paces(source: Listing, output: Listing) -> dict[int, Pace]:
+    """One that the source has too is from an earlier build, and the loop is as that left it."""
+    earlier = {(source.names.get(at), pace) for at, pace in paces_of(source.program).items()}
+    return {at: pace for at, pace in paces_of(output.program).items() if (output.names.get(at), pace) not in earlier}
+
+
+def _rotated(source: Routine, output: Routine) -> dict[int, int]:
+    """The rule for rotation: where the output no longer tests first, the source's trips start after its test."""
+    tests_first = {header_of(loop) for loop in output.bodies}
+    twins = {loop: output.listing.labels.get(source.listing.names.get(header_of(loop), "")) for loop in source.bodies}
+    kept = {loop for loop, twin in twins.items() if twin in tests_first or (twin is None and tests_first)}
+    return {body: loop for loop, body in source.bodies.items() if loop not in kept}
+
+
 class _Proof:
     def __init__(self, goal: Goal, files: _Files, calls: Calls) -> None:
         self.goal, self.name = goal, f"`{goal.source.name}`" if goal.source.labels else "the entry"
@@ -111,6 +121,8 @@ class _Proof:
         kept, unchanged = goal.kept(machine), units_of(goal.source.unchanged)
         self.source = Routine(files.source, calls, goal.source.position, kept, unchanged)
         self.output = Routine(files.output, calls, goal.output.position, kept, unchanged)
+        self.source.rotated = _rotated(self.source, self.output)
+        self.paces = {at: pace for at, pace in files.paces.items() if at in self.output.counted}
         self.memory = memory = Memory(machine)
         memory.constant = common_constants(
             Addresses(files.source, memory, "source"), Addresses(files.output, memory, "output")
@@ -174,7 +186,7 @@ class _Proof:
         extra += BUDGET_PER_TRIP * max(0, trips - TRIPS_IN_LEAST_BUDGET)
         budget = Budget(self.memory.pool, LEAST_BUDGET + extra)
         boundary = self._boundary(budget, joining != "nowhere")
-        product = Product(boundary, budget, joining, trips)
+        product = Product(boundary, budget, joining, trips, self.paces)
         try:
             product.explore()
             if product.doubt:

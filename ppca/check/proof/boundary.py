@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from isa.machine import Machine, units_of
 from isa.values import Register, Unit
-from ppca.check.contract import Contract
+from ppca.check.certificates import Contract
 from ppca.check.interface import Entry, Pair, live_in, live_out, preserved
 from ppca.check.proof.calls import Effects
 from ppca.check.proof.obligations import Obligation, breach, evidently_met, of_memory

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from isa.machine import units_of
 from isa.semantics import Expr, Symbolic
 from isa.values import Unit
-from ppca.check.contract import Contract
+from ppca.check.certificates import Contract
 from ppca.check.listing import Listing
 from ppca.check.saves import helper_named
 

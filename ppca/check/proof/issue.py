@@ -27,9 +27,9 @@ from isa.values import Immediate, Register, Unit
 from ppca.check.proof.calls import label_of
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import EPOCH, Branch, Event, State, Undecided
-from ppca.check.symbolic.algebra import bitwise, both, concat, extract, invert, operate, select
+from ppca.check.symbolic.algebra import bitwise, both, concat, extract, invert, operate
 from ppca.check.symbolic.facts import Facts
-from ppca.check.symbolic.linear import displace, total
+from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.memory import size_of
 from ppca.check.symbolic.terms import Term
 
@@ -225,15 +225,12 @@ class Issue:
         return value
 
     def _observe(self, value: Term, address: Term, guard: Term) -> Term:
-        """Both programs give one value to the n-th read of an address since they last met, and to no other."""
         side, epoch = self.side, self.state.values.get(EPOCH)
         if epoch is None or side.memory.is_private(address):
             return value
-        events, zero = (*self.state.trace, *self.events.values()), self.pool.const(0, epoch.width)
-        self.pool.steps += len(events) // 4
-        earlier = (self._known(event.guard) for event in events if event.address is address and event.kind != "store")
-        time = total([(epoch, 1), *((select(happened, epoch, zero), 1) for happened in earlier)])
-        return side.memory.observe(value, address, side.under(both(self.path, guard), time))
+        events = (event for event in (*self.state.trace, *self.events.values()) if event.address is address)
+        before = [event._replace(guard=self._known(event.guard)) for event in events]
+        return side.memory.observe(value, address, side.time_of(address, epoch, before, both(self.path, guard)))
 
     def _stores(self, ops: list[Op]) -> list[tuple[Op, Term, Term, Term]]:
         found = []
@@ -298,14 +295,10 @@ class Issue:
     # ---- The trace
 
     def _touch(self, kind: Literal["load", "store"], op: Op, address: Term, value: Term, guard: Term) -> None:
-        if guard is self.pool.false:
-            return
-        side, accesses = self.side, self.state.accesses
-        event = Event(kind, address, size_of(value), guard, (value,), op, self.position, self.packet)
-        plain = op in side.watch.plain
-        accesses[event.access] = plain or accesses.get(event.access) or side.memory.is_private(address)
-        if not (plain and side.is_source):
+        if guard is not self.pool.false:
+            event = Event(kind, address, size_of(value), guard, (value,), op, self.position, self.packet)
             self.events[op, kind, address] = event
+            self.side.record(self.state, event)
 
     def _extend_trace(self, memory: Term) -> None:
         """In a packet the loads come first, unless it forwards its stores to them."""

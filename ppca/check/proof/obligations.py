@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from isa.values import Register
-from ppca.check.proof.join import refines
+from ppca.check.proof.invariant import refines
 from ppca.check.proof.state import EPOCH, Access
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import both, either, equal, extract, invert, within

@@ -1,16 +1,17 @@
 """One of the two programs in a proof: its registers as terms, and choices among them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
 from isa.values import Register, Unit
 from ppca.check.proof.addresses import Addresses
 from ppca.check.proof.routine import Routine
-from ppca.check.proof.state import StackEscapes, State
+from ppca.check.proof.state import Event, StackEscapes, State
 from ppca.check.proof.watch import Watch
 from ppca.check.symbolic.algebra import both, concat, extract, invert, select
 from ppca.check.symbolic.facts import given
+from ppca.check.symbolic.linear import total
 from ppca.check.symbolic.terms import Term
 
 
@@ -82,6 +83,17 @@ class Side:
                 rest = reduce(both, (each for each in condition.args if each is not outer))
                 return self.choose(outer, self.choose(*(self.under(outer, each) for each in (rest, a, b))), b)
         return select(condition, self.under(condition, a), self.under(invert(condition), b))
+
+    def record(self, state: State, event: Event) -> None:
+        plain = event.op in self.watch.plain or state.accesses.get(event.access)
+        state.accesses[event.access] = plain or self.memory.is_private(event.address)
+
+    def time_of(self, address: Term, epoch: Term, before: Sequence[Event], guard: Term) -> Term:
+        """Both programs give one value to the n-th read of an address since they last met, and to no other."""
+        self.pool.steps += len(before) // 4
+        reads = (e for e in before if e.address is address and e.kind != "store" and e.op not in self.watch.plain)
+        zero = self.pool.const(0, epoch.width)
+        return self.under(guard, total([(epoch, 1), *((select(read.guard, epoch, zero), 1) for read in reads)]))
 
     def note_escape(self, value: Term, position: int | None) -> None:
         """A value is stored or passed on. With `position`, it gets away from the routine that is there."""

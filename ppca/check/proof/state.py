@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple
 
 from isa.forms import Op
 from ppca.check.proof.calls import Effects
+from ppca.check.symbolic.algebra import invert
 from ppca.check.symbolic.terms import Term
 
 Location = str  # a unit, or a private word of the stack: "[-8]"
 EPOCH: Location = "the epoch"  # renewed at each join and call, so that loads after them are told from those before
+PASSES: Location = "the passes"  # of a loop since its entry. Only the invariant at its head has them
 
 
 class Undecided(Exception):
@@ -56,6 +58,11 @@ class Event(NamedTuple):
     memories: tuple[Term, ...] = ()  # at a barrier: before its packet, and after
 
     @property
+    def terms(self) -> tuple[Term, ...]:
+        """All that the program decides of it."""
+        return self.address, self.guard, *(() if self.kind == "load" else self.values)
+
+    @property
     def access(self) -> Access:
         return Access(self.address, self.size, self.guard, self.kind == "store")
 
@@ -77,10 +84,20 @@ class Decision(NamedTuple):
     loop: int = -1  # which one
     stays: bool = False  # the truth that keeps control in it
     closes: bool = False  # staying starts the next trip at once
-    endless: bool = False  # it is only the way round a loop that has no way out
+
+    @property
+    def to_stay(self) -> Term:
+        return self.condition if self.stays else invert(self.condition)
 
 
-Stop = Call | Exit | Decision | None  # None: the path goes nowhere
+class Head(NamedTuple):
+    """A trip of a loop is about to start."""
+
+    loop: int
+    again: bool  # it is not the first
+
+
+Stop = Call | Exit | Decision | Head | None  # None: the path goes nowhere
 
 
 @dataclass
@@ -93,10 +110,11 @@ class State:
     delayed: tuple[tuple[int, tuple[Branch, ...]], ...] = ()  # each with the packets it still waits for
     stop: Call | Exit | Literal["nowhere"] | None = None
     accesses: dict[Access, bool] = field(default_factory=dict)  # since the last join, with whether each was plain
-    trace: tuple[Event, ...] = ()  # since the last join or call; the source's leaves out what is plain by its text
+    trace: tuple[Event, ...] = ()  # since the last join or call
     returns: tuple["Return", ...] = ()  # from the calls since the last join
     trips: dict[int, int] = field(default_factory=dict)  # by loop, since its entry or the last join
     entered: frozenset[int] = frozenset()  # the loops whose `trips` count from their entry
+    heads: tuple[Head, ...] | None = None  # that it has yet to pass before the next packet; None if not yet known
 
     @property
     def settled(self) -> bool:

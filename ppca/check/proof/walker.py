@@ -1,11 +1,13 @@
-"""Take one program along a path until it meets a decision, a call or an exit."""
+"""Take one program along a path until it meets a decision, a loop's head, a call or an exit."""
+
+from math import inf
 
 from isa.assembly.program import Hint, Unmodelled
 from ppca.check.proof.calls import Effects
 from ppca.check.proof.issue import Issue
 from ppca.check.proof.routine import header_of
 from ppca.check.proof.side import Side
-from ppca.check.proof.state import Branch, Call, ComputedTarget, Decision, Exit, State, Stop, Undecided, is_slot
+from ppca.check.proof.state import Branch, Call, ComputedTarget, Decision, Exit, Head, State, Stop, Undecided, is_slot
 from ppca.check.symbolic.algebra import both, equal, invert
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import parts
@@ -40,31 +42,45 @@ class Walker:
         self.routine, self.listing, self.pool = side.routine, side.listing, side.pool
         self.locate = side.addresses.locate
 
-    def run(self, state: State, facts: Facts, stop_at_loops: bool) -> Stop:
-        """Go on to a stop. A decision that `facts` settle is one only for a loop, and only if asked."""
+    def run(self, state: State, facts: Facts, to_merge: bool = False) -> Stop:
+        """Go on to a stop. A decision that `facts` settle is one only for a loop.
+
+        With `to_merge`, it also gives None where several ways lead to the next packet.
+        """
         while not state.stop:
             if not state.branches:
+                if heads := self.heads(state):
+                    return heads[0]
+                if to_merge and state.settled and state.position in self.routine.merges:
+                    return None
                 self._issue(state, facts, self.pool.true)
                 continue
             branch = state.branches[0]
             truth = facts.decide(branch.condition)
-            if branch.conditional and (truth is None or stop_at_loops):
+            if branch.conditional:
                 decision = self._describe(state, truth)
                 if truth is None or decision.depth:
                     return decision
-            if truth and stop_at_loops and self.routine.endless and (spin := self._spinning(state)):
-                return spin
             self.resolve(state, bool(truth))
         return None if state.stop == "nowhere" else state.stop
 
-    def _spinning(self, state: State) -> Decision | None:
-        """A loop without an exit may have no decision at which to join. Its jump back then stands for one."""
-        loops, target = self.routine.loops.get(state.last), self.locate(state.branches[0].target)
-        if not loops or loops[-1] not in self.routine.endless or state.branches[0].kind != "jump":
-            return None
-        if target is None or target > state.last or state.trips.get(loops[-1], 0) < 2:
-            return None
-        return Decision(self.pool.true, True, len(loops), loops[-1], stays=True, closes=True, endless=True)
+    def heads(self, state: State) -> tuple[Head, ...]:
+        """Come to the next packet: count the trips that start there, and heed the directives before it."""
+        if state.heads is None:
+            assert state.position is not None
+            position, rotated = state.position, self.routine.rotated
+            heads = self._count_trips(state, position)
+            for hint, labelled in self.listing.promises.get(position, ()) if self.side.is_source else ():
+                if labelled or not (heads and heads[0].again):
+                    self._heed(hint, state)
+            heads = [head for head in heads if head.loop not in rotated.values()]
+            if (loop := rotated.get(position)) is not None:
+                heads.insert(0, Head(loop, again=loop not in state.entered or state.trips[loop] > 1))
+            state.heads = tuple(heads)
+        return state.heads
+
+    def pass_head(self, state: State) -> None:
+        state.heads = self.heads(state)[1:]
 
     def resolve(self, state: State, truth: bool) -> None:
         """Take the first branch, or pass it by."""
@@ -100,18 +116,20 @@ class Walker:
         found = ((at, self.locate(term)) for at, term in held if term in code or term.op == "sum")
         return tuple(sorted((at, position) for at, position in found if position is not None))
 
-    def preview(self, start: State) -> list[State]:
-        """The state after each packet that must run next, whatever the values."""
-        state, facts = start.copy(), Facts(self.side.memory)
+    def preview(self, start: State, facts: Facts | None = None, passes: int = 0) -> list[State]:
+        """The state after each packet that must run next, whatever the values; or in so many passes of a loop."""
+        state, facts, limit = start.copy(), facts or Facts(self.side.memory), inf if passes else PREVIEWED_PACKETS
         states: list[State] = []
-        while not state.stop and len(states) < PREVIEWED_PACKETS:
+        while not state.stop and len(states) < limit:
             if not state.branches:
                 self._issue(state, facts, self.pool.true)
                 states.append(state.copy())
-            elif state.branches[0].conditional:
-                break
-            else:
+            elif not state.branches[0].conditional:
                 self.resolve(state, True)
+            elif (passes := passes - 1) > 0:
+                self.resolve(state, self._describe(state, None).stays)
+            else:
+                break
         return states
 
     def lowest_stack(self, start: State) -> int:
@@ -178,26 +196,25 @@ class Walker:
         self.budget.spend()
         if isinstance(self.listing.packets[position], Unmodelled):
             raise Undecided("it reaches an instruction that is not modelled")
-        again = self._count_trips(state, position)
-        for hint, labelled in self.listing.promises.get(position, ()) if self.side.is_source else ():
-            if labelled or not again:
-                self._heed(hint, state)
+        self.heads(state)
         Issue(self.side, state, position, facts, path).run()
-        state.last, state.position = position, self.listing.following.get(position)
+        state.last, state.position, state.heads = position, self.listing.following.get(position), None
         if not state.branches:
             self._fall(state)
 
-    def _count_trips(self, state: State, position: int) -> bool:
-        """Note the loops that start at a packet, and say whether one has come round to it."""
+    def _count_trips(self, state: State, position: int) -> list[Head]:
+        """Note the loops that start at a packet, and return them, the outermost first."""
+        heads: list[Head] = []
         for loop in reversed(self.routine.loops.get(position, ())):
             if header_of(loop) != position:
                 break
-            if loop in self.routine.loops.get(state.last, ()):
+            heads.insert(0, Head(loop, again=loop in self.routine.loops.get(state.last, ())))
+            if heads[0].again:
                 state.trips[loop] = state.trips.get(loop, 0) + 1
-                return True
+                break
             state.trips[loop] = 1
             state.entered |= {loop}
-        return False
+        return heads
 
     def _heed(self, hint: Hint, state: State) -> None:
         for name, register, _ in hint.items:

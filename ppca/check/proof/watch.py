@@ -40,6 +40,8 @@ class Watch:
         provenance = self.memory.provenance
         if event.kind == "barrier":
             return True
+        if event.op in self.plain:
+            return False
         if provenance.stack not in provenance.of(event.address):
             return not (self.memory.is_constant(event.address) or self._is_constant(event))
         lowest, offset = (

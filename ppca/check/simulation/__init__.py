@@ -6,11 +6,11 @@ promise or depends on an undefined value is discarded. The verdict is "partial" 
 been reached.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from isa.assembly.program import Program
 from isa.diagnostics import Diagnostic
-from ppca.check.contract import Contract
+from ppca.check.certificates import contracts_of
 from ppca.check.flow import flow_of
 from ppca.check.simulation.addresses import link_alike, moved_sections
 from ppca.check.simulation.benign import BenignDifferences
@@ -36,7 +36,6 @@ THOROUGH = 16  # the effort for two files that nothing else vouches for
 def simulate_both(
     source: Program,
     output: Program,
-    contracts: Mapping[str, Contract] = {},
     effort: int = 1,
     tolerance: Tolerance | None = None,
 ) -> Verdict:
@@ -55,7 +54,7 @@ def simulate_both(
         subjects, coverage, Promises(subjects[0]), sequences, BenignDifferences(*subjects), tolerance or Tolerance()
     )
     searches = []
-    for routine in routines(*subjects, contracts):
+    for routine in routines(*subjects, {each.label: each for each in contracts_of(output)}):
         if not isinstance(routine, Routine):
             return failed(Diagnostic(f"the output has no entry for `{routine.name}`"))
         searches.append(Search(twins, routine, effort))

@@ -7,7 +7,7 @@ from itertools import islice
 from isa.assembly.program import Hint, Label, Packet
 from isa.machine import Machine, units_of
 from isa.values import Register, Unit
-from ppca.check.contract import Contract
+from ppca.check.certificates import Contract
 from ppca.check.interface import Entry, Pair, live_in, live_out, locked, pair_entries, preserved
 from ppca.check.simulation.observing import Start
 from ppca.check.simulation.subject import Subject

@@ -112,9 +112,10 @@ class Memory:
 
     def observe(self, value: Term, address: Term, time: Term) -> Term:
         """What a load gives if others may have changed `value`. Two at different times need not agree."""
-        return self._observed(
-            value, self.pool.make("load", (self.noise, total(((address, 1), (time, 1)))), value.width), address
-        )
+        return self._observed(value, self.noise_at(address, time, value.width), address)
+
+    def noise_at(self, address: Term, time: Term, width: int) -> Term:
+        return self.pool.make("load", (self.noise, total(((address, 1), (time, 1)))), width)
 
     def _observed(self, value: Term, noise: Term, address: Term) -> Term:
         return value if self.is_private(address) else self.pool.make("observed", (value, noise, address), value.width)

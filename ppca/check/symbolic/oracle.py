@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import equal, invert
+from ppca.check.symbolic.counts import Counts
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import parts, subtract
 from ppca.check.symbolic.memory import Memory
@@ -25,6 +26,7 @@ class Oracle:
         self.memory = memory
         self.samples = [random_sample(memory, seed) for seed in range(3)]
         self.settled: dict[tuple[Term, Term], bool] = {}
+        self.counts = Counts(memory.pool)
         self.unanswered = 0
 
     def fingerprint(self, term: Term) -> tuple[int, ...]:
@@ -57,6 +59,21 @@ class Oracle:
         return all(self.fingerprint(x) == self.fingerprint(y) for x, y in pairs) and all(
             self.same(x, y) if x.width > 1 else self.congruent(x, y) for x, y in pairs
         )
+
+    def implies(self, facts: Facts, condition: Term) -> bool:
+        """Whether a condition on counts is shown to hold."""
+        truth = facts.look_up(condition)
+        return self.counts.excludes(facts.conditions, invert(condition)) if truth is None else truth
+
+    def allows(self, facts: Facts, condition: Term) -> bool:
+        """False only if the condition is shown never to hold."""
+        wanted = [*facts.about(condition).conditions, condition]
+        if any(all(sample[each] for each in wanted) for sample in self._guesses(facts, ())):
+            return True
+        if self.implies(facts, invert(condition)):
+            return False
+        is_linear = all(map(self.counts.is_exact, wanted))
+        return is_linear or self.example(facts.about(condition), [condition], roughly=True) != "impossible"
 
     def example(
         self, facts: Facts, conditions: Sequence[Term], pointers: Collection[Term] = (), roughly: bool = False

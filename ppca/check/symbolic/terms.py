@@ -118,12 +118,13 @@ def bottom_up(
     return done[root]
 
 
-def subterms(*roots: Term) -> Iterator[Term]:
+def subterms(*roots: Term, within: Callable[[Term], bool] | None = None) -> Iterator[Term]:
+    """With `within`, only the arguments of those that it accepts."""
     pending, seen = list(roots), set(roots)
     while pending:
         term = pending.pop()
         yield term
-        for arg in term.args:
+        for arg in term.args if within is None or within(term) else ():
             if arg not in seen:
                 seen.add(arg)
                 pending.append(arg)

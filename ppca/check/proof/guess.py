@@ -1,0 +1,296 @@
+"""Guess an invariant from the arrivals at a join. Nothing here has to be right: `Invariant.covers` decides.
+
+The guess makes one parameter of the values that vary together, and keeps the affine relations among them
+(Karr, 1976). What one program has computed early is written as the other is about to compute it. As a rule
+the output is the early one. At a pipelined kernel it is the source, whose trips the output has yet to drain.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+from isa.semantics import signed
+from ppca.check.proof.invariant import OUTPUT, SOURCE, Arrival, Invariant, Place, partly_undefined, refines
+from ppca.check.proof.side import Side
+from ppca.check.proof.state import PASSES, Location, State
+from ppca.check.symbolic.algebra import both, equal, invert, operate
+from ppca.check.symbolic.linear import displace, parts, split, subtract, total
+from ppca.check.symbolic.memory import Overlay
+from ppca.check.symbolic.oracle import Oracle
+from ppca.check.symbolic.origins import Origins
+from ppca.check.symbolic.terms import Term, subterms
+
+Vector = tuple[Term, ...]  # the values of one location, one for each arrival
+Row = dict[tuple[int, Term | None], int]  # how a vector differs from its first value, by arrival and atom
+Future = dict[tuple[int, Location], Term]  # what a program computes next, by packet and location
+
+
+class Evidence(NamedTuple):
+    arrivals: Sequence[Arrival]
+    # The arrivals that settled this loop when it was last entered. They show what varies, so that an inner
+    # loop is not discovered anew for each guess at the loops round it.
+    precedent: Sequence[Arrival]
+    early: int  # `SOURCE` or `OUTPUT`
+    future: Callable[[Arrival], Future]  # of the other one
+
+
+def generalise(evidence: Evidence, side: Side, oracle: Oracle) -> Invariant | None:
+    """An invariant that covers the arrivals. `side` is the source's."""
+    if len(evidence.arrivals) == 1 and not evidence.precedent:
+        return Invariant(evidence.arrivals[0])
+    guesses = (_Guess(evidence, side, oracle).invariant(look_ahead) for look_ahead in (True, False))
+    return next((each for each in guesses if all(each.covers(arrival, oracle) for arrival in evidence.arrivals)), None)
+
+
+class _Pivot(NamedTuple):
+    lead: tuple[int, Term | None]
+    row: Row
+    change: Term  # the term that varies as `row` does
+
+
+class _Guess:
+    def __init__(self, evidence: Evidence, side: Side, oracle: Oracle) -> None:
+        self.evidence, self.side, self.oracle = evidence, side, oracle
+        self.arrivals, self.columns = evidence.arrivals, [*evidence.arrivals, *evidence.precedent]
+        self.memory, self.pool = side.memory, side.pool
+        self.vectors = [self._vectors([each.states[which] for each in self.columns]) for which in (SOURCE, OUTPUT)]
+        self.undefined = self._fill_undefined()
+        self.places = {vector: (which, at) for which in (SOURCE, OUTPUT) for at, vector in self.vectors[which].items()}
+        self.rows = {vector: row for vector in self.places if (row := self._row(vector))}
+        self.terms = {vector: vector[0] for vector in self.places if vector not in self.rows}
+        self.parameters: dict[Term, Place] = {}
+        self.values: dict[Term, Vector] = {}  # of each parameter
+        self.pivots: list[_Pivot] = []
+        self.shared_memory = self._memory()
+        self.facts = self.arrivals[0].facts.shared_with(each.facts for each in self.arrivals[1:])
+
+    def invariant(self, look_ahead: bool) -> Invariant:
+        early = self.evidence.early
+        shared = {*self.vectors[1 - early].values(), self.vectors[OUTPUT].get(PASSES)}
+        alone = [v for v in self.rows if v not in shared and any(atom for _, atom in self.rows[v])]
+        passes = self.vectors[OUTPUT].get(PASSES)
+        for vector in sorted(self.rows, key=lambda v: (v != passes, _twos(*self.rows[v].values()))):
+            if vector not in alone:
+                self._relate(vector)
+        if look_ahead:
+            self._take_from_future([vector for vector in alone if any(term.op != "var" for term in vector)])
+        for vector in sorted(alone, key=lambda vector: vector[0].serial):
+            if vector not in self.terms and not (look_ahead and self._compose(vector)):
+                self._relate(vector)
+        source, output = self._state(SOURCE), self._state(OUTPUT)
+        varying = self.shared_memory is not self.arrivals[0].source.memory
+        if look_ahead and varying:
+            self._reload(source, output)
+        invariant = Invariant(Arrival(source, output, self.facts), self.parameters, varying, drained=early == SOURCE)
+        return replace(invariant, claims=tuple(self._claims(invariant)))
+
+    # ---- Vectors
+
+    def _vectors(self, states: Sequence[State]) -> dict[Location, Vector]:
+        widths = {at: term.width for state in states for at, term in state.values.items()}
+        return {
+            at: tuple([self.side.unit(state, at, width) for state in states])
+            for at, width in widths.items()
+            if at[0] == "%" or all(at in state.values for state in states)
+        }
+
+    def _fill_undefined(self) -> dict[Location, Term]:
+        """Where the source has no value, let it have the output's. Return those that never have one."""
+        never, (source, output) = {}, self.vectors
+        for at, vector in list(source.items()):
+            if len(set(vector)) == 1 and not vector[0].chooses:
+                continue
+            if all(term.is_variable("undefined") for term in vector):
+                never[at] = self.pool.fresh("undefined", at, source.pop(at)[0].width)
+            elif any(map(partly_undefined, vector)):
+                for other in (output.get(at), *output.values()):
+                    if other and all(
+                        a.width == b.width and refines(self.memory, a, b) for a, b in zip(vector, other, strict=True)
+                    ):
+                        source[at] = other
+                        break
+        return never
+
+    def _row(self, vector: Vector) -> Row:
+        row: Row = {}
+        for index, term in enumerate(vector):
+            first = vector[0 if index < len(self.arrivals) else len(self.arrivals)]
+            if term is not first:
+                constant, atoms = parts(subtract(term, first))
+                row |= {(index, atom): times for atom, times in ((None, constant), *atoms) if times}
+        return row
+
+    def _state(self, which: int) -> State:
+        first = self.arrivals[0].states[which]
+        values = {at: self.terms[vector] for at, vector in self.vectors[which].items() if vector in self.terms}
+        values |= self.undefined if which == SOURCE else {}
+        return State(first.position, values, self.shared_memory, first.last, heads=first.heads)
+
+    def _instances(self) -> list[Callable[[Term], Term]]:
+        """For each arrival, what puts its values for the parameters so far."""
+        values = self.values | {self.shared_memory: tuple(each.source.memory for each in self.arrivals)}
+        columns = range(len(self.arrivals))
+        return [self.memory.substitution({a: b[n] for a, b in values.items() if a is not b[n]}) for n in columns]
+
+    # ---- Ways to write a vector
+
+    def _relate(self, vector: Vector) -> None:
+        """Express a vector through the parameters so far, or else give it its own."""
+        width, term, row, place = vector[0].width, vector[0], self.rows[vector], self.places[vector]
+        for pivot in self.pivots:
+            twos = _twos(pivot.row[pivot.lead])
+            if pivot.change.width == width and pivot.lead in row and _twos(row[pivot.lead]) >= twos:
+                size = 1 << (width - twos)
+                times = (row[pivot.lead] >> twos) * pow(pivot.row[pivot.lead] >> twos, -1, size) % size
+                times = signed(times, width - twos)
+                row = {key: (row.get(key, 0) - times * pivot.row.get(key, 0)) % (1 << width) for key in row | pivot.row}
+                row = {key: value for key, value in row.items() if value}
+                term = total(((term, 1), (pivot.change, times)))
+        if not row:
+            self.terms[vector] = term
+            return
+        parameter = self.terms[vector] = self.pool.fresh("parameter", place[1], width)
+        self.parameters[parameter], self.values[parameter] = place, vector
+        self.memory.provenance.parameters[parameter] = self._origins(vector)
+        if width == self.memory.provenance.stack.width:
+            self.pivots.append(_Pivot(min(row, key=lambda key: _twos(row[key])), row, subtract(parameter, term)))
+
+    def _origins(self, vector: Vector) -> Origins:
+        origins = [self.memory.provenance.of(term) for term in vector]
+        own, earlier = origins[: len(self.arrivals)], origins[len(self.arrivals) :]
+        return frozenset().union(*own, *(each - earlier[0] for each in earlier))
+
+    def _take_from_future(self, vectors: list[Vector]) -> None:
+        if not vectors:
+            return
+        futures = [self.evidence.future(each) for each in self.columns]
+        coming: dict[Vector, tuple[int, Location]] = {}
+        for key in futures[0]:
+            if all(key in future for future in futures):
+                coming.setdefault(tuple([future[key] for future in futures]), key)
+        drains = self.evidence.early == SOURCE
+        found = {vector: coming.get(vector) or (self._alike(vector, coming) if drains else None) for vector in vectors}
+        if drains or any(found.values()):
+            general = self.evidence.future(Arrival(self._state(SOURCE), self._state(OUTPUT), self.facts))
+            self.terms |= {vector: general[key] for vector, key in found.items() if key and key in general}
+            for vector in vectors:
+                if vector not in self.terms and (bit := self._gathered(vector, general)):
+                    self.terms[vector] = bit
+
+    def _alike(self, vector: Vector, coming: dict[Vector, tuple[int, Location]]) -> tuple[int, Location] | None:
+        """The same values, computed in another way."""
+        for other, key in coming.items():
+            if other[0].width == vector[0].width:
+                pairs = list(zip(vector, other, strict=True))[::-1]
+                alike = all(self.oracle.fingerprint(a) == self.oracle.fingerprint(b) for a, b in pairs)
+                if alike and all(self.oracle.same(a, b) for a, b in pairs):
+                    return key
+        return None
+
+    def _gathered(self, vector: Vector, future: Future) -> Term | None:
+        """A sticky bit gathers from several trips at once. Of all that may come to set it, take what has."""
+        location = self.places[vector][1]
+        if vector[0].width > 1 or location not in self.side.machine.sticky:
+            return None
+        later = [term for (_, at), term in future.items() if at == location]
+        instances, cleared = self._instances(), [set(_conjuncts(invert(term))) for term in vector]
+        kept = (
+            part
+            for part in _conjuncts(invert(later[-1] if later else self.pool.false))
+            if all(held.issuperset(_conjuncts(each(part))) for each, held in zip(instances, cleared, strict=False))
+        )
+        return invert(reduce(both, kept, self.pool.true))
+
+    def _compose(self, vector: Vector) -> bool:
+        """Try a vector as one function of the others, as a hoisted invariant is."""
+        instances = self._instances()
+        for n in range(min(len(instances), 3)) if len(instances) > 1 else ():
+            known = {other[n]: term for other, term in self.terms.items() if other[n].op != "const"}
+            candidate = self.memory.substitution({a: b for a, b in known.items() if a is not b})(vector[n])
+            if all(instance(candidate) is term for instance, term in zip(instances, vector, strict=False)):
+                self.terms[vector] = candidate
+                return True
+        return False
+
+    # ---- Memory
+
+    def _memory(self) -> Term:
+        groups = [[each.source.memory for each in group] for group in (self.arrivals, self.evidence.precedent) if group]
+        if all(len(set(group)) == 1 for group in groups):
+            return groups[0][0]
+        varying, overlays = self.pool.fresh("parameter", "memory", 0), [self._overlay(group) for group in groups]
+        if overlays[0] and overlays[-1]:
+            self.memory.overlays[varying] = Overlay(overlays[0].beneath, overlays[0].origins | overlays[-1].origins)
+        return varying
+
+    def _overlay(self, memories: list[Term]) -> Overlay | None:
+        memories = list(dict.fromkeys(memories))
+        if not (common := set.intersection(*(set(self.memory.ancestors(memory)) for memory in memories))):
+            return None
+        beneath = max(common, key=lambda term: term.serial)
+        return Overlay(beneath, frozenset().union(*(self.memory.written_since(m, beneath) or () for m in memories)))
+
+    def _reload(self, source: State, output: State) -> None:
+        """What only the output holds of memory was hoisted, and is what the source would load now."""
+        ours = set(source.values.values())
+        hoisted = {at: term for at, term in output.values.items() if term.args and term not in ours}
+        reloaded = {}
+        for load in _loads(hoisted.values()) - _loads(ours) if hoisted else ():
+            address, width = load.args[1], load.width
+            if all(self.memory.load(each.source.memory, address, width) is load for each in self.arrivals):
+                reloaded[load] = self.memory.load(self.shared_memory, address, width)
+        output.values |= zip(hoisted, map(self.memory.substitution(reloaded), hoisted.values()), strict=True)
+
+    # ---- Claims
+
+    def _claims(self, invariant: Invariant) -> Iterator[Term]:
+        instances = [(each.facts, invariant.instance(each)) for each in self.arrivals]
+        for claim in self._last_test():
+            if all(instance and facts.look_up(instance(claim)) for facts, instance in instances):
+                yield claim
+        for claim in self._ranges() if any(each.counted for each in self.columns) else ():
+            if all(instance and self.oracle.implies(facts, instance(claim)) for facts, instance in instances):
+                yield claim
+
+    def _last_test(self) -> Iterator[Term]:
+        """The count of a later loop may rely on the branch that leads to it."""
+        tested = self.arrivals[-1].tested
+        if tested and not self.facts.look_up(tested):
+            general = {}
+            for vector in self.rows:
+                base, offset = split(vector[len(self.arrivals) - 1])
+                if base.op != "const":
+                    general[base] = displace(self.terms[vector], -offset)
+            yield self.memory.substitution(general)(tested)
+
+    def _ranges(self) -> Iterator[Term]:
+        """A counter of the output's own has not run out, nor wrapped round."""
+        passes, ours = self.terms[self.vectors[OUTPUT][PASSES]], set(self.vectors[SOURCE].values())
+        controllers = {each.count.units[0]: each for each in self.side.machine.controllers}
+        for at, vector in self.vectors[OUTPUT].items():
+            count, controller = self.terms[vector], controllers.get(at)
+            counts_down = count.width == passes.width and count is subtract(vector[0], passes)
+            if vector in self.rows and (controller or (counts_down and vector not in ours)):
+                if counts_down:
+                    yield invert(operate("ult", (vector[0], passes), 1))
+                if not (controller and controller.extra_passes):
+                    yield invert(equal(count, self.pool.const(0, count.width)))
+
+
+def _conjuncts(condition: Term) -> Sequence[Term]:
+    return condition.args if condition.op == "and" else () if condition is condition.pool.true else (condition,)
+
+
+def _loads(terms: Iterable[Term]) -> set[Term]:
+    """Those that the values are computed from, and not those that were stored."""
+    return {
+        term
+        for term in subterms(*terms, within=lambda term: term.op != "observed" and bool(term.width))
+        if term.op == "load"
+    }
+
+
+def _twos(*numbers: int) -> int:
+    """The highest power of two that divides them all, as its exponent."""
+    return min((number & -number).bit_length() - 1 for number in numbers)

@@ -1,0 +1,177 @@
+"""Where paths end and start again, so that work grows with the code and not with its paths.
+
+A join is a pair of places with an invariant that covers all its arrivals. When every arrival is covered and
+every invariant has been followed, the proof holds for runs of any length, by induction on the joins passed.
+Joins are visited in the order of the source, and a loop settles before what follows it is begun.
+"""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from math import ceil
+
+from ppca.check.certificates import IN_STEP, Pace
+from ppca.check.proof.guess import Evidence, Future, generalise
+from ppca.check.proof.invariant import OUTPUT, SOURCE, Arrival, Invariant
+from ppca.check.proof.lag import Lag, Ledger
+from ppca.check.proof.path import Path, Run
+from ppca.check.proof.state import PASSES, Head, State, Undecided
+from ppca.check.proof.walker import Walker
+from ppca.check.symbolic.linear import displace
+
+MOST_GUESSES = 24  # at one join
+JUST_AFTER = 1e-6  # in the queue
+
+
+@dataclass(eq=False)
+class Join:
+    place: object  # all that sets it apart, other than the way in
+    position: int | None  # in the source
+    lag: Lag
+    pace: Pace
+    way_in: object
+    versioned: bool
+    is_head: bool
+    arrivals: list[tuple[Run | None, Arrival]] = field(default_factory=list)  # None: kept though void
+    precedent: list[Arrival] = field(default_factory=list)
+    invariant: Invariant | None = None
+    run: Run | None = None
+    guesses: int = 0
+    queued: bool = False
+
+
+class Joins:
+    def __init__(self, source: Walker, output: Walker, ledger: Ledger) -> None:
+        self.source, self.output, self.ledger, self.oracle = source, output, ledger, ledger.oracle
+        self._joins: dict[object, Join] = {}
+        self._queue: list[tuple[float, int, Join | Path]] = []
+        self._tickets = count()
+        self._founded: dict[Run, list[Join]] = {}  # the joins that each run came to first
+        self._precedents: dict[object, list[Arrival]] = {}
+        self._futures: dict[int, tuple[Arrival, Future]] = {}
+
+    def paths(self) -> Iterator[Path]:
+        """Those still to be followed. Following one may add more."""
+        while self._queue:
+            waiting = heapq.heappop(self._queue)[-1]
+            path = self._visit(waiting) if isinstance(waiting, Join) else waiting
+            if path and not path.run.void:
+                yield path
+
+    def postpone(self, path: Path, loop: int) -> None:
+        """Until the invariant of a loop that the path leaves has settled."""
+        turn = self.source.routine.end_of(loop) + JUST_AFTER
+        heapq.heappush(self._queue, (turn, next(self._tickets), path))
+
+    def arrive(self, path: Path, head: Head | None = None, pace: Pace = IN_STEP) -> bool:
+        """End a path at a join, unless the two programs are out of step there. `head` is the output's."""
+        source, output = path.source, path.output
+        self.source.settle(source)
+        self.output.settle(output)
+        if not (source.settled and output.settled):
+            return False
+        heads = self.source.heads(source), self.output.heads(output)
+        if (lag := self.ledger.close(path, pace.lead)) is None:
+            return False
+        self._unify(path)
+        pointers = self.source.code_pointers(source), self.output.code_pointers(output)
+        place = source.position, output.position, heads, pointers, lag, head and head.loop
+        way_in = path.way_in if head else None
+        if (place, way_in) not in self._joins:
+            versioned = bool(head) and path.versioned
+            self._joins[place, way_in] = Join(place, source.position, lag, pace, way_in, versioned, bool(head))
+        join = self._joins[place, way_in]
+        if head:
+            before = join.invariant.state.output.values[PASSES] if head.again and join.invariant else None
+            output.values[PASSES] = (
+                displace(before, 1) if before else self.source.pool.const(0, self.source.side.machine.word)
+            )
+        ours, theirs = (State(s.position, s.values, output.memory, s.last, heads=s.heads) for s in (source, output))
+        arrival = Arrival(ours, theirs, path.facts, path.tested, bool(head and head.again) and path.counted)
+        join.arrivals.append((path.run, arrival))
+        if not (join.invariant and (join.queued or join.invariant.covers(arrival, self.oracle))):
+            self._enqueue(join, path.run.start)
+        return True
+
+    def _visit(self, join: Join) -> Path | None:
+        join.queued = False
+        join.arrivals = [(run, arrival) for run, arrival in join.arrivals if not (run and run.void)]
+        if not join.arrivals:
+            return None
+        if join.run:
+            self._void(join.run)
+            join.arrivals = [(None if run and run.void else run, arrival) for run, arrival in join.arrivals]
+        else:
+            join.precedent = self._precedents.get(join.place, [])
+            if founder := join.arrivals[0][0]:
+                self._founded.setdefault(founder, []).append(join)
+        join.guesses += 1
+        arrivals = [arrival for _, arrival in join.arrivals]
+        if join.is_head and join.run:
+            self._precedents[join.place] = arrivals if len(arrivals) >= len(join.precedent) else join.precedent
+        early = SOURCE if join.pace.lead else OUTPUT
+        evidence = Evidence(arrivals, join.precedent, early, lambda arrival: self._future(arrival, join.pace))
+        join.invariant = invariant = generalise(evidence, self.source.side, self.oracle)
+        if not invariant or join.guesses > MOST_GUESSES:
+            raise Undecided("no invariant was found")
+        join.run = Run(join.position)
+        source, output = (state.copy() for state in invariant.state.states)
+        output.values.pop(PASSES, None)
+        path = Path(source, output, invariant.facts, join.run, way_in=join.way_in, versioned=join.versioned)
+        self.ledger.reopen(path, join.lag)
+        return path
+
+    def _future(self, arrival: Arrival, pace: Pace) -> Future:
+        if id(arrival) not in self._futures:
+            if pace.lead:
+                start = arrival.output
+                states = self.output.preview(start, arrival.facts, ceil(pace.lead / pace.period))
+            else:
+                start = arrival.source
+                states = self.source.preview(start)
+            future: Future = {}
+            for step, (before, after) in enumerate(zip([start, *states], states, strict=False)):
+                future |= {(step, at): term for at, term in after.values.items() if at in self._written(after, pace)}
+                for number, event in enumerate(after.trace[len(before.trace) :] if pace.lead else ()):
+                    future |= {(step, f"{number} {n}"): term for n, term in enumerate(event.terms)}
+            self._futures[id(arrival)] = arrival, future
+        return self._futures[id(arrival)][1]
+
+    def _written(self, state: State, pace: Pace) -> frozenset[str]:
+        return (self.output if pace.lead else self.source).routine.written_at(state.last)
+
+    def _void(self, run: Run) -> None:
+        """Let each join that a run led to start afresh, so that it keeps what an outer loop holds fixed."""
+        pending = [run]
+        while pending:
+            run = pending.pop()
+            run.void = True
+            for join in self._founded.pop(run, ()):
+                pending += [join.run] if join.run else []
+                join.invariant, join.run, join.guesses = None, None, 0
+                join.arrivals = [(by, arrival) for by, arrival in join.arrivals if by]
+                self._enqueue(join, None)
+
+    def _enqueue(self, join: Join, start: int | None) -> None:
+        if not join.queued:
+            join.queued = True
+            turn = self.source.routine.turn(start, join.position)
+            heapq.heappush(self._queue, (turn, next(self._tickets), join))
+
+    def _unify(self, path: Path) -> None:
+        """Spell as the source does whatever the output has computed in another way."""
+        ours, theirs = (dict.fromkeys(state.values.values()) for state in (path.source, path.output))
+        unmatched = [term for term in ours if term.args and term not in theirs]
+        strays = [term for term in theirs if term.args and term not in ours]
+        if not (unmatched and strays):
+            return
+        simplify, fingerprint = path.facts.simplify, self.oracle.fingerprint
+        candidates = {fingerprint(simplify(term)): term for term in unmatched if simplify(term).op != "const"}
+        twins = {
+            term: twin
+            for term in strays
+            if (twin := candidates.get(fingerprint(simplify(term))))
+            and self.oracle.same(simplify(twin), simplify(term))
+        }
+        path.output.values = {at: twins.get(term, term) for at, term in path.output.values.items()}
