@@ -140,6 +140,29 @@ class Flow:
         loops = [(end, controller) for end in listing.packets for controller, _ in listing.closers(end)]
         return {at for end, controller in loops for at in (end, *listing.loop_starts(controller, end))}
 
+    @cached_property
+    def loops(self) -> dict[int, set[int]]:
+        """The natural loop of each edge that a depth-first search finds to go back, by its head."""
+        latches: dict[int, list[int]] = {}
+        seen: set[int] = set()
+        for root in self.steps:
+            path = {} if root in seen else {root: iter(self.steps[root].onward)}
+            while path:
+                position = next(reversed(path))
+                seen.add(position)
+                successor = next(path[position], None)
+                if successor is None:
+                    del path[position]
+                elif successor in path:
+                    latches.setdefault(successor, []).append(position)
+                elif successor not in seen:
+                    path[successor] = iter(self.steps[successor].onward)
+
+        def body(head: int) -> set[int]:
+            return closure(latches[head], lambda at: () if at == head else self.predecessors[at]) & self.reach([head])
+
+        return {head: body(head) for head in latches}
+
     def reach(self, starts: Iterable[int], into_calls: bool = False) -> set[int]:
         def successors(position: int) -> Iterator[int]:
             step = self.steps[position]

@@ -12,7 +12,7 @@ from isa.forms import Op
 from isa.machine import units_of
 from isa.semantics import TRUE, Expr, Load, Read, Write, children, walk
 from isa.values import Unit, is_virtual
-from ppca.check.flow import Flow, closure
+from ppca.check.flow import Flow
 from ppca.check.listing import Listing
 
 Units = frozenset[Unit]
@@ -76,7 +76,7 @@ def _through(flow: Flow, kind: str, join: Callable[[Units, Units], Units]) -> It
 def _stepping(flow: Flow) -> Iterator[Op]:
     """The accesses whose address depends on a register that their innermost loop carries from trip to trip."""
     placed: set[int] = set()
-    for head, body in sorted(_loops(flow).items(), key=lambda loop: len(loop[1])):
+    for head, body in sorted(flow.loops.items(), key=lambda loop: len(loop[1])):
         ops = [op for position in body for op in flow.ops(position)]
         written = Units().union(*(op.written_units for op in ops))
         if any(flow.steps[position].calls for position in body):
@@ -89,26 +89,3 @@ def _stepping(flow: Flow) -> Iterator[Op]:
             if any(isinstance(node, Read) and varying.intersection(node.register.units) for node in nodes):
                 yield op
         placed |= body
-
-
-def _loops(flow: Flow) -> dict[int, set[int]]:
-    """The natural loop of each edge that a depth-first search finds to go back, by its head."""
-    latches: dict[int, list[int]] = {}
-    seen: set[int] = set()
-    for root in flow.steps:
-        path = {} if root in seen else {root: iter(flow.steps[root].onward)}
-        while path:
-            position = next(reversed(path))
-            seen.add(position)
-            successor = next(path[position], None)
-            if successor is None:
-                del path[position]
-            elif successor in path:
-                latches.setdefault(successor, []).append(position)
-            elif successor not in seen:
-                path[successor] = iter(flow.steps[successor].onward)
-
-    def body(head: int) -> set[int]:
-        return closure(latches[head], lambda at: () if at == head else flow.predecessors[at]) & flow.reach([head])
-
-    return {head: body(head) for head in latches}

@@ -29,8 +29,10 @@ from ppca.check.proof.state import ComputedTarget, StackEscapes, Undecided
 from ppca.check.proof.verbatim import compare_layout, compare_unmodelled
 from ppca.check.proof.walker import STEPS_PER_PACKET, Budget, Walker
 from ppca.check.proof.watch import Watch
+from ppca.check.restrictions import Restrictions, restrictions
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.oracle import Oracle
+from ppca.check.symbolic.regions import Confused
 from ppca.check.verdict import PASSED, Verdict, combine, failed, not_checked, partial
 
 DEFAULT_TRIPS = 12
@@ -46,6 +48,7 @@ class _Files(NamedTuple):
     source: Listing
     output: Listing
     plain: frozenset[Op]  # of the source's accesses
+    restrictions: Restrictions
     paces: Mapping[int, Pace]  # by position in the output
     trips: int
     built: bool
@@ -57,7 +60,9 @@ def prove(source: Program, output: Program, trips: int = DEFAULT_TRIPS, built: b
     An output that ppca has `built` also fails if it changes code that cannot be followed.
     """
     ours, theirs = flow_of(source).listing, flow_of(output).listing
-    files = _Files(ours, theirs, plain_accesses(ours), _paces(ours, theirs), trips, built)
+    files = _Files(
+        ours, theirs, plain_accesses(ours), restrictions(flow_of(source)), _paces(ours, theirs), trips, built
+    )
     return combine(_verdicts(files, contracts_of(output)))
 
 
@@ -127,7 +132,7 @@ class _Proof:
         memory.constant = common_constants(
             Addresses(files.source, memory, "source"), Addresses(files.output, memory, "output")
         )
-        self.oracle, self.watch = Oracle(memory), Watch(self.source, files.plain, memory)
+        self.oracle, self.watch = Oracle(memory), Watch(self.source, files.plain, files.restrictions, memory)
         self.suspects: set[int] = set()
         self.methods: list[Joining] = ["everywhere"]  # that have not failed yet
         self.methods += ["outside inner loops"] if any(self.source.loops.values()) else []
@@ -172,7 +177,7 @@ class _Proof:
             promises = len(provenance.restricted)
             try:
                 return self._explore(joining, trips)
-            except StackEscapes:
+            except (StackEscapes, Confused):
                 continue
             except RecursionError:
                 raise Undecided("an expression is too deep") from None

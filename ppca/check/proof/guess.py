@@ -117,7 +117,8 @@ class _Guess:
         for index, term in enumerate(vector):
             first = vector[0 if index < len(self.arrivals) else len(self.arrivals)]
             if term is not first:
-                constant, atoms = parts(subtract(term, first))
+                change = subtract(term, first)
+                constant, atoms = parts(self.columns[index].facts.chosen(change) if first.chooses else change)
                 row |= {(index, atom): times for atom, times in ((None, constant), *atoms) if times}
         return row
 

@@ -103,4 +103,6 @@ class Invariant:
     def _agree(self, side: int, value: Term, expected: Term, facts: Facts, oracle: Oracle) -> bool:
         if side == SOURCE and refines(facts.memory, value, expected):
             return True
+        if facts.chosen(value) is facts.chosen(expected):
+            return True
         return self.drained and oracle.same(facts.simplify(value), facts.simplify(expected))

@@ -74,8 +74,11 @@ class Ledger:
             address, guard, *stored = (source.values.pop(at) for at in _locations(number)[: 2 + stores])
             values = tuple(stored) or (self.memory.pool.fresh("lost", "a load", 8 * size),)
             event = Event("store" if stores else "load", address, size, guard, values, op, position, packets[packet])
+            source.trip = object()  # which one made it is no longer known
+            self.source.side.note_region(source, op, address)
             self.source.side.record(source, event)
             source.trace += (event,)
+        source.trip = object()
         source.memory = self._after(source.memory, source.trace)
         if lag.early:
             path.output.trace = self._next_events(source, lag.early)
@@ -88,13 +91,13 @@ class Ledger:
         for event in path.output.trace:
             if made := self._like(event, waiting):
                 waiting.remove(made)
-        owed, counts = list[Event](), Counter[Op]()
+        owed, counts = list[Event](), Counter[tuple[Op, str]]()
         for event in reversed(waiting):
-            counts[event.op] += 1
+            counts[event.op, event.kind] += 1
             needed = event.kind != "load" or self.traces.watch.is_observed(event)
-            if event.kind == "barrier" or (needed and counts[event.op] > lead):
+            if event.kind == "barrier" or (needed and counts[event.op, event.kind] > lead):
                 return None
-            if counts[event.op] <= lead:  # an older load was hoisted, or is dead
+            if counts[event.op, event.kind] <= lead:  # an older load was hoisted, or is dead
                 owed.append(event)
         return owed[::-1]
 

@@ -28,19 +28,17 @@ def promised(walker: Walker, state: State, loop: int, foresight: int) -> list[Te
         if loop not in walker.routine.rotated.values():
             return []
         promise = Trips(promise.least - 1, promise.most)
-    least, most, multiple = max(promise.least, 1), promise.most, promise.multiple
+    least, most, multiple = max(promise.least, 1), int(min(promise.most, (1 << word) - 1)), promise.multiple
     facts = [stays_after(pool.const(trip, word)) for trip in range(1, min(least, foresight))]
-    if most < 1 << word:
-        # The multiple is a factor, so that z3 need not divide. The quotient is too small for it to wrap.
-        rounds = pool.fresh("result", "the trips", word)
-        trips, one = total([(rounds, multiple)]), pool.const(1, word)
-        fewest = -(-least // multiple)
-        facts += (
-            within(rounds, ranges.interval(fewest, int(most) // multiple - fewest + 1, word)),
-            invert(stays_after(trips)),
-        )
-        facts.append(either(equal(trips, one), both(stays_after(one), stays_after(displace(trips, -1)))))
-    return facts
+    # The multiple is a factor, so that z3 need not divide. The other factor is too small for it to wrap.
+    rounds, fewest, one = pool.fresh("result", "the trips", word), -(-least // multiple), pool.const(1, word)
+    trips = total([(rounds, multiple)])
+    return [
+        *facts,
+        within(rounds, ranges.interval(fewest, most // multiple - fewest + 1, word)),
+        invert(stays_after(trips)),
+        either(equal(trips, one), both(stays_after(one), stays_after(displace(trips, -1)))),
+    ]
 
 
 def _exit_test(walker: Walker, state: State, loop: int) -> Callable[[Term], Term] | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
+from isa.forms import Op
 from isa.values import Register, Unit
 from ppca.check.proof.addresses import Addresses
 from ppca.check.proof.routine import Routine
@@ -83,6 +84,12 @@ class Side:
                 rest = reduce(both, (each for each in condition.args if each is not outer))
                 return self.choose(outer, self.choose(*(self.under(outer, each) for each in (rest, a, b))), b)
         return select(condition, self.under(condition, a), self.under(invert(condition), b))
+
+    def note_region(self, state: State, op: Op, address: Term) -> None:
+        regions, passing, _ = self.watch.restrictions
+        if self.is_source and (name := regions.get(op)) is not None:
+            for scope in [None] * (name not in passing) + [state.trip] * bool(passing):
+                self.memory.provenance.regions.note(address, name, scope)
 
     def record(self, state: State, event: Event) -> None:
         plain = event.op in self.watch.plain or state.accesses.get(event.access)

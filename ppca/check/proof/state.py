@@ -114,6 +114,7 @@ class State:
     returns: tuple["Return", ...] = ()  # from the calls since the last join
     trips: dict[int, int] = field(default_factory=dict)  # by loop, since its entry or the last join
     entered: frozenset[int] = frozenset()  # the loops whose `trips` count from their entry
+    trip: object = field(default_factory=object)  # stands for the current trip of the innermost loop
     heads: tuple[Head, ...] | None = None  # that it has yet to pass before the next packet; None if not yet known
 
     @property

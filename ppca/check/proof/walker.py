@@ -70,9 +70,11 @@ class Walker:
             assert state.position is not None
             position, rotated = state.position, self.routine.rotated
             heads = self._count_trips(state, position)
-            for hint, labelled in self.listing.promises.get(position, ()) if self.side.is_source else ():
-                if labelled or not (heads and heads[0].again):
-                    self._heed(hint, state)
+            state.trip = object() if heads else state.trip
+            for promise in self.listing.promises.get(position, ()) if self.side.is_source else ():
+                passed = promise.labelled or not (heads and heads[0].again)
+                if passed and promise not in self.side.watch.restrictions.repeated:
+                    self._heed(promise.hint, state)
             heads = [head for head in heads if head.loop not in rotated.values()]
             if (loop := rotated.get(position)) is not None:
                 heads.insert(0, Head(loop, again=loop not in state.entered or state.trips[loop] > 1))

@@ -10,12 +10,14 @@ from collections import defaultdict
 from isa.forms import Op
 from ppca.check.proof.routine import Routine
 from ppca.check.proof.state import Event
+from ppca.check.restrictions import Restrictions
 from ppca.check.symbolic.memory import Memory
 
 
 class Watch:
-    def __init__(self, source: Routine, plain: frozenset[Op], memory: Memory) -> None:
+    def __init__(self, source: Routine, plain: frozenset[Op], restrictions: Restrictions, memory: Memory) -> None:
         self.listing, self.plain, self.memory = source.listing, plain, memory
+        self.restrictions = restrictions
         ops = [op for position in source.flows for op in source.listing.ops(position)]
         self._has_barriers = any(op.form.settings.volatile for op in ops)
         self._changing: set[Op] | None = None if plain.isdisjoint(ops) else set()  # None for all

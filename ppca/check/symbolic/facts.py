@@ -115,9 +115,13 @@ class Facts:
         return self.memory.substitution(fixed)
 
     @cached_property
+    def chosen(self) -> Callable[[Term], Term]:
+        return self.choose_arms()
+
+    @cached_property
     def simplify(self) -> Callable[[Term], Term]:
-        choose = self.choose_arms()
-        return lambda term: self.pin(choose(term))
+        refresh = self.memory.refresher()
+        return lambda term: refresh(self.pin(self.chosen(term)))
 
 
 def given(memory: Memory, condition: Term, truth: bool = True) -> Callable[[Term], Term]:

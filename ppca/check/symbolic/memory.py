@@ -154,9 +154,20 @@ class Memory:
             found.append(memory)
         return found
 
+    def refresher(self) -> Callable[[Term], Term]:
+        """A rewriter for terms that were built before some addresses were known to be apart."""
+        done: dict[Term, Term] = {}
+
+        def compute(term: Term) -> Term:
+            args = tuple([done[arg] for arg in term.args])
+            return self._build(term, args) if term.op in ("load", "store") else self.rebuild(term, args)
+
+        return lambda term: bottom_up(term, done, compute) if self.provenance.regions.used else term
+
     def rebuild(self, term: Term, args: tuple[Term, ...]) -> Term:
-        if args == term.args:
-            return term
+        return term if args == term.args else self._build(term, args)
+
+    def _build(self, term: Term, args: tuple[Term, ...]) -> Term:
         match term.op:
             case "store":
                 return self.store(*args)

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Literal
 
 from ppca.check.symbolic.linear import parts, split
+from ppca.check.symbolic.regions import Regions
 from ppca.check.symbolic.terms import Term, bottom_up
 
 Origin = Term | Literal["plain", "loaded", "table"]
@@ -26,6 +27,7 @@ class Provenance:
         self.parameters: dict[Term, Origins] = {}
         self.aliases: dict[Term, Term] = {}  # symbols that may name the object of another
         self.places: dict[Term, tuple[str, int]] = {}  # the section and offset of each label of the source's variables
+        self.regions = Regions()
         self.known: dict[Term, Origins] = {}
         # Each access is held against every store before it.
         self._split, self._apart = cache(split), dict[tuple[Origins, Origins, bool], bool]()
@@ -52,7 +54,7 @@ class Provenance:
             return a_size <= (b_offset - a_offset) % (1 << a.width) <= (1 << a.width) - b_size
         if (distance := self.distance(a_base, b_base)) is not None:  # one access may span two labels
             return a_size <= (distance + b_offset - a_offset) % (1 << a.width) <= (1 << a.width) - b_size
-        return self.apart(self.of(a_base), self.of(b_base))
+        return self.apart(self.of(a_base), self.of(b_base)) or self.regions.apart(a, b)
 
     def distance(self, a: Term, b: Term) -> int | None:
         """From one label to another of its section."""

@@ -14,7 +14,7 @@ from dataclasses import replace
 from isa.assembly.program import Comment, Hint, Item
 from isa.forms import Op
 from isa.machine import Controller
-from isa.semantics import FALSE, TRUE, Const, Expr, Read, apply, const, equal, negate, plus
+from isa.semantics import FALSE, TRUE, Const, Expr, Read, apply, below, const, equal, negate, plus
 from ppca.analysis.liveness import Liveness, packet_step
 from ppca.analysis.loops import loop_depths
 from ppca.ir.builder import Builder
@@ -88,12 +88,18 @@ class Rebuilder:
         known = least == most or multiple % plan.period == 0
         return ((least if least == most else 0) - plan.filling) % plan.period if known else None
 
+    def _too_few(self, plan: Plan) -> Expr:
+        """A count of a word's whole range is held as 0. It cannot be divided, unless a prologue has taken some off."""
+        if self.counted.count.may_wrap and not plan.filling:
+            return below(self.counted.trips(), const(plan.period, self.machine.word))
+        return self.counted.fewer_than(plan.filling + plan.period)
+
     def build(self, plan: Plan) -> Routine:
         """The kernel is the block whose facts bear the loop's label. The rest of them is the caller's to fill in."""
         counted, block, word = self.counted, self.block, self.machine.word
         left_over, stem = self._left_over(plan), self.routine.fresh_label(block.label)
         guards = [*counted.count.exceptions]
-        guards += [counted.fewer_than(plan.filling + plan.period)] * (self.trip.least < plan.filling + plan.period)
+        guards += [self._too_few(plan)] * (self.trip.least < plan.filling + plan.period)
         has_serial = bool(guards) or left_over != 0
         way = _Way(
             Builder(self.routine, self.machine, self.live_in | self.live_after, counted.closing.at),
