@@ -170,7 +170,8 @@ class _Tracer:
         return not (private or origin.must or self.loop_of.get(op) in origin.steps or self.symbols.program.ordinary)
 
     def at_entry(self) -> Iterator[Item]:
-        return (Item(item.name, was.copy_of) for item, was in self.pointers.values() if was.copy_of)
+        lasting = (pointer for name, pointer in self.pointers.items() if not name.endswith(ONE_TRIP))
+        return (Item(item.name, was.copy_of) for item, was in lasting if was.copy_of)
 
     def _origin(self, node: Expr, state: State) -> Origin:
         if isinstance(node, Read):

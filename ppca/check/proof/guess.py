@@ -8,13 +8,15 @@ the output is the early one. At a pipelined kernel it is the source, whose trips
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import groupby
 from typing import NamedTuple
 
+from isa.machine import units_of
 from isa.semantics import signed
 from ppca.check.proof.invariant import OUTPUT, SOURCE, Arrival, Invariant, Place, partly_undefined, refines
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import PASSES, Location, State
-from ppca.check.symbolic.algebra import both, equal, invert, operate
+from ppca.check.symbolic.algebra import both, concat, equal, extract, invert, operate
 from ppca.check.symbolic.linear import displace, parts, split, subtract, total
 from ppca.check.symbolic.memory import Overlay
 from ppca.check.symbolic.oracle import Oracle
@@ -62,6 +64,9 @@ class _Guess:
         self.parameters: dict[Term, Place] = {}
         self.values: dict[Term, Vector] = {}  # of each parameter
         self.pivots: list[_Pivot] = []
+        controllers = side.machine.controllers
+        counters = units_of([register for each in controllers for register in (each.start, each.end, each.count)])
+        self.modes = frozenset().union(*(each.closer.read_units - each.closer.written_units for each in controllers)) - counters
         self.shared_memory = self._memory()
         self.facts = self.arrivals[0].facts.shared_with(each.facts for each in self.arrivals[1:])
 
@@ -152,9 +157,11 @@ class _Guess:
             self.terms[vector] = term
             return
         parameter = self.terms[vector] = self.pool.fresh("parameter", place[1], width)
+        if place[1] in self.modes:
+            self.terms[vector] = _with_common_bits(vector, parameter)
         self.parameters[parameter], self.values[parameter] = place, vector
         self.memory.provenance.parameters[parameter] = self._origins(vector)
-        if width == self.memory.provenance.stack.width:
+        if width == self.memory.provenance.stack.width and place[1] not in self.modes:
             self.pivots.append(_Pivot(min(row, key=lambda key: _twos(row[key])), row, subtract(parameter, term)))
 
     def _origins(self, vector: Vector) -> Origins:
@@ -183,9 +190,8 @@ class _Guess:
         """The same values, computed in another way."""
         for other, key in coming.items():
             if other[0].width == vector[0].width:
-                pairs = list(zip(vector, other, strict=True))[::-1]
-                alike = all(self.oracle.fingerprint(a) == self.oracle.fingerprint(b) for a, b in pairs)
-                if alike and all(self.oracle.same(a, b) for a, b in pairs):
+                pairs = zip((each.facts.simplify for each in self.columns), vector, other, strict=True)
+                if all(self.oracle.same(simplify(a), simplify(b)) for simplify, a, b in reversed(list(pairs))):
                     return key
         return None
 
@@ -277,6 +283,16 @@ class _Guess:
                     yield invert(operate("ult", (vector[0], passes), 1))
                 if not (controller and controller.extra_passes):
                     yield invert(equal(count, self.pool.const(0, count.width)))
+
+
+def _with_common_bits(vector: Vector, parameter: Term) -> Term:
+    """A register that enables loops has a field for each, and an inner loop leaves the outer's alone."""
+    pieces, low = [], 0
+    for common, bits in groupby(len({extract(term, bit, 1) for term in vector}) == 1 for bit in range(parameter.width)):
+        width = len(list(bits))
+        pieces.append(extract(vector[0] if common else parameter, low, width))
+        low += width
+    return concat(pieces)
 
 
 def _conjuncts(condition: Term) -> Sequence[Term]:

@@ -105,4 +105,4 @@ class Invariant:
             return True
         if facts.chosen(value) is facts.chosen(expected):
             return True
-        return self.drained and oracle.same(facts.simplify(value), facts.simplify(expected))
+        return (self.drained or expected.op == "cat") and oracle.same(facts.simplify(value), facts.simplify(expected))

@@ -213,6 +213,9 @@ class Product:
     # ---- Decisions
 
     def _both_decide(self, path: Path, ours: Decision, theirs: Decision) -> Onward:
+        around = self.source.routine.loops.get(path.source.last, ())
+        if theirs.depth and not ours.depth and around and (around[-1], theirs.loop) in self.partners:
+            return self._source_decides(path, ours)  # the output has no branch for it
         both_open = ours.truth is None and theirs.truth is None
         sense = self._sense(ours.condition, theirs.condition, path.facts) if both_open else None
         partnered = ours.depth and theirs.depth and (ours.loop, theirs.loop) in self.partners

@@ -162,7 +162,7 @@ class Walker:
         while not (arms[0].settled and arms[1].settled and arms[0].position == arms[1].position):
             if any(arm.stop for arm in arms) or self.budget.packets > limit:
                 return None
-            index = min((0, 1), key=lambda n: (arms[n].settled, self.routine.rank.get(arms[n].position or 0, 0)))
+            index = min((0, 1), key=lambda n: (arms[n].settled, self.routine.turn(state.last, arms[n].position)))
             arm = arms[index]
             arm.memory, arm.trace = memory, trace  # the arms exclude each other, so they may share these
             if not arm.branches:

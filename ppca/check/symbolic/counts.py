@@ -6,7 +6,7 @@ What is not linear may be any value. Hence "impossible" is sure, and "possible" 
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from isa.semantics import signed
@@ -15,7 +15,7 @@ from ppca.check.symbolic.algebra import as_quotient
 from ppca.check.symbolic.linear import parts
 from ppca.check.symbolic.terms import Pool, Term, bottom_up
 
-EFFORT = 300_000  # of z3, on one question
+QUICK_EFFORT, FULL_EFFORT = 10_000, 2_000_000  # of z3, on one question
 STEPS_PER_QUESTION = 200
 SMALL = 1 << 12  # a coefficient that z3 copes with
 
@@ -71,11 +71,16 @@ class Counts:
         for condition in conditions:
             bottom_up(condition, needed, define, _operands)
         lines = dict.fromkeys(line for definition in needed.values() for line in definition)
-        solver = z3.SimpleSolver(ctx=self._context)
-        solver.set("rlimit", EFFORT)
-        solver.from_string("".join((*lines, *(f"(assert {_truth(each)})" for each in conditions))))
-        self.pool.steps += STEPS_PER_QUESTION
-        return bool(solver.check() == z3.unsat)
+        text = "".join((*lines, *(f"(assert {_truth(each)})" for each in conditions)))
+        # The plain solver starts sooner, and the other preprocesses, which settles the hard questions.
+        for make, effort in (z3.SimpleSolver, QUICK_EFFORT), (partial(z3.SolverFor, "QF_LIA"), FULL_EFFORT):
+            solver = make(ctx=self._context)
+            solver.set("rlimit", effort)
+            solver.from_string(text)
+            self.pool.steps += STEPS_PER_QUESTION
+            if (answer := solver.check()) != z3.unknown:
+                return bool(answer == z3.unsat)
+        return False
 
 
 def _operands(term: Term) -> Sequence[Term]:

@@ -27,10 +27,14 @@ class Facts:
         return Facts(self.memory, sets)
 
     def shared_with(self, others: Iterable["Facts"]) -> "Facts":
-        """The facts that all hold word for word. Widening a set instead might never end."""
-        sets = self.sets
+        """What holds wherever one of these or the others do."""
+        sets = dict(self.sets)
         for other in others:
-            sets = {base: members for base, members in sets.items() if other.sets.get(base) == members}
+            for base, members in list(sets.items()):
+                if (theirs := other.sets.get(base, ranges.FULL)) != members:
+                    sets[base] = ranges.combine(members, theirs, operator.or_, base.width)
+                if sets[base] == ranges.FULL:
+                    del sets[base]
         return Facts(self.memory, sets)
 
     def include(self, other: "Facts") -> bool:
@@ -121,7 +125,7 @@ class Facts:
     @cached_property
     def simplify(self) -> Callable[[Term], Term]:
         refresh = self.memory.refresher()
-        return lambda term: refresh(self.pin(self.chosen(term)))
+        return lambda term: self.pin(refresh(self.chosen(term)))
 
 
 def given(memory: Memory, condition: Term, truth: bool = True) -> Callable[[Term], Term]:
