@@ -33,7 +33,7 @@ RAW = Diagnostic("data stands where code does")
 
 class Promise(NamedTuple):
     hint: Hint  # a `.trip`, `.restrict` or `.live`
-    labelled: bool  # it stands after a label, so a jump to its packet passes it too
+    labelled: bool  # it stands after a label that is named, so a jump to its packet passes it too
 
 
 def exits(program: Program) -> dict[int, Hint]:
@@ -99,7 +99,7 @@ class Listing:
                 case Align():
                     tail.padding.append(position)
                 case Hint(kind="trip" | "restrict" | "live"):
-                    tail.promises.append(Promise(statement, bool(tail.labels)))
+                    tail.promises.append(Promise(statement, not self._named_in_code.isdisjoint(tail.labels)))
                 case Hint(kind="ujump" | "cjump") if tail.last is not None:
                     self.jump_hints[tail.last] = statement.words
                 case Verbatim() if tail.last == tail.call and self._ends_routine(statement):
@@ -139,6 +139,12 @@ class Listing:
     @cached_property
     def _jumped_to(self) -> frozenset[str]:
         return self.functions.union(*(each.names for each in references(self.program) if each.is_branch))
+
+    @cached_property
+    def _named_in_code(self) -> frozenset[str]:
+        """Other than by a call, which comes to no loop's label again."""
+        naming = (each for each in references(self.program) if not (each.op and each.op.form.settings.call))
+        return frozenset(name for each in naming for name in each.names)
 
     def ops(self, position: int) -> tuple[Op, ...]:
         packet = self.packets[position]

@@ -213,7 +213,7 @@ class _Proof:
             listing = routine.listing
             own_data = listing.jump_tables | listing.data.keys() - other.listing.data.keys()
             addresses = Addresses(listing, self.memory, name)
-            sides.append(Side(routine, addresses, self.watch, routine is self.source, 0, own_data))
+            sides.append(Side(routine, addresses, self.watch, self.oracle.choices, routine is self.source, 0, own_data))
         source, output = sides
         boundary = Boundary(self.goal, source, output, self.oracle, budget, joined)
         ours, theirs = (Walker(s, budget).lowest_stack(start) for s, start in zip(sides, boundary.start(), strict=True))

@@ -66,7 +66,9 @@ class _Guess:
         self.pivots: list[_Pivot] = []
         controllers = side.machine.controllers
         counters = units_of([register for each in controllers for register in (each.start, each.end, each.count)])
-        self.modes = frozenset().union(*(each.closer.read_units - each.closer.written_units for each in controllers)) - counters
+        self.modes = (
+            frozenset().union(*(each.closer.read_units - each.closer.written_units for each in controllers)) - counters
+        )
         self.shared_memory = self._memory()
         self.facts = self.arrivals[0].facts.shared_with(each.facts for each in self.arrivals[1:])
 

@@ -105,4 +105,6 @@ class Invariant:
             return True
         if facts.chosen(value) is facts.chosen(expected):
             return True
-        return (self.drained or expected.op == "cat") and oracle.same(facts.simplify(value), facts.simplify(expected))
+        if not (self.drained or expected.op == "cat"):
+            return False
+        return oracle.same(*(facts.simplify(oracle.choices.rechosen(term)) for term in (value, expected)))

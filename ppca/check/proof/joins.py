@@ -115,7 +115,7 @@ class Joins:
         join.invariant = invariant = generalise(evidence, self.source.side, self.oracle)
         if not invariant or join.guesses > MOST_GUESSES:
             raise Undecided("no invariant was found")
-        join.run = Run(join.position)
+        join.run = Run(join.position, frozenset(invariant.state.output.values.values()))
         source, output = (state.copy() for state in invariant.state.states)
         output.values.pop(PASSES, None)
         path = Path(source, output, invariant.facts, join.run, way_in=join.way_in, versioned=join.versioned)
@@ -160,7 +160,7 @@ class Joins:
             heapq.heappush(self._queue, (turn, next(self._tickets), join))
 
     def _unify(self, path: Path) -> None:
-        """Spell as the source does whatever the output has computed in another way."""
+        """Give one spelling to what the two have computed in different ways."""
         ours, theirs = (dict.fromkeys(state.values.values()) for state in (path.source, path.output))
         unmatched = [term for term in ours if term.args and term not in theirs]
         strays = [term for term in theirs if term.args and term not in ours]
@@ -174,4 +174,7 @@ class Joins:
             if (twin := candidates.get(fingerprint(simplify(term))))
             and self.oracle.same(simplify(twin), simplify(term))
         }
-        path.output.values = {at: twins.get(term, term) for at, term in path.output.values.items()}
+        # What the output has held all along keeps its spelling, or a loop round it would seem to change it.
+        back = {twins.pop(term): term for term in list(twins) if term in path.run.held}
+        for state, spelling in (path.source, back), (path.output, twins):
+            state.values = {at: spelling.get(term, term) for at, term in state.values.items()}

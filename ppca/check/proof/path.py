@@ -13,6 +13,7 @@ class Run:
     """The paths from one invariant. When that is guessed again, what they led to is void."""
 
     start: int | None = None  # in the source
+    held: frozenset[Term] = frozenset()  # by the output there
     void: bool = False
 
 

@@ -181,7 +181,7 @@ class Product:
 
     def _before_head(self, path: Path, ours: Stop) -> Onward:
         """The output is at a head. The source may come to one, once past what the output has no branch for."""
-        if isinstance(ours, Decision) and ours.depth:
+        if isinstance(ours, Decision) and self._is_first_test(path, ours):
             return self._source_decides(path, ours)
         if isinstance(ours, Decision) and (merged := self.source.merge(path.source, path.facts)):
             path.source = merged
@@ -252,7 +252,7 @@ class Product:
         sides = (self.source, path.source), (self.output, path.output)
         for walker, state in sides:
             walker.settle(state)
-        at_heads = all(state.settled and walker.heads(state) for walker, state in sides)
+        at_heads = all(state.settled and walker.is_at_head(state) for walker, state in sides)
         return not at_heads and self.joins.arrive(path)
 
     def _sense(self, ours: Term, theirs: Term, facts: Facts) -> bool | None:
@@ -281,10 +281,7 @@ class Product:
         return self._source_decides(path, ours)
 
     def _source_decides(self, path: Path, decision: Decision) -> list[Path]:
-        # The output may have made a loop's first test before the loop, and be in step again after it.
-        first = not decision.closes and path.source.trips.get(decision.loop) == 1
-        first &= decision.truth is not None or decision.loop in self.source.routine.rotated.values()
-        if decision.depth and not (first and decision.loop in path.source.entered):
+        if decision.depth and not self._is_first_test(path, decision):
             path.alone |= {decision.loop}
         if decision.truth is not None:
             self.source.resolve(path.source, decision.truth)
@@ -294,6 +291,11 @@ class Product:
             forks = self._fork_source(path, decision)
             return [fork for truth, fork in forks if self._within_bound(path.source, decision, truth)]
         return [path]
+
+    def _is_first_test(self, path: Path, decision: Decision) -> bool:
+        """Of a loop that the output has rotated. The two may be in step again after it."""
+        state, loop = path.source, decision.loop
+        return loop in self.source.routine.rotated.values() and loop in state.entered and state.trips[loop] == 1
 
     def _fork_source(self, path: Path, decision: Decision) -> list[tuple[bool, Path]]:
         forks = []

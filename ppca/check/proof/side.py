@@ -1,8 +1,7 @@
-"""One of the two programs in a proof: its registers as terms, and choices among them."""
+"""One of the two programs in a proof: its registers as terms, and its accesses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 
 from isa.forms import Op
 from isa.values import Register, Unit
@@ -10,8 +9,8 @@ from ppca.check.proof.addresses import Addresses
 from ppca.check.proof.routine import Routine
 from ppca.check.proof.state import Event, StackEscapes, State
 from ppca.check.proof.watch import Watch
-from ppca.check.symbolic.algebra import both, concat, extract, invert, select
-from ppca.check.symbolic.facts import given
+from ppca.check.symbolic.algebra import concat, extract, select
+from ppca.check.symbolic.choices import Choices
 from ppca.check.symbolic.linear import total
 from ppca.check.symbolic.terms import Term
 
@@ -23,13 +22,13 @@ class Side:
     routine: Routine
     addresses: Addresses
     watch: Watch
+    choices: Choices
     is_source: bool
     # The output may lower the stack by `shift` bytes for slots of its own. The source then starts that
     # much lower, so that the frames which both use lie at the same addresses.
     shift: int = 0
     own_data: frozenset[str] = frozenset()  # tables that only this program has
     written: set[Unit] = field(default_factory=set)  # by any packet or call so far
-    rewriters: dict[Term, Callable[[Term], Term]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.listing, self.memory, self.pool = (
@@ -37,6 +36,7 @@ class Side:
             self.addresses.memory,
             self.addresses.pool,
         )
+        self.under, self.choose = self.choices.under, self.choices.choose
         self.machine = self.listing.machine
         link = self.machine.convention.link
         self.entry_link = self.pool.named("input", link.units[0] if link else "the return address", self.machine.word)
@@ -64,26 +64,6 @@ class Side:
 
     def write(self, state: State, register: Register, value: Term) -> None:
         state.values |= {unit: extract(value, low, width) for unit, low, width in self.layout(register)}
-
-    def under(self, condition: Term, term: Term) -> Term:
-        """`term`, where `condition` holds."""
-        if not term.chooses or condition.op == "const":
-            return term
-        if condition not in self.rewriters:
-            self.rewriters[condition] = given(self.memory, condition)
-        return self.rewriters[condition](term)
-
-    def choose(self, condition: Term, a: Term, b: Term) -> Term:
-        if condition.op == "not":
-            condition, a, b = condition.args[0], b, a
-        if condition.op == "and" and b.op == "select":
-            # The nested `if` of an `else` arm, after the other arm has written `b`: put it back in its arm.
-            earlier = b.args[0]
-            opposed = (earlier, *map(invert, earlier.args if earlier.op == "and" else [earlier]))
-            if outer := next((each for each in condition.args if each in opposed), None):
-                rest = reduce(both, (each for each in condition.args if each is not outer))
-                return self.choose(outer, self.choose(*(self.under(outer, each) for each in (rest, a, b))), b)
-        return select(condition, self.under(condition, a), self.under(invert(condition), b))
 
     def note_region(self, state: State, op: Op, address: Term) -> None:
         regions, passing, _ = self.watch.restrictions

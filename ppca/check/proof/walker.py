@@ -50,7 +50,10 @@ class Walker:
         while not state.stop:
             if not state.branches:
                 if heads := self.heads(state):
-                    return heads[0]
+                    if self.is_at_head(state):
+                        return heads[0]
+                    self._pass_rotated(state, heads[0])
+                    continue
                 if to_merge and state.settled and state.position in self.routine.merges:
                     return None
                 self._issue(state, facts, self.pool.true)
@@ -75,11 +78,22 @@ class Walker:
                 passed = promise.labelled or not (heads and heads[0].again)
                 if passed and promise not in self.side.watch.restrictions.repeated:
                     self._heed(promise.hint, state)
-            heads = [head for head in heads if head.loop not in rotated.values()]
-            if (loop := rotated.get(position)) is not None:
+            if (loop := rotated.get(position)) is not None and not (heads and heads[0].again):
                 heads.insert(0, Head(loop, again=loop not in state.entered or state.trips[loop] > 1))
             state.heads = tuple(heads)
         return state.heads
+
+    def is_at_head(self, state: State) -> bool:
+        rotated, heads = self.routine.rotated, self.heads(state)
+        return bool(heads) and (
+            heads[0].loop not in rotated.values() or rotated.get(state.position or 0) == heads[0].loop
+        )
+
+    def _pass_rotated(self, state: State, head: Head) -> None:
+        """It counts only at the body. A join here has forgotten whether this is the first trip."""
+        self.pass_head(state)
+        if not head.again:
+            state.trips[head.loop], state.entered = 1, state.entered | {head.loop}
 
     def pass_head(self, state: State) -> None:
         state.heads = self.heads(state)[1:]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import equal, invert
+from ppca.check.symbolic.choices import Choices
 from ppca.check.symbolic.counts import Counts
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import parts, subtract
@@ -26,7 +27,7 @@ class Oracle:
         self.memory = memory
         self.samples = [random_sample(memory, seed) for seed in range(3)]
         self.settled: dict[tuple[Term, Term], bool] = {}
-        self.counts = Counts(memory.pool)
+        self.counts, self.choices = Counts(memory.pool), Choices(memory)
         self.unanswered = 0
 
     def fingerprint(self, term: Term) -> tuple[int, ...]:
