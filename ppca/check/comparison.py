@@ -8,7 +8,7 @@ from ppca.check.obligations import DECISIVE, INDICATIVE, unmet_obligations
 from ppca.check.proof import DEFAULT_TRIPS, prove
 from ppca.check.simulation import THOROUGH, simulate_both
 from ppca.check.timing import timing_faults
-from ppca.check.unproved import unproved_labels, unproved_pads
+from ppca.check.unproved import unproved
 from ppca.check.verdict import PASSED, Verdict, combine, failed, not_checked, partial
 
 
@@ -37,6 +37,6 @@ def compare(first: Program, second: Program, trips: int = DEFAULT_TRIPS) -> Comp
         return Comparison(proof, not_checked("the proof has found a difference"))
     if proof.status != "not checked":
         doubts = [breach.message for breach in unmet_obligations(first, second, INDICATIVE)]
-        doubts += *unproved_pads(first, second), *unproved_labels(first, second)
+        doubts += unproved(first, second)
         proof = combine([proof, *map(partial, doubts)])
     return Comparison(proof, simulate_both(first, second, effort=1 if proof == PASSED else THOROUGH))

@@ -11,7 +11,11 @@ from ppca.check.obligations.layout import rewritten
 from ppca.check.symbols import taken_addresses
 
 
-def unproved_pads(source: Program, output: Program) -> Iterator[str]:
+def unproved(source: Program, output: Program) -> list[str]:
+    return [*_pads(source, output), *_labels(source, output)]
+
+
+def _pads(source: Program, output: Program) -> Iterator[str]:
     """A routine with the same text on both sides needs no proof."""
     ours, theirs = flow_of(source), flow_of(output)
     labels, ranges = ours.listing.labels, call_ranges(ours)
@@ -21,7 +25,7 @@ def unproved_pads(source: Program, output: Program) -> Iterator[str]:
         yield f"the landing pads of `{routine}` are only simulated"
 
 
-def unproved_labels(source: Program, output: Program) -> Iterator[str]:
+def _labels(source: Program, output: Program) -> Iterator[str]:
     """Those whose address is taken, though they are no entries: whoever has it may still jump there."""
     ours, theirs = flow_of(source), flow_of(output)
     labels = ours.listing.labels

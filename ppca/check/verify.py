@@ -8,7 +8,7 @@ from ppca.check.obligations import unmet_obligations
 from ppca.check.proof import prove
 from ppca.check.simulation import simulate_both
 from ppca.check.timing import timing_faults
-from ppca.check.unproved import unproved_pads
+from ppca.check.unproved import unproved
 from ppca.check.verdict import Verdict, combine, failed, not_checked, partial
 
 VALUES_SHOWN = 16
@@ -31,7 +31,7 @@ def verify(source: Program, output: Program) -> Checks:
         return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing_faults(output))
     proof = prove(source, output, built=True)
     if proof.status != "not checked":
-        proof = combine([proof, *map(partial, unproved_pads(source, output))])
+        proof = combine([proof, *map(partial, unproved(source, output))])
     return Checks(proof, simulate_both(source, output), timing_faults(output))
 
 

@@ -7,7 +7,6 @@ from random import Random
 import pytest
 
 from isa.assembly.reader import read_file, read_text
-from ppca.check.certificates import Contract
 from ppca.check.proof import prove
 from ppca.check.timing import timing_faults
 from ppca.cli.main import main
@@ -144,10 +143,10 @@ def test_a_fault_beyond_the_bound_is_not_passed():
 
 def test_a_false_contract_is_not_trusted():
     source = "allocframe(#0) | r2 = r0 | call g | r0 = r2 | dealloc_return | g: r3 = #1 | jumpr r31"
-    output, link = source.replace("r3 = #1", "r2 = #1"), frozenset({"r31"})
-    claim = Contract("g", link, frozenset(), frozenset({"r3"}))
-    assert str(verdict(source, source, contracts=[claim])) == "passed"
-    assert "leaves `r2` unchanged" in str(verdict(source, output, contracts=[claim]))
+    output = source.replace("r3 = #1", "r2 = #1")
+    claim = "| // ppca: contract g reads=r31 results= writes=r3"
+    assert str(verdict(source, source + claim)) == "passed"
+    assert "leaves `r2` unchanged" in str(verdict(source, output + claim))
     assert verdict(source, output).failed
 
 

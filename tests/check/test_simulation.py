@@ -7,7 +7,6 @@ import pytest
 from isa.assembly.layout import link
 from isa.assembly.program import Comment
 from isa.assembly.reader import read_text
-from ppca.check.certificates import Contract
 from ppca.check.simulation import THOROUGH, simulate_both
 
 
@@ -229,10 +228,10 @@ def test_a_long_loop_of_fixed_length_is_run_to_its_end():
 
 def test_a_local_routine_is_entered_by_its_contract():
     source = routine("nop") + " / local: r7 = add(r8,#1) / r9 = #0 / jumpr r31"
-    contracts = {"local": Contract("local", frozenset({"r8"}), frozenset({"r7"}), frozenset({"r7", "r9"}))}
+    claim = " / # ppca: contract local reads=r8 results=r7 writes=r7,r9"
     assert check(source, source).status == "partial"
-    assert check(source, source.replace("r9 = #0", "r9 = #1"), contracts=contracts).status == "passed"
-    assert check(source, source.replace("#1", "#2"), contracts=contracts).failed
+    assert check(source, source.replace("r9 = #0", "r9 = #1") + claim).status == "passed"
+    assert check(source, source.replace("#1", "#2") + claim).failed
 
 
 def test_a_run_goes_on_after_a_callee_leaves_through_a_restoring_helper():

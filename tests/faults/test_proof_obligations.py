@@ -28,6 +28,10 @@ class Case(NamedTuple):
     contracts: tuple[Contract, ...] = ()
 
 
+def claiming(output, *contracts):
+    return replace(output, statements=(*output.statements, *(each.comment for each in contracts)))
+
+
 def program(text, suffix="s", ordinary=False):
     lines = (".text | .globl f | " + text).replace("|", "\n") + "\n"
     return replace(read_text(lines, f"case.{suffix}", "hexagon"), ordinary=ordinary)
@@ -201,8 +205,8 @@ CASES = {
 def test_the_right_output_passes_and_the_damaged_one_fails(name):
     case = CASES[name]
     source, right = program(case.source, case.suffix, case.ordinary), edited(case.source, case.right)
-    assert str(prove(source, program(right, case.suffix), case.contracts)) == "passed"
-    verdict = prove(source, program(edited(right, case.wrong), case.suffix), case.contracts)
+    assert str(prove(source, claiming(program(right, case.suffix), *case.contracts))) == "passed"
+    verdict = prove(source, claiming(program(edited(right, case.wrong), case.suffix), *case.contracts))
     assert verdict.failed and case.complaint in verdict.reason, verdict
 
 
@@ -328,7 +332,7 @@ def test_the_frame_is_still_known_after_a_callee_that_restores_the_frame_pointer
     source, output = program(source), program(output)
     given = frozenset({"r0", "r1", "r2", "r3", "r4", "r5", "r30", "r31"})
     claim = Contract("g", given, frozenset({"r0", "r1", "r30"}), source.machine.caller_saved | {"r30"})
-    assert str(prove(source, output, [claim])) == "passed"
+    assert str(prove(source, claiming(output, claim))) == "passed"
 
 
 def test_a_long_counted_loop_is_proved_once_its_test_is_moved_to_the_bottom():

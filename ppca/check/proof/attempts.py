@@ -37,9 +37,10 @@ from ppca.check.verdict import PASSED, Verdict, combine, failed, not_checked, pa
 
 DEFAULT_TRIPS = 12
 FEW_TRIPS = 3  # enough to show most faults, and quick even where loops nest
-FILE_BUDGET = 100_000
+FILE_BUDGET = 100_000  # for the entries that are not proved
+SPARE_PER_PACKET = 60
 LEAST_BUDGET = 20_000  # packets run, in one attempt on one entry
-BUDGET_PER_PACKET = 60
+BUDGET_PER_PACKET = 250
 TRIPS_IN_LEAST_BUDGET = 8
 BUDGET_PER_TRIP = 5_000  # beyond those, for a deep pipeline
 
@@ -82,14 +83,14 @@ def _verdicts(files: _Files, contracts: Iterable[Contract]) -> Iterator[Verdict]
         name = source.names[position]
         ours, theirs = (Entry(listing.labels[claim.label], (name,), None) for listing in (source, output))
         goals.append(Goal(ours, theirs, locks, claim))
-    allowance = FILE_BUDGET + BUDGET_PER_PACKET * len(source.packets)
+    allowance = FILE_BUDGET + SPARE_PER_PACKET * len(source.packets)
     for goal in goals:
         if allowance <= 0:
             yield not_checked("the file has too many paths to follow them all")
             break
         verdict, work = _prove_goal(goal, files, calls)
         yield verdict
-        allowance -= work
+        allowance -= work * (verdict != PASSED)
 
 
 def _prove_goal(goal: Goal, files: _Files, calls: Calls) -> tuple[Verdict, int]:
@@ -143,9 +144,10 @@ class _Proof:
         if verdict := compare_unmodelled(self.name, self.source, self.output, must_stay):
             return verdict
         try:
-            verdict = self._by_any_method(self.files.trips)
+            trips = max([self.files.trips, *(pace.lead + 2 * pace.period + 1 for pace in self.paces.values())])
+            verdict = self._by_any_method(trips)
             again = verdict.status in ("passed", "partial") and self.watch.learn()
-            return self._by_any_method(self.files.trips) if again else verdict
+            return self._by_any_method(trips) if again else verdict
         except ComputedTarget as jump:
             if not jump.in_source:
                 return not_checked(f"in the output's {self.name}, {jump}")

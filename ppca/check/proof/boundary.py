@@ -241,11 +241,13 @@ class Boundary:
     def _check_unchanged(self, contract: Contract, *states: State) -> None:
         """A saved register that comes back from memory is taken to come back as it was."""
         provenance = self.memory.provenance
+        framed = units_of(self.machine.convention.saved) | self.calls.link | self.calls.stack
         for side, state, start in zip((self.source, self.output), states, self.start(), strict=True):
             claimed = side.written - contract.writes - self.calls.control | self.calls.stack
             for unit in sorted(claimed.intersection(self.machine.widths)):
                 value, initial = state.values.get(unit), start.values[unit]
-                if value is not initial and not (value and provenance.of(value) >= LOADED):
+                restored = unit in framed or (value and value.op == "load" and self.memory.is_private(value.args[1]))
+                if value is not initial and not (value and restored and provenance.of(value) >= LOADED):
                     raise Mismatch(f"could not show that it leaves `{unit}` unchanged")
 
     def _unit(self, unit: Unit, place: str, ours: State, theirs: State) -> Obligation:

@@ -176,7 +176,7 @@ class Product:
         if pace != IN_STEP:
             raise Mismatch(f"could not match the accesses of {self.source.routine.name_of(ours.loop)}")
         if ours.again:  # a first trip may be needed to get in step, as for a load that was hoisted
-            path.alone |= {ours.loop}
+            self.partners.discard((ours.loop, theirs.loop))
         return False
 
     def _before_head(self, path: Path, ours: Stop) -> Onward:

@@ -177,7 +177,7 @@ class Routine:
             flow.needs |= self.mask(effects.reads | effects.unusual_reads | self.calls.link)
             flow.uses |= self.mask(effects.unusual_reads)
             if effects.kind == "contract":
-                flow.uses |= self.mask(effects.reads - self.calls.usual.reads - self.calls.link - self._saved)
+                flow.uses |= self.mask(effects.reads - self.calls.usual.reads - self.calls.link - self._passed_through)
             flow.results |= self.mask(effects.results | self.calls.link) if calls or not jump else 0
             flow.passes |= self.mask(effects.writes & self.calls.arguments)
             if jump and not calls:
@@ -327,6 +327,13 @@ class Routine:
     @cached_property
     def _saved(self) -> Units:
         return units_of(self.calls.convention.saved)
+
+    @cached_property
+    def _passed_through(self) -> Units:
+        """A contract lists these as read where the callee only hands them back."""
+        return self._saved | units_of(
+            [each for controller in self.listing.machine.controllers for each in controller.cleared]
+        )
 
     @cached_property
     def _frame_pointers(self) -> Units:
