@@ -7,7 +7,7 @@ import pytest
 
 from isa.assembly.reader import read_file, read_text
 from ppca.check.comparison import compare
-from ppca.check.unproved import unproved_labels
+from ppca.check.unproved import unproved
 from ppca.cli.main import main
 from ppca.driver.build import build
 from ppca.driver.options import Options
@@ -93,5 +93,5 @@ def test_a_label_that_is_handed_out_from_within_a_routine_leaves_it_undecided():
 
 def test_a_callback_is_not_taken_for_a_case_of_the_switch_before_it():
     text = ".globl f / f: r0 = ##h / " + SWITCH + "h: r0 = #7 / jumpr r31" + TABLE
-    (doubt,) = unproved_labels(read(text), read(text.replace("#7", "#8")))
+    (doubt,) = unproved(read(text), read(text.replace("#7", "#8")))
     assert "`h`" in doubt

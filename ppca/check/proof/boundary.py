@@ -147,6 +147,8 @@ class Boundary:
             own, resume = {unit: pair[index] for unit, pair in values.items() if pair}, state.stop.resume
             onward = side.addresses.locate(resume.target) if resume else state.position
             state.returns += (Return(state.stop, state.last, onward, own, memory, state.trace),)
+            for unit in () if resume else self.calls.link:
+                state.values.pop(unit, None)  # a spent return address would only keep paths from joining
             state.values |= own
             state.memory, state.trace = memory, ()
             side.written |= effects.writes

@@ -162,13 +162,14 @@ class Product:
         if ours.loop in self.source.routine.counted and theirs.loop in self.output.routine.counted:
             self.partners.add((ours.loop, theirs.loop))
             pace = self.paces.get(theirs.loop, IN_STEP)
-        if not theirs.again:
-            # Merged ways in would lose how the output's count follows from the source's.
-            path.way_in = object() if self.output.routine.is_straight(theirs.loop) else None
-            if pace.lead:
-                self.counting.lead(path, ours.loop, pace.lead)
-        elif not self.output.routine.is_straight(theirs.loop):
+        if not self.output.routine.is_straight(theirs.loop):
             path.way_in = None
+        elif not theirs.again:
+            # Merged ways in would lose how the output's count follows from the source's.
+            alike = self.source.routine.has_closer(ours.loop) == self.output.routine.has_closer(theirs.loop)
+            path.way_in = None if alike and pace == IN_STEP and not path.versioned else object()
+        if pace.lead and not theirs.again:
+            self.counting.lead(path, ours.loop, pace.lead)
         self.source.pass_head(path.source)
         self.output.pass_head(path.output)
         if self.joins.arrive(path, theirs, pace):
@@ -281,7 +282,8 @@ class Product:
         return self._source_decides(path, ours)
 
     def _source_decides(self, path: Path, decision: Decision) -> list[Path]:
-        if decision.depth and not self._is_first_test(path, decision):
+        counts = decision.truth is None or decision.loop in self.source.routine.counted
+        if decision.depth and counts and not self._is_first_test(path, decision):
             path.alone |= {decision.loop}
         if decision.truth is not None:
             self.source.resolve(path.source, decision.truth)

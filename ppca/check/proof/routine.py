@@ -240,6 +240,9 @@ class Routine:
         """The loops with one way out, which may be a count's."""
         return frozenset(loop for loop, own in self.members.items() if sum(self._exits(at, loop) for at in own) == 1)
 
+    def has_closer(self, loop: int) -> bool:
+        return any(any(self.listing.closers(position)) for position in self.members[loop])
+
     def is_straight(self, loop: int) -> bool:
         """Whether its exit is its only decision, and it calls nothing."""
         flows = [self.flows[position] for position in self.members[loop]]
