@@ -74,7 +74,8 @@ class Joins:
         heads = self.source.heads(source), self.output.heads(output)
         if (lag := self.ledger.close(path, pace.lead)) is None:
             return False
-        self._unify(path)
+        if not pace.lead:
+            self._unify(path)
         pointers = self.source.code_pointers(source), self.output.code_pointers(output)
         place = source.position, output.position, heads, pointers, lag, head and head.loop
         way_in = path.way_in if head else None
@@ -124,22 +125,16 @@ class Joins:
 
     def _future(self, arrival: Arrival, pace: Pace) -> Future:
         if id(arrival) not in self._futures:
-            if pace.lead:
-                start = arrival.output
-                states = self.output.preview(start, arrival.facts, ceil(pace.lead / pace.period))
-            else:
-                start = arrival.source
-                states = self.source.preview(start)
+            walker, start = (self.output, arrival.output) if pace.lead else (self.source, arrival.source)
+            states = walker.preview(start, arrival.facts, ceil(pace.lead / pace.period))
             future: Future = {}
             for step, (before, after) in enumerate(zip([start, *states], states, strict=False)):
-                future |= {(step, at): term for at, term in after.values.items() if at in self._written(after, pace)}
+                written = walker.routine.written_at(after.last)
+                future |= {(step, at): term for at, term in after.values.items() if at in written}
                 for number, event in enumerate(after.trace[len(before.trace) :] if pace.lead else ()):
                     future |= {(step, f"{number} {n}"): term for n, term in enumerate(event.terms)}
             self._futures[id(arrival)] = arrival, future
         return self._futures[id(arrival)][1]
-
-    def _written(self, state: State, pace: Pace) -> frozenset[str]:
-        return (self.output if pace.lead else self.source).routine.written_at(state.last)
 
     def _void(self, run: Run) -> None:
         """Let each join that a run led to start afresh, so that it keeps what an outer loop holds fixed."""
@@ -166,7 +161,8 @@ class Joins:
         strays = [term for term in theirs if term.args and term not in ours]
         if not (unmatched and strays):
             return
-        simplify, fingerprint = path.facts.simplify, self.oracle.fingerprint
+        # A count that the facts happen to fix needs no common spelling, and would cost a question.
+        simplify, fingerprint = path.facts.resolve if path.versioned else path.facts.simplify, self.oracle.fingerprint
         candidates = {fingerprint(simplify(term)): term for term in unmatched if simplify(term).op != "const"}
         twins = {
             term: twin

@@ -54,7 +54,7 @@ class Counts:
         return found
 
     @cached_property
-    def _context(self) -> Any:
+    def context(self) -> Any:
         import z3
 
         return z3.Context()
@@ -74,7 +74,7 @@ class Counts:
         text = "".join((*lines, *(f"(assert {_truth(each)})" for each in conditions)))
         # The plain solver starts sooner, and the other preprocesses, which settles the hard questions.
         for make, effort in (z3.SimpleSolver, QUICK_EFFORT), (partial(z3.SolverFor, "QF_LIA"), FULL_EFFORT):
-            solver = make(ctx=self._context)
+            solver = make(ctx=self.context)
             solver.set("rlimit", effort)
             solver.from_string(text)
             self.pool.steps += STEPS_PER_QUESTION

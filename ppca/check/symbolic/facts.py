@@ -123,9 +123,12 @@ class Facts:
         return self.choose_arms()
 
     @cached_property
-    def simplify(self) -> Callable[[Term], Term]:
+    def resolve(self) -> Callable[[Term], Term]:
         refresh = self.memory.refresher()
-        return lambda term: self.pin(refresh(self.chosen(term)))
+        return lambda term: refresh(self.chosen(term))
+
+    def simplify(self, term: Term) -> Term:
+        return self.pin(self.resolve(term))
 
 
 def given(memory: Memory, condition: Term, truth: bool = True) -> Callable[[Term], Term]:

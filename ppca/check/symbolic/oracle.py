@@ -12,7 +12,7 @@ from ppca.check.symbolic.counts import Counts
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import parts, subtract
 from ppca.check.symbolic.memory import Memory
-from ppca.check.symbolic.samples import Sample, random_sample, scramble
+from ppca.check.symbolic.samples import Sample, random_sample, scramble, sparse_sample
 from ppca.check.symbolic.terms import Term, subterms
 
 Answer = Sample | Literal["impossible", "unknown"]
@@ -103,6 +103,8 @@ class Oracle:
 
     def _identical(self, a: Term, b: Term) -> bool:
         """Try with what the two share taken as unknown, which is far quicker, and then in full."""
+        if any(sample[a] != sample[b] for sample in self._sparse):
+            return False
         differ = [invert(equal(a, b))]
         shared = {term for term in set(subterms(a)).intersection(subterms(b)) if _is_costly(term)}
         return (bool(shared) and self._ask(differ, shared) == "impossible") or self._ask(differ) == "impossible"
@@ -126,17 +128,15 @@ class Oracle:
             yield Sample(self.memory, variable, byte)
 
     @cached_property
-    def _context(self) -> Any:
-        from ppca.check.symbolic.solver import new_context
-
-        return new_context()
+    def _sparse(self) -> list[Sample]:
+        return [sparse_sample(self.memory, seed) for seed in range(GUESSES)]
 
     def _ask(self, conditions: Sequence[Term], opaque: Collection[Term] = ()) -> Answer:
         from ppca.check.symbolic.solver import Query
 
         if self.unanswered >= MOST_UNANSWERED:
             return "unknown"
-        answer = Query(self.memory, self._context, opaque).solve(conditions, EFFORT)
+        answer = Query(self.memory, self.counts.context, opaque).solve(conditions, EFFORT)
         self.memory.pool.steps += STEPS_PER_QUESTION
         self.unanswered += answer == "unknown"
         return answer

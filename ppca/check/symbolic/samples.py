@@ -92,3 +92,13 @@ class Sample:
 
 def random_sample(memory: Memory, seed: int) -> Sample:
     return Sample(memory, lambda term: scramble(seed, term.serial), lambda root, at: scramble(seed, root.serial, at))
+
+
+def sparse_sample(memory: Memory, seed: int) -> Sample:
+    """Mostly small values. Random words all saturate, and are never equal."""
+
+    def value(*key: object) -> int:
+        bits = scramble(seed, *key)
+        return bits >> 8 if bits % (2 + seed) == 0 else bits >> 8 & seed % 4
+
+    return Sample(memory, lambda term: value(term.serial), lambda root, at: value(root.serial, at))

@@ -161,10 +161,6 @@ class Query:
         return result
 
 
-def new_context() -> Any:
-    return z3.Context()
-
-
 def _resources(solver: Any) -> int:
     statistics = solver.statistics()
     return int(statistics.get_key_value("rlimit count")) if "rlimit count" in statistics.keys() else 0  # noqa: SIM118
