@@ -4,6 +4,7 @@ from itertools import product
 from random import Random
 
 import pytest
+import z3
 
 from isa.semantics import OPERATORS
 from isa.targets import load_machine
@@ -11,7 +12,7 @@ from ppca.check.symbolic.algebra import as_quotient, equal, extract, invert, ope
 from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.samples import Sample
-from ppca.check.symbolic.solver import Query, new_context
+from ppca.check.symbolic.solver import Query
 
 WIDTHS = (1, 4, 8)
 BINARY = ("add", "sub", "mul", "and", "or", "xor", "shl", "lsr", "asr", "rotl")
@@ -60,7 +61,7 @@ def test_normal_forms_keep_their_values():
 
 
 def test_z3_agrees():
-    random, memory, context = Random(1), Memory(load_machine("c80")), new_context()
+    random, memory, context = Random(1), Memory(load_machine("c80")), z3.Context()
     pool = memory.pool
     for _ in range(150):
         values = {}

@@ -148,7 +148,8 @@ class Boundary:
             onward = side.addresses.locate(resume.target) if resume else state.position
             state.returns += (Return(state.stop, state.last, onward, own, memory, state.trace),)
             for unit in () if resume else self.calls.link:
-                state.values.pop(unit, None)  # a spent return address would only keep paths from joining
+                if side.addresses.locate(state.values.get(unit, memory)) == onward:
+                    state.values.pop(unit, None)  # a spent return address would only keep paths from joining
             state.values |= own
             state.memory, state.trace = memory, ()
             side.written |= effects.writes

@@ -135,6 +135,8 @@ class Product:
     def _at_head(self, path: Path, ours: Head) -> list[Path]:
         """Bring the output to a head too, past its guards, and join the two."""
         source, routine = path.source, self.source.routine
+        if ours.loop in routine.endless and source.trips.get(ours.loop, 0) > self.trips:
+            raise Mismatch("could not match a loop that never ends")
         if not self._goes_alone(path, source.position or 0):
             if not (ours.again or path.versioned):
                 foresight = max(map(sum, (IN_STEP, *self.paces.values()))) + 1
@@ -151,8 +153,6 @@ class Product:
             if isinstance(theirs, Decision) and not theirs.depth and ours.loop in routine.counted:
                 path.versioned = True
                 return self._output_decides(path, theirs)
-        if ours.loop in routine.endless and source.trips.get(ours.loop, 0) > self.trips:
-            raise Mismatch("could not match a loop that never ends")
         self.source.pass_head(source)
         return [path]
 
