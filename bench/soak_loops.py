@@ -13,7 +13,7 @@ from pathlib import Path
 
 from isa.diagnostics import Error
 from ppca.driver.options import LEVELS, Options
-from tests.support.loops import TARGETS, RandomLoop, built, is_pipelined, is_proved_deep, mismatch
+from tests.support.loops import TARGETS, RandomLoop, built, is_pipelined, mismatch
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -38,11 +38,9 @@ def trial(loop: RandomLoop, options: Options) -> tuple[str, str]:
         return "crashed", f"{crash!r}\n{traceback.format_exc()}"
     if wrong := mismatch(loop, result):
         return "wrong", f"{wrong}\n{result.text}"
-    if not is_pipelined(result):
-        return "plain", ""
-    if options.check and not is_proved_deep(result):
-        return "pipelined but proved for too few trips", f"{result.checks.proof}\n"
-    return "pipelined", ""
+    if options.check and result.checks.proof.status != "passed":
+        return "not proved", f"{result.checks.proof}\n"
+    return "pipelined" if is_pipelined(result) else "plain", ""
 
 
 def main() -> int:

@@ -33,11 +33,13 @@ RUNS = {  # the arguments, and what must be printed
     "mutations": ("hexagon/dot c80/dot --count 4", "4 of 4 rejected"),
     "optimality": ("samples/c80/dot.p", "c80: 1 of 1 inner loops are optimal"),
     "post_pass": ("stb_sprintf --setting=-Oz -O0 --no-check", r"(\d+) of \1 routines optimized(?!.*FAILED)"),
+    "proofs": ("samples loops --files samples/c80/dot.p --levels 2 --count 2", r"1 of 1 passed.*2 of 2 generated"),
     "scaling": ("12", r"hexagon +12 .*dsp2 +12 "),
     "simulator": ("dot", r"dot +[\d,]+ +\d+ +\d+ +[\d.]+\n"),
     "size": ("protocols --routines header", r"text falls by 30% in 1;(?!.*differ)"),
     "soak": ("--count 2", r"2 programs .*, 0 failed"),
     "soak_loops": ("--targets hexagon --count 1", r"hexagon: 1 (pipelined|plain)"),
+    "soundness": ("--count 6", "0 of 6 mutants behave differently"),
     "startup": ("--rounds 1", r"ratio \d"),
 }
 WITH_QEMU = "algebra", "dsp_kernels", "hand_written", "judge_forms", "judge_packets", "post_pass", "simulator", "size"

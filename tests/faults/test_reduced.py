@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import ppca
-from tests.support.loops import is_proved_deep
 
 FILES = sorted((Path(__file__).parent / "reduced").glob("*.p"))
 
@@ -14,4 +13,4 @@ FILES = sorted((Path(__file__).parent / "reduced").glob("*.p"))
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_the_program_builds_and_is_proved(path):
     result = ppca.optimize(path, level=re.search(r"ppca -O(\w)", path.read_text())[1])
-    assert result.report["checks"]["proof"] == "passed" or is_proved_deep(result)
+    assert result.report["checks"]["proof"] == "passed"

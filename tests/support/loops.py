@@ -5,7 +5,6 @@ A buffer ends where the source's accesses do, so an access of a trip that never 
 In a `volatile` loop one or both point at a device, whose accesses must also come in the same order.
 """
 
-import re
 from random import Random
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from tests.support.loop_dialects import DIALECTS
 TARGETS = tuple(DIALECTS)
 GAPS = (-12, -8, -4, 0, 4, 8, 12, 20)  # bytes from x to y
 LAYOUTS = ("bottom", "bottom", "top", "entered", "skipping")  # where a loop has its test
-MAX_CYCLES = 100_000
+MAX_CYCLES, CYCLES_PER_TRIP = 100_000, 400
 
 
 class Access(NamedTuple):
@@ -233,31 +232,26 @@ def depth(result):
     return max((loop["stages"] * loop["unrolling"] + 1 for loop in loops_of(result)), default=2)
 
 
-def is_proved_deep(result):
-    """For all counts, or at least up to each pipeline's stages plus twice its unrolling."""
-    verdict = result.report["checks"]["proof"]
-    bounds = [int(each) for each in re.findall(r"proved for up to (\d+) trips", verdict)]
-    needed = max(loop["stages"] + 2 * loop["unrolling"] for loop in loops_of(result))
-    return verdict == "passed" or max(bounds, default=0) >= needed
-
-
-def cases(loop, result):
-    return [settings for count in loop.counts(2 * depth(result)) for settings in loop.inputs(count)]
+def cases(loop, result, long_count=None):
+    """A long run has buffers of its own. It is made only where the source allows any count."""
+    found = [settings for count in loop.counts(2 * depth(result)) for settings in loop.inputs(count)]
+    return found + ([next(loop.inputs(long_count))] if long_count and loop.promise in (None, "least") else [])
 
 
 def outcome(program, settings, volatile=""):
     log = AccessLog()
-    watched = volatile and "ys" in settings  # in a shared buffer, an address does not tell the pointer
-    run = program.run("f", settings, MAX_CYCLES, observe=log.watch if watched else None)
+    count = next(value for value in settings.values() if isinstance(value, int))
+    watched = volatile and count < 1000 and "ys" in settings  # in a shared buffer, an address does not tell the pointer
+    run = program.run("f", settings, MAX_CYCLES + CYCLES_PER_TRIP * count, observe=log.watch if watched else None)
     devices = [buffer for name, buffer in zip("xy", log.buffers, strict=True) if name in volatile] if watched else []
     accesses = log.within(devices[0].address, devices[-1].end - devices[0].address) if devices else []
     return run.value, run.registers.get("usr"), {name: each.tolist() for name, each in run.buffers.items()}, accesses
 
 
-def mismatch(loop, result):
+def mismatch(loop, result, long_count=None):
     """The first input on which a build differs from its source, in words; or None."""
     source, output = Program([result.source]), Program([result.program])
-    for settings in cases(loop, result):
+    for settings in cases(loop, result, long_count):
         expected = outcome(source, settings, loop.volatile)
         shown = {name: value for name, value in settings.items() if not isinstance(value, np.ndarray)}
         try:

@@ -5,7 +5,7 @@ inner loops followed trip by trip; and with no joins at all. Only the last start
 entry, so only it may fail an output, and then only with values on which the simulator finds that the two differ.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from isa.assembly.program import Program
 from isa.diagnostics import Diagnostic
 from isa.forms import Op
 from isa.machine import units_of
-from ppca.check.certificates import Contract, Pace, contracts_of, paces_of
+from ppca.check.certificates import Pace, contracts_of, paces_of
 from ppca.check.flow import flow_of
 from ppca.check.interface import Entry, locked, pair_entries
 from ppca.check.listing import Listing
@@ -60,22 +60,22 @@ def prove(source: Program, output: Program, trips: int = DEFAULT_TRIPS, built: b
 
     An output that ppca has `built` also fails if it changes code that cannot be followed.
     """
-    ours, theirs = flow_of(source).listing, flow_of(output).listing
-    files = _Files(
-        ours, theirs, plain_accesses(ours), restrictions(flow_of(source)), _paces(ours, theirs), trips, built
-    )
-    return combine(_verdicts(files, contracts_of(output)))
+    return combine(verdict for _, verdict in prove_each(source, output, trips, built))
 
 
-def _verdicts(files: _Files, contracts: Iterable[Contract]) -> Iterator[Verdict]:
-    source, output = files.source, files.output
+def prove_each(first: Program, second: Program, trips: int, built: bool) -> Iterator[tuple[str, Verdict]]:
+    """Each entry and each routine with a contract, by name."""
+    source, output = flow_of(first).listing, flow_of(second).listing
+    promises = plain_accesses(source), restrictions(flow_of(first))
+    files, contracts = _Files(source, output, *promises, _paces(source, output), trips, built), contracts_of(second)
     firm = (source.labels.keys() & output.labels.keys()) - source.weak
     by_position = {source.labels[claim.label]: claim for claim in contracts if claim.label in firm}
     calls, locks = Calls(source, by_position), locked(source.program)
     goals = []
     for entry, twin in pair_entries(source.program, output.program):
         if twin is None:
-            yield failed(Diagnostic(f"the output has no entry for `{entry.name}`", source.packets[entry.position].at))
+            at = source.packets[entry.position].at
+            yield entry.name, failed(Diagnostic(f"the output has no entry for `{entry.name}`", at))
         else:
             goals.append(Goal(entry, twin, locks))
     survey_callees(calls, [goal.source for goal in goals])
@@ -86,10 +86,10 @@ def _verdicts(files: _Files, contracts: Iterable[Contract]) -> Iterator[Verdict]
     allowance = FILE_BUDGET + SPARE_PER_PACKET * len(source.packets)
     for goal in goals:
         if allowance <= 0:
-            yield not_checked("the file has too many paths to follow them all")
-            break
+            yield goal.source.name, not_checked("the file has too many paths to follow them all")
+            continue
         verdict, work = _prove_goal(goal, files, calls)
-        yield verdict
+        yield goal.source.name, verdict
         allowance -= work * (verdict != PASSED)
 
 

@@ -338,7 +338,9 @@ class Product:
         outcomes = [not decision.stays, decision.stays]
         if as_test(condition)[0].op != "var" or path.source.trips or path.versioned:
             for outcome in list(outcomes):
-                if len(outcomes) > 1 and not self.oracle.allows(path.facts, condition if outcome else invert(condition)):
+                if len(outcomes) > 1 and not self.oracle.allows(
+                    path.facts, condition if outcome else invert(condition)
+                ):
                     outcomes.remove(outcome)
         if len(outcomes) == 2 and not path.versioned and (merged := self.output.merge(path.output, path.facts)):
             path.output = merged

@@ -21,6 +21,7 @@ from ppca.check.simulation.promises import Promises
 from ppca.check.simulation.routines import Routine, routines
 from ppca.check.simulation.search import Search, Twins
 from ppca.check.simulation.sequences import Sequences
+from ppca.check.simulation.steering import Steering
 from ppca.check.simulation.subject import Subject, helpers_of
 from ppca.check.verdict import Verdict, combine, failed, not_checked, partial
 
@@ -51,7 +52,13 @@ def simulate_both(
     sequences = Sequences(flow_of(source), *subjects)
     coverage = Coverage(subjects[0].executable.packets), Coverage(subjects[1].executable.packets)
     twins = Twins(
-        subjects, coverage, Promises(subjects[0]), sequences, BenignDifferences(*subjects), tolerance or Tolerance()
+        subjects,
+        coverage,
+        Promises(subjects[0]),
+        sequences,
+        BenignDifferences(*subjects),
+        tolerance or Tolerance(),
+        Steering(subjects[0]),
     )
     searches = []
     for routine in routines(*subjects, {each.label: each for each in contracts_of(output)}):
@@ -65,23 +72,26 @@ def simulate_both(
 
 
 def _search(twins: Twins, searches: Sequence[Search], effort: int) -> Verdict | None:
-    share = effort * max(SMALLEST_ROUND, min(ROUND, BUDGET // (3 * len(searches) or 1)))
-    active = searches
-    while active:
-        for search in active:
-            if failure := search.advance(share):
+    """Every routine gets a round. Later ones are shared out by the blocks that each has yet to reach."""
+    share = effort * max(SMALLEST_ROUND, min(ROUND, BUDGET // (6 * len(searches) or 1)))
+    shares, steer = dict.fromkeys(searches, float(share)), False
+    while shares:
+        for search, work in shares.items():
+            if failure := search.advance(work, steer):
                 return failure
         missed = [coverage.missed_blocks() for coverage in twins.coverage]
         if not any(missed) or sum(search.work for search in searches) >= effort * BUDGET:
             break
-        patience = min(effort * PATIENCE, effort * BUDGET / len(searches))
+        owned = {search: search.own_among(missed) for search in searches}
         # A missed block is best sought from its own routine. The others go on only while they find something.
-        owners = [search for search in searches if search.has_missed(missed)] or searches
-        active = [
-            search
-            for search in active
-            if not search.given_up and search.work - search.last_progress < (patience if search in owners else share)
-        ]
+        owned = owned if any(owned.values()) else dict.fromkeys(searches, 1)
+        weights = {
+            search: max(count, 1)
+            for search, count in owned.items()
+            if not search.given_up and search.work - search.last_progress < (effort * PATIENCE if count else share)
+        }
+        per_block, steer = share * len(weights) / (sum(weights.values()) or 1), True
+        shares = {search: per_block * weight for search, weight in weights.items()}
     return None
 
 

@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from isa.assembly.program import Section
 from isa.semantics import Symbolic
 from ppca.check.simulation.addresses import (
     data_sections,
@@ -87,7 +88,6 @@ class BenignDifferences:
         """Whether a made-up distance sent a computed jump into the midst of another routine."""
         source = self._source
         packets, starts = source.executable.packets, sorted(source.routines.values())
-        named = {source.symbols[name] for name in taken_addresses(source.program) & source.label_positions.keys()}
         path = ours.path.tolist()
         for step, packet in enumerate(packets[number] for number in path):
             targets = (op.jump.target for op in packet.ops if op.jump and not op.form.settings.closer)
@@ -95,7 +95,9 @@ class BenignDifferences:
                 number = path[step + packet.slots + 1]
                 landing, earlier = packets[number].address, packets[max(0, number - 1 - packet.slots) : number]
                 expected = (
-                    landing in named or landing in starts or any(op.form.settings.call for p in earlier for op in p.ops)
+                    landing in self._named
+                    or landing in starts
+                    or any(op.form.settings.call for p in earlier for op in p.ops)
                 )
                 if not expected and bisect_right(starts, landing) != bisect_right(starts, packet.address):
                     return True
@@ -103,7 +105,7 @@ class BenignDifferences:
 
     def _splits_a_label(self, ours: Observation) -> bool:
         """Whether the source read a piece of a code label. Its high bytes stay as they are when code moves a little."""
-        entries = {address + byte: size for address, size, _ in self._source.code_pointers() for byte in range(size)}
+        entries = {address + byte: size for address, size, _ in self._source.code_pointers for byte in range(size)}
         sizes = self._source.executable.sizes[ours.accesses[:, 1]]
         pairs = zip(ours.accesses[:, 2].tolist(), sizes.tolist(), strict=True)
         return any(size < entries.get(address, 0) for address, size in pairs)
@@ -114,8 +116,8 @@ class BenignDifferences:
         Such an access does not follow its data when they move.
         """
         source, addresses = self._source, ours.accesses[:, 2]
-        watched = np.isin(addresses & ~np.uint64(7), [address & ~7 for address, *_ in source.code_pointers()])
-        moved = {section.name for section in moved_sections(source.image, self._output.image)}
+        watched = np.isin(addresses & ~np.uint64(7), [address & ~7 for address, *_ in source.code_pointers])
+        moved = {section.name for section in self._moved}
         for segment in (each for each in source.image.segments if each.name in moved):
             watched |= (segment.address <= addresses) & (addresses < segment.address + len(segment.content))
         if not watched.any():
@@ -136,10 +138,18 @@ class BenignDifferences:
             yield source, Junk(values[noise(seed) % np.uint64(len(values))], seed + SMALL_JUNK)
 
     @cached_property
+    def _named(self) -> set[int]:
+        source = self._source
+        return {source.symbols[name] for name in taken_addresses(source.program) & source.label_positions.keys()}
+
+    @cached_property
+    def _moved(self) -> list[Section]:
+        return moved_sections(self._source.image, self._output.image)
+
+    @cached_property
     def _displaced(self) -> Subject:
         source = self._source
-        moved = moved_sections(source.image, self._output.image)
-        return Subject(displace(source.image, moved), source.detours, source.follow_local_calls)
+        return Subject(displace(source.image, self._moved), source.detours, source.follow_local_calls)
 
     @cached_property
     def _data_displaced(self) -> Subject:

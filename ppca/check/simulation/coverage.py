@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from isa.semantics import TRUE
 from sim.linked import LinkedPacket
@@ -20,6 +21,10 @@ class Coverage:
     @property
     def reached(self) -> int:
         return int(np.count_nonzero(self._seen))
+
+    @property
+    def seen(self) -> NDArray[np.bool_]:
+        return self._seen.astype(np.bool_)
 
     def unseen(self, path: Indices) -> list[int]:
         """The packets on `path` that no run has reached."""

@@ -21,7 +21,7 @@ from sim.memory import NO_ROWS, patch
 from sim.microcode import Words
 from sim.slots import mask
 
-MAX_PATCHES = 48
+MAX_PATCHES = 256
 EARLY = 60  # trials, after which the arguments have been explored and memory matters more
 SWEPT = 10  # each plain argument is given every number below this
 NEARBY = 10  # accesses

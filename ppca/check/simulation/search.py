@@ -1,5 +1,6 @@
 """Search for inputs on which one routine behaves differently in the two programs."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from ppca.check.simulation.observing import THROW, Junk, Observation, Trial, Wor
 from ppca.check.simulation.promises import Promises
 from ppca.check.simulation.routines import Routine
 from ppca.check.simulation.sequences import Sequences
+from ppca.check.simulation.steering import Steering
 from ppca.check.simulation.subject import LONGEST_RUN, Subject
 from ppca.check.verdict import PASSED, Verdict, failed, not_checked
 from sim.linked import LinkedPacket
@@ -29,6 +31,7 @@ FUTILE_RUNS = 100  # a routine is given up once so many in a row have come to co
 
 # Work is counted in trials of a small routine. Each of these costs about as much as one.
 PACKETS_PER_TRIAL, CALLS_PER_TRIAL, LINES_PER_TRIAL, REPLAYED_PER_TRIAL = 12_000, 10, 150, 100
+LEADS_KEPT = 64
 
 SOURCE, OUTPUT = 0, 1
 INTERRUPTED = "if an interrupt uses the stack below the stack pointer"
@@ -44,6 +47,7 @@ class Twins:
     sequences: Sequences
     benign: BenignDifferences
     tolerance: Tolerance
+    steering: Steering
 
 
 class _Result(NamedTuple):
@@ -71,6 +75,8 @@ class Search:
         self._obstacle = ""  # why the latest run that was discarded could not be used
         self._agreed = False
         self._futile_runs = 0
+        self._leads: deque[_Result] = deque(maxlen=LEADS_KEPT)  # the latest runs, to steer from
+        self._steered: Iterator[Trial] = iter(())
         self.work = 0.0
         self.last_progress = 0.0  # the work done when a packet was last reached for the first time
 
@@ -83,26 +89,36 @@ class Search:
     def given_up(self) -> bool:
         return self._futile_runs >= FUTILE_RUNS
 
-    def has_missed(self, blocks: Sequence[Sequence[LinkedPacket]]) -> bool:
-        """Whether one of these blocks of the source or the output is the routine's own, and not only a callee's."""
-        return any(packet.position in own for own, missed in zip(self._own, blocks, strict=True) for packet in missed)
+    def own_among(self, blocks: Sequence[Sequence[LinkedPacket]]) -> int:
+        """How many of these blocks of the source and the output are the routine's own, and not only a callee's."""
+        return sum(packet.position in own for own, missed in zip(self._own, blocks, strict=True) for packet in missed)
 
     @cached_property
     def _own(self) -> list[set[int]]:
         starts = zip(self._twins.subjects, self._routine.starts, strict=True)
         return [subject.reach(len(subject.program.statements) + start.position) for subject, start in starts]
 
-    def advance(self, work: float) -> Verdict | None:
+    def advance(self, work: float, steer: bool) -> Verdict | None:
         """Make trials for so much more work. Returns the failure, if one is found."""
         limit = self.work + work
         while self.work < limit and not self.given_up:
-            result = self._try(self._generator.next())
+            steered = self._next_steered() if steer else None
+            result = self._try(steered or self._generator.next())
             if result.difference:
                 return self._report(self._simplify(result))
-            self._learn(result)
+            self._learn(result, steered is not None)
         for total, own in zip(self._twins.coverage, self._coverage, strict=True):
             total.merge(own)
         return None
+
+    def _next_steered(self) -> Trial | None:
+        before = self._twins.steering.work
+        while (trial := next(self._steered, None)) is None and self._leads:
+            lead, arguments = self._leads.pop(), self._routine.starts[SOURCE].inputs
+            reached = self._twins.coverage[SOURCE].seen | self._coverage[SOURCE].seen
+            self._steered = self._twins.steering.trials(lead.trial, lead.ours, arguments, reached)
+        self.work += self._twins.steering.work - before
+        return trial
 
     def _try(self, trial: Trial) -> _Result:
         twins, ours = self._twins, self._run_source(trial)
@@ -180,13 +196,15 @@ class Search:
                 if side == SOURCE and packet in trips:
                     self._generator.sampler.trips += trips[packet].examples()
 
-    def _learn(self, result: _Result) -> None:
+    def _learn(self, result: _Result, steered: bool) -> None:
         self._futile_runs = self._futile_runs + 1 if result.ours.unknown else 0
         addresses = None if result.ours.fault else result.ours.accesses[:, 2]
-        self._generator.learn(result.trial, result.theirs is not None, addresses)
+        if not steered:
+            self._generator.learn(result.trial, result.theirs is not None, addresses)
         if result.theirs is None:
             return
         self._agreed = True
+        self._leads.append(result)
         paths = result.ours.path, result.theirs.path
         before = sum(coverage.reached for coverage in self._coverage)
         news = [coverage.add(path) for coverage, path in zip(self._coverage, paths, strict=True)]

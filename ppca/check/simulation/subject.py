@@ -1,6 +1,5 @@
 """One of the two programs, linked and lowered, with what a run needs to know about its symbols."""
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
@@ -13,7 +12,7 @@ from isa.forms import Op
 from isa.machine import Helper
 from isa.semantics import Symbolic
 from isa.values import Immediate, Register, Unit
-from ppca.check.flow import flow_of
+from ppca.check.flow import Flow, flow_of
 from ppca.check.saves import helper_named
 from ppca.check.simulation.addresses import AddressMap
 from ppca.check.simulation.detours import Detours
@@ -45,7 +44,7 @@ class Subject:
         self.helpers = helpers_of(image)
         self.follow_local_calls = follow_local_calls
         self.executable = lower(image, scramble_opaque=True, intercept=self._leaves_engine)
-        flat = FlatMemory(image)
+        self.flat = flat = FlatMemory(image)
         self.memory = SparseMemory(flat, self.machine, room * LINES, room * 2 * LONGEST_RUN)
         self.processor = Processor(self.executable, self.memory, LONGEST_RUN)
         loaded = self._loaded_regions(flat)
@@ -70,21 +69,24 @@ class Subject:
         pairs = zip(self.image.segments, flat.regions, strict=True)
         return [region for segment, region in pairs if not segment.executable or segment.name in with_data]
 
-    def code_pointers(self) -> Iterator[tuple[int, int, str]]:
+    @cached_property
+    def code_pointers(self) -> list[tuple[int, int, str]]:
         """The address and size of each item of data that holds a code label, with that label."""
+        found: list[tuple[int, int, str]] = []
         placement = self.image.placements[0]
         code = {name for name, at in placement.labels.items() if placement.extents[at.section].section.executable}
         for statement, address in zip(self.program.statements, self.image.addresses[0], strict=True):
             if isinstance(statement, Data):
                 for index, value in enumerate(statement.values):
                     labels = (name for name, _ in value.symbols if name in code)
-                    yield from ((address + index * statement.size, statement.size, name) for name in labels)
+                    found += ((address + index * statement.size, statement.size, name) for name in labels)
+        return found
 
     def _table_patches(self, flat: FlatMemory) -> Words:
         """A table of code labels keeps its contents even where the writable data around it is made up."""
         rows = [
             patch(self.machine, address, size, int.from_bytes(flat.read(address, size), self.machine.endian))
-            for address, size, _ in self.code_pointers()
+            for address, size, _ in self.code_pointers
             if address % size == 0 and not self.is_constant(address)
         ]
         return np.array(rows, np.uint64).reshape(-1, 3)
@@ -95,7 +97,7 @@ class Subject:
 
     @cached_property
     def _has_jump_tables(self) -> bool:
-        return any(label not in self.routines for *_, label in self.code_pointers())
+        return any(label not in self.routines for *_, label in self.code_pointers)
 
     def cells(self, units: frozenset[Unit]) -> Cells:
         if units not in self._cells:
@@ -134,8 +136,11 @@ class Subject:
 
     def reach(self, position: int) -> set[int]:
         """The packets that the one at or after `position` leads to without a call."""
-        flow = flow_of(self.program)
-        return flow.reach(at for at in [flow.next_packet(position - 1)] if at is not None)
+        return self.flow.reach(at for at in [self.flow.next_packet(position - 1)] if at is not None)
+
+    @cached_property
+    def flow(self) -> Flow:
+        return flow_of(self.program)
 
     def packet_at(self, label: str) -> int | None:
         packets = enumerate(self.executable.packets)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import equal, invert
