@@ -96,6 +96,8 @@ class Issue:
                 written.get(controller),
                 controller.end and state.values.get(controller.end.units[0]),
             )
+            if closer and end and end.op != "const" and side.addresses.locate(end) is None and not _is_foreign(end):
+                raise Undecided("the end of a hardware loop is not known")
             if controller.end:
                 closer = controller.closer if end and side.addresses.locate(end) == self.position else None
             if closer:
@@ -334,3 +336,8 @@ class Issue:
         reads = (Read(access.register, access.new) for access in op.reads if access.operand is not None)
         numbers = (side.addresses.value(arg, self._here()) for arg in op.args if isinstance(arg, Immediate))
         return *(self._evaluate(read, op, true) for read in reads), *numbers
+
+
+def _is_foreign(end: Term) -> bool:
+    """Whether it was set by a caller or a callee, and so is no place in this routine."""
+    return end.op == "var" and not end.is_variable("parameter")

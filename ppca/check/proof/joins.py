@@ -74,6 +74,7 @@ class Joins:
         heads = self.source.heads(source), self.output.heads(output)
         if (lag := self.ledger.close(path, pace.lead)) is None:
             return False
+        self._respell(path)
         if not pace.lead:
             self._unify(path)
         pointers = self.source.code_pointers(source), self.output.code_pointers(output)
@@ -116,8 +117,9 @@ class Joins:
         join.invariant = invariant = generalise(evidence, self.source.side, self.oracle)
         if not invariant or join.guesses > MOST_GUESSES:
             raise Undecided("no invariant was found")
-        join.run = Run(join.position, frozenset(invariant.state.output.values.values()))
         source, output = (state.copy() for state in invariant.state.states)
+        shared = set(source.values.values())
+        join.run = Run(join.position, {at: term for at, term in output.values.items() if term not in shared})
         output.values.pop(PASSES, None)
         path = Path(source, output, invariant.facts, join.run, way_in=join.way_in, versioned=join.versioned)
         self.ledger.reopen(path, join.lag)
@@ -127,7 +129,7 @@ class Joins:
         if id(arrival) not in self._futures:
             walker, start = (self.output, arrival.output) if pace.lead else (self.source, arrival.source)
             states = walker.preview(start, arrival.facts, ceil(pace.lead / pace.period))
-            future: Future = {}
+            future: Future = {(-1, at): term for at, term in start.values.items()}
             for step, (before, after) in enumerate(zip([start, *states], states, strict=False)):
                 written = walker.routine.written_at(after.last)
                 future |= {(step, at): term for at, term in after.values.items() if at in written}
@@ -154,6 +156,13 @@ class Joins:
             turn = self.source.routine.turn(start, join.position)
             heapq.heappush(self._queue, (turn, next(self._tickets), join))
 
+    def _respell(self, path: Path) -> None:
+        """A selection that this path has resolved, as in a clamped count, must not seem to have changed."""
+        values, ours = path.output.values, set(path.source.values.values())
+        for at, term in path.run.held.items():
+            if term.chooses and values.get(at, term) is not term and values[at] is path.facts.chosen(term):
+                values[at] = term if at in self.output.counters or values[at] not in ours else values[at]
+
     def _unify(self, path: Path) -> None:
         """Give one spelling to what the two have computed in different ways."""
         ours, theirs = (dict.fromkeys(state.values.values()) for state in (path.source, path.output))
@@ -171,6 +180,6 @@ class Joins:
             and self.oracle.same(simplify(twin), simplify(term))
         }
         # What the output has held all along keeps its spelling, or a loop round it would seem to change it.
-        back = {twins.pop(term): term for term in list(twins) if term in path.run.held}
+        back = {twins.pop(term): term for term in list(twins) if term in path.run.held.values()}
         for state, spelling in (path.source, back), (path.output, twins):
             state.values = {at: spelling.get(term, term) for at, term in state.values.items()}

@@ -1,8 +1,9 @@
 """One way through both programs, and what its decisions have established."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from ppca.check.proof.state import State
+from ppca.check.proof.state import Location, State
 from ppca.check.symbolic.algebra import invert
 from ppca.check.symbolic.facts import Facts, given
 from ppca.check.symbolic.terms import Term
@@ -13,7 +14,7 @@ class Run:
     """The paths from one invariant. When that is guessed again, what they led to is void."""
 
     start: int | None = None  # in the source
-    held: frozenset[Term] = frozenset()  # by the output there
+    held: Mapping[Location, Term] = field(default_factory=dict)  # there, by the output and not by the source
     void: bool = False
 
 

@@ -3,6 +3,7 @@
 from math import inf
 
 from isa.assembly.program import Hint, Unmodelled
+from isa.machine import units_of
 from ppca.check.proof.calls import Effects
 from ppca.check.proof.issue import Issue
 from ppca.check.proof.routine import header_of
@@ -41,6 +42,8 @@ class Walker:
         self.side, self.budget = side, budget
         self.routine, self.listing, self.pool = side.routine, side.listing, side.pool
         self.locate = side.addresses.locate
+        self.counters = units_of([each.count for each in side.machine.controllers])
+        self._bounds = units_of([register for each in side.machine.controllers for register in (each.start, each.end)])
 
     def run(self, state: State, facts: Facts, to_merge: bool = False) -> Stop:
         """Go on to a stop. A decision that `facts` settle is one only for a loop.
@@ -127,8 +130,11 @@ class Walker:
             state.values = {at: term for at, term in state.values.items() if live & bits.get(at, 0) or is_slot(at)}
 
     def code_pointers(self, state: State) -> tuple[tuple[str, int], ...]:
-        """The code addresses that it holds. They steer control, so states that differ in them never join."""
-        code, held = self.side.addresses.code, state.values.items()
+        """The code addresses that it holds. They steer control, so states that differ in them never join.
+
+        A controller's differ only when they are left over from the versions of a loop.
+        """
+        code, held = self.side.addresses.code, (each for each in state.values.items() if each[0] not in self._bounds)
         found = ((at, self.locate(term)) for at, term in held if term in code or term.op == "sum")
         return tuple(sorted((at, position) for at, position in found if position is not None))
 
