@@ -25,13 +25,13 @@ from ppca.check.timing import timing_faults
 from ppca.driver.build import Result, build
 from ppca.driver.options import Options
 from tests.support.faulty_passes import FAULTS, with_false_certificate
-from tests.support.loops import TARGETS, RandomLoop, mismatch
+from tests.support.loops import TARGETS, RandomLoop, is_pipelined, mismatch
 from tests.support.mutations import JUDGES, changes_results, mutants
 from tests.support.references import SAMPLES
 
 OPTIONS = Options("2", effort=5, check=False)
 LONG_COUNT = 70_000
-DAMAGED = 2  # operations, for each subject
+DAMAGED, PLANTED = 5, 3  # operations and faults, for each subject
 
 
 class Subject(NamedTuple):
@@ -70,7 +70,7 @@ def mutants_of(subject: Subject, right: Result, random: Random) -> Iterator[tupl
             yield "operation", what, mutant
     if false := with_false_certificate(right.program, random):
         yield "certificate", "", false
-    for fault in random.sample(FAULTS, 3) if code_of(right.program) != code_of(subject.source) else ():
+    for fault in random.sample(FAULTS, PLANTED) if is_pipelined(right) else ():
         with fault(), suppress(Error):
             faulty = build(subject.source, OPTIONS).program
             if code_of(faulty) != code_of(right.program):

@@ -189,8 +189,8 @@ class _Proof:
                 raise
 
     def _explore(self, joining: Joining, trips: int) -> Verdict:
-        extra = BUDGET_PER_PACKET * len(self.source.flows) if joining == "everywhere" else 0
-        extra += BUDGET_PER_TRIP * max(0, trips - TRIPS_IN_LEAST_BUDGET)
+        deep = BUDGET_PER_TRIP * max(0, trips - TRIPS_IN_LEAST_BUDGET)
+        extra = BUDGET_PER_PACKET * len(self.source.flows) if joining == "everywhere" else deep
         budget = Budget(self.memory.pool, LEAST_BUDGET + extra)
         boundary = self._boundary(budget, joining != "nowhere")
         product = Product(boundary, budget, joining, trips, self.paces)

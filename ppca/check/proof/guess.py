@@ -8,7 +8,7 @@ the output is the early one. At a pipelined kernel it is the source, whose trips
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from isa.machine import units_of
@@ -22,6 +22,8 @@ from ppca.check.symbolic.memory import Overlay
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.symbolic.origins import Origins
 from ppca.check.symbolic.terms import Term, subterms
+
+MOST_LIKE = 3  # values that are put to z3, to stand for one vector
 
 Vector = tuple[Term, ...]  # the values of one location, one for each arrival
 Row = dict[tuple[int, Term | None], int]  # how a vector differs from its first value, by arrival and atom
@@ -190,12 +192,16 @@ class _Guess:
 
     def _alike(self, vector: Vector, coming: dict[Vector, tuple[int, Location]]) -> tuple[int, Location] | None:
         """The same values, computed in another way."""
-        for other, key in coming.items():
-            if other[0].width == vector[0].width:
-                pairs = zip((each.facts.simplify for each in self.columns), vector, other, strict=True)
-                if all(self.oracle.same(simplify(a), simplify(b)) for simplify, a, b in reversed(list(pairs))):
-                    return key
-        return None
+        simplifiers = [each.facts.simplify for each in self.columns]
+
+        def all_are(related: Callable[[Term, Term], bool], other: Vector) -> bool:
+            pairs = list(zip(simplifiers, vector, other, strict=True))
+            return all(related(simplify(a), simplify(b)) for simplify, a, b in reversed(pairs))
+
+        likely = (
+            other for other in coming if other[0].width == vector[0].width and all_are(self.oracle.resemble, other)
+        )
+        return next((coming[other] for other in islice(likely, MOST_LIKE) if all_are(self.oracle.same, other)), None)
 
     def _gathered(self, vector: Vector, future: Future) -> Term | None:
         """A sticky bit gathers from several trips at once. Of all that may come to set it, take what has."""

@@ -34,6 +34,10 @@ class Oracle:
         """Equal for equal values, and seldom otherwise."""
         return term.width, *(sample[term] for sample in self.samples)
 
+    def resemble(self, a: Term, b: Term) -> bool:
+        """Whether no sample tells two values of one width apart."""
+        return all(sample[a] == sample[b] for sample in (*self.samples, *self._sparse))
+
     def same(self, a: Term, b: Term) -> bool:
         """Whether two values are shown to be always equal."""
         if a is b:
@@ -103,7 +107,7 @@ class Oracle:
 
     def _identical(self, a: Term, b: Term) -> bool:
         """Try with what the two share taken as unknown, which is far quicker, and then in full."""
-        if any(sample[a] != sample[b] for sample in self._sparse):
+        if not self.resemble(a, b):
             return False
         differ = [invert(equal(a, b))]
         shared = {term for term in set(subterms(a)).intersection(subterms(b)) if _is_costly(term)}
