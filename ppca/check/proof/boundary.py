@@ -113,9 +113,9 @@ class Boundary:
         for obligation, answer in islice((pair for pair in answers if pair[1] != "impossible"), MOST_DOUBTS):
             what = obligation.what.replace(" at {}", "")
             doubts.append(f"could not match {what}" if obligation.source else f"could not rule out that {what}")
+            if self.joined:
+                break
             if isinstance(answer, Sample) and self.refuter.is_witness(obligation, answer, ours, theirs, facts):
-                if self.joined:
-                    raise Mismatch(doubts[-1])
                 if refutation := self.refuter.confirm(obligation, answer, ours, theirs, facts):
                     raise Mismatch(doubts[-1], refutation)
                 doubts[-1] += ", though the simulator shows no difference"
@@ -165,6 +165,8 @@ class Boundary:
         if effects.kind == "contract" and unit in effects.results and self._is_frame_pointer(unit, ours, theirs):
             return None  # a claim counts what is restored among the results
         is_result = unit in effects.results and not (kept and unit in effects.unwritten)
+        # What a contract leaves out is not undefined in the source, so it may not be passed on or returned.
+        kept |= effects.kind == "contract" and unit in self.calls.usual.reads | self.calls.usual.results
         if is_result or not kept or effects.kind in ("helper", "trap"):
             value = self.pool.fresh("result" if is_result else "undefined", name, width)
             return value, value

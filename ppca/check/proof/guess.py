@@ -178,10 +178,11 @@ class _Guess:
             return
         futures = [self.evidence.future(each) for each in self.columns]
         coming: dict[Vector, tuple[int, Location]] = {}
-        for key in futures[0]:
+        drains = self.evidence.early == SOURCE
+        # Of equal values in a kernel the last is the one that the next trip reads.
+        for key in reversed(futures[0]) if drains else futures[0]:
             if all(key in future for future in futures):
                 coming.setdefault(tuple([future[key] for future in futures]), key)
-        drains = self.evidence.early == SOURCE
         found = {vector: coming.get(vector) or (self._alike(vector, coming) if drains else None) for vector in vectors}
         if drains or any(found.values()):
             general = self.evidence.future(Arrival(self._state(SOURCE), self._state(OUTPUT), self.facts))

@@ -160,8 +160,9 @@ class Joins:
         """A selection that this path has resolved, as in a clamped count, must not seem to have changed."""
         values, ours = path.output.values, set(path.source.values.values())
         for at, term in path.run.held.items():
-            if term.chooses and values.get(at, term) is not term and values[at] is path.facts.chosen(term):
-                values[at] = term if at in self.output.counters or values[at] not in ours else values[at]
+            resolved = term.chooses and values.get(at) is path.facts.chosen(term)
+            if resolved and (at in self.output.counters or values[at] not in ours):
+                values[at] = term
 
     def _unify(self, path: Path) -> None:
         """Give one spelling to what the two have computed in different ways."""

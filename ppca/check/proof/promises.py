@@ -24,10 +24,8 @@ def promised(walker: Walker, state: State, loop: int, foresight: int) -> list[Te
     promise, pool, word = walker.routine.promises.get(loop), walker.pool, walker.side.machine.word
     if not (promise and (stays_after := _exit_test(walker, state, loop))):
         return []
-    if loop in walker.routine.bodies:  # the promise may count the tests
-        if loop not in walker.routine.rotated.values():
-            return []
-        promise = Trips(promise.least - 1, promise.most)
+    if not walker.routine.tests_last(loop):  # the promise may count the tests or the bodies
+        promise = Trips(promise.least - 1, promise.most + 1)
     least, most, multiple = max(promise.least, 1), int(min(promise.most, (1 << word) - 1)), promise.multiple
     facts = [stays_after(pool.const(trip, word)) for trip in range(1, min(least, foresight))]
     # The multiple is a factor, so that z3 need not divide. The other factor is too small for it to wrap.
@@ -53,8 +51,9 @@ def _exit_test(walker: Walker, state: State, loop: int) -> Callable[[Term], Term
         moves = {split(values[at]) if at in values else None for _, values in ends}
         if start is not state.values[at] and len(moves) == 1 and (move := moves.pop()) and move[0] is start:
             steps[start] = state.values[at], move[1]
-    unknowns = (t for t in subterms(test) if t.op == "var" and t.serial >= oldest and not t.is_variable("symbol"))
-    counters = list(unknowns)
+    # A device may answer differently on each trip, whatever the counters.
+    new = (t for t in subterms(test) if t.op == "observed" or (t.op == "var" and t.serial >= oldest))
+    counters = [term for term in new if not term.is_variable("symbol")]
     if not all(each in steps and each.width == walker.side.machine.word for each in counters):
         return None
 

@@ -263,6 +263,10 @@ class Routine:
                 found[loop] = onward[0]
         return found
 
+    def tests_last(self, loop: int) -> bool:
+        onward = (at for each in self.members[loop] if self._exits(each, loop) for at in self.flows[each].successors)
+        return all(self._only_closes(at, loop) for at in onward if loop in self.loops[at])
+
     def _exits(self, position: int, loop: int) -> bool:
         flow = self.flows[position]
         return flow.leaves or any(loop not in self.loops[successor] for successor in flow.successors)
