@@ -23,7 +23,8 @@ from ppca.check.proof.boundary import Boundary, Goal, Mismatch
 from ppca.check.proof.callees import survey_callees
 from ppca.check.proof.calls import Calls
 from ppca.check.proof.product import Joining, Product
-from ppca.check.proof.routine import Routine, header_of
+from ppca.check.proof.routine import Routine
+from ppca.check.proof.shapes import Shapes
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import ComputedTarget, StackEscapes, Undecided
 from ppca.check.proof.verbatim import compare_layout, compare_unmodelled
@@ -112,14 +113,6 @@ def _paces(source: Listing, output: Listing) -> dict[int, Pace]:
     return {at: pace for at, pace in paces_of(output.program).items() if (output.names.get(at), pace) not in earlier}
 
 
-def _rotated(source: Routine, output: Routine) -> dict[int, int]:
-    """The rule for rotation: where the output no longer tests first, the source's trips start after its test."""
-    tests_first = {header_of(loop) for loop in output.bodies}
-    twins = {loop: output.listing.labels.get(source.listing.names.get(header_of(loop), "")) for loop in source.bodies}
-    kept = {loop for loop, twin in twins.items() if twin in tests_first or (twin is None and tests_first)}
-    return {body: loop for loop, body in source.bodies.items() if loop not in kept}
-
-
 class _Proof:
     def __init__(self, goal: Goal, files: _Files, calls: Calls) -> None:
         self.goal, self.name = goal, f"`{goal.source.name}`" if goal.source.labels else "the entry"
@@ -127,8 +120,9 @@ class _Proof:
         kept, unchanged = goal.kept(machine), units_of(goal.source.unchanged)
         self.source = Routine(files.source, calls, goal.source.position, kept, unchanged)
         self.output = Routine(files.output, calls, goal.output.position, kept, unchanged)
-        self.source.rotated = _rotated(self.source, self.output)
-        self.paces = {at: pace for at, pace in files.paces.items() if at in self.output.counted}
+        theirs = Shapes(self.output)
+        self.shapes = Shapes(self.source, theirs), theirs
+        self.paces = {at: pace for at, pace in files.paces.items() if at in theirs.counted}
         self.memory = memory = Memory(machine)
         memory.constant = common_constants(
             Addresses(files.source, memory, "source"), Addresses(files.output, memory, "output")
@@ -208,14 +202,11 @@ class _Proof:
 
     def _boundary(self, budget: Budget, joined: bool) -> Boundary:
         sides = []
-        for routine, other, name in (
-            (self.source, self.output, "source"),
-            (self.output, self.source, "output"),
-        ):
-            listing = routine.listing
+        for shapes, other, name in zip(self.shapes, self.shapes[::-1], ("source", "output"), strict=True):
+            listing = shapes.listing
             own_data = listing.jump_tables | listing.data.keys() - other.listing.data.keys()
             addresses = Addresses(listing, self.memory, name)
-            sides.append(Side(routine, addresses, self.watch, self.oracle.choices, routine is self.source, 0, own_data))
+            sides.append(Side(shapes, addresses, self.watch, self.oracle.choices, name == "source", 0, own_data))
         source, output = sides
         boundary = Boundary(self.goal, source, output, self.oracle, budget, joined)
         ours, theirs = (Walker(s, budget).lowest_stack(start) for s, start in zip(sides, boundary.start(), strict=True))

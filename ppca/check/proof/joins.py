@@ -131,7 +131,7 @@ class Joins:
             states = walker.preview(start, arrival.facts, ceil(pace.lead / pace.period))
             future: Future = {(-1, at): term for at, term in start.values.items()}
             for step, (before, after) in enumerate(zip([start, *states], states, strict=False)):
-                written = walker.routine.written_at(after.last)
+                written = walker.shapes.written_at(after.last)
                 future |= {(step, at): term for at, term in after.values.items() if at in written}
                 for number, event in enumerate(after.trace[len(before.trace) :] if pace.lead else ()):
                     future |= {(step, f"{number} {n}"): term for n, term in enumerate(event.terms)}

@@ -150,7 +150,7 @@ class Product:
             if isinstance(theirs, Decision) and theirs.truth is not None and not ours.again:
                 self.output.resolve(path.output, theirs.truth)
                 return [path]
-            if isinstance(theirs, Decision) and not theirs.depth and ours.loop in routine.counted:
+            if isinstance(theirs, Decision) and not theirs.depth and ours.loop in self.source.shapes.counted:
                 path.versioned = True
                 return self._output_decides(path, theirs)
         self.source.pass_head(source)
@@ -159,14 +159,14 @@ class Product:
     def _join_heads(self, path: Path, ours: Head, theirs: Head) -> bool:
         """Passes both heads in any case."""
         pace = IN_STEP
-        if ours.loop in self.source.routine.counted and theirs.loop in self.output.routine.counted:
+        if ours.loop in self.source.shapes.counted and theirs.loop in self.output.shapes.counted:
             self.partners.add((ours.loop, theirs.loop))
             pace = self.paces.get(theirs.loop, IN_STEP)
-        if not self.output.routine.is_straight(theirs.loop):
+        if not self.output.shapes.is_straight(theirs.loop):
             path.way_in = None
         elif not theirs.again:
             # Merged ways in would lose how the output's count follows from the source's.
-            alike = self.source.routine.has_closer(ours.loop) == self.output.routine.has_closer(theirs.loop)
+            alike = self.source.shapes.has_closer(ours.loop) == self.output.shapes.has_closer(theirs.loop)
             path.way_in = None if alike and pace == IN_STEP and not path.versioned else object()
         if pace.lead and not theirs.again:
             self.counting.lead(path, ours.loop, pace.lead)
@@ -282,7 +282,7 @@ class Product:
         return self._source_decides(path, ours)
 
     def _source_decides(self, path: Path, decision: Decision) -> list[Path]:
-        counts = decision.truth is None or decision.loop in self.source.routine.counted
+        counts = decision.truth is None or decision.loop in self.source.shapes.counted
         if decision.depth and counts and not self._is_first_test(path, decision):
             path.alone |= {decision.loop}
         if decision.truth is not None:
@@ -297,7 +297,7 @@ class Product:
     def _is_first_test(self, path: Path, decision: Decision) -> bool:
         """Of a loop that the output has rotated. The two may be in step again after it."""
         state, loop = path.source, decision.loop
-        return loop in self.source.routine.rotated.values() and loop in state.entered and state.trips[loop] == 1
+        return loop in self.source.shapes.rotated.values() and loop in state.entered and state.trips[loop] == 1
 
     def _fork_source(self, path: Path, decision: Decision) -> list[tuple[bool, Path]]:
         forks = []

@@ -24,7 +24,7 @@ def promised(walker: Walker, state: State, loop: int, foresight: int) -> list[Te
     promise, pool, word = walker.routine.promises.get(loop), walker.pool, walker.side.machine.word
     if not (promise and (stays_after := _exit_test(walker, state, loop))):
         return []
-    if not walker.routine.tests_last(loop):  # the promise may count the tests or the bodies
+    if not walker.shapes.tests_last(loop):  # the promise may count the tests or the bodies
         promise = Trips(promise.least - 1, promise.most + 1)
     least, most, multiple = max(promise.least, 1), int(min(promise.most, (1 << word) - 1)), promise.multiple
     facts = [stays_after(pool.const(trip, word)) for trip in range(1, min(least, foresight))]
@@ -66,7 +66,7 @@ def _exit_test(walker: Walker, state: State, loop: int) -> Callable[[Term], Term
 
 def _havocked(walker: Walker, state: State, loop: int) -> State:
     """With unknown values for all that the loop writes."""
-    general, written = state.copy(), walker.routine.written_in(loop)
+    general, written = state.copy(), walker.shapes.written_in(loop)
     general.values |= {
         at: walker.pool.fresh("parameter", at, t.width) for at, t in state.values.items() if at in written
     }
@@ -111,5 +111,5 @@ def _ways_round(walker: Walker, start: State, loop: int) -> list[tuple[Term, dic
 
 def _keeps_the_rest(walker: Walker, before: State, after: State, loop: int) -> bool:
     """The flow graph is only a guide, so verify that a trip has changed nothing that was left known."""
-    written = walker.routine.written_in(loop)
+    written = walker.shapes.written_in(loop)
     return all(at in written or after.values.get(at, term) is term for at, term in before.values.items())

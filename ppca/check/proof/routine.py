@@ -4,7 +4,6 @@ All of this only guides the proof, which follows control for itself. If it is wr
 go through; it does not pass wrongly, since a register dropped as dead reads as an unknown value.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -86,7 +85,6 @@ class Routine:
             for loop in self.loops[position]
             if flow.leaves or any(loop not in self.loops[successor] for successor in flow.successors)
         )
-        self.rotated: dict[int, int] = {}  # by their `bodies`, the loops whose trips are taken to start there
         self.promises = {
             self.loops[position][-1]: Trips(*hint.numbers)
             for position in self.flows
@@ -219,73 +217,6 @@ class Routine:
             if cyclic:
                 self._order(self.graph[head], set(component[1:]), self.loops[head])
 
-    # ---- The shapes of loops
-
-    @cached_property
-    def members(self) -> Mapping[int, list[int]]:
-        """The packets of each loop."""
-        found: dict[int, list[int]] = {loop: [] for loop in self.last_rank}
-        for position in self.flows:
-            for loop in self.loops[position]:
-                found[loop].append(position)
-        return found
-
-    @cached_property
-    def merges(self) -> frozenset[int]:
-        ways_in = Counter(successor for flow in self.flows.values() for successor in flow.successors)
-        return frozenset(position for position, ways in ways_in.items() if ways > 1)
-
-    @cached_property
-    def counted(self) -> frozenset[int]:
-        """The loops with one way out, which may be a count's."""
-        return frozenset(loop for loop, own in self.members.items() if sum(self._exits(at, loop) for at in own) == 1)
-
-    def has_closer(self, loop: int) -> bool:
-        return any(any(self.listing.closers(position)) for position in self.members[loop])
-
-    def is_straight(self, loop: int) -> bool:
-        """Whether its exit is its only decision, and it calls nothing."""
-        flows = [self.flows[position] for position in self.members[loop]]
-        plain = not any(flow.callees or flow.clobbers for flow in flows)
-        return plain and loop in self.counted and sum(len(f.successors) + f.leaves > 1 for f in flows) == 1
-
-    @cached_property
-    def bodies(self) -> Mapping[int, int]:
-        """For each loop that starts with a test for its exit, the packet after that test."""
-        found = {}
-        for loop in self.members:
-            position = header_of(loop)
-            while len(self.flows[position].successors) == 1 and not self._exits(position, loop):
-                if (position := self.flows[position].successors[0]) == header_of(loop):
-                    break
-            onward = [at for at in self.flows[position].successors if loop in self.loops[at]]
-            if self._exits(position, loop) and len(onward) == 1 and not self._only_closes(onward[0], loop):
-                found[loop] = onward[0]
-        return found
-
-    def tests_last(self, loop: int) -> bool:
-        onward = (at for each in self.members[loop] if self._exits(each, loop) for at in self.flows[each].successors)
-        return all(self._only_closes(at, loop) for at in onward if loop in self.loops[at])
-
-    def _exits(self, position: int, loop: int) -> bool:
-        flow = self.flows[position]
-        return flow.leaves or any(loop not in self.loops[successor] for successor in flow.successors)
-
-    def _only_closes(self, position: int, loop: int) -> bool:
-        """Whether nothing but a jump lies between a packet and the loop's header."""
-        while position != header_of(loop):
-            flow, ops = self.flows[position], self.listing.ops(position)
-            if len(flow.successors) != 1 or any(op.written_units or op.memory for op in ops):
-                return False
-            position = flow.successors[0]
-        return True
-
-    def written_at(self, position: int) -> Units:
-        return Units().union(*(op.written_units for op in self._ops(position)))
-
-    def written_in(self, loop: int) -> Units:
-        return Units().union(*map(self.written_at, self.members[loop]))
-
     # ---- Live registers
 
     @cached_property
@@ -306,7 +237,7 @@ class Routine:
         arguments = self.calls.arguments
 
         def uses(position: int) -> tuple[int, int]:
-            ops = self._ops(position)
+            ops = self.ops(position)
             reads = self.mask(unit for op in ops for unit in op.old_units - self.saves(op))
             # Conditional writes may cover every case between them, and an argument is compared in any case.
             kills = (unit for op in ops for unit in op.killed_units | (op.written_units & arguments))
@@ -373,14 +304,14 @@ class Routine:
                 before[position] = live
         return found
 
-    def _ops(self, position: int) -> tuple[Op, ...]:
+    def ops(self, position: int) -> tuple[Op, ...]:
         return (*self.listing.ops(position), *(closer for _, closer in self.listing.closers(position)))
 
     def _uses(self, position: int) -> tuple[int, int]:
         """The units that a packet reads, and those that it surely writes."""
         hints = [hint for hint, _ in self.listing.promises.get(position, ()) if hint.kind == "restrict"]
         reads, kills = self.mask(units_of([item.register for hint in hints for item in hint.items])), 0
-        for op in self._ops(position):
+        for op in self.ops(position):
             for access in op.reads:
                 reads |= 0 if access.new else self.mask(access.register.units)
             for access in op.writes:

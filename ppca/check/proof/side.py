@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from isa.forms import Op
 from isa.values import Register, Unit
 from ppca.check.proof.addresses import Addresses
-from ppca.check.proof.routine import Routine
+from ppca.check.proof.shapes import Shapes
 from ppca.check.proof.state import Event, StackEscapes, State
 from ppca.check.proof.watch import Watch
 from ppca.check.symbolic.algebra import concat, extract, select
@@ -19,7 +19,7 @@ from ppca.check.symbolic.terms import Term
 class Side:
     """One of the two programs, for the proof of one entry."""
 
-    routine: Routine
+    shapes: Shapes
     addresses: Addresses
     watch: Watch
     choices: Choices
@@ -31,11 +31,8 @@ class Side:
     written: set[Unit] = field(default_factory=set)  # by any packet or call so far
 
     def __post_init__(self) -> None:
-        self.listing, self.memory, self.pool = (
-            self.routine.listing,
-            self.addresses.memory,
-            self.addresses.pool,
-        )
+        self.routine, self.listing = self.shapes.routine, self.shapes.listing
+        self.memory, self.pool = self.addresses.memory, self.addresses.pool
         self.under, self.choose = self.choices.under, self.choices.choose
         self.machine = self.listing.machine
         link = self.machine.convention.link

@@ -40,7 +40,7 @@ class Budget:
 class Walker:
     def __init__(self, side: Side, budget: Budget) -> None:
         self.side, self.budget = side, budget
-        self.routine, self.listing, self.pool = side.routine, side.listing, side.pool
+        self.routine, self.shapes, self.listing, self.pool = side.routine, side.shapes, side.listing, side.pool
         self.locate = side.addresses.locate
         self.counters = units_of([each.count for each in side.machine.controllers])
         self._bounds = units_of([register for each in side.machine.controllers for register in (each.start, each.end)])
@@ -57,7 +57,7 @@ class Walker:
                         return heads[0]
                     self._pass_rotated(state, heads[0])
                     continue
-                if to_merge and state.settled and state.position in self.routine.merges:
+                if to_merge and state.settled and state.position in self.shapes.merges:
                     return None
                 self._issue(state, facts, self.pool.true)
                 continue
@@ -74,7 +74,7 @@ class Walker:
         """Come to the next packet: count the trips that start there, and heed the directives before it."""
         if state.heads is None:
             assert state.position is not None
-            position, rotated = state.position, self.routine.rotated
+            position, rotated = state.position, self.shapes.rotated
             heads = self._count_trips(state, position)
             state.trip = object() if heads else state.trip
             for promise in self.listing.promises.get(position, ()) if self.side.is_source else ():
@@ -87,7 +87,7 @@ class Walker:
         return state.heads
 
     def is_at_head(self, state: State) -> bool:
-        rotated, heads = self.routine.rotated, self.heads(state)
+        rotated, heads = self.shapes.rotated, self.heads(state)
         return bool(heads) and (
             heads[0].loop not in rotated.values() or rotated.get(state.position or 0) == heads[0].loop
         )

@@ -1,0 +1,90 @@
+"""The shapes of a routine's loops, by which the proof chooses its rule. Like the flow graph, they only guide it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+
+from ppca.check.proof.calls import Units
+from ppca.check.proof.routine import Routine, header_of
+
+
+class Shapes:
+    def __init__(self, routine: Routine, output: "Shapes | None" = None) -> None:
+        """The source's are given the `output`'s."""
+        self.routine, self.listing, self.flows, self.loops = routine, routine.listing, routine.flows, routine.loops
+        self.rotated = self._rotated_in(output) if output else {}
+
+    def _rotated_in(self, output: "Shapes") -> Mapping[int, int]:
+        """The rule for rotation: where the output no longer tests first, a trip starts after the source's test.
+
+        Gives each such loop by the packet at which its trips start.
+        """
+        tests_first = {header_of(loop) for loop in output.bodies}
+        twins = {loop: output.listing.labels.get(self.listing.names.get(header_of(loop), "")) for loop in self.bodies}
+        kept = {loop for loop, twin in twins.items() if twin in tests_first or (twin is None and tests_first)}
+        return {body: loop for loop, body in self.bodies.items() if loop not in kept}
+
+    @cached_property
+    def members(self) -> Mapping[int, list[int]]:
+        """The packets of each loop."""
+        found: dict[int, list[int]] = {loop: [] for loop in self.routine.last_rank}
+        for position in self.flows:
+            for loop in self.loops[position]:
+                found[loop].append(position)
+        return found
+
+    @cached_property
+    def merges(self) -> frozenset[int]:
+        ways_in = Counter(successor for flow in self.flows.values() for successor in flow.successors)
+        return frozenset(position for position, ways in ways_in.items() if ways > 1)
+
+    @cached_property
+    def counted(self) -> frozenset[int]:
+        """The loops with one way out, which may be a count's."""
+        return frozenset(loop for loop, own in self.members.items() if sum(self._exits(at, loop) for at in own) == 1)
+
+    def has_closer(self, loop: int) -> bool:
+        return any(any(self.listing.closers(position)) for position in self.members[loop])
+
+    def is_straight(self, loop: int) -> bool:
+        """Whether its exit is its only decision, and it calls nothing."""
+        flows = [self.flows[position] for position in self.members[loop]]
+        plain = not any(flow.callees or flow.clobbers for flow in flows)
+        return plain and loop in self.counted and sum(len(f.successors) + f.leaves > 1 for f in flows) == 1
+
+    @cached_property
+    def bodies(self) -> Mapping[int, int]:
+        """For each loop that starts with a test for its exit, the packet after that test."""
+        found = {}
+        for loop in self.members:
+            position = header_of(loop)
+            while len(self.flows[position].successors) == 1 and not self._exits(position, loop):
+                if (position := self.flows[position].successors[0]) == header_of(loop):
+                    break
+            onward = [at for at in self.flows[position].successors if loop in self.loops[at]]
+            if self._exits(position, loop) and len(onward) == 1 and not self._only_closes(onward[0], loop):
+                found[loop] = onward[0]
+        return found
+
+    def tests_last(self, loop: int) -> bool:
+        onward = (at for each in self.members[loop] if self._exits(each, loop) for at in self.flows[each].successors)
+        return all(self._only_closes(at, loop) for at in onward if loop in self.loops[at])
+
+    def _exits(self, position: int, loop: int) -> bool:
+        flow = self.flows[position]
+        return flow.leaves or any(loop not in self.loops[successor] for successor in flow.successors)
+
+    def _only_closes(self, position: int, loop: int) -> bool:
+        """Whether nothing but a jump lies between a packet and the loop's header."""
+        while position != header_of(loop):
+            flow, ops = self.flows[position], self.listing.ops(position)
+            if len(flow.successors) != 1 or any(op.written_units or op.memory for op in ops):
+                return False
+            position = flow.successors[0]
+        return True
+
+    def written_at(self, position: int) -> Units:
+        return Units().union(*(op.written_units for op in self.routine.ops(position)))
+
+    def written_in(self, loop: int) -> Units:
+        return Units().union(*map(self.written_at, self.members[loop]))
