@@ -29,6 +29,9 @@ SUM = """r3 = #0 | loop0(.L,r1) | .L: r2 = memw(r0++#4) | { r3 = add(r3,r2) }:en
 PIPELINED_SUM = """r3 = #0 | r2 = memw(r0++#4) | p0 = cmp.gtu(r1,#1) | if (!p0) jump .Ldone
     r1 = add(r1,#-1) | loop0(.L,r1) | .L: { r3 = add(r3,r2); r2 = memw(r0++#4) }:endloop0
     .Ldone: r0 = add(r3,r2) | jumpr r31 | .uexit r0"""
+UNROLLED_SUM = """r3 = #0 | .L: r2 = memw(r0++#4) | r3 = add(r3,r2) | p0 = cmp.gtu(r1,#1) | if (!p0) jump .Ldone
+    r2 = memw(r0++#4) | r3 = add(r3,r2) | p0 = cmp.gtu(r1,#2) | r1 = add(r1,#-2) | if (p0) jump .L
+    .Ldone: r0 = r3 | jumpr r31 | .uexit r0"""
 STORE_THEN_LOAD = "memw(r0+#0) = r2 | r0 = memw(r1+#0) | jumpr r31"
 LOAD_THEN_STORE = "r3 = memw(r1+#0) | memw(r0+#0) = r2 | r0 = r3 | jumpr r31"
 SWITCH = """p0 = cmp.gtu(r0,#1) | if (p0) jumpr r31 | r2 = memw(r0<<#2+##.Lcases) | jumpr r2
@@ -65,6 +68,7 @@ TWINS = {
         "loop0(.L,r1) | .L: r4 = mpyi(r2,r3) | { memw(r0++#4) = r4 }:endloop0 | jumpr r31",
         "r5 = mpyi(r2,r3) | loop0(.L,r1) | .L: { memw(r0++#4) = r5 }:endloop0 | jumpr r31",
     ),
+    "a pipelined loop": (SUM, PIPELINED_SUM),
     "a pipelined loop with a constant count": (
         "r1 = #20 | " + SUM,
         "r1 = #20 | " + PIPELINED_SUM,
@@ -133,8 +137,8 @@ def test_the_counter_example_is_the_edge_value():
     assert int(values["r0"], 16) * 77777 % 2**32 == 0x12345679
 
 
-def test_a_pipelined_loop_is_proved_to_the_bound_given():
-    assert str(verdict(SUM, PIPELINED_SUM, trips=7)) == "partial: the loop at `.L` is proved for up to 7 trips"
+def test_a_loop_that_no_rule_fits_is_proved_to_the_bound_given():
+    assert str(verdict(SUM, UNROLLED_SUM, trips=7)) == "partial: the loop at `.L` is proved for up to 7 trips"
 
 
 def test_a_fault_beyond_the_bound_is_not_passed():
@@ -150,6 +154,13 @@ def test_a_false_contract_is_not_trusted():
     assert verdict(source, output).failed
 
 
+def test_a_result_that_a_contract_leaves_out_is_still_compared():
+    source = "allocframe(#0) | call g | dealloc_return | g: r0 = #1 | jumpr r31"
+    claim = "| // ppca: contract g reads=r31 results={} writes=r0"
+    assert str(verdict(source, source + claim.format("r0"))) == "passed"
+    assert verdict(source, source.replace("#1", "#2") + claim.format("")).status != "passed"
+
+
 @pytest.mark.parametrize("name", ["c80/dot", "c80/fir", "c80/threshold", "vliw3/convolution"])
 def test_damaged_builds_fail(name):
     source, stream = read_file(SAMPLES / f"{name}.p"), mutants(built(name, "1").program, Random(0))
@@ -161,7 +172,7 @@ def test_damaged_builds_fail(name):
     ("pair", "status", "same"),
     [
         (TWINS["if-converted"], 0, True),
-        ((SUM, PIPELINED_SUM), 0, None),
+        ((SUM, UNROLLED_SUM), 0, None),
         (IMPOSTORS["overlapping pointers"], 1, False),
     ],
 )

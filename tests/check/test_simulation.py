@@ -286,3 +286,13 @@ def test_an_index_that_meets_the_high_half_of_a_code_label_raises_no_alarm():
     source = ".globl f / f: r0 = and(r0,#3) / r0 = memuh(r0<<#1+##t) / jumpr r31 / {} x: jumpr r31"
     source += " / .section .rodata / t: .half 5, 6 / j: .word x"
     assert check(source.format(".space 0x20000 /"), source.format(""), effort=THOROUGH).status != "failed"
+
+
+def test_a_signature_in_memory_is_solved_for():
+    """No constant of the program is the word that the test asks for, and a callee makes the test."""
+    source = """.globl f / f: allocframe(#0) / call g / p0 = cmp.eq(r0,#0) / if (p0) dealloc_return
+        r0 = #5 / dealloc_return
+        g: r1 = memw(r0+#4) / r1 = mpyi(r1,##77777) / r0 = #0 / p0 = cmp.eq(r1,##0x12345679) / if (!p0) jumpr r31
+        r0 = #1 / jumpr r31"""
+    assert check(source, source).status == "passed"
+    assert check(source, source.replace("#5", "#6")).failed

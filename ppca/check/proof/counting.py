@@ -3,39 +3,84 @@
 The source runs the trips that the output starts: `lead` of them before the kernel, and `period` for each pass.
 That it does stay for them, and whether it stays when the output does, are questions of arithmetic on the
 counters, for all their values. The invariant supplies the range that the output's counter is in.
+Trips that the kernel leaves over pair the same loop of the source with another of the output, by the same rule.
 """
 
+from collections.abc import Mapping
 from functools import reduce
 
+from ppca.check.certificates import IN_STEP, Pace
 from ppca.check.proof.boundary import Mismatch
-from ppca.check.proof.path import Path
+from ppca.check.proof.joins import Joins
+from ppca.check.proof.path import Onward, Path
+from ppca.check.proof.promises import promised
 from ppca.check.proof.state import Decision, Head
 from ppca.check.proof.walker import Walker
 from ppca.check.symbolic.algebra import both, invert
-from ppca.check.symbolic.oracle import Oracle
 
 
-class Counting:
-    def __init__(self, source: Walker, output: Walker, oracle: Oracle) -> None:
-        self.source, self.output, self.oracle = source, output, oracle
+class CountedLoops:
+    def __init__(self, source: Walker, output: Walker, joins: Joins, paces: Mapping[int, Pace]) -> None:
+        self.source, self.output, self.joins, self.paces, self.oracle = source, output, joins, paces, joins.oracle
+        self.partners: set[tuple[int, int]] = set()  # the loops whose heads have met, if each has one exit
 
-    def lead(self, path: Path, loop: int, trips: int) -> None:
-        """Take the source from its head round to there again."""
-        self._stay(path, loop, trips)
-        if self.source.run(path.source, path.facts) != Head(loop, again=True):
-            raise Mismatch(f"could not match the trips of {self.source.routine.name_of(loop)}")
+    def heed_promise(self, path: Path, loop: int) -> None:
+        foresight = max(pace.lead + pace.period for pace in (IN_STEP, *self.paces.values())) + 1
+        for fact in promised(self.source, path.source, loop, foresight):
+            path.assume(fact)
 
-    def close(self, path: Path, loop: int, theirs: Decision, period: int) -> list[tuple[bool, bool, Path]]:
-        """Take both past the end of a pass. Gives the paths that go on, with whether source and output stay."""
-        self._stay(path, loop, period - 1)
-        ours, onward = self._to_test(path, loop), []
-        for stays in (True, False):
-            if theirs.truth in (None, stays == theirs.stays):
-                fork = path.copy()
-                self.output.resolve(fork.output, stays == theirs.stays)
-                fork.assume(theirs.to_stay, stays)
-                onward += [(own, stays, each) for own, each in self._follow_suit(fork, ours, stays)]
+    def join_heads(self, path: Path, ours: Head, theirs: Head) -> bool:
+        """Whether the path ends here. Both heads are passed in any case."""
+        source, output, pace = self.source.shapes, self.output.shapes, IN_STEP
+        if ours.loop in source.counted and theirs.loop in output.counted:
+            self.partners.add((ours.loop, theirs.loop))
+            pace = self.paces.get(theirs.loop, IN_STEP)
+        if not output.is_straight(theirs.loop):
+            path.way_in = None
+        elif not theirs.again:
+            # Merged ways in would lose how the output's count follows from the source's.
+            alike = source.has_closer(ours.loop) == output.has_closer(theirs.loop) and pace == IN_STEP
+            path.way_in = None if alike and not path.versioned else object()
+        if pace.lead and not theirs.again:
+            self._stay(path, ours.loop, pace.lead)
+            if self.source.run(path.source, path.facts) != Head(ours.loop, again=True):
+                raise Mismatch(f"could not match the trips of {self.source.routine.name_of(ours.loop)}")
+        self.source.pass_head(path.source)
+        self.output.pass_head(path.output)
+        if self.joins.arrive(path, theirs, pace):
+            return True
+        if pace != IN_STEP:
+            raise Mismatch(f"could not match the accesses of {self.source.routine.name_of(ours.loop)}")
+        if ours.again:  # one trip may be needed to get in step, as for a load that was hoisted
+            self.partners.discard((ours.loop, theirs.loop))
+        return False
+
+    def close_pass(self, path: Path, loop: int, theirs: Decision) -> list[Path]:
+        """Take both past the end of a pass. The paths that leave the output's loop wait for its invariant."""
+        self._stay(path, loop, self.paces.get(theirs.loop, IN_STEP).period - 1)
+        ours, onward = self._to_test(path, loop), list[Path]()
+        for stays in (each for each in (True, False) if theirs.truth in (None, each == theirs.stays)):
+            decided = path.copy()
+            self.output.resolve(decided.output, stays == theirs.stays)
+            decided.assume(theirs.to_stay, stays)
+            for source_stays, fork in self._follow_suit(decided, ours, stays):
+                if stays:
+                    onward.append(fork)
+                else:
+                    fork.rejoining = fork.versioned and not source_stays
+                    self.joins.postpone(fork, loop)
         return onward
+
+    def rejoin(self, path: Path) -> Onward:
+        """Join the versions of a loop where they meet, or each later loop would multiply them."""
+        theirs = self.output.run(path.output, path.facts, to_merge=True)
+        if isinstance(theirs, Decision) and not theirs.depth:
+            for truth in (True, False):
+                if self.oracle.implies(path.facts, theirs.condition if truth else invert(theirs.condition)):
+                    self.output.resolve(path.output, truth)
+                    return None
+        path.rejoining = path.versioned = False
+        return [] if not isinstance(theirs, Decision) and self.joins.arrive(path) else None
 
     def _follow_suit(self, path: Path, ours: Decision, stays: bool) -> list[tuple[bool, Path]]:
         """The source does as the output does, unless trips are left over."""

@@ -40,3 +40,6 @@ class Path:
             rewriter = given(self.facts.memory, condition, truth)
             self.source.rewrite(rewriter)
             self.output.rewrite(rewriter)
+
+
+Onward = list[Path] | None  # the paths that go on; or None, if the same one does at once

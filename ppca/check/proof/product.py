@@ -10,14 +10,13 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
 
-from ppca.check.certificates import IN_STEP, Pace
+from ppca.check.certificates import Pace
 from ppca.check.proof.boundary import Boundary, Mismatch
-from ppca.check.proof.counting import Counting
+from ppca.check.proof.counting import CountedLoops
 from ppca.check.proof.joins import Joins
 from ppca.check.proof.lag import Ledger
 from ppca.check.proof.obligations import of_accesses
-from ppca.check.proof.path import Path
-from ppca.check.proof.promises import promised
+from ppca.check.proof.path import Onward, Path
 from ppca.check.proof.state import Call, Decision, Head, State, Stop
 from ppca.check.proof.walker import Budget, Walker
 from ppca.check.symbolic.algebra import as_test, equal, invert
@@ -26,7 +25,6 @@ from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.terms import Term
 
 Joining = Literal["everywhere", "outside inner loops", "nowhere"]
-Onward = list[Path] | None  # the paths that go on; or None, if this one does at once
 CHOICES = 200  # how many of the paths that wait are looked at, to choose one
 LONGEST_LAG = 8_000  # packets that the output may run while the source waits
 
@@ -36,12 +34,11 @@ class Product:
         self, boundary: Boundary, budget: Budget, joining: Joining, trips: int, paces: Mapping[int, Pace]
     ) -> None:
         """`paces` are by the loops of the output."""
-        self.boundary, self.budget, self.joining, self.trips, self.paces = boundary, budget, joining, trips, paces
+        self.boundary, self.budget, self.joining, self.trips = boundary, budget, joining, trips
         self.source, self.output = Walker(boundary.source, budget), Walker(boundary.output, budget)
         self.oracle, self.memory = boundary.oracle, boundary.memory
         self.joins = Joins(self.source, self.output, Ledger(boundary, self.source, self.output))
-        self.counting = Counting(self.source, self.output, self.oracle)
-        self.partners: set[tuple[int, int]] = set()  # the loops whose heads have joined, if each has one exit
+        self.loops = CountedLoops(self.source, self.output, self.joins, paces)
         self.visits: Counter[tuple[int, int | None]] = Counter()  # of the source's edges, without joins
         self.bounded: dict[str, int] = {}  # the loops that were cut short, and after how many trips
         self.doubt: Mismatch | None = None  # the first that had no witness
@@ -76,7 +73,7 @@ class Product:
     def _advance(self, path: Path) -> list[Path]:
         """Take a path to its next fork or its end, and return what goes on from there."""
         limit = self.budget.packets + LONGEST_LAG
-        while (onward := self._rejoin(path) if path.rejoining else self._step(path)) is None:
+        while (onward := self.loops.rejoin(path) if path.rejoining else self._step(path)) is None:
             self._check_overrun(path, limit)
         return onward
 
@@ -139,14 +136,10 @@ class Product:
             raise Mismatch("could not match a loop that never ends")
         if not self._goes_alone(path, source.position or 0):
             if not (ours.again or path.versioned):
-                foresight = max(map(sum, (IN_STEP, *self.paces.values()))) + 1
-                for fact in promised(self.source, source, ours.loop, foresight):
-                    path.assume(fact)
+                self.loops.heed_promise(path, ours.loop)
             theirs = self.output.run(path.output, path.facts)
-            if isinstance(theirs, Head) and self._join_heads(path, ours, theirs):
-                return []
             if isinstance(theirs, Head):
-                return [path]
+                return [] if self.loops.join_heads(path, ours, theirs) else [path]
             if isinstance(theirs, Decision) and theirs.truth is not None and not ours.again:
                 self.output.resolve(path.output, theirs.truth)
                 return [path]
@@ -155,30 +148,6 @@ class Product:
                 return self._output_decides(path, theirs)
         self.source.pass_head(source)
         return [path]
-
-    def _join_heads(self, path: Path, ours: Head, theirs: Head) -> bool:
-        """Passes both heads in any case."""
-        pace = IN_STEP
-        if ours.loop in self.source.shapes.counted and theirs.loop in self.output.shapes.counted:
-            self.partners.add((ours.loop, theirs.loop))
-            pace = self.paces.get(theirs.loop, IN_STEP)
-        if not self.output.shapes.is_straight(theirs.loop):
-            path.way_in = None
-        elif not theirs.again:
-            # Merged ways in would lose how the output's count follows from the source's.
-            alike = self.source.shapes.has_closer(ours.loop) == self.output.shapes.has_closer(theirs.loop)
-            path.way_in = None if alike and pace == IN_STEP and not path.versioned else object()
-        if pace.lead and not theirs.again:
-            self.counting.lead(path, ours.loop, pace.lead)
-        self.source.pass_head(path.source)
-        self.output.pass_head(path.output)
-        if self.joins.arrive(path, theirs, pace):
-            return True
-        if pace != IN_STEP:
-            raise Mismatch(f"could not match the accesses of {self.source.routine.name_of(ours.loop)}")
-        if ours.again:  # a first trip may be needed to get in step, as for a load that was hoisted
-            self.partners.discard((ours.loop, theirs.loop))
-        return False
 
     def _before_head(self, path: Path, ours: Stop) -> Onward:
         """The output is at a head. The source may come to one, once past what the output has no branch for."""
@@ -190,39 +159,18 @@ class Product:
             self.output.pass_head(path.output)
         return None
 
-    def _close_pass(self, path: Path, ours: Decision, theirs: Decision) -> list[Path]:
-        period, onward = self.paces.get(theirs.loop, IN_STEP).period, []
-        for source_stays, output_stays, fork in self.counting.close(path, ours.loop, theirs, period):
-            if output_stays:
-                onward.append(fork)
-            else:
-                fork.rejoining = fork.versioned and not source_stays
-                self.joins.postpone(fork, ours.loop)
-        return onward
-
-    def _rejoin(self, path: Path) -> Onward:
-        """Join the versions of a loop where they meet, or each later loop would multiply them."""
-        theirs = self.output.run(path.output, path.facts, to_merge=True)
-        if isinstance(theirs, Decision) and not theirs.depth:
-            for truth in (True, False):
-                if self.oracle.implies(path.facts, theirs.condition if truth else invert(theirs.condition)):
-                    self.output.resolve(path.output, truth)
-                    return None
-        path.rejoining = path.versioned = False
-        return [] if not isinstance(theirs, Decision) and self.joins.arrive(path) else None
-
     # ---- Decisions
 
     def _both_decide(self, path: Path, ours: Decision, theirs: Decision) -> Onward:
         around = self.source.routine.loops.get(path.source.last, ())
-        if theirs.depth and not ours.depth and around and (around[-1], theirs.loop) in self.partners:
+        if theirs.depth and not ours.depth and around and (around[-1], theirs.loop) in self.loops.partners:
             return self._source_decides(path, ours)  # the output has no branch for it
         both_open = ours.truth is None and theirs.truth is None
         sense = self._sense(ours.condition, theirs.condition, path.facts) if both_open else None
-        partnered = ours.depth and theirs.depth and (ours.loop, theirs.loop) in self.partners
-        if partnered and (sense is None or theirs.loop in self.paces or path.versioned):
+        partnered = ours.depth and theirs.depth and (ours.loop, theirs.loop) in self.loops.partners
+        if partnered and (sense is None or theirs.loop in self.loops.paces or path.versioned):
             path.counted = sense is None
-            return self._close_pass(path, ours, theirs)
+            return self.loops.close_pass(path, ours.loop, theirs)
         if theirs.truth is not None:
             # Two constant counts are in step only if the programs have done as much as each other.
             lag = len(path.source.accesses) - len(path.output.accesses)
