@@ -35,12 +35,12 @@ class CountedLoops:
         if ours.loop in source.counted and theirs.loop in output.counted:
             self.partners.add((ours.loop, theirs.loop))
             pace = self.paces.get(theirs.loop, IN_STEP)
-        if not output.is_straight(theirs.loop):
-            path.way_in = None
-        elif not theirs.again:
+        alike = source.has_closer(ours.loop) == output.has_closer(theirs.loop) and pace == IN_STEP
+        path.counted |= not alike
+        path.ways_in = {loop: way for loop, way in path.ways_in.items() if loop in source.loops[ours.loop]}
+        if not theirs.again:
             # Merged ways in would lose how the output's count follows from the source's.
-            alike = source.has_closer(ours.loop) == output.has_closer(theirs.loop) and pace == IN_STEP
-            path.way_in = None if alike and not path.versioned else object()
+            path.ways_in = {**path.ways_in, ours.loop: None if alike and not path.versioned else object()}
         if pace.lead and not theirs.again:
             self._stay(path, ours.loop, pace.lead)
             if self.source.run(path.source, path.facts) != Head(ours.loop, again=True):

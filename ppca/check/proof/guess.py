@@ -75,10 +75,12 @@ class _Guess:
         self.facts = self.arrivals[0].facts.shared_with(each.facts for each in self.arrivals[1:])
 
     def invariant(self, look_ahead: bool) -> Invariant:
-        early = self.evidence.early
-        shared = {*self.vectors[1 - early].values(), self.vectors[OUTPUT].get(PASSES)}
+        early, passes = self.evidence.early, self.vectors[OUTPUT].get(PASSES)
+        varying = self.shared_memory is not self.arrivals[0].source.memory
+        if look_ahead and varying:
+            self._reload()
+        shared = {*self.vectors[1 - early].values(), passes}
         alone = [v for v in self.rows if v not in shared and any(atom for _, atom in self.rows[v])]
-        passes = self.vectors[OUTPUT].get(PASSES)
         for vector in sorted(self.rows, key=lambda v: (v != passes, _twos(*self.rows[v].values()))):
             if vector not in alone:
                 self._relate(vector)
@@ -87,11 +89,9 @@ class _Guess:
         for vector in sorted(alone, key=lambda vector: vector[0].serial):
             if vector not in self.terms and not (look_ahead and self._compose(vector)):
                 self._relate(vector)
-        source, output = self._state(SOURCE), self._state(OUTPUT)
-        varying = self.shared_memory is not self.arrivals[0].source.memory
-        if look_ahead and varying:
-            self._reload(source, output)
-        invariant = Invariant(Arrival(source, output, self.facts), self.parameters, varying, drained=early == SOURCE)
+        state = Arrival(self._state(SOURCE), self._state(OUTPUT), self.facts)
+        respelt = self.modes.union(state.source.values if early == SOURCE else ())
+        invariant = Invariant(state, self.parameters, varying, respelt)
         return replace(invariant, claims=tuple(self._claims(invariant)))
 
     # ---- Vectors
@@ -247,16 +247,19 @@ class _Guess:
         beneath = max(common, key=lambda term: term.serial)
         return Overlay(beneath, frozenset().union(*(self.memory.written_since(m, beneath) or () for m in memories)))
 
-    def _reload(self, source: State, output: State) -> None:
+    def _reload(self) -> None:
         """What only the output holds of memory was hoisted, and is what the source would load now."""
-        ours = set(source.values.values())
-        hoisted = {at: term for at, term in output.values.items() if term.args and term not in ours}
-        reloaded = {}
-        for load in _loads(hoisted.values()) - _loads(ours) if hoisted else ():
-            address, width = load.args[1], load.width
-            if all(self.memory.load(each.source.memory, address, width) is load for each in self.arrivals):
-                reloaded[load] = self.memory.load(self.shared_memory, address, width)
-        output.values |= zip(hoisted, map(self.memory.substitution(reloaded), hoisted.values()), strict=True)
+        ours = set(self.vectors[SOURCE].values())
+        hoisted = {vector: term for vector, term in self.terms.items() if term.op != "const" and vector not in ours}
+        if not hoisted:
+            return
+        known, reloaded = set(_parts(term for vector, term in self.terms.items() if vector in ours)), {}
+        held = [(term.args[1], term.width) for term in _parts(hoisted.values()) if term.op == "load"]
+        for address, width in dict.fromkeys([*held, *((a.address, 8 * a.size) for a in self.arrivals[0].fetched)]):
+            value, *others = (self.memory.load(each.source.memory, address, width) for each in self.arrivals)
+            if value.op != "const" and value not in known and set(others) <= {value}:
+                reloaded[value] = self.memory.load(self.shared_memory, address, width)
+        self.terms |= zip(hoisted, map(self.memory.substitution(reloaded), hoisted.values()), strict=True)
 
     # ---- Claims
 
@@ -271,11 +274,12 @@ class _Guess:
 
     def _last_test(self) -> Iterator[Term]:
         """The count of a later loop may rely on the branch that leads to it."""
-        tested = self.arrivals[-1].tested
+        column = min(1, len(self.arrivals) - 1)  # always the same, so that a claim that fails stays dropped
+        tested = self.arrivals[column].tested
         if tested and not self.facts.look_up(tested):
             general = {}
             for vector in self.rows:
-                base, offset = split(vector[len(self.arrivals) - 1])
+                base, offset = split(vector[column])
                 if base.op != "const":
                     general[base] = displace(self.terms[vector], -offset)
             yield self.memory.substitution(general)(tested)
@@ -308,13 +312,9 @@ def _conjuncts(condition: Term) -> Sequence[Term]:
     return condition.args if condition.op == "and" else () if condition is condition.pool.true else (condition,)
 
 
-def _loads(terms: Iterable[Term]) -> set[Term]:
-    """Those that the values are computed from, and not those that were stored."""
-    return {
-        term
-        for term in subterms(*terms, within=lambda term: term.op != "observed" and bool(term.width))
-        if term.op == "load"
-    }
+def _parts(terms: Iterable[Term]) -> Iterator[Term]:
+    """What the values are computed from, other than by way of memory or a device."""
+    return subterms(*terms, within=lambda term: term.op != "observed" and bool(term.width))
 
 
 def _twos(*numbers: int) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
-from ppca.check.proof.state import Location, State
+from ppca.check.proof.state import Access, Location, State
 from ppca.check.symbolic.algebra import both
 from ppca.check.symbolic.facts import Facts, given
 from ppca.check.symbolic.memory import Memory
@@ -24,6 +24,7 @@ class Arrival(NamedTuple):
     facts: Facts
     # Only for the guess:
     tested: Term | None = None  # what the source's last decision established
+    fetched: tuple[Access, ...] = ()  # the output's loads on the way here
     counted: bool = False  # the two went round a loop on different tests
 
     @property
@@ -60,8 +61,8 @@ class Invariant:
     state: Arrival
     parameters: dict[Term, Place] = field(default_factory=dict)  # each is the whole value of its place
     varying_memory: bool = False
+    respelt: frozenset[Location] = frozenset()  # whose terms may be right in another form than an arrival's
     claims: tuple[Term, ...] = ()  # conditions on the parameters
-    drained: bool = False  # the source's values are spelt as the output computes them
 
     @property
     def facts(self) -> Facts:
@@ -78,7 +79,7 @@ class Invariant:
                 if value is None:
                     if location[0] != "%":  # a variable that was never written may hold anything
                         return False
-                elif value is not expected and not self._agree(side, value, expected, arrival.facts, oracle):
+                elif value is not expected and not self._agree((side, location), value, expected, arrival, oracle):
                     return False
         return oracle.implies(arrival.facts, reduce(both, map(instance, self.claims), oracle.memory.pool.true))
 
@@ -100,11 +101,12 @@ class Invariant:
             return None
         return memory.substitution(values)
 
-    def _agree(self, side: int, value: Term, expected: Term, facts: Facts, oracle: Oracle) -> bool:
+    def _agree(self, place: Place, value: Term, expected: Term, arrival: Arrival, oracle: Oracle) -> bool:
+        (side, location), facts = place, arrival.facts
         if side == SOURCE and refines(facts.memory, value, expected):
             return True
         if facts.chosen(value) is facts.chosen(expected):
             return True
-        if not (self.drained or expected.op == "cat"):
+        if location not in self.respelt:
             return False
         return oracle.same(*(facts.simplify(oracle.choices.rechosen(term)) for term in (value, expected)))

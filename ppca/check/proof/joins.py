@@ -6,7 +6,7 @@ Joins are visited in the order of the source, and a loop settles before what fol
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from math import ceil
@@ -26,11 +26,11 @@ JUST_AFTER = 1e-6  # in the queue
 
 @dataclass(eq=False)
 class Join:
-    place: object  # all that sets it apart, other than the way in
+    place: object  # all that sets it apart, other than the ways in
     position: int | None  # in the source
     lag: Lag
     pace: Pace
-    way_in: object
+    ways_in: Mapping[int, object]
     versioned: bool
     is_head: bool
     arrivals: list[tuple[Run | None, Arrival]] = field(default_factory=list)  # None: kept though void
@@ -72,6 +72,7 @@ class Joins:
         if not (source.settled and output.settled):
             return False
         heads = self.source.heads(source), self.output.heads(output)
+        fetched = tuple(event.access for event in output.trace if event.kind == "load") if head else ()
         if (lag := self.ledger.close(path, pace.lead)) is None:
             return False
         self._respell(path)
@@ -79,18 +80,19 @@ class Joins:
             self._unify(path)
         pointers = self.source.code_pointers(source), self.output.code_pointers(output)
         place = source.position, output.position, heads, pointers, lag, head and head.loop
-        way_in = path.way_in if head else None
-        if (place, way_in) not in self._joins:
+        around = self.source.routine.loops.get(source.position or 0, ())
+        ways_in = {loop: way for loop in around if (way := path.ways_in.get(loop))}
+        if (key := (place, *ways_in.values())) not in self._joins:
             versioned = bool(head) and path.versioned
-            self._joins[place, way_in] = Join(place, source.position, lag, pace, way_in, versioned, bool(head))
-        join = self._joins[place, way_in]
+            self._joins[key] = Join(place, source.position, lag, pace, ways_in, versioned, bool(head))
+        join = self._joins[key]
         if head:
             before = join.invariant.state.output.values[PASSES] if head.again and join.invariant else None
             output.values[PASSES] = (
                 displace(before, 1) if before else self.source.pool.const(0, self.source.side.machine.word)
             )
         ours, theirs = (State(s.position, s.values, output.memory, s.last, heads=s.heads) for s in (source, output))
-        arrival = Arrival(ours, theirs, path.facts, path.tested, bool(head and head.again) and path.counted)
+        arrival = Arrival(ours, theirs, path.facts, path.tested, fetched, bool(head and head.again) and path.counted)
         join.arrivals.append((path.run, arrival))
         if not (join.invariant and (join.queued or join.invariant.covers(arrival, self.oracle))):
             self._enqueue(join, path.run.start)
@@ -121,7 +123,7 @@ class Joins:
         shared = set(source.values.values())
         join.run = Run(join.position, {at: term for at, term in output.values.items() if term not in shared})
         output.values.pop(PASSES, None)
-        path = Path(source, output, invariant.facts, join.run, way_in=join.way_in, versioned=join.versioned)
+        path = Path(source, output, invariant.facts, join.run, ways_in=join.ways_in, versioned=join.versioned)
         self.ledger.reopen(path, join.lag)
         return path
 

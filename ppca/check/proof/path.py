@@ -25,7 +25,8 @@ class Path:
     facts: Facts
     run: Run = field(default_factory=Run)
     alone: frozenset[int] = frozenset()  # the source's loops that are being followed trip by trip
-    way_in: object = None  # stands for the path that entered the loop, where each has a proof of its own
+    # By the source's loops, what stands for the path that entered each, where each has a proof of its own.
+    ways_in: Mapping[int, object] = field(default_factory=dict)
     versioned: bool = False  # the output has chosen among several versions of the source's loop
     rejoining: bool = False  # the source has left that loop, and waits for the output to leave its last version
     tested: Term | None = None  # see `Arrival`

@@ -46,12 +46,6 @@ class Shapes:
     def has_closer(self, loop: int) -> bool:
         return any(any(self.listing.closers(position)) for position in self.members[loop])
 
-    def is_straight(self, loop: int) -> bool:
-        """Whether its exit is its only decision, and it calls nothing."""
-        flows = [self.flows[position] for position in self.members[loop]]
-        plain = not any(flow.callees or flow.clobbers for flow in flows)
-        return plain and loop in self.counted and sum(len(f.successors) + f.leaves > 1 for f in flows) == 1
-
     @cached_property
     def bodies(self) -> Mapping[int, int]:
         """For each loop that starts with a test for its exit, the packet after that test."""
