@@ -1,6 +1,6 @@
 """Prove that an output computes what its source does, entry by entry.
 
-Each entry is tried by ever blunter methods: with joins everywhere, which proves it for all inputs; with
+Each entry is tried by ever blunter methods: with joins everywhere, which proves it for all trip counts; with
 inner loops followed trip by trip; and with no joins at all. Only the last starts every path at the
 entry, so only it may fail an output, and then only with values on which the simulator finds that the two differ.
 """
