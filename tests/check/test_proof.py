@@ -118,6 +118,10 @@ IMPOSTORS = {
         "allocframe(#0) | r3 = #1 | call g | dealloc_return",
         "allocframe(#0) | r3 = #2 | call g | dealloc_return",
     ),
+    "a misaligned load that nothing needs": (
+        ".restrict r0 | r2 = memw(r0+#0) | r3 = memw(r0+#4) | r0 = add(r2,r3) | jumpr r31",
+        "r4 = add(r0,#1) | r4 = memw(r4+#0) | r2 = memw(r0+#0) | r3 = memw(r0+#4) | r0 = add(r2,r3) | jumpr r31",
+    ),
     "a lost sticky bit": ("r2 = add(r0,r1):sat | jumpr r31", "jumpr r31"),
 }
 

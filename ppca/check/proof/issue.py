@@ -274,7 +274,7 @@ class Issue:
     def _slots(self, address: Term, width: int) -> list[str]:
         """The words of the stack that an access covers, the least significant first."""
         offset, step = self.side.memory.provenance.stack_offset(address), size_of(address)
-        if offset is None or width % address.width:
+        if offset is None or width % address.width or offset % (width // 8):
             return []
         slots = [f"[{at}]" for at in range(offset, offset + width // 8, step)]
         return slots if self.side.memory.endian == "little" else slots[::-1]
@@ -283,7 +283,7 @@ class Issue:
         """The output's own slots are, and so is a return address: each program has its own."""
         side = self.side
         offset = side.memory.provenance.stack_offset(address)
-        if offset is None or (value and value.width % address.width):
+        if offset is None or (value and not self._slots(address, value.width)):
             return False
         if not side.is_source and -side.shift <= offset < 0:
             return True

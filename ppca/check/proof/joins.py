@@ -86,11 +86,10 @@ class Joins:
             versioned = bool(head) and path.versioned
             self._joins[key] = Join(place, source.position, lag, pace, ways_in, versioned, bool(head))
         join = self._joins[key]
-        if head:
-            before = join.invariant.state.output.values[PASSES] if head.again and join.invariant else None
-            output.values[PASSES] = (
-                displace(before, 1) if before else self.source.pool.const(0, self.source.side.machine.word)
-            )
+        if head and head.again and join.invariant:
+            output.values[PASSES] = displace(join.invariant.state.output.values[PASSES], 1)
+        elif head:
+            output.values[PASSES] = self.source.pool.const(0, self.source.side.machine.word)
         ours, theirs = (State(s.position, s.values, output.memory, s.last, heads=s.heads) for s in (source, output))
         arrival = Arrival(ours, theirs, path.facts, path.tested, fetched, bool(head and head.again) and path.counted)
         join.arrivals.append((path.run, arrival))

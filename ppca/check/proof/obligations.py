@@ -45,23 +45,33 @@ def of_memory(memory: Memory, source: Term, output: Term) -> Iterator[Obligation
 
 
 def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]) -> Iterator[Obligation]:
-    """The output may touch only the stack and the bytes that the source touches."""
+    """The output may touch only the stack and the bytes that the source touches, and is aligned where that is."""
     memory, touched = facts.memory, {access[:3] for access in source}
-    extra = [a for a in output if a[:3] not in touched and memory.provenance.stack_offset(a.address) is None]
+    extra = [a for a in output if a[:3] not in touched and not _is_in_frame(memory, a)]
     if not extra:
         return
 
     def simplified(accesses: Iterable[Access]) -> list[tuple[Term, int, Term]]:
         return list(dict.fromkeys((facts.simplify(a.address), a.size, settled(facts, a.guard)) for a in accesses))
 
-    allowed = simplified(source)
+    allowed, true = simplified(source), memory.pool.true
     by_base: dict[Term, list[tuple[Term, int, Term]]] = {}
     for access in allowed:
         by_base.setdefault(split(access[0])[0], []).append(access)
     for address, size, guard in simplified(extra):
-        if _uncovered(address, size, guard, by_base.get(split(address)[0], [])) is not memory.pool.false:
+        near = by_base.get(split(address)[0], [])
+        if _uncovered(address, size, guard, near) is not memory.pool.false:
             what = "the output makes an access at {} that the source does not"
             yield Obligation(what, None, _uncovered(address, size, guard, allowed), address, "accesses")
+        steps = ((split(address)[1] - split(at)[1]) % size for at, n, on in near if n >= size and on in (guard, true))
+        if size > 1 and all(steps):
+            misaligned = both(guard, invert(_aligned(Access(address, size, guard, False))))
+            yield Obligation("the output's access at {} is misaligned", None, misaligned, address, "accesses")
+
+
+def _is_in_frame(memory: Memory, access: Access) -> bool:
+    offset = memory.provenance.stack_offset(access.address)
+    return offset is not None and offset % access.size == 0
 
 
 def settled(facts: Facts, guard: Term) -> Term:
