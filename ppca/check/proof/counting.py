@@ -59,6 +59,7 @@ class CountedLoops:
         """Take both past the end of a pass. The paths that leave the output's loop wait for its invariant."""
         self._stay(path, loop, self.paces.get(theirs.loop, IN_STEP).period - 1)
         ours, onward = self._to_test(path, loop), list[Path]()
+        theirs = theirs._replace(condition=path.output.branches[0].condition)  # as those trips have simplified it
         for stays in (each for each in (True, False) if theirs.truth in (None, each == theirs.stays)):
             decided = path.copy()
             self.output.resolve(decided.output, stays == theirs.stays)
