@@ -33,7 +33,7 @@ RAW = Diagnostic("data stands where code does")
 
 class Promise(NamedTuple):
     hint: Hint  # a `.trip`, `.restrict` or `.live`
-    labelled: bool  # it stands after a label that is named, so a jump to its packet passes it too
+    repeats: bool  # a loop that starts at its packet passes it on every trip, since it is not above the loop's label
 
 
 def exits(program: Program) -> dict[int, Hint]:
@@ -90,6 +90,8 @@ class Listing:
             tail = tails[section.name, section.group]
             match statement:
                 case Label():
+                    if tail.promises and self._named_in_code.isdisjoint(tail.labels):
+                        tail.promises = [promise._replace(repeats=False) for promise in tail.promises]
                     tail.labels.append(statement.name)
                 case Packet() | Unmodelled():
                     self._add_packet(position, statement, tail, tail.labels)
@@ -99,7 +101,7 @@ class Listing:
                 case Align():
                     tail.padding.append(position)
                 case Hint(kind="trip" | "restrict" | "live"):
-                    tail.promises.append(Promise(statement, not self._named_in_code.isdisjoint(tail.labels)))
+                    tail.promises.append(Promise(statement, repeats=True))
                 case Hint(kind="ujump" | "cjump") if tail.last is not None:
                     self.jump_hints[tail.last] = statement.words
                 case Verbatim() if tail.last == tail.call and self._ends_routine(statement):

@@ -39,13 +39,13 @@ def restrictions(flow: Flow) -> Restrictions:
         (at, p)
         for at, each in promises.items()
         for p in each
-        if at in innermost and (p.labelled or at not in flow.loops)
+        if at in innermost and (p.repeats or at not in flow.loops)
     }
 
     def named(position: int | None, before_label: bool) -> Held:
         """One that stands before a loop's label is passed only on the way in."""
         heeded = (
-            p for p in promises.get(position or -1, ()) if before_label == (not p.labelled and position in flow.loops)
+            p for p in promises.get(position or -1, ()) if before_label == (not p.repeats and position in flow.loops)
         )
         items = (item for promise in heeded for item in promise.hint.items)
         return {unit: Names({f"{item.name}@{position}"}) for item in items for unit in item.register.units}

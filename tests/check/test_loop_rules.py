@@ -13,7 +13,7 @@ from ppca.cli.main import main
 from ppca.driver.build import build
 from ppca.driver.options import Options
 from tests.support import faulty_passes
-from tests.support.loops import TARGETS, RandomLoop
+from tests.support.loops import TARGETS, RandomLoop, laid_out
 from tests.support.nests import nest
 from tests.support.references import SAMPLES
 
@@ -173,3 +173,13 @@ def test_a_promise_for_one_trip_is_not_made_for_the_whole_output():
     source = "x = r0 | y = r1 | {} loop0(.L,r2) | .L: | {} a = memw(x++#4) | {{ memw(y+#0) = a }}:endloop0 | jumpr r31"
     assert "ppca: .restrict" in build(program(source.format(".restrict x, y |", "")), UNCHECKED).text
     assert "ppca: .restrict" not in build(program(source.format("", ".restrict x, y |")), UNCHECKED).text
+
+
+@pytest.mark.parametrize("label", ["next:", ""])
+def test_a_promise_is_for_one_trip_in_a_loop_whose_label_nothing_names(label):
+    lines = [".target c80", ".linear", ".reg la x", ".reg ga y", ".reg d n, a", "f: .entry x, y, n", "le2 = last"]
+    lines += ["lrs2 = n - 1", "nop", "nop", *label.split(), ".restrict x, y", "a = *x++", "a = a * a", "last: *y++ = a"]
+    source = read_text(laid_out([*lines, "br = iprs", ".uexit"]))
+    assert prove(source, build(source, UNCHECKED).program).status == "passed"
+    with faulty_passes.one_trip_promise_for_all():
+        assert prove(source, build(source, UNCHECKED).program).status != "passed"

@@ -78,7 +78,7 @@ class Walker:
             heads = self._count_trips(state, position)
             state.trip = object() if heads else state.trip
             for promise in self.listing.promises.get(position, ()) if self.side.is_source else ():
-                passed = promise.labelled or not (heads and heads[0].again)
+                passed = promise.repeats or not (heads and heads[0].again)
                 if passed and promise not in self.side.watch.restrictions.repeated:
                     self._heed(promise.hint, state)
             if (loop := rotated.get(position)) is not None and not (heads and heads[0].again):
