@@ -5,6 +5,7 @@ becomes an integer within its width, and a sum gets an unknown multiple of the m
 What is not linear may be any value. Hence "impossible" is sure, and "possible" is not.
 """
 
+import re
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -18,6 +19,7 @@ from ppca.check.symbolic.terms import Pool, Term, bottom_up
 QUICK_EFFORT, FULL_EFFORT = 10_000, 2_000_000  # of z3, on one question
 STEPS_PER_QUESTION = 200
 SMALL = 1 << 12  # a coefficient that z3 copes with
+_SERIAL = re.compile(r"(?<=\b[bnqsw])\d+")  # in a name
 
 
 class Counts:
@@ -25,14 +27,14 @@ class Counts:
         self.pool = pool
         self._unknowns: dict[Term, frozenset[Term]] = {}
         self._definitions: dict[Term, tuple[str, ...]] = {}
-        self._answers: dict[frozenset[Term], bool] = {}
+        self._answers: dict[str, bool] = {}
 
     def excludes(self, facts: Sequence[Term], condition: Term) -> bool:
         """Whether `condition` is shown to be false wherever all `facts` hold."""
-        question = [*self._related(facts, condition), condition]
-        if (key := frozenset(question)) not in self._answers:
-            self._answers[key] = self._is_impossible(question)
-        return self._answers[key]
+        question = self._text([*self._related(facts, condition), condition])
+        if question not in self._answers:
+            self._answers[question] = self._is_impossible(question)
+        return self._answers[question]
 
     def is_exact(self, condition: Term) -> bool:
         """Whether nothing but variables and loads are taken as unknown in it."""
@@ -59,8 +61,8 @@ class Counts:
 
         return z3.Context()
 
-    def _is_impossible(self, conditions: Sequence[Term]) -> bool:
-        import z3
+    def _text(self, conditions: Sequence[Term]) -> str:
+        """Terms are numbered as they come, so that an inner loop asks the same each time that it is proved."""
 
         def define(term: Term) -> tuple[str, ...]:
             if term not in self._definitions:
@@ -72,6 +74,12 @@ class Counts:
             bottom_up(condition, needed, define, _operands)
         lines = dict.fromkeys(line for definition in needed.values() for line in definition)
         text = "".join((*lines, *(f"(assert {_truth(each)})" for each in conditions)))
+        numbers: dict[str, int] = {}
+        return _SERIAL.sub(lambda serial: str(numbers.setdefault(serial[0], len(numbers))), text)
+
+    def _is_impossible(self, text: str) -> bool:
+        import z3
+
         # The plain solver starts sooner, and the other preprocesses, which settles the hard questions.
         for make, effort in (z3.SimpleSolver, QUICK_EFFORT), (partial(z3.SolverFor, "QF_LIA"), FULL_EFFORT):
             solver = make(ctx=self.context)
