@@ -59,6 +59,11 @@ TWINS = {
         "r0 = xor(r2,r3) | jumpr r31",
         "r4 = or(r2,r3) | r5 = and(r2,r3) | r0 = sub(r4,r5) | jumpr r31",
     ),
+    "a store that an earlier branch rules out": (
+        "p0 = cmp.eq(r1,#0) | if (p0) memw(r0+#0) = r2 | if (p0) jumpr r31 | .L: r1 = add(r1,#-1) | p0 = cmp.eq(r1,#0)"
+        "| if (!p0) jump .L | jumpr r31",
+    )
+    * 2,
     "restricted pointers": (".restrict r0, r1 | " + STORE_THEN_LOAD, LOAD_THEN_STORE),
     "a pointer that runs ahead": (
         SUM,

@@ -54,7 +54,7 @@ def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]
     def simplified(accesses: Iterable[Access]) -> list[tuple[Term, int, Term]]:
         return list(dict.fromkeys((facts.simplify(a.address), a.size, settled(facts, a.guard)) for a in accesses))
 
-    allowed, true = simplified(source), memory.pool.true
+    allowed = simplified(source)
     by_base: dict[Term, list[tuple[Term, int, Term]]] = {}
     for access in allowed:
         by_base.setdefault(split(access[0])[0], []).append(access)
@@ -63,9 +63,11 @@ def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]
         if _uncovered(address, size, guard, near) is not memory.pool.false:
             what = "the output makes an access at {} that the source does not"
             yield Obligation(what, None, _uncovered(address, size, guard, allowed), address, "accesses")
-        steps = ((split(address)[1] - split(at)[1]) % size for at, n, on in near if n >= size and on in (guard, true))
-        if size > 1 and all(steps):
-            misaligned = both(guard, invert(_aligned(Access(address, size, guard, False))))
+        alike = [on for at, n, on in near if n >= size and (split(address)[1] - split(at)[1]) % size == 0]
+        if size == 1 or guard in alike:
+            continue
+        aligned = reduce(either, alike, _aligned(Access(address, size, guard, False)))
+        if (misaligned := both(guard, invert(aligned))) is not memory.pool.false:
             yield Obligation("the output's access at {} is misaligned", None, misaligned, address, "accesses")
 
 
