@@ -1,6 +1,9 @@
-"""The twelve serial kernels of samples/hexagon, built by ppca, against clang's best code for their C.
+"""Serial Hexagon kernels, built by ppca, against clang's best code for their C.
 
-    python -m bench.dsp_kernels [-O 3] [--keep FOLDER] [KERNEL..]
+    python -m bench.dsp_kernels [--obvious] [-O 3] [--keep FOLDER] [KERNEL..]
+
+The twelve of samples/hexagon are written to suit ppca. Those of bench/obvious keep the branches, short nests and
+missing promises of their C, and are built at -O2.
 
 Every version runs under one driver in QEMU, which gives its checksums, packets and executed operations,
 and in the simulator, which gives its modelled cycles. The best of clang's three settings is chosen for
@@ -23,12 +26,28 @@ from ppca.driver.build import build
 from ppca.driver.options import Options
 from ppca.tools.run.running import Program
 
-C_FOLDER = Path(__file__).parent / "kernels"
-SAMPLES = Path(__file__).parents[1] / "samples" / "hexagon"
-KERNELS = tuple(sorted(path.stem for path in C_FOLDER.glob("*.c") if path.stem != "driver"))
+BENCH = Path(__file__).parent
 SETTINGS = ("-O2", "-O3", "-O2 -fno-unroll-loops")
-MEAN_GOALS = {"2": 0.95, "3": 0.88}
-WORST_GOAL, BYTES_GOAL = 1.03, 0.6  # at -O3
+
+
+class Suite(NamedTuple):
+    c_folder: Path
+    sources: Path
+    level: str
+
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        return tuple(sorted(path.stem for path in self.c_folder.glob("*.c") if path.stem != "driver"))
+
+
+SUITED = Suite(BENCH / "kernels", BENCH.parent / "samples" / "hexagon", "3")
+OBVIOUS = Suite(BENCH / "obvious", BENCH / "obvious", "2")
+C_FOLDER, KERNELS = SUITED.c_folder, SUITED.kernels
+GOALS = {  # by suite and level
+    (SUITED, "2"): {"geometric mean": 0.95},
+    (SUITED, "3"): {"geometric mean": 0.88, "worst kernel": 1.03, "bytes": 0.6},
+    (OBVIOUS, "2"): {"geometric mean": 0.85, "worst kernel": 1.15},
+}
 
 
 class Figures(NamedTuple):
@@ -45,13 +64,13 @@ class Measurement(NamedTuple):
 
 
 @cache
-def driver() -> str:
-    return toolchain.compile_c(C_FOLDER / "driver.c", "-O2")
+def driver(suite: Suite = SUITED) -> str:
+    return toolchain.compile_c(suite.c_folder / "driver.c", "-O2")
 
 
 @cache
-def compile_kernels(setting: str) -> dict[str, str]:
-    return {name: toolchain.compile_c(C_FOLDER / f"{name}.c", *setting.split()) for name in KERNELS}
+def compile_kernels(setting: str, suite: Suite = SUITED) -> dict[str, str]:
+    return {name: toolchain.compile_c(suite.c_folder / f"{name}.c", *setting.split()) for name in suite.kernels}
 
 
 @lru_cache(maxsize=32)
@@ -65,9 +84,9 @@ def linked(sources: dict[str, str]) -> Program:
     return Program([read(name, text) for name, text in files.items()])
 
 
-def measure(kernels: dict[str, str]) -> Measurement:
-    sources = kernels | {"driver": driver()}
-    outcome = toolchain.run(list(sources.values()), measure=KERNELS)
+def measure(kernels: dict[str, str], suite: Suite = SUITED) -> Measurement:
+    sources = kernels | {"driver": driver(suite)}
+    outcome = toolchain.run(list(sources.values()), measure=suite.kernels)
     if outcome.status:
         raise toolchain.ToolError(f"the driver ended with {outcome.status} after {outcome.output!r}")
     # A copy of the save and restore routines in each file charges their packets to that kernel, as QEMU does.
@@ -91,17 +110,17 @@ def measure(kernels: dict[str, str]) -> Measurement:
     return Measurement(outcome.output, figures, disagreements)
 
 
-def build_kernels(names: list[str], level: str) -> tuple[dict[str, str], dict[str, float]]:
+def build_kernels(names: list[str], suite: Suite, level: str) -> tuple[dict[str, str], dict[str, float]]:
     texts, seconds = {}, {}
     for name in names:
         began = time.process_time()
-        texts[name] = build(read_file(SAMPLES / f"{name}.p"), Options(level=level)).text
+        texts[name] = build(read_file(suite.sources / f"{name}.p"), Options(level=level)).text
         seconds[name] = time.process_time() - began
     return texts, seconds
 
 
-def report(ours: Measurement, peers: dict[str, Measurement], seconds: dict[str, float], level: str) -> list[str]:
-    """Print the table, and return the goals that are missed."""
+def report(ours: Measurement, peers: dict[str, Measurement], seconds: dict[str, float]) -> dict[str, float]:
+    """Print the table, and return the figures that have goals."""
     print(f"{'ppca / clang':12}" + "".join(f"{title:>22}" for title in Figures._fields) + "   build")
     ratios = {}
     for name in seconds:
@@ -116,29 +135,29 @@ def report(ours: Measurement, peers: dict[str, Measurement], seconds: dict[str, 
     size, unrolled = (sum(each.figures[name].bytes for name in seconds) for each in (ours, peers["-O3"]))
     print(f"geometric mean: packets {packets:.3f}, cycles {cycles:.3f}; worst kernel {worst:.3f}")
     print(f"bytes: {size}, which is {size / unrolled:.3f} of clang -O3's {unrolled}")
-    goals = [("geometric mean", max(packets, cycles), MEAN_GOALS[level])] if level in MEAN_GOALS else []
-    if level == "3":
-        goals += [("worst kernel", worst, WORST_GOAL), ("bytes", size / unrolled, BYTES_GOAL)]
-    return [f"{what} {value:.3f} is above {goal}" for what, value, goal in goals if value > goal]
+    return {"geometric mean": max(packets, cycles), "worst kernel": worst, "bytes": size / unrolled}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("kernels", nargs="*", metavar="KERNEL", help=f"some of {', '.join(KERNELS)}")
-    parser.add_argument("-O", dest="level", default="3", choices=[*"0123s"])
+    parser.add_argument("kernels", nargs="*", metavar="KERNEL")
+    parser.add_argument("--obvious", dest="suite", action="store_const", const=OBVIOUS, default=SUITED)
+    parser.add_argument("-O", dest="level", choices=[*"0123s"])
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write ppca's outputs there")
     args = parser.parse_args()
-    if unknown := set(args.kernels) - set(KERNELS):
+    suite, level = args.suite, args.level or args.suite.level
+    if unknown := set(args.kernels) - set(suite.kernels):
         parser.error(f"there is no kernel {min(unknown)}")
 
-    compiled = {setting: compile_kernels(setting) for setting in SETTINGS}
-    texts, seconds = build_kernels(args.kernels or list(KERNELS), args.level)
+    compiled = {setting: compile_kernels(setting, suite) for setting in SETTINGS}
+    texts, seconds = build_kernels(args.kernels or list(suite.kernels), suite, level)
     for name, text in texts.items() if args.keep else ():
         args.keep.mkdir(parents=True, exist_ok=True)
         (args.keep / f"{name}.s").write_text(text)
-    peers = {setting: measure(kernels) for setting, kernels in compiled.items()}
-    ours = measure(compiled["-O2"] | texts)
-    faults = report(ours, peers, seconds, args.level)
+    peers = {setting: measure(kernels, suite) for setting, kernels in compiled.items()}
+    ours = measure(compiled["-O2"] | texts, suite)
+    figures, goals = report(ours, peers, seconds), GOALS.get((suite, level), {})
+    faults = [f"{what} {figures[what]:.3f} is above {goal}" for what, goal in goals.items() if figures[what] > goal]
     faults += (fault for each in (ours, *peers.values()) for fault in each.disagreements)
     if any(peer.checksums != ours.checksums for peer in peers.values()):
         faults.append("the checksums in QEMU are not clang's")

@@ -1,0 +1,20 @@
+/* Kernels as people first write them. Each .c has a twin in .p, with the same loops, branches and promises. */
+typedef signed char i8; typedef unsigned char u8;
+typedef short i16; typedef unsigned short u16;
+typedef int i32; typedef unsigned u32; typedef unsigned long long u64;
+int adpcm(const u8 *restrict in, i16 *restrict out, int n, const u16 *restrict steps, const i8 *restrict adjust);
+void fft(i16 *x, const i16 *restrict twiddles, int n);
+void ntt(i16 *poly, const i16 *restrict zetas);
+u32 block_sad(const u8 *a, int a_stride, const u8 *b, int b_stride, int rows);
+void viterbi(const i8 *restrict soft, const i8 *restrict signs, i16 *old, i16 *new, u32 *restrict decisions, int n);
+void bignum(u32 *product, const u32 *a, const u32 *b, int n);
+void clip(i16 *x, int n, int low, int high);
+void mix(i16 *y, const i16 *x, int n, int gain);
+int peak(const i16 *x, int n);
+void columns(i32 *image, int width, int height, const i16 *restrict gains);
+void dither(const u8 *in, u8 *out, int n);
+int keep(const i16 *restrict in, i16 *restrict out, int n, int low, int high);
+void transform(const i16 *restrict matrix, const i16 *restrict in, i16 *restrict out, int n);
+int distance(const u8 *a, int m, const u8 *b, int n, i32 *row);
+void widen(const u8 *in, i16 *out, int n, int offset, int gain);
+u32 crc_bits(const u8 *p, int n);
