@@ -24,6 +24,9 @@ from isa.semantics import (
 )
 from isa.values import Immediate, Register, Unit, Value
 
+# For each promise that divides memory, the part that an access is in. Accesses in different parts never overlap.
+Region = frozenset[tuple[str, str]]
+
 
 @dataclass(frozen=True)
 class RegisterOperand:
@@ -206,12 +209,13 @@ class Op:
     args: tuple[Value, ...] = ()
     at: Span | None = None
     comments: tuple[str, ...] = field(default=(), repr=False)  # a line each, without the comment sign
-    region: str = ""  # accesses to two different named regions of memory never overlap
+    region: Region = frozenset()
     fresh: bool = False  # though its writes are conditional, nothing needs the values that they replace
     far: bool = False  # its label is known to lie beyond its operand's reach
     iteration: int | None = None  # of a pipelined loop, counted from the first that its prologue starts
     observed: bool = False  # a device or another thread may see its access, so its number, width and order stay
     line: str = ""  # the `.loc` directive that it stands under
+    rank: int | None = None  # of an access in a loop that is being pipelined: its place among the body's
 
     def __str__(self) -> str:
         return "".join(p if isinstance(p, str) else str(self.args[p]) for p in self.form.syntax).strip()
@@ -223,7 +227,7 @@ class Op:
 
     def rewritten(self, form: Form, args: Iterable[Value]) -> "Op":
         """Another instruction in this one's place, keeping what is known about it."""
-        known = self.region, self.fresh, self.far, self.iteration, self.observed, self.line
+        known = self.region, self.fresh, self.far, self.iteration, self.observed, self.line, self.rank
         return Op(form, tuple(args), self.at, self.comments, *known)
 
     @cached_property

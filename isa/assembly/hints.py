@@ -23,7 +23,7 @@ def read_hint(clause: Clause, names: Names, faults: Faults) -> Hint:
         return Hint(kind, words=tuple(label.name() for label in clause.arguments(1)), at=clause.at)
     if kind == "trip":
         return Hint(kind, numbers=_trip_counts(clause, names), at=clause.at)
-    if kind in ("linear", "nodelay", "pack", "nopack"):
+    if kind in ("linear", "nodelay", "pack", "nopack", "independent"):
         clause.arguments(0, 0)
         return Hint(kind, at=clause.at)
     items = []

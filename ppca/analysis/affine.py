@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from isa.assembly.layout import HERE
-from isa.forms import Op
+from isa.forms import Op, Region
 from isa.semantics import TRUE, Apply, Const, Expr, Read, Symbolic, Write, signed
 from isa.values import Unit
 from ppca.ir.routine import Bundle
@@ -75,13 +75,18 @@ def results(op: Op, state: State) -> dict[Unit, Affine | None]:
     return found
 
 
+def are_apart(first: Region, second: Region) -> bool:
+    parts = dict(first)
+    return any(parts.get(promise, part) != part for promise, part in second)
+
+
 class Extent(NamedTuple):
     """The bytes that one access touches."""
 
     address: Affine
     size: int
     stores: bool
-    region: str
+    region: Region
     width: int  # of the address
 
     def conflicts(self, other: "Extent") -> bool:
@@ -95,7 +100,7 @@ class Extent(NamedTuple):
         if not (self.stores or later.stores):
             return None
         if self.address.terms != later.address.terms:
-            return None if self.region and later.region and self.region != later.region else soonest
+            return None if are_apart(self.region, later.region) else soonest
         lead, span = later.address.constant - self.address.constant + later.size - 1, self.size + later.size - 1
         if stride is None or stride.terms:  # it might be anything, so only the same iteration is known
             return 0 if not soonest and lead % (1 << self.width) < span else max(soonest, 1)

@@ -1,8 +1,9 @@
 """Find where each address comes from: that tells its region of memory, and whether its access is observed.
 
 Every value carries the set of things it may be computed from: restricted pointers, the other values at the
-entry, and loaded words, which could be anything. An access computed from exactly one restricted pointer,
-on every path, is in that pointer's region. One that no restricted pointer can have a part in is elsewhere.
+entry, and loaded words, which could be anything. Each `.restrict` divides memory into a part for each of its
+pointers, and the rest. An access computed from exactly one of them, on every path, is in that one's part. A pointer
+from which they were computed is in no part, so a promise may refine an earlier one. One in a loop speaks of one trip.
 
 An access is plain if its pointer is not volatile and surely leads to the routine's own unescaped frame, to constant
 data, through a restricted pointer, or along a serial source's loop. Any other is observed.
@@ -15,27 +16,29 @@ from typing import NamedTuple
 
 from isa.assembly.layout import HERE
 from isa.assembly.program import Item
-from isa.forms import Op
+from isa.diagnostics import Diagnostic, Error
+from isa.forms import Op, Region
 from isa.machine import units_of
 from isa.semantics import TRUE, Apply, Expr, Load, Read, Store, Symbolic, Write
 from isa.values import NOTHING, Register, Unit
 from ppca.analysis.definitions import Promises
-from ppca.analysis.loops import find_loops
+from ppca.analysis.loops import find_loops, loop_depths
 from ppca.analysis.observed import stepping_units
 from ppca.ir.graphs import propagate
 from ppca.ir.routine import Block, Bundle, Routine
 from ppca.ir.symbols import Symbols
 
 ELSEWHERE = "elsewhere"
-ONE_TRIP = "*"  # ends the name of a region whose promise stands in an inner loop, and speaks of one trip
+_DEPTH = "*"  # in the name of a promise, before the number of loops that it stands in
+_INDEPENDENT = "independent"
 _UNKNOWN = "?"
 _FRAME, _CONSTANT, _VOLATILE = "frame", "constant", "volatile"
 _SCALINGS = ("add", "sub", "shl", "mul", "zext", "sext", "slice")
 
 
 class Origin(NamedTuple):
-    may: frozenset[str] = frozenset()  # restricted pointers that may have a part in it
-    must: frozenset[str] = frozenset()  # those that have on every path
+    may: Region = frozenset()  # restricted pointers that may have a part in it, each with its promise
+    must: Region = frozenset()  # those that have on every path
     roots: frozenset[str] = frozenset()  # entry values and symbols that may have
     copy_of: Register | None = None  # the entry value that it is exactly
 
@@ -59,16 +62,23 @@ State = Mapping[Unit, Origin]
 _ANYTHING = Origin(roots=frozenset({_UNKNOWN}))
 
 
-def without_passing_promises(block: Block) -> Block:
-    """For operations that are to share a block with another trip's."""
-    return block.with_packets(
-        tuple(replace(op, region="") if op.region.endswith(ONE_TRIP) else op for op in packet)
-        for packet in block.packets
-    )
+def without_passing_promises(block: Block, depth: int) -> Block:
+    """For operations that are to share a block with those of another trip of a loop at `depth`."""
+
+    def lasting(op: Op) -> Op:
+        kept = frozenset(each for each in op.region if int(each[0].partition(_DEPTH)[2] or 0) < depth)
+        return op if kept == op.region else replace(op, region=kept)
+
+    return block.map_ops(lasting)
+
+
+def independence(depth: int) -> Region:
+    """What an access has in its region if the loop round it at `depth` is `.independent`."""
+    return frozenset({(f"{_INDEPENDENT}{_DEPTH}{depth}", "")})
 
 
 def mark_accesses(routine: Routine, promises: Promises, symbols: Symbols) -> Routine:
-    restricts = any(hint.kind == "restrict" for block in promises for _, hint in block)
+    restricts = any(hint.kind != "live" for block in promises for _, hint in block)
     if symbols.program.ordinary and not (restricts or routine.volatile):
         return routine
     tracer = _Tracer(routine, promises, symbols)
@@ -81,7 +91,7 @@ def mark_accesses(routine: Routine, promises: Promises, symbols: Symbols) -> Rou
         tracer.run(index, state)
 
     def marked(op: Op) -> Op:
-        return replace(op, region=tracer.region(op) if restricts else "", observed=tracer.is_observed(op))
+        return replace(op, region=tracer.region(op), observed=tracer.is_observed(op))
 
     routine = routine.map_ops(lambda op: marked(op) if op.memory else op)
     if len(seeds) > 1 or not restricts:
@@ -90,6 +100,10 @@ def mark_accesses(routine: Routine, promises: Promises, symbols: Symbols) -> Rou
     return routine.with_blocks(
         replace(block, entry=block.entry and replace(block.entry, restricted=restricted)) for block in routine.blocks
     )
+
+
+def _pointers(region: Region) -> Region:
+    return frozenset(each for each in region if each[1] != ELSEWHERE)
 
 
 def _join(a: State, b: State) -> State:
@@ -102,13 +116,27 @@ class _Tracer:
         convention = symbols.program.machine.convention
         self.stack, self.saved = units_of([convention.stack]), units_of(convention.saved)
         loops = sorted(find_loops(routine), key=lambda loop: -len(loop.blocks))
-        innermost = (loop for loop in loops if not any(other.blocks < loop.blocks for other in loops))
-        self.repeated = {index for loop in innermost for index in loop.blocks}
+        self.depths = loop_depths(routine)
+        self.innermost = {index: loop for loop in loops for index in loop.blocks}
+        self.scopes: dict[str, set[Op]] = {}  # of the promises that stand in loops
+        self.independent = list(self._independent_loops())
         self.stepping = {loop.header: stepping_units(routine, loop) for loop in loops if symbols.program.serial}
         self.loop_of = {op: loop.header for loop in loops for i in loop.blocks for op in routine.blocks[i].ops}
         self.addresses: dict[Op, Origin] = {}
-        self.pointers: dict[str, tuple[Item, Origin]] = {}  # each with what it was when it was restricted
+        self.pointers: dict[str, dict[Item, Origin]] = {}  # of each promise, with what they were before it
         self.escapes = False  # an address in the frame is stored or passed on
+
+    def _independent_loops(self) -> Iterator[tuple[set[Op], Region]]:
+        for index, promises in enumerate(self.promises):
+            for hint in (hint for _, hint in promises if hint.kind == _INDEPENDENT):
+                if index not in self.innermost:
+                    raise Error(
+                        Diagnostic("`.independent` stands in no loop", hint.at, help="put it after the loop's label")
+                    )
+                yield self._ops_around(index), independence(self.depths[index])
+
+    def _ops_around(self, index: int) -> set[Op]:
+        return {op for each in self.innermost[index].blocks for op in self.routine.blocks[each].ops}
 
     def run(self, index: int, arriving: State) -> State:
         block, state = self.routine.blocks[index], dict(arriving)
@@ -118,11 +146,9 @@ class _Tracer:
                     steps=was.steps | {index} if unit in self.stepping[index] else was.steps - {index}
                 )
         for number, packet in enumerate((*block.packets, ())):
-            for before, hint in self.promises[index]:
-                if before == number and hint.kind == "restrict":
-                    for item in hint.items:
-                        name = f"{item.name}@{index}.{number}" + ONE_TRIP * (index in self.repeated)
-                        self._restrict(name, item, state)
+            hints = (hint for before, hint in self.promises[index] if before == number and hint.kind == "restrict")
+            if items := [item for hint in hints for item in hint.items]:
+                self._restrict(index, number, items, state)
             state |= self._changes(packet, state)
         passed = (block.call.reads if block.call else NOTHING) | (block.exit.units if block.exit else NOTHING)
         self.escapes |= any(_FRAME in state[u].maybe for u in (passed - self.stack - self.saved) & state.keys())
@@ -147,20 +173,39 @@ class _Tracer:
         self.escapes |= any(_FRAME in changes.get(unit, _ANYTHING).maybe for unit in forwarded)
         return changes
 
-    def _restrict(self, name: str, item: Item, state: dict[Unit, Origin]) -> None:
-        for unit in item.register.units:
-            was = state.get(unit, _ANYTHING)
-            self.pointers[name] = item, was
-            state[unit] = was._replace(may=frozenset({name}), must=frozenset({name}), roots=frozenset())
+    def _restrict(self, index: int, number: int, items: list[Item], state: dict[Unit, Origin]) -> None:
+        promise = f"{index}.{number}{_DEPTH}{self.depths[index]}"
+        if index in self.innermost and promise not in self.scopes:
+            self.scopes[promise] = self._ops_around(index)
 
-    def region(self, op: Op) -> str:
+        def renewed(origin: Origin, part: str) -> Origin:
+            may, must = (frozenset(each for each in held if each[0] != promise) for held in origin[:2])
+            return origin._replace(may=may | {(promise, part)}, must=must | {(promise, part)})
+
+        before = {item: state.get(item.register.units[0], _ANYTHING) for item in items if item.register.units}
+        self.pointers[promise], parents = before, self._parents(before)
+        for unit, origin in state.items():  # another restricted pointer, unless these were computed from it
+            if _pointers(origin.must) and parents.isdisjoint(origin.may) and promise not in dict(_pointers(origin.may)):
+                state[unit] = renewed(origin, ELSEWHERE)
+        for item, origin in before.items():
+            state |= dict.fromkeys(item.register.units, renewed(origin, item.name))
+
+    @staticmethod
+    def _parents(pointers: Mapping[Item, Origin]) -> Region:
+        return Region().union(*(_pointers(origin.may) for origin in pointers.values()))
+
+    def region(self, op: Op) -> Region:
         origin = self.addresses[op]
-        if len(origin.may) == 1 and origin.must == origin.may:
-            (name,) = origin.may
-            # A pointer computed from another restricted one stays within that one's memory.
-            return "" if self.pointers[name][1].may - {name} else name
-        tainted = {_UNKNOWN}.union(*(was.roots for _, was in self.pointers.values()))
-        return ELSEWHERE if not origin.may and tainted.isdisjoint(origin.roots) else ""
+        found = {part for ops, region in self.independent if op in ops for part in region}
+        for promise, pointers in self.pointers.items():
+            parts = {each for each in origin.may if each[0] == promise}
+            if promise in self.scopes and op not in self.scopes[promise]:
+                continue
+            if len(parts) == 1 and parts <= origin.must:
+                found |= parts
+            elif not parts and origin.roots.isdisjoint({_UNKNOWN}.union(*(was.roots for was in pointers.values()))):
+                found.add((promise, ELSEWHERE))
+        return frozenset(found)
 
     def is_observed(self, op: Op) -> bool:
         origin = self.addresses[op]
@@ -170,8 +215,8 @@ class _Tracer:
         return not (private or origin.must or self.loop_of.get(op) in origin.steps or self.symbols.program.ordinary)
 
     def at_entry(self) -> Iterator[Item]:
-        lasting = (pointer for name, pointer in self.pointers.items() if not name.endswith(ONE_TRIP))
-        return (Item(item.name, was.copy_of) for item, was in lasting if was.copy_of)
+        lasting = (pointers for promise, pointers in self.pointers.items() if promise not in self.scopes)
+        return (Item(item.name, was.copy_of) for pointers in lasting for item, was in pointers.items() if was.copy_of)
 
     def _origin(self, node: Expr, state: State) -> Origin:
         if isinstance(node, Read):

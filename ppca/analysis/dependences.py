@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from isa.forms import Op
 from isa.machine import Machine
 from isa.values import Unit
-from ppca.analysis.affine import Affine, Trace
+from ppca.analysis.affine import Affine, State, Trace
 from ppca.analysis.definitions import are_exclusive, conditions_by_op, never_sees
 from ppca.analysis.observed import orderings
 from ppca.ir.routine import Bundle
@@ -40,6 +40,16 @@ class Use(NamedTuple):
 
     node: int
     lag: int = 0
+
+
+class Separation(NamedTuple):
+    """What is known of a loop's accesses that its body does not show."""
+
+    related: State  # registers that start at a known distance from others, and keep it
+    parted: frozenset[tuple[int | None, int | None]]  # ranks: the first never meets a later trip's second
+
+
+NO_SEPARATION = Separation({}, frozenset())
 
 
 def together(members: Sequence[int]) -> Iterator[Edge]:
@@ -86,19 +96,21 @@ class Dependences:
     def _share_a_packet(self, first: Op, second: Op) -> bool:
         return not self.repeats and self.packet_of[first] == self.packet_of[second]
 
-    def memory(self) -> Iterator[Edge]:
+    def memory(self, known: Separation = NO_SEPARATION) -> Iterator[Edge]:
         accesses = [node for node, op in enumerate(self.ops) if op.memory]
         if not (stores := {node for node in accesses if self.ops[node].form.settings.store}):
             return
-        trace = Trace(self.packets)
+        trace = Trace(self.packets, known.related)
         extents = {node: trace.extents[self.ops[node]] for node in accesses}
         strides = {n: [trace.stride(e.address) if self.repeats else Affine() for e in extents[n]] for n in accesses}
 
         def soonest(source: int, target: int) -> int | None:
-            found = None
+            a, b, found = self.ops[source], self.ops[target], None
+            if (a.rank, b.rank) in known.parted:
+                return None
             for extent, stride in zip(extents[source], strides[source], strict=True):
                 for later in extents[target]:
-                    distance = extent.first_conflict(later, int(source >= target), stride)
+                    distance = extent.first_conflict(later, int(not self._precedes(source, target)), stride)
                     if distance is not None and (found is None or distance < found):
                         found = distance
             return found
@@ -109,9 +121,18 @@ class Dependences:
             if self.repeats:
                 for source, target in dict.fromkeys([(first, second), (second, first)]):
                     if (distance := soonest(source, target)) is not None:
-                        yield Edge(source, target, 1, distance, "memory")
+                        shared = not distance and self.packet_of[self.ops[source]] == self.packet_of[self.ops[target]]
+                        yield Edge(source, target, int(not shared), distance, "memory")
             elif first != second and soonest(first, second) is not None:
                 yield self._within_a_block(first, second)
+
+    def _precedes(self, first: int, second: int) -> bool:
+        """In one trip. A packet's loads come before its stores."""
+        a, b = self.ops[first], self.ops[second]
+        swapped = (
+            self.repeats and self.packet_of[a] == self.packet_of[b] and a.form.settings.load != b.form.settings.load
+        )
+        return bool(a.form.settings.load) if swapped else first < second
 
     def _within_a_block(self, first: int, second: int) -> Edge:
         """A block's packets keep the source's order within them, so two accesses may be able to share one."""

@@ -23,6 +23,10 @@ def find_loops(routine: Routine) -> Sequence[Loop]:
     return tuple(loops)
 
 
+def is_innermost(routine: Routine, loop: Loop) -> bool:
+    return not any(other.blocks < loop.blocks for other in find_loops(routine))
+
+
 def loop_depths(routine: Routine) -> list[int]:
     depths = [0] * len(routine.blocks)
     for loop in find_loops(routine):

@@ -18,7 +18,7 @@ from ppca.analysis.affine import Affine, affine
 from ppca.ir.graphs import propagate
 from ppca.ir.routine import Block, Bundle, Routine
 
-SLOTS = "ppca's slots"  # their region of memory
+SLOTS, NO_SLOT = (frozenset({("frame", part)}) for part in ("ppca's slots", "the rest"))  # regions of memory
 
 
 class NoFrame(Exception):

@@ -2,17 +2,22 @@
 
 A formula for the count is wrong where the counter starts beyond the limit, steps over it, or wraps round.
 Each such case that constants, earlier branches and `.trip` do not exclude is stated as a test, so that
-whoever relies on the formula can send it another way.
+whoever relies on the formula can send it another way. Where there is no formula, as for a step in a register,
+the distance to the limit still tells how many trips are sure to come.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
-from isa.semantics import TRUE, Apply, Const, Expr, Read, apply, const, equal, negate, plus, signed
+from isa.semantics import TRUE, Apply, Const, Expr, Read, apply, below, const, equal, negate, plus, signed
+from isa.values import Unit
 from ppca.analysis.affine import Affine, Definition, affine
 from ppca.analysis.loops import Loop
 from ppca.analysis.values import ON_ARRIVAL, Comparison, Values, written_in
 from ppca.ir.routine import Trip
+
+LONGEST_STEP = 1 << 24  # so that a few steps together cannot wrap round
 
 
 class Count(NamedTuple):
@@ -23,6 +28,9 @@ class Count(NamedTuple):
     exceptions: tuple[Expr, ...] = ()  # where one of these tests holds, the formula does not
     may_wrap: bool = False  # `value + extra` may be one more than a word holds
     once: bool = False  # where the exception holds, the body runs just once
+    step: Expr | None = (
+        None  # if there is one, `value` is a distance: the body runs `n + 2` times if `n * step` is less
+    )
 
 
 class _Quantity(NamedTuple):
@@ -49,6 +57,41 @@ def count_trips(values: Values, loop: Loop, latch: int) -> Count | None:
                 if stay.relation != "eq":
                     return _until_past(induction, facts, values.word)
                 return None if stay.holds else _until_equal(induction, facts, trip, values.word)
+    return None
+
+
+def bound_trips(values: Values, loop: Loop, latch: int) -> Count | None:
+    """A `Count` with a step. It needs no division, so the step may be any value that the loop leaves alone."""
+    for stay, on_left in product(values.readings(latch), (True, False)):
+        counter, limit = (stay.left, stay.right) if on_left else (stay.right, stay.left)
+        unit, end = _counter(counter, loop), _invariant(values, loop, limit)
+        register = next((r for r in values.routine.registers if r.units == (unit,)), None)
+        if not (unit and register and end) or (stay.relation == "eq" and stay.holds):
+            continue
+        arrived = values.entering[loop.header][unit]
+        step, lead = (each.plus(arrived, -1) for each in (values.leaving[latch][unit], counter))
+        falls = all(factor < 0 for _, factor in step.terms) and (bool(step.terms) or step.constant < 0)
+        rising = not falls if stay.relation == "eq" else on_left == stay.holds
+        pace = _invariant(values, loop, Affine().plus(step, 1 if rising else -1))
+        if pace is None or (lead.terms and lead != step) or not (step.terms or 0 < pace.known.constant < LONGEST_STEP):
+            continue
+        moved = apply("add" if rising else "sub", (Read(register), pace.tree), values.word)
+        first = moved if lead.terms else plus(Read(register), lead.constant)
+        near, far = (first, end.tree) if rising else (end.tree, first)
+        exceptions = [] if stay.relation == "eq" else [negate(apply(stay.relation, (near, far), 1))]
+        exceptions += [negate(below(plus(pace.tree, -1), const(LONGEST_STEP, values.word)))] * bool(step.terms)
+        return Count(apply("sub", (far, near), values.word), exceptions=tuple(exceptions), step=pace.tree)
+    return None
+
+
+def _counter(compared: Affine, loop: Loop) -> Unit | None:
+    """The one register that a compared value carries from trip to trip."""
+    own = [
+        (name, factor) for name, factor in compared.terms if isinstance(name, Definition) and name.block == loop.header
+    ]
+    match own:
+        case [(Definition(_, packet, unit), 1)] if packet == ON_ARRIVAL:
+            return unit
     return None
 
 

@@ -1,6 +1,7 @@
 """What a build tells the check, as comments in its listing. The check trusts none of it.
 
-    ppca: pace lead=2 period=4                            before the first packet of a kernel
+    ppca: pace lead=2 period=4 [tested]                   before the first packet of a kernel
+    ppca: unrolled .Lcolumn                               anywhere
     ppca: contract f reads=r0,r1 results=r0 writes=r0,r2  anywhere
 
 A certificate only says which proof to try. One that is false, damaged or missing can make a proof fall
@@ -16,7 +17,8 @@ from isa.assembly.printer import HINT_MARK, PACE_MARK
 from isa.assembly.program import Comment, Packet, Program, Statement
 from isa.values import Unit
 
-_PACE = re.compile(rf"\s*{PACE_MARK} lead=(\d{{1,3}}) period=([1-9]\d{{0,2}})\s*")
+_PACE = re.compile(rf"\s*{PACE_MARK} lead=(\d{{1,3}}) period=([1-9]\d{{0,2}})( tested)?\s*")
+_UNROLLED = re.compile(rf"\s*{HINT_MARK} unrolled (\S+)\s*")
 _CONTRACT = re.compile(rf"\s*{HINT_MARK} contract (\S+) reads=(\S*) results=(\S*) writes=(\S*)\s*")
 
 
@@ -25,10 +27,11 @@ class Pace(NamedTuple):
 
     lead: int = 0  # trips of the source that are started before the loop
     period: int = 1  # and by each pass of it
+    tested: bool = False  # the guards before it show that the accesses which it reorders do not meet
 
     @property
     def comment(self) -> Comment:
-        return Comment(f"{PACE_MARK} lead={self.lead} period={self.period}")
+        return Comment(f"{PACE_MARK} lead={self.lead} period={self.period}" + " tested" * self.tested)
 
 
 IN_STEP = Pace()
@@ -58,10 +61,19 @@ def paces_of(program: Program) -> dict[int, Pace]:
     found, pace = {}, None
     for position, statement in enumerate(program.statements):
         if match := _match(_PACE, statement):
-            pace = Pace(*map(int, match.groups()))
+            pace = Pace(int(match[1]), int(match[2]), bool(match[3]))
         elif pace and isinstance(statement, Packet):
             found[position], pace = pace, None
     return found
+
+
+def unrolled_comment(label: str) -> Comment:
+    return Comment(f"{HINT_MARK} unrolled {label}")
+
+
+def unrolled_in(program: Program) -> set[str]:
+    """Labels in the loops of the source that the output has as straight-line code."""
+    return {match[1] for statement in program.statements if (match := _match(_UNROLLED, statement))}
 
 
 def contracts_of(program: Program) -> Iterator[Contract]:
@@ -72,7 +84,7 @@ def contracts_of(program: Program) -> Iterator[Contract]:
 
 def without_certificates(program: Program) -> Program:
     """Those of an earlier build say nothing of the next."""
-    kept = tuple(s for s in program.statements if not (_match(_PACE, s) or _match(_CONTRACT, s)))
+    kept = tuple(s for s in program.statements if not any(_match(each, s) for each in (_PACE, _UNROLLED, _CONTRACT)))
     return program if len(kept) == len(program.statements) else replace(program, statements=kept)
 
 

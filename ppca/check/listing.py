@@ -32,7 +32,7 @@ RAW = Diagnostic("data stands where code does")
 
 
 class Promise(NamedTuple):
-    hint: Hint  # a `.trip`, `.restrict` or `.live`
+    hint: Hint  # a `.trip`, `.restrict`, `.independent` or `.live`
     repeats: bool  # a loop that starts at its packet passes it on every trip, since it is not above the loop's label
 
 
@@ -100,7 +100,7 @@ class Listing:
                     self._add_data(position, statement, section, tail)
                 case Align():
                     tail.padding.append(position)
-                case Hint(kind="trip" | "restrict" | "live"):
+                case Hint(kind="trip" | "restrict" | "independent" | "live"):
                     tail.promises.append(Promise(statement, repeats=True))
                 case Hint(kind="ujump" | "cjump") if tail.last is not None:
                     self.jump_hints[tail.last] = statement.words

@@ -3,7 +3,7 @@
 An access has a region only where that is sure, so the proof assumes no more than was promised.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from isa.forms import Op
@@ -22,25 +22,26 @@ _NONE, _ANY = Names({ELSEWHERE}), Names({_UNKNOWN})
 class Restrictions(NamedTuple):
     regions: Mapping[Op, str] = {}
     # A promise in an innermost loop speaks of one trip:
-    passing: Names = Names()  # its regions
+    passing: Mapping[str, int] = {}  # its regions, each with a packet of that loop and of no inner one
     repeated: frozenset[Promise] = frozenset()
 
 
-def restrictions(flow: Flow) -> Restrictions:
+def restrictions(flow: Flow, unrolled: Collection[int] = ()) -> Restrictions:
+    """`unrolled` has a packet of each loop that the output lacks, so that the loop round it is innermost there."""
     listing = flow.listing
     promises = {
         at: own for at, each in listing.promises.items() if (own := [p for p in each if p.hint.kind == "restrict"])
     }
     if not promises:
         return Restrictions()
-    loops = flow.loops.values()
-    innermost = {at for body in loops if not any(other < body for other in loops) for at in body}
-    repeated = {
-        (at, p)
-        for at, each in promises.items()
-        for p in each
-        if at in innermost and (p.repeats or at not in flow.loops)
-    }
+    loops = sorted(flow.loops.items(), key=lambda loop: len(loop[1]))
+    gone = {next((head for head, body in loops if at in body), None) for at in unrolled}
+    repeated: dict[tuple[int, Promise], int] = {}
+    for at, promise in ((at, promise) for at, each in promises.items() for promise in each):
+        body = next((body for head, body in loops if at in body and (promise.repeats or head != at)), set())
+        inner = {head: other for head, other in loops if other < body}
+        if body and gone.issuperset(inner):
+            repeated[at, promise] = min(body.difference(*inner.values()))
 
     def named(position: int | None, before_label: bool) -> Held:
         """One that stands before a loop's label is passed only on the way in."""
@@ -69,8 +70,8 @@ def restrictions(flow: Flow) -> Restrictions:
             names = Names().union(*(_names(each.address, {**arriving, **named(position, False)}) for each in op.memory))
             if len(names) == 1 and names != _ANY:
                 (regions[op],) = names
-    passing = (f"{item.name}@{at}" for at, promise in repeated for item in promise.hint.items)
-    return Restrictions(regions, Names(passing), frozenset(promise for _, promise in repeated))
+    passing = {f"{item.name}@{at}": own for (at, promise), own in repeated.items() for item in promise.hint.items}
+    return Restrictions(regions, passing, frozenset(promise for _, promise in repeated))
 
 
 def _either(a: Held, b: Held) -> Held:

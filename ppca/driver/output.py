@@ -9,7 +9,7 @@ from isa.assembly.printer import print_program
 from isa.assembly.program import Comment, Program
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
-from ppca.check.certificates import IN_STEP, Contract, Pace
+from ppca.check.certificates import IN_STEP, Contract, Pace, unrolled_comment
 from ppca.driver.listing.blocks import measure_blocks
 from ppca.driver.listing.comments import allocation_lines, block_remark, variable_table
 from ppca.driver.listing.loops import inner_loops, loop_lines
@@ -31,7 +31,7 @@ def output_text(module: Module, context: Context, options: Options) -> str:
         remarks = _remarks(routine, context, module.passes) if options.annotate else [[] for _ in routine.blocks]
         return Annotation(preamble, [[*own, *_pace(block)] for own, block in zip(remarks, routine.blocks, strict=True)])
 
-    return _printed(emit_module(_with_contracts(module), annotate), options)
+    return _printed(emit_module(_with_certificates(module), annotate), options)
 
 
 def stage_text(module: Module, unpadded: Module, context: Context, options: Options) -> str:
@@ -51,7 +51,7 @@ def stage_text(module: Module, unpadded: Module, context: Context, options: Opti
         )
 
     text = _printed(
-        emit_module(_with_contracts(module).with_routines(routine for routine, _ in recorded), annotate), options
+        emit_module(_with_certificates(module).with_routines(routine for routine, _ in recorded), annotate), options
     )
     with suppress(Error):  # a faulty stage is still worth seeing
         text += stage_line(read_back(text, module), module, opened(module.passes))
@@ -64,13 +64,14 @@ def read_back(text: str, module: Module) -> Program:
 
 
 def _pace(block: Block) -> list[Comment]:
-    pace = Pace(block.facts.filling, block.facts.iterations) if block.facts else IN_STEP
+    pace = Pace(block.facts.filling, block.facts.iterations, block.facts.tested) if block.facts else IN_STEP
     return [] if pace == IN_STEP else [pace.comment]
 
 
-def _with_contracts(module: Module) -> Module:
+def _with_certificates(module: Module) -> Module:
     claims = (Contract(name, s.reads, s.results, module.clobbers[name]) for name, s in module.summaries.items())
-    return replace(module, trailer=(*(claim.comment for claim in claims), *module.trailer))
+    unrolled = (unrolled_comment(label) for routine in module.routines for label in routine.unrolled)
+    return replace(module, trailer=(*(claim.comment for claim in claims), *unrolled, *module.trailer))
 
 
 def _printed(program: Program, options: Options) -> str:

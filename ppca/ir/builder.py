@@ -1,6 +1,8 @@
 """Write new code into a routine: the selector's operations, on variables that the routine does not have yet."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import count, product
 
 from isa.diagnostics import Span
@@ -58,6 +60,15 @@ class Builder:
 
     def branch(self, condition: Expr, label: str) -> None:
         self.when(condition, Jump(address(label, self.machine)))
+
+    def branch_on_any(self, conditions: Sequence[Expr], label: str) -> None:
+        """One jump, on a machine that has registers for truth values and logic on them."""
+        guards = []
+        for condition in conditions:
+            self.branch(condition, label)
+            guards.append(negate(self._code.pop().effects[0].guard))
+        guard = negate(reduce(self.conjunction, guards))
+        self.perform(lambda: [Jump(address(label, self.machine), guard)])
 
     def when(self, condition: Expr, effect: Effect) -> None:
         """An effect of one operation, made only if `condition` holds."""

@@ -58,6 +58,14 @@ class Bound(NamedTuple):
     reason: str
 
 
+class Promised(NamedTuple):
+    """A directive that the source lacks, and the cycles per iteration that a build reaches with it."""
+
+    directive: str
+    pointers: tuple[str, ...]
+    cycles: Fraction
+
+
 @dataclass(frozen=True)
 class LoopFacts:
     """The bounds on a loop's cycles per iteration of the source, and what became of it."""
@@ -68,7 +76,9 @@ class LoopFacts:
     recurrence: Fraction = Fraction(0)
     variables: tuple[str, ...] = ()  # on the slowest recurrence
     lines: tuple[int, ...] = ()
-    advice: str = ""
+    advice: str = ""  # on the slowest recurrence
+    promise: Promised | None = None
+    tested: bool = False  # accesses overtake others on the strength of its guards
     failures: tuple[tuple[Fraction, str], ...] = ()  # the intervals that were tried in vain, and why
     stages: int = 1
     filling: int = 0  # iterations that the prologue starts
@@ -110,6 +120,7 @@ class Block(Analysed):
     adjoins: bool = True  # no data or change of section parts it from the block before, so that one could fall into it
     cold: bool = False  # a fallback for rare inputs, which no pass need make fast
     facts: LoopFacts | None = None  # of the loop that it is, if the pipeliner has looked at it
+    obstacle: str = ""  # why the pipeliner could not
     measured: tuple[tuple[Form, ...], Bound] | None = None  # a bound, with the code that it was found for
 
     @property
@@ -151,6 +162,9 @@ class Block(Analysed):
         """With `units` live at its exit too, if it has one."""
         return replace(self, exit=replace(self.exit, implied=self.exit.implied | units)) if self.exit else self
 
+    def map_ops(self, change: Callable[[Op], Op]) -> "Block":
+        return self.with_packets(tuple(map(change, packet)) for packet in self.packets)
+
     def with_packets(self, packets: Iterable[Bundle]) -> "Block":
         return replace(self, packets=tuple(packet for packet in packets if packet))
 
@@ -164,6 +178,7 @@ class Routine(Analysed):
     inexact: bool = False  # a rewrite that --tolerance allowed may change its results
     unwound: bool = False  # `.cfi_*` directives or a table of landing pads describe its frame and its calls
     volatile: frozenset[Unit] = frozenset()  # the pointers that `.volatile` names in the source
+    unrolled: tuple[str, ...] = ()  # the labels of the source's loops that are now straight-line code
 
     @cached_property
     def position(self) -> Mapping[str, int]:
@@ -203,8 +218,11 @@ class Routine(Analysed):
     def with_blocks(self, blocks: Iterable[Block]) -> "Routine":
         return replace(self, blocks=tuple(blocks))
 
+    def with_block(self, index: int, block: Block) -> "Routine":
+        return self.with_blocks((*self.blocks[:index], block, *self.blocks[index + 1 :]))
+
     def map_ops(self, change: Callable[[Op], Op]) -> "Routine":
-        return self.with_blocks(b.with_packets(tuple(map(change, p)) for p in b.packets) for b in self.blocks)
+        return self.with_blocks(block.map_ops(change) for block in self.blocks)
 
     def noting(self, *notes: Diagnostic) -> "Routine":
         return replace(self, notes=self.notes + notes)

@@ -20,7 +20,7 @@ from isa.semantics import Jump, Symbolic, units_read
 from ppca.analysis.aliasing import without_passing_promises
 from ppca.analysis.effects import in_place_of, is_movable, is_pure, work_of
 from ppca.analysis.liveness import Liveness
-from ppca.analysis.loops import Loop
+from ppca.analysis.loops import Loop, loop_depths
 from ppca.analysis.values import has_one_entry, written_in
 from ppca.ir.builder import Builder, address
 from ppca.ir.context import Context
@@ -83,7 +83,9 @@ def _rotated(routine: Routine, loop: Loop, machine: Machine) -> Routine | None:
         blocks[latch : latch + 1] = [rest, test, *way_out] if continuing else [joined([rest, test]), *way_out]
     elif not continuing and _is_entered_at_its_end(routine, top, latch, body):
         test, *way_in = _test_after(routine, body - 1, top, top + 1, machine)
-        blocks[latch : top + 1] = [joined([blocks[latch], without_passing_promises(blocks[top])])]
+        blocks[latch : top + 1] = [
+            joined([blocks[latch], without_passing_promises(blocks[top], loop_depths(routine)[top])])
+        ]
         blocks[body - 1 : body] = [joined([_without_jump(blocks[body - 1]), test]), *way_in]
     else:
         return None
@@ -141,7 +143,7 @@ def _test_after(routine: Routine, index: int, top: int, aim: int, machine: Machi
     turned = branch if label in test.targets else _inverted(branch, label, machine)
     copies = (
         tuple(replace(turned if op is branch else op, comments=()) for op in packet)
-        for packet in without_passing_promises(test).packets
+        for packet in without_passing_promises(test, loop_depths(routine)[top]).packets
     )
     ending = Block(routine.fresh_label(f"{test.label}_test"), tuple(copies), targets=(label,), locked=test.locked)
     onward = next((each for each in routine.successors[top] if each != aim), None)

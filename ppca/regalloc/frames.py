@@ -16,9 +16,8 @@ from isa.select.covering import Inexpressible
 from isa.select.matching import plainest, select
 from isa.semantics import Effect, Expr, Load, Read, Store, Write, plus
 from isa.values import Register, Units
-from ppca.analysis.aliasing import ELSEWHERE
 from ppca.analysis.pointers import readdressed
-from ppca.analysis.stack import SLOTS, NoFrame, StackMap
+from ppca.analysis.stack import NO_SLOT, SLOTS, NoFrame, StackMap
 from ppca.ir.builder import Builder
 from ppca.ir.renaming import rename_op
 from ppca.ir.routine import Bundle, Routine
@@ -122,10 +121,10 @@ def _fewest_covering(units: Units, machine: Machine) -> list[Register]:
 
 
 def _apart_from_slots(routine: Routine) -> Routine:
-    """No access of the source's touches a slot. That can be said only where `.restrict` has said nothing."""
-    if any(op.region not in ("", SLOTS) for op in routine.ops):
-        return routine
-    return routine.map_ops(lambda op: replace(op, region=ELSEWHERE) if op.memory and not op.region else op)
+    """No access of the source's touches a slot."""
+    return routine.map_ops(
+        lambda op: replace(op, region=op.region | NO_SLOT) if op.memory and op.region != SLOTS else op
+    )
 
 
 def _displaced(op: Op, addresses: Sequence[Expr], size: int, machine: Machine) -> Op:

@@ -5,7 +5,7 @@ inner loops followed trip by trip; and with no joins at all. Only the last start
 entry, so only it may fail an output, and then only with values on which the simulator finds that the two differ.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import copy
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from isa.assembly.program import Program
 from isa.diagnostics import Diagnostic
 from isa.forms import Op
 from isa.machine import units_of
-from ppca.check.certificates import Pace, contracts_of, paces_of
+from ppca.check.certificates import Pace, contracts_of, paces_of, unrolled_in
 from ppca.check.flow import flow_of
 from ppca.check.interface import Entry, locked, pair_entries
 from ppca.check.listing import Listing
@@ -52,6 +52,7 @@ class _Files(NamedTuple):
     plain: frozenset[Op]  # of the source's accesses
     restrictions: Restrictions
     paces: Mapping[int, Pace]  # by position in the output
+    unrolled: Collection[int]  # a position in each such loop of the source
     trips: int
     built: bool
 
@@ -67,10 +68,11 @@ def prove(source: Program, output: Program, trips: int = DEFAULT_TRIPS, built: b
 def prove_each(first: Program, second: Program, trips: int, built: bool) -> Iterator[tuple[str, Verdict]]:
     """Each entry and each routine with a contract, by name."""
     source, output = flow_of(first).listing, flow_of(second).listing
-    promises = plain_accesses(source), restrictions(flow_of(first))
-    files, contracts = _Files(source, output, *promises, _paces(source, output), trips, built), contracts_of(second)
+    unrolled = [source.labels[name] for name in (unrolled_in(second) - unrolled_in(first)) & source.labels.keys()]
+    promises = plain_accesses(source), restrictions(flow_of(first), unrolled)
+    files = _Files(source, output, *promises, _paces(source, output), unrolled, trips, built)
     firm = (source.labels.keys() & output.labels.keys()) - source.weak
-    by_position = {source.labels[claim.label]: claim for claim in contracts if claim.label in firm}
+    by_position = {source.labels[claim.label]: claim for claim in contracts_of(second) if claim.label in firm}
     calls, locks = Calls(source, by_position), locked(source.program)
     goals = []
     for entry, twin in pair_entries(source.program, output.program):
@@ -121,7 +123,7 @@ class _Proof:
         self.source = Routine(files.source, calls, goal.source.position, kept, unchanged)
         self.output = Routine(files.output, calls, goal.output.position, kept, unchanged)
         theirs = Shapes(self.output)
-        self.shapes = Shapes(self.source, theirs), theirs
+        self.shapes = Shapes(self.source, theirs, files.unrolled), theirs
         self.paces = {at: pace for at, pace in files.paces.items() if at in theirs.counted}
         self.memory = memory = Memory(machine)
         memory.constant = common_constants(

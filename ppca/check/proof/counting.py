@@ -35,6 +35,8 @@ class CountedLoops:
         if ours.loop in source.counted and theirs.loop in output.counted:
             self.partners.add((ours.loop, theirs.loop))
             pace = self.paces.get(theirs.loop, IN_STEP)
+        if pace.tested:
+            path.facts = path.facts.parting(self.oracle.implies)
         alike = source.has_closer(ours.loop) == output.has_closer(theirs.loop) and pace == IN_STEP
         path.counted |= not alike
         path.ways_in = {loop: way for loop, way in path.ways_in.items() if loop in source.loops[ours.loop]}

@@ -296,6 +296,9 @@ class _Guess:
                     yield invert(operate("ult", (vector[0], passes), 1))
                 if not (controller and controller.extra_passes):
                     yield invert(equal(count, self.pool.const(0, count.width)))
+            elif vector in self.rows and vector not in ours and _is_positive(vector[0], self.arrivals[0]):
+                yield operate("slt", (self.pool.const(0, count.width), count), 1)  # a distance that is left
+                yield invert(operate("slt", (vector[0], count), 1))
 
 
 def _with_common_bits(vector: Vector, parameter: Term) -> Term:
@@ -306,6 +309,14 @@ def _with_common_bits(vector: Vector, parameter: Term) -> Term:
         pieces.append(extract(vector[0] if common else parameter, low, width))
         low += width
     return concat(pieces)
+
+
+def _is_positive(term: Term, arrival: Arrival) -> bool:
+    return (
+        term.op != "const"
+        and term.width > 1
+        and arrival.facts.shows(operate("slt", (term.pool.const(0, term.width), term), 1))
+    )
 
 
 def _conjuncts(condition: Term) -> Sequence[Term]:

@@ -215,7 +215,7 @@ class Issue:
         if slots and (self._is_private(address) or all(slot in self.state.values for slot in slots)):
             return concat([side.unit(self.state, slot, address.width) for slot in slots])
         address, table = self._relocate(address), side.addresses.table_at(address)
-        side.note_region(self.state, op, address)
+        side.note_region(self.state, op, self.position, address)
         if table:
             value = side.addresses.read_table(table, address, width)
         else:
@@ -253,7 +253,7 @@ class Issue:
                 self.side.note_escape(value, None if self.side.memory.is_private(address) else self.position)
                 if self.side.addresses.table_at(address) in self.side.listing.jump_tables:
                     raise Undecided("a table of labels is written")
-                self.side.note_region(self.state, op, address)
+                self.side.note_region(self.state, op, self.position, address)
                 self._touch("store", op, address, value, guard)
                 memory = self.side.memory.store(memory, address, value, guard)
         return memory
@@ -300,7 +300,8 @@ class Issue:
 
     def _touch(self, kind: Literal["load", "store"], op: Op, address: Term, value: Term, guard: Term) -> None:
         if guard is not self.pool.false:
-            event = Event(kind, address, size_of(value), guard, (value,), op, self.position, self.packet)
+            lap = self.side.independent_lap(self.state, self.position)
+            event = Event(kind, address, size_of(value), guard, (value,), op, self.position, self.packet, lap=lap)
             self.events[op, kind, address] = event
             self.side.record(self.state, event)
 

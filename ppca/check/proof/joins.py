@@ -122,7 +122,8 @@ class Joins:
         shared = set(source.values.values())
         join.run = Run(join.position, {at: term for at, term in output.values.items() if term not in shared})
         output.values.pop(PASSES, None)
-        path = Path(source, output, invariant.facts, join.run, ways_in=join.ways_in, versioned=join.versioned)
+        facts = invariant.facts.parting(self.oracle.implies if join.pace.tested else None)
+        path = Path(source, output, facts, join.run, ways_in=join.ways_in, versioned=join.versioned)
         self.ledger.reopen(path, join.lag)
         return path
 

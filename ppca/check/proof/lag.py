@@ -6,15 +6,17 @@ the invariant speaks of them as of registers. Elsewhere the output may be early 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
 from isa.forms import Op
 from ppca.check.proof.boundary import Boundary
+from ppca.check.proof.independence import with_independence
 from ppca.check.proof.obligations import evidently_met, of_memory
 from ppca.check.proof.path import Path
-from ppca.check.proof.state import EPOCH, Event, State
+from ppca.check.proof.state import EPOCH, Event, Lap, State
 from ppca.check.proof.walker import Walker
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.terms import Term
@@ -28,6 +30,7 @@ class _Owed(NamedTuple):
     op: Op
     position: int
     packet: int  # the first of the owed events that shares it
+    trip: int | None  # and the first that shares its trip, if that is an earlier one of the loop that is joined
 
 
 class Lag(NamedTuple):
@@ -46,6 +49,7 @@ class Ledger:
         The source is `lead` trips ahead.
         """
         source, output = path.source, path.output
+        path.facts = with_independence(path.facts, source.trace)
         owed = self._owed(path, lead) if lead else []
         if owed is None or not self._same_memory(source.memory, self._after(output.memory, owed), path.facts):
             return None
@@ -63,22 +67,28 @@ class Ledger:
         for number, event in enumerate(owed):
             source.values |= zip(_locations(number), event.terms, strict=False)
         self._renew(source, owed)
-        packets = [event.packet for event in owed]
-        return Lag(
-            early, tuple(_Owed(e.kind == "store", e.size, e.op, e.position, packets.index(e.packet)) for e in owed)
-        )
+        return Lag(early, tuple(self._stripped(owed, source)))
+
+    def _stripped(self, owed: Sequence[Event], source: State) -> Iterator[_Owed]:
+        current = self.source.side.independent_lap(source, source.position or 0)
+        packets, laps = [event.packet for event in owed], [event.lap for event in owed]
+        for event in owed:
+            trip = laps.index(event.lap) if current and current.follows(event.lap) else None
+            yield _Owed(event.kind == "store", event.size, event.op, event.position, packets.index(event.packet), trip)
 
     def reopen(self, path: Path, lag: Lag) -> None:
-        source, packets = path.source, [object() for _ in lag.owed]
-        for number, (stores, size, op, position, packet) in enumerate(lag.owed):
+        source, side, tokens = path.source, self.source.side, [object() for _ in lag.owed]
+        current = side.independent_lap(source, source.position or 0)
+        for number, (stores, size, op, position, packet, trip) in enumerate(lag.owed):
             address, guard, *stored = (source.values.pop(at) for at in _locations(number)[: 2 + stores])
             values = tuple(stored) or (self.memory.pool.fresh("lost", "a load", 8 * size),)
-            event = Event("store" if stores else "load", address, size, guard, values, op, position, packets[packet])
-            source.trip = object()  # which one made it is no longer known
-            self.source.side.note_region(source, op, address)
-            self.source.side.record(source, event)
+            lap = Lap(current.entry, tokens[trip]) if current and trip is not None else None
+            event = Event(
+                "store" if stores else "load", address, size, guard, values, op, position, tokens[packet], lap=lap
+            )
+            side.note_region(replace(source, laps={}), op, position, address)  # in a trip of its own
+            side.record(source, event)
             source.trace += (event,)
-        source.trip = object()
         source.memory = self._after(source.memory, source.trace)
         if lag.early:
             path.output.trace = self._next_events(source, lag.early)

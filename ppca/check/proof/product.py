@@ -13,6 +13,7 @@ from typing import Literal
 from ppca.check.certificates import Pace
 from ppca.check.proof.boundary import Boundary, Mismatch
 from ppca.check.proof.counting import CountedLoops
+from ppca.check.proof.independence import with_independence
 from ppca.check.proof.joins import Joins
 from ppca.check.proof.lag import Ledger
 from ppca.check.proof.obligations import of_accesses
@@ -45,7 +46,8 @@ class Product:
         self.ends = 0  # paths followed to a call or an exit
 
     def explore(self) -> None:
-        self._follow(Path(*self.boundary.start(), Facts(self.memory)))
+        tested = self.joining != "everywhere" and any(pace.tested for pace in self.loops.paces.values())
+        self._follow(Path(*self.boundary.start(), Facts(self.memory, prover=self.oracle.implies if tested else None)))
         for path in self.joins.paths():
             self._follow(path)
 
@@ -119,6 +121,7 @@ class Product:
     def _meet(self, path: Path) -> list[Path]:
         self.ends += 1
         ours, theirs = path.source.stop, path.output.stop
+        path.facts = with_independence(path.facts, path.source.trace)
         self.boundary.meet(path.source, path.output, path.facts)
         if not (isinstance(ours, Call) and isinstance(theirs, Call)):
             return []

@@ -85,12 +85,11 @@ class Routine:
             for loop in self.loops[position]
             if flow.leaves or any(loop not in self.loops[successor] for successor in flow.successors)
         )
-        self.promises = {
-            self.loops[position][-1]: Trips(*hint.numbers)
-            for position in self.flows
-            for hint, _ in listing.promises.get(position, ())
-            if hint.kind == "trip" and self.loops[position]
-        }
+        hints = [
+            (self.loops[at][-1], p.hint) for at in self.flows for p in listing.promises.get(at, ()) if self.loops[at]
+        ]
+        self.promises = {loop: Trips(*hint.numbers) for loop, hint in hints if hint.kind == "trip"}
+        self.independent = {loop for loop, hint in hints if hint.kind == "independent"}
 
     def mask(self, units: Iterable[Unit]) -> int:
         mask = 0

@@ -1,7 +1,7 @@
 """The shapes of a routine's loops, by which the proof chooses its rule. Like the flow graph, they only guide it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from ppca.check.proof.calls import Units
@@ -9,10 +9,11 @@ from ppca.check.proof.routine import Routine, header_of
 
 
 class Shapes:
-    def __init__(self, routine: Routine, output: "Shapes | None" = None) -> None:
-        """The source's are given the `output`'s."""
+    def __init__(self, routine: Routine, output: "Shapes | None" = None, unrolled: Iterable[int] = ()) -> None:
+        """The source's are given the `output`'s, and a packet of each loop that is `unrolled` there."""
         self.routine, self.listing, self.flows, self.loops = routine, routine.listing, routine.flows, routine.loops
         self.rotated = self._rotated_in(output) if output else {}
+        self.unrolled = frozenset(loop for at in unrolled for loop in self.loops.get(at, ())[-1:])
 
     def _rotated_in(self, output: "Shapes") -> Mapping[int, int]:
         """The rule for rotation: where the output no longer tests first, a trip starts after the source's test.

@@ -7,7 +7,7 @@ from isa.forms import Op
 from isa.values import Register, Unit
 from ppca.check.proof.addresses import Addresses
 from ppca.check.proof.shapes import Shapes
-from ppca.check.proof.state import Event, StackEscapes, State
+from ppca.check.proof.state import Event, Lap, StackEscapes, State
 from ppca.check.proof.watch import Watch
 from ppca.check.symbolic.algebra import concat, extract, select
 from ppca.check.symbolic.choices import Choices
@@ -62,11 +62,23 @@ class Side:
     def write(self, state: State, register: Register, value: Term) -> None:
         state.values |= {unit: extract(value, low, width) for unit, low, width in self.layout(register)}
 
-    def note_region(self, state: State, op: Op, address: Term) -> None:
+    def note_region(self, state: State, op: Op, position: int, address: Term) -> None:
         regions, passing, _ = self.watch.restrictions
-        if self.is_source and (name := regions.get(op)) is not None:
-            for scope in [None] * (name not in passing) + [state.trip] * bool(passing):
-                self.memory.provenance.regions.note(address, name, scope)
+        if not self.is_source or (name := regions.get(op)) is None:
+            return
+        loops, note = self.routine.loops, self.memory.provenance.regions.note
+        if name not in passing:
+            note(address, name, None)
+        around, own = loops.get(position, ()), loops.get(passing.get(name, -1), ())
+        for promising in {loops[at][-1] for at in passing.values() if loops.get(at)}:
+            if promising in around[max(0, len(own) - 1) :]:
+                note(address, name, state.lap(promising).trip)
+
+    def independent_lap(self, state: State, position: int) -> Lap | None:
+        """Of the innermost loop that the output still has, if that is `.independent`."""
+        around = self.routine.loops.get(position, ()) if self.is_source and self.routine.independent else ()
+        loop = next((loop for loop in reversed(around) if loop not in self.shapes.unrolled), None)
+        return state.lap(loop) if loop is not None and loop in self.routine.independent else None
 
     def record(self, state: State, event: Event) -> None:
         plain = event.op in self.watch.plain or state.accesses.get(event.access)

@@ -44,6 +44,16 @@ class Access(NamedTuple):
     stores: bool
 
 
+class Lap(NamedTuple):
+    """Stands for one trip of a loop."""
+
+    entry: object  # shared by the trips from one entry into the loop
+    trip: object
+
+    def follows(self, other: "Lap | None") -> bool:
+        return other is not None and self.entry is other.entry and self.trip is not other.trip
+
+
 class Event(NamedTuple):
     """An access or a barrier, in its place in a trace."""
 
@@ -56,6 +66,7 @@ class Event(NamedTuple):
     position: int
     packet: object  # shared by the events of one issue of one packet
     memories: tuple[Term, ...] = ()  # at a barrier: before its packet, and after
+    lap: Lap | None = None  # of the `.independent` loop that the source makes it in
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -114,7 +125,7 @@ class State:
     returns: tuple["Return", ...] = ()  # from the calls since the last join
     trips: dict[int, int] = field(default_factory=dict)  # by loop, since its entry or the last join
     entered: frozenset[int] = frozenset()  # the loops whose `trips` count from their entry
-    trip: object = field(default_factory=object)  # stands for the current trip of the innermost loop
+    laps: dict[int, Lap] = field(default_factory=dict)  # the current one, by loop
     heads: tuple[Head, ...] | None = None  # that it has yet to pass before the next packet; None if not yet known
 
     @property
@@ -123,7 +134,12 @@ class State:
         return self.position is not None and not (self.branches or self.delayed or self.stop)
 
     def copy(self) -> "State":
-        return replace(self, values=dict(self.values), accesses=dict(self.accesses), trips=dict(self.trips))
+        return replace(
+            self, values=dict(self.values), accesses=dict(self.accesses), trips=dict(self.trips), laps=dict(self.laps)
+        )
+
+    def lap(self, loop: int) -> Lap:
+        return self.laps.setdefault(loop, Lap(object(), object()))
 
     def rewrite(self, rewriter: Callable[[Term], Term]) -> None:
         self.values |= {location: rewriter(term) for location, term in self.values.items() if term.chooses}

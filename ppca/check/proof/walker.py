@@ -8,7 +8,19 @@ from ppca.check.proof.calls import Effects
 from ppca.check.proof.issue import Issue
 from ppca.check.proof.routine import header_of
 from ppca.check.proof.side import Side
-from ppca.check.proof.state import Branch, Call, ComputedTarget, Decision, Exit, Head, State, Stop, Undecided, is_slot
+from ppca.check.proof.state import (
+    Branch,
+    Call,
+    ComputedTarget,
+    Decision,
+    Exit,
+    Head,
+    Lap,
+    State,
+    Stop,
+    Undecided,
+    is_slot,
+)
 from ppca.check.symbolic.algebra import both, equal, invert
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import parts
@@ -65,7 +77,7 @@ class Walker:
             truth = facts.decide(branch.condition)
             if branch.conditional:
                 decision = self._describe(state, truth)
-                if truth is None or decision.depth:
+                if truth is None or (decision.depth and decision.loop not in self.shapes.unrolled):
                     return decision
             self.resolve(state, bool(truth))
         return None if state.stop == "nowhere" else state.stop
@@ -76,14 +88,15 @@ class Walker:
             assert state.position is not None
             position, rotated = state.position, self.shapes.rotated
             heads = self._count_trips(state, position)
-            state.trip = object() if heads else state.trip
+            for head in heads:
+                state.laps[head.loop] = Lap(state.lap(head.loop).entry if head.again else object(), object())
             for promise in self.listing.promises.get(position, ()) if self.side.is_source else ():
                 passed = promise.repeats or not (heads and heads[0].again)
                 if passed and promise not in self.side.watch.restrictions.repeated:
                     self._heed(promise.hint, state)
             if (loop := rotated.get(position)) is not None and not (heads and heads[0].again):
                 heads.insert(0, Head(loop, again=loop not in state.entered or state.trips[loop] > 1))
-            state.heads = tuple(heads)
+            state.heads = tuple(head for head in heads if head.loop not in self.shapes.unrolled)
         return state.heads
 
     def is_at_head(self, state: State) -> bool:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import as_test, both, invert, within
@@ -11,20 +11,30 @@ from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.ranges import Ranges
 from ppca.check.symbolic.terms import Term, bottom_up, subterms
 
+Prover = Callable[["Facts", Term], bool]  # whether the facts imply a condition
+
 
 class Facts:
     """Immutable."""
 
-    def __init__(self, memory: Memory, sets: Mapping[Term, Ranges] | None = None) -> None:
-        self.memory = memory
+    def __init__(self, memory: Memory, sets: Mapping[Term, Ranges] | None = None, prover: Prover | None = None) -> None:
+        """With a `prover`, they are also asked whether two accesses meet."""
+        self.memory, self.prover = memory, prover
         self.sets = sets or {}
         memory.pool.steps += len(self.sets) // 4
 
-    def assuming(self, condition: Term) -> "Facts":
+    def assuming(self, *conditions: Term) -> "Facts":
         sets = dict(self.sets)
-        for base, members in map(as_test, (condition, *condition.args) if condition.op == "and" else [condition]):
+        conjuncts = (part for each in conditions for part in (each, *(each.args if each.op == "and" else ())))
+        for base, members in map(as_test, conjuncts):
             sets[base] = ranges.combine(sets.get(base, ranges.FULL), members, operator.and_, base.width)
-        return Facts(self.memory, sets)
+        return Facts(self.memory, sets, self.prover)
+
+    def parting(self, prover: Prover | None) -> "Facts":
+        return self if prover == self.prover else Facts(self.memory, self.sets, prover)
+
+    def shows(self, condition: Term) -> bool:
+        return self.look_up(condition) is True
 
     def shared_with(self, others: Iterable["Facts"]) -> "Facts":
         """What holds wherever one of these or the others do."""
@@ -124,7 +134,9 @@ class Facts:
 
     @cached_property
     def resolve(self) -> Callable[[Term], Term]:
-        refresh = self.memory.refresher()
+        prover = self.prover
+        view = self.memory.where(cache(lambda meeting: prover(self, invert(meeting)))) if prover else self.memory
+        refresh = view.refresher()
         return lambda term: refresh(self.chosen(term))
 
     def simplify(self, term: Term) -> Term:

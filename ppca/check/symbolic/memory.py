@@ -8,10 +8,12 @@ Constant data lies outside the chain: no store and no call changes it, however i
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from typing import NamedTuple
 
 from isa.machine import Machine
-from ppca.check.symbolic.algebra import both, concat, extract, invert, rebuild, select
+from ppca.check.symbolic import ranges
+from ppca.check.symbolic.algebra import both, concat, extract, invert, rebuild, select, within
 from ppca.check.symbolic.linear import parts, split, subtract, total
 from ppca.check.symbolic.origins import Origins, Provenance
 from ppca.check.symbolic.terms import Pool, Term, bottom_up
@@ -26,6 +28,10 @@ class Overlay(NamedTuple):
 
 def size_of(value: Term) -> int:
     return value.width // 8
+
+
+def overlap(a: Term, a_size: int, b: Term, b_size: int) -> Term:
+    return within(subtract(b, a), ranges.interval(1 - b_size, a_size + b_size - 1, a.width))
 
 
 def links(memory: Term) -> tuple[list[Term], Term]:
@@ -47,6 +53,13 @@ class Memory:
         self.noise = self.pool.named("input", "what devices change", 0)
         # The bytes at a symbol, if they are constant and both programs have the same.
         self.constant: Callable[[Term], tuple[Term, ...] | None] = lambda symbol: None
+        self._excludes: Callable[[Term], bool] | None = None
+
+    def where(self, excludes: Callable[[Term], bool]) -> "Memory":
+        """A view that also parts accesses whose meeting is excluded. Its terms are right only where that is."""
+        view = copy(self)
+        view._excludes = excludes
+        return view
 
     def store(self, memory: Term, address: Term, value: Term, guard: Term) -> Term:
         if guard is self.pool.false:
@@ -162,7 +175,7 @@ class Memory:
             args = tuple([done[arg] for arg in term.args])
             return self._build(term, args) if term.op in ("load", "store") else self.rebuild(term, args)
 
-        return lambda term: bottom_up(term, done, compute) if self.provenance.regions.used else term
+        return lambda term: bottom_up(term, done, compute) if self.provenance.regions.used or self._excludes else term
 
     def rebuild(self, term: Term, args: tuple[Term, ...]) -> Term:
         return term if args == term.args else self._build(term, args)
@@ -198,7 +211,13 @@ class Memory:
         _, other, value, other_guard = link.args
         if self.provenance.disjoint(address, size, other, size_of(value)):
             return True
-        return other is not address and both(guard, other_guard) is self.pool.false
+        if other is address:
+            return False
+        guards = both(guard, other_guard)
+        if guards is self.pool.false or not self._excludes:
+            return guards is self.pool.false
+        meeting = overlap(other, size_of(value), address, size)
+        return self._excludes(meeting) or (guards is not self.pool.true and self._excludes(both(guards, meeting)))
 
     def _all_disjoint(self, stores: list[Term], address: Term, size: int) -> bool:
         return all(self._independent(link, address, size, self.pool.true) for link in stores)

@@ -10,11 +10,11 @@ from typing import Any
 
 from isa.diagnostics import counted
 from ppca.analysis.liveness import Liveness
-from ppca.analysis.loops import Loop, find_loops
+from ppca.analysis.loops import Loop, find_loops, is_innermost
 from ppca.ir.context import Context
 from ppca.ir.graphs import post_order
 from ppca.ir.routine import LoopFacts, Routine
-from ppca.schedule.modulo.feedback import facts_of, number
+from ppca.schedule.modulo.feedback import facts_of, number, spelt_lines
 from ppca.schedule.modulo.graph import LoopGraph, Style
 from ppca.schedule.timing import block_cycles
 
@@ -28,25 +28,30 @@ def describe_loops(routine: Routine, context: Context, passes: Container[str]) -
 def inner_loops(routine: Routine, context: Context, passes: Container[str]) -> Iterator[tuple[Loop, Description]]:
     """Of a routine that has been through `passes`. A loop of several blocks is given its longest way round."""
     loops = find_loops(routine)
-    inner = [
-        loop
-        for loop in loops
-        if not routine.blocks[loop.header].cold and not any(other.blocks < loop.blocks for other in loops)
-    ]
+    inner = [loop for loop in loops if not routine.blocks[loop.header].cold and is_innermost(routine, loop)]
     cycles = block_cycles(routine, context.machine) if inner else []
     liveness = cache(lambda: Liveness(routine))
     for loop in inner:
         facts = routine.blocks[loop.header].facts or _facts(liveness(), loop, context, "pipeline" in passes)
         per_iteration = Fraction(_longest_way(routine, loop, cycles), facts.iterations)
-        yield loop, _describe(_with_source_names(facts, routine, loop), per_iteration)
+        yield (
+            loop,
+            _describe(_with_source_names(facts, routine, loop), per_iteration, routine.blocks[loop.header].obstacle),
+        )
 
 
 def _with_source_names(facts: LoopFacts, routine: Routine, loop: Loop) -> LoopFacts:
-    """A variable that already had its register is found among the names on the recurrence's lines."""
+    """A variable that already had its register is found among the names on the loop's lines."""
     places = (op.at for index in loop.blocks for op in routine.blocks[index].ops if op.at)
-    words = {word for at in places if at.line in facts.lines for word in re.findall(r"[\w$]+", at.text)}
+    words = {word for at in places for word in re.findall(r"[\w$]+", at.text)}
     names = {register.name: name for name, register in reversed(routine.allocation) if name in words}
-    return replace(facts, variables=tuple(dict.fromkeys(names.get(each, each) for each in facts.variables)))
+
+    def named(registers: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names.get(each, each) for each in registers))
+
+    promise = facts.promise and facts.promise._replace(pointers=named(facts.promise.pointers))
+    advice = re.sub(r"(?<=`)[\w$]+(?=`)", lambda word: names.get(word[0], word[0]), facts.advice)
+    return replace(facts, variables=named(facts.variables), promise=promise, advice=advice)
 
 
 def _longest_way(routine: Routine, loop: Loop, cycles: list[int]) -> int:
@@ -68,11 +73,10 @@ def _facts(liveness: Liveness, loop: Loop, context: Context, passed_over: bool) 
         # The pipeliner has left it, and a branch that has to be tested in every trip is not unrolled.
         settled = passed_over and not any(op.form.settings.closer for op in block.ops)
         return replace(facts, shortest_pass=ceil(max(facts.resource, facts.recurrence))) if settled else facts
-    advice = "only a loop of one block, without calls, is pipelined"
-    return replace(facts, recurrence=Fraction(0), variables=(), lines=(), advice=advice)
+    return replace(facts, recurrence=Fraction(0), variables=(), lines=(), advice="")
 
 
-def _describe(facts: LoopFacts, cycles: Fraction) -> Description:
+def _describe(facts: LoopFacts, cycles: Fraction, obstacle: str) -> Description:
     unbeaten = cycles <= max(facts.resource, facts.recurrence, facts.proved, Fraction(1))
     only_as_unrolled = not unbeaten and cycles * facts.iterations <= facts.shortest_pass
     return {
@@ -87,8 +91,31 @@ def _describe(facts: LoopFacts, cycles: Fraction) -> Description:
         "stages": facts.stages,
         "unrolling": facts.iterations,
         "failed": [{"cycles": number(each), "why": why} for each, why in facts.failures if each < cycles],
-        "advice": facts.advice,
+        "tested": facts.tested,
+        "advice": _advice(facts, cycles, obstacle),
     }
+
+
+def _advice(facts: LoopFacts, cycles: Fraction, obstacle: str) -> str:
+    if facts.promise and facts.promise.cycles < cycles:
+        directive, pointers, promised = facts.promise
+        allowed = f"would allow {counted(number(promised), 'cycle')} instead of {number(cycles)}"
+        if pointers:
+            return f"`{directive} {', '.join(pointers)}` {allowed}"
+        return f"`{directive}` {allowed}, if no trip touches what another writes"
+    if cycles <= facts.resource:
+        return f"the loop is bound by {facts.busiest}: only fewer operations there would make it faster"
+    if cycles <= 1:
+        return "each iteration takes one packet"
+    if obstacle:
+        return f"not pipelined: {obstacle}"
+    if facts.advice:
+        return facts.advice
+    missed = [why for interval, why in facts.failures if interval < cycles]
+    if facts.iterations == facts.stages == 1:
+        return f"not pipelined: {missed[-1] if missed else 'no overlap would repay its prologue and its size'}"
+    excess = f"{counted(number(cycles - facts.resource), 'cycle')} above the bound"
+    return f"{excess}: {missed[-1] if missed else 'more unrolling would not repay its size'}"
 
 
 def loop_lines(loop: Description) -> Iterator[str]:
@@ -101,8 +128,8 @@ def loop_lines(loop: Description) -> Iterator[str]:
     yield f"loop {loop['label']}: {', '.join(shape)}; {verdict}"
     yield f"  resource bound {loop['resource_bound']} ({loop['busiest']})"
     if variables := loop["recurrence"]["variables"]:
-        lines = loop["recurrence"]["lines"]
-        place = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+        place = spelt_lines(loop["recurrence"]["lines"])
         yield f"  recurrence bound {loop['recurrence_bound']} ({', '.join(variables)}; at {place})"
     yield from (f"  not in {counted(each['cycles'], 'cycle')}: {each['why']}" for each in loop["failed"])
+    yield from ["  guards send it to the serial loop where its accesses lie too close"] * loop["tested"]
     yield f"  {loop['advice']}"

@@ -39,7 +39,7 @@ class Draft:
     header: list[Statement] = field(default_factory=list)
     packets: list[Bundle] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)  # of its packets in the program
-    promises: list[tuple[int, Hint]] = field(default_factory=list)  # `.restrict` and `.live`, before a packet
+    promises: list[tuple[int, Hint]] = field(default_factory=list)  # each with the packet that it precedes
     flow: list[Hint] = field(default_factory=list)
     end_labels: list[str] = field(default_factory=list)
     locked: frozenset[Unit] = frozenset()
@@ -219,7 +219,7 @@ class _Splitter:
 
 def _take(draft: Draft, statements: list[Statement]) -> None:
     for statement in statements:
-        if isinstance(statement, Hint) and statement.kind in ("restrict", "live"):
+        if isinstance(statement, Hint) and statement.kind in ("restrict", "independent", "live"):
             draft.promises.append((len(draft.packets), statement))
         elif not (draft.packets and statement == Comment(None)):
             draft.header.append(statement)

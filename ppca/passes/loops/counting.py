@@ -17,7 +17,7 @@ from isa.semantics import Const, Expr, Read, Symbolic, below, const, plus, units
 from ppca.analysis.affine import affine
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
-from ppca.analysis.trips import Count, count_trips
+from ppca.analysis.trips import Count, bound_trips, count_trips
 from ppca.analysis.values import Values, has_one_entry, written_in
 from ppca.ir.builder import Builder
 from ppca.ir.editing import without
@@ -49,8 +49,8 @@ class CountedLoop:
     @property
     def constant(self) -> int | None:
         """How often the body runs, if that is always the same."""
-        value, extra, exceptions, *_ = self.count
-        return max(1, value.value + extra) if isinstance(value, Const) and not exceptions else None
+        value, extra, exceptions, *_, step = self.count
+        return max(1, value.value + extra) if isinstance(value, Const) and not (exceptions or step) else None
 
     def trips(self, less: int = 0) -> Expr:
         """Right where no exception holds. A controller that runs once for a count of 0 gives 0 here."""
@@ -61,7 +61,10 @@ class CountedLoop:
         return below(self.count.value, const(trips - self.count.extra, self.count.value.width))
 
 
-def count_loop(routine: Routine, loop: Loop, machine: Machine, values: Values | None = None) -> CountedLoop | None:
+def count_loop(
+    routine: Routine, loop: Loop, machine: Machine, values: Values | None = None, roughly: bool = False
+) -> CountedLoop | None:
+    """`roughly` asks for a count with a step, which tells only the least number of trips."""
     latch = _only_latch(routine, loop)
     if latch is None:
         return None
@@ -69,7 +72,8 @@ def count_loop(routine: Routine, loop: Loop, machine: Machine, values: Values | 
     (closing,) = routine.blocks[latch].terminators
     if controller := controller_of(routine.blocks[latch], machine):
         return _hardware_loop(values, loop, latch, controller)
-    count = count_trips(values, loop, latch) if closing.jump and isinstance(closing.jump.target, Symbolic) else None
+    counting = bound_trips if roughly else count_trips
+    count = counting(values, loop, latch) if closing.jump and isinstance(closing.jump.target, Symbolic) else None
     return count and CountedLoop(loop, latch, closing, count)
 
 

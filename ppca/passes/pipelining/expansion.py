@@ -108,4 +108,4 @@ class Expansion:
         )
         forwarded = {unit: reads[unit] for unit in self.graph.choices[node].new}
         renamed = rename_op(self.machine, op, reads, writes | forwarded)
-        return replace(renamed, comments=op.comments if commented else (), iteration=iteration)
+        return replace(renamed, comments=op.comments if commented else (), iteration=iteration, rank=None)

@@ -1,31 +1,33 @@
 """Pipeline each counted inner loop with the cheapest plan that can be built and still fits the registers."""
 
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from itertools import combinations
 
-from isa.machine import Machine, units_of
+from isa.machine import Machine
 from isa.select.covering import Inexpressible
 from isa.values import NOTHING
-from ppca.analysis.aliasing import without_passing_promises
-from ppca.analysis.effects import moves_with_its_packet, work_of
 from ppca.analysis.liveness import Liveness
-from ppca.analysis.loops import Loop
+from ppca.analysis.loops import Loop, is_innermost
 from ppca.ir.builder import Builder
 from ppca.ir.context import Context
-from ppca.ir.routine import Block, LoopFacts, Routine
-from ppca.passes.loops.counting import count_loop, open_loop
+from ppca.ir.routine import LoopFacts, Promised, Routine
 from ppca.passes.loops.nests import rewrite_loops
+from ppca.passes.pipelining.obstacles import Obstacle, opened
 from ppca.passes.pipelining.planning import Plan, Planner
+from ppca.passes.pipelining.promises import likely_promises
 from ppca.passes.pipelining.rebuilding import Rebuilder
 from ppca.passes.pipelining.search import REFUTED, least_interval, prove_intervals, search_plans, spare_registers
-from ppca.regalloc.assignment import fits
+from ppca.regalloc.assignment import allocation_graph, fits
+from ppca.regalloc.interference import unit_classes
+from ppca.regalloc.pressure import short_classes
 from ppca.regalloc.saving import borrow_saved
 from ppca.schedule.exact.loops import Registers
 from ppca.schedule.modulo.graph import LoopGraph, Style
 
-LARGEST_BODY = 400  # operations; the ends of a longer one are too small a part of it to repay the search
 MOST_ATTEMPTS = 8
+TESTING_CYCLES = 4
+WORTH_TESTING = Fraction(9, 10)  # of the bound without tests at run time
 
 
 def pipeline_loops(routine: Routine, context: Context) -> Routine:
@@ -34,42 +36,63 @@ def pipeline_loops(routine: Routine, context: Context) -> Routine:
 
 def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     machine, block, thorough = context.machine, routine.blocks[loop.header], context.options.search_loops
-    size = len(work_of(block, machine))
-    if len(loop.blocks) > 1 or block.facts or not 0 < size <= LARGEST_BODY or not _is_plain(block, machine):
+    if block.facts or not is_innermost(routine, loop):
         return None
-    # Iterations are about to share a block, where a promise for one trip would be taken for more.
-    wary = without_passing_promises(block)
-    doubting = routine.with_blocks(wary if each is block else each for each in routine.blocks)
-    counted = count_loop(doubting, loop, machine)
-    opened = counted and open_loop(doubting, counted, machine)
-    if not opened:
-        return None
-    rebuilder = Rebuilder(*opened, context)
-    best = _Incumbent(rebuilder, Planner(rebuilder.demand(), context))
-    for plan in best.planner.plans()[:MOST_ATTEMPTS]:
-        if best.offer(plan):
-            break
+    try:
+        best = _best_plan(Rebuilder(*opened(routine, loop, machine), context))
+    except Obstacle as obstacle:
+        return routine.with_block(loop.header, replace(block, obstacle=str(obstacle)))
+    if best.lacks_count:
+        with suppress(Obstacle):
+            best = _best_plan(Rebuilder(*opened(routine, loop, machine, roughly=True), context))
     registers = spare_registers(routine, loop.header, machine) if thorough else {}
     proved = _search(best, registers) if thorough else Fraction(0)
     chosen = best.plan
-    facts = replace(rebuilder.facts(best.planner, chosen.replicas if chosen else 1), proved=proved)
+    facts = replace(best.rebuilder.facts(best.planner, chosen.replicas if chosen else 1), proved=proved)
+    if context.serial and facts.recurrence > facts.resource:
+        facts = _with_promise(facts, best)
     if chosen is None:
         return _with_facts(routine, loop.header, facts)
     built = best.routine
     kernel = next(index for index, each in enumerate(built.blocks) if each.facts and each.facts.label == block.label)
-    facts = replace(facts, stages=chosen.schedule.stages, filling=chosen.filling, iterations=chosen.period)
+    tested = best.rebuilder.guards(chosen).relied_on
+    facts = replace(
+        facts, stages=chosen.schedule.stages, filling=chosen.filling, iterations=chosen.period, tested=tested
+    )
     if thorough and best.planner.demand.closing_cycles and chosen.is_widest:
         # No unrolling is rid of a closing branch, so the kernel is also judged whole, with its counter and branch.
         packets, live_out = built.blocks[kernel].packets, Liveness(built).live_out[kernel]
         graph = LoopGraph(context, packets, live_out, Style(move_offsets=True))
         with_counter = best.cycles * chosen.period + 1
-        facts = replace(facts, shortest_pass=least_interval(graph, with_counter, registers))
+        if not chosen.graph.separation.parted:  # which the kernel no longer shows
+            facts = replace(facts, shortest_pass=least_interval(graph, with_counter, registers))
     return _with_facts(built, kernel, facts)
 
 
+def _best_plan(rebuilder: Rebuilder) -> "_Incumbent":
+    """Behind tests at run time if they lower the bound, and a plan is found that repays them."""
+    demand, context = rebuilder.demand(), rebuilder.context
+    planners = [Planner(demand, context)]
+    if (separation := rebuilder.versioning.separation(tested=True)) != demand.separation:
+        bold = Planner(replace(demand, separation=separation, testing_cycles=TESTING_CYCLES), context)
+        planners[:0] = [bold] * (bold.bound() <= WORTH_TESTING * planners[0].bound())
+    failures: dict[Fraction, str] = {}
+    for planner in planners:
+        best, planner.failures = _Incumbent(rebuilder, planner), failures
+        if any(map(best.offer, planner.plans()[:MOST_ATTEMPTS])):
+            break
+    return best
+
+
+def _with_promise(facts: LoopFacts, best: "_Incumbent") -> LoopFacts:
+    for directive, pointers, body in likely_promises(best.rebuilder):
+        if (cycles := _best_plan(best.rebuilder.with_body(body)).cycles) < best.cycles:
+            return replace(facts, promise=Promised(directive, pointers, cycles))
+    return facts
+
+
 def _with_facts(routine: Routine, index: int, facts: LoopFacts) -> Routine:
-    blocks = routine.blocks
-    return routine.with_blocks((*blocks[:index], replace(blocks[index], facts=facts), *blocks[index + 1 :]))
+    return routine.with_block(index, replace(routine.blocks[index], facts=facts))
 
 
 class _Incumbent:
@@ -78,6 +101,7 @@ class _Incumbent:
     def __init__(self, rebuilder: Rebuilder, planner: Planner) -> None:
         self.rebuilder, self.planner, self.routine = rebuilder, planner, rebuilder.routine
         self.plan: Plan | None = None
+        self.lacks_count = False  # the machine cannot compute it
         self.cycles = Fraction(planner.demand.serial_cycles)
         self.cost = planner.demand.serial_cycles * sum(planner.demand.trips) / len(planner.demand.trips)
 
@@ -95,11 +119,12 @@ class _Incumbent:
         except Inexpressible as fault:
             lacking = Builder(self.routine, machine, NOTHING).coverer().lacking(*fault.args)
             failures[cycles] = f"the machine has no instruction for {lacking or 'an offset, a copy or a test'}"
+            self.lacks_count |= bool(lacking)
             return None
         for attempt in (rebuilt, borrow_saved(rebuilt, machine)):
             if fits(attempt, machine):
                 return attempt
-        failures[cycles] = "the registers run out"
+        failures[cycles] = f"the registers of class {_scarce(attempt, machine)} run out"
         return None
 
 
@@ -112,15 +137,5 @@ def _search(best: _Incumbent, registers: Registers) -> Fraction:
     return Fraction(refuted[-1] + 1 if refuted else 0)
 
 
-def _is_plain(block: Block, machine: Machine) -> bool:
-    """Can each operation be moved by itself, or with those that must share its packet?"""
-    for packet in block.packets:
-        ops = [op for op in packet if not op.ends_block and op.form is not machine.packing.nop.form]
-        written = [unit for op in ops for unit in op.written_units - machine.sticky]
-        # A load that is written after a store in its packet still sees the memory from before.
-        reversed_order = any(a.form.settings.store and b.form.settings.load for a, b in combinations(ops, 2))
-        if units_of([machine.convention.stack]).intersection(written):
-            return False  # an access that crossed it could leave a value below the stack pointer
-        if reversed_order or len(set(written)) < len(written) or not all(map(moves_with_its_packet, ops)):
-            return False
-    return True
+def _scarce(routine: Routine, machine: Machine) -> str:
+    return " and ".join(short_classes(allocation_graph(routine, machine), unit_classes(routine, machine), machine, 200))

@@ -10,11 +10,11 @@ from fractions import Fraction
 from math import ceil
 
 from isa.values import Units
-from ppca.analysis.dependences import Edge
+from ppca.analysis.dependences import NO_SEPARATION, Edge, Separation
 from ppca.ir.context import Context
 from ppca.ir.routine import Bundle
 from ppca.passes.pipelining.bodies import replicated, sparing_flags, stepping_once
-from ppca.schedule.modulo.bounds import shortest_interval, slowest_recurrence
+from ppca.schedule.modulo.bounds import resource_bound, shortest_interval, slowest_recurrence
 from ppca.schedule.modulo.forwarding import with_forwarding
 from ppca.schedule.modulo.graph import LoopGraph, Style
 from ppca.schedule.modulo.scheduling import ModuloSchedule, modulo_schedule
@@ -61,6 +61,8 @@ class Demand:
     serial_cycles: int
     closing_cycles: int  # that a pass of the kernel pays for its branch
     trips: Sequence[int]  # typical counts
+    separation: Separation = NO_SEPARATION
+    testing_cycles: int = 0  # for the tests that `separation` needs
 
 
 def may_unroll(graph: LoopGraph, unrolling: int) -> bool:
@@ -89,7 +91,7 @@ class Planner:
             piped = ramps + passes * plan.period * self.cycles(plan) + left * self.demand.serial_cycles + bool(left)
             total += float(piped) if passes > 0 else trips * self.demand.serial_cycles + 1
         size = len(plan.graph.ops) * (plan.unrolling + schedule.stages - 1)
-        return total / len(self.demand.trips) + CYCLES_PER_OPERATION * size
+        return total / len(self.demand.trips) + CYCLES_PER_OPERATION * size + self.demand.testing_cycles
 
     def plans(self) -> list[Plan]:
         """Those that beat the serial loop, best first."""
@@ -117,8 +119,14 @@ class Planner:
         """The one with the fewest dependences, of which bounds and proofs speak."""
         return self._free(self._merged(self._bodies[-1], replicas))
 
+    def bound(self) -> Fraction:
+        graph = self.freest_graph()
+        load = resource_bound(graph)
+        return max(Fraction(load.uses, load.capacity), slowest_recurrence(len(graph.ops), graph.lasting_edges).cycles)
+
     def _free(self, packets: Sequence[Bundle]) -> LoopGraph:
-        return LoopGraph(self.context, packets, self.demand.live_out, Style(move_offsets=True))
+        demand = self.demand
+        return LoopGraph(self.context, packets, demand.live_out, Style(move_offsets=True), separation=demand.separation)
 
     def _floor(self, packets: Sequence[Bundle]) -> int:
         graph = self._free(packets)
@@ -131,9 +139,8 @@ class Planner:
         demand = self.demand
         for move_offsets in (False, True):
             for keep_copies in (False, True):
-                graph = LoopGraph(
-                    self.context, packets, demand.live_out, Style(keep_copies, move_offsets), demand.locked
-                )
+                style = Style(keep_copies, move_offsets)
+                graph = LoopGraph(self.context, packets, demand.live_out, style, demand.locked, demand.separation)
                 if move_offsets and not graph.pointers.units:
                     return
                 if graph.ops and all(graph.forms):

@@ -1,20 +1,27 @@
 """Put a plan in the place of a counted loop, with the loop as it was for the trips that the plan leaves.
 
-    guard:     too few trips, or an unknown count?  go to `serial`
+    guard:     too few trips, or accesses too close?  go to `serial`
     prologue, kernel (once for each whole period), epilogue
                nothing left over?                   go to `after`
     serial:    the source's loop, for all trips or for those left over
 
-So no operation ever runs that the source would not run. What constants or `.trip` rule out is left out.
+So no operation ever runs that the source would not run. What constants or `.trip` rule out is left out. A loop that is
+only roughly counted runs its kernel while the distance to its limit lasts, and always ends in the serial loop.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
 
 from isa.assembly.program import Comment, Hint, Item
 from isa.forms import Op
 from isa.machine import Controller
-from isa.semantics import FALSE, TRUE, Const, Expr, Read, apply, below, const, equal, negate, plus
+from isa.select.covering import Inexpressible
+from isa.select.expansions import of
+from isa.semantics import FALSE, TRUE, Apply, Const, Expr, Read, apply, below, const, equal, negate, plus
+from ppca.analysis.aliasing import independence, without_passing_promises
 from ppca.analysis.liveness import Liveness, packet_step
 from ppca.analysis.loops import loop_depths
 from ppca.ir.builder import Builder
@@ -25,6 +32,7 @@ from ppca.passes.loops.controllers import install
 from ppca.passes.loops.counting import CountedLoop
 from ppca.passes.pipelining.expansion import Expansion
 from ppca.passes.pipelining.planning import Demand, Plan, Planner
+from ppca.passes.pipelining.versioning import Guards, Versioning, times
 from ppca.schedule.hazards import pad_hazards
 from ppca.schedule.list.compaction import compact_blocks
 from ppca.schedule.modulo.feedback import facts_of
@@ -42,10 +50,23 @@ class Rebuilder:
         self.index = counted.latch
         self.block, liveness = routine.blocks[self.index], Liveness(routine)
         self.live_in, self.live_after = liveness.live_in[self.index], liveness.live_in[self.index + 1]
-        constant = counted.constant
+        constant, self.is_nested = counted.constant, loop_depths(routine)[self.index] > 1
         self.trip = Trip(constant, constant, constant) if constant else self.block.trip or Trip()
         nops = [op for op in self.block.ops if op.form is self.machine.packing.nop.form]
-        self.body = self._without_control(without(self.block, [counted.closing, *nops]))
+        self._take_body(self._without_control(without(self.block, [counted.closing, *nops])))
+
+    def with_body(self, body: Block) -> "Rebuilder":
+        other = copy(self)
+        other._take_body(body)
+        return other
+
+    def _take_body(self, body: Block) -> None:
+        ranks, depth = count(), loop_depths(self.routine)[self.index]
+        ranked = body.map_ops(lambda op: replace(op, rank=next(ranks)) if op.memory else op)
+        # Iterations are about to share a block, where a promise for one trip would be taken for more.
+        self.body = without_passing_promises(ranked, depth)
+        independent = {op.rank for op in ranked.ops if independence(depth) <= op.region}
+        self.versioning = Versioning(self.routine, self.counted, self.body, self.machine, independent)
 
     def _without_control(self, body: Block) -> Block:
         """Drop the comparison that only the closing branch reads."""
@@ -64,9 +85,9 @@ class Rebuilder:
         alone = replace(self.block, entry=entry, exit=None, header=())
         after = Block("", (), falls=False, exit=Port(implied=self.live_after))
         serial = pad_hazards(compact_blocks(Routine("", (alone, after)), self.context), self.context)
-        usual = NESTED_TRIPS if loop_depths(self.routine)[self.index] > 1 else OUTERMOST_TRIPS
+        usual = NESTED_TRIPS if self.is_nested else OUTERMOST_TRIPS
         least, most, multiple = self.trip
-        trips = [max(least, min(count, most or count) // multiple * multiple) for count in usual]
+        trips = [max(least, min(n, most or n) // multiple * multiple) for n in usual]
         closing = 0 if self.counted.controller else 1 + self.counted.closing.form.settings.delay
         live_out = self.live_in | self.live_after
         return Demand(
@@ -76,6 +97,7 @@ class Rebuilder:
             block_cycles(serial, self.machine)[0],
             closing,
             trips,
+            self.versioning.separation(tested=False),
         )
 
     def facts(self, planner: Planner, replicas: int = 1) -> LoopFacts:
@@ -85,8 +107,11 @@ class Rebuilder:
     def _left_over(self, plan: Plan) -> int | None:
         """How many trips the serial loop gets after the kernel, if that is always the same."""
         least, most, multiple = self.trip
-        known = least == most or multiple % plan.period == 0
+        known = (least == most or multiple % plan.period == 0) and not self.counted.count.step
         return ((least if least == most else 0) - plan.filling) % plan.period if known else None
+
+    def guards(self, plan: Plan) -> Guards:
+        return self.versioning.guards(plan, self.trip)
 
     def _too_few(self, plan: Plan) -> Expr:
         """A count of a word's whole range is held as 0. It cannot be divided, unless a prologue has taken some off."""
@@ -98,28 +123,16 @@ class Rebuilder:
         """The kernel is the block whose facts bear the loop's label. The rest of them is the caller's to fill in."""
         counted, block, word = self.counted, self.block, self.machine.word
         left_over, stem = self._left_over(plan), self.routine.fresh_label(block.label)
-        guards = [*counted.count.exceptions]
-        guards += [self._too_few(plan)] * (self.trip.least < plan.filling + plan.period)
-        has_serial = bool(guards) or left_over != 0
-        way = _Way(
-            Builder(self.routine, self.machine, self.live_in | self.live_after, counted.closing.at),
-            stem,
-            self.routine.blocks[self.index - 1],
-        )
-        builder, serial_start = way.builder, f"{stem}_rest" if counted.controller else block.label
-
-        piped = counted.trips(less=plan.filling)
-        if plan.period > 1 and not isinstance(piped, Const) and left_over is None:
-            piped = Read(builder.hold(piped, "trips"))
-        shift = const(plan.period.bit_length() - 1, word)
-        passes = _held(builder, apply("lsr", (piped, shift), word) if plan.period > 1 else piped, "passes")
-        remainder = (
-            apply("and", (piped, const(plan.period - 1, word)), word) if left_over is None else const(left_over, word)
-        )
-        remainder = _held(builder, remainder, "rest")
+        builder = Builder(self.routine, self.machine, self.live_in | self.live_after, counted.closing.at)
+        way = _Way(builder, stem, self.routine.blocks[self.index - 1])
+        apart = self.guards(plan)
+        counting = self._count_roughly(plan, builder) if counted.count.step else self._count(plan, apart, builder)
+        guards = [test for test in (*counted.count.exceptions, *counting.guards, *apart.tests) if test != FALSE]
+        if TRUE in guards:
+            raise Inexpressible
+        has_serial, remainder = bool(guards) or left_over != 0, counting.remainder
         serial_trips = Read(builder.hold(counted.trips(), "trips")) if guards and counted.controller else remainder
-        for test in guards:
-            way.branch(test, serial_start)
+        way.branch_on_any(guards, f"{stem}_rest" if counted.controller else block.label, self.is_nested)
         if isinstance(serial_trips, Read) and serial_trips != remainder and left_over != 0:
             builder.assign(serial_trips.register, remainder)
 
@@ -132,13 +145,36 @@ class Rebuilder:
             dropped = (comment for op in plan.graph.values.copies for comment in op.comments)
             kernel = replace(kernel, header=(*kernel.header, *map(Comment, dropped)))
         way.add(code.prologue)
-        way.loop(kernel, counted.controller, passes)
+        way.loop(kernel, counted.controller, counting.passes, counting.step)
         way.add(code.epilogue)
         if has_serial:
             way.branch(equal(remainder, const(0, word)), self.routine.blocks[self.index + 1].label)
             self._add_serial(way, serial_trips)
         blocks = self.routine.blocks
         return self.routine.with_blocks((*blocks[: self.index - 1], *way.finish(), *blocks[self.index + 1 :]))
+
+    def _count(self, plan: Plan, apart: Guards, builder: Builder) -> "_Counting":
+        left_over, word, fewest = self._left_over(plan), self.machine.word, plan.filling + plan.period
+        piped = self.counted.trips(less=plan.filling)
+        if plan.period > 1 and not isinstance(piped, Const) and left_over is None:
+            piped = Read(builder.hold(piped, "trips"))
+        shift = const(plan.period.bit_length() - 1, word)
+        passes = _held(builder, apply("lsr", (piped, shift), word) if plan.period > 1 else piped, "passes")
+        rest = (
+            apply("and", (piped, const(plan.period - 1, word)), word) if left_over is None else const(left_over, word)
+        )
+        if apart.bounds_count:
+            guards = [negate(below(self.counted.trips(less=fewest), const(self.versioning.trusted - fewest, word)))]
+        else:
+            guards = [self._too_few(plan)] * (self.trip.least < fewest)
+        return _Counting(guards, passes, _held(builder, rest, "rest"))
+
+    def _count_roughly(self, plan: Plan, builder: Builder) -> "_Counting":
+        distance, step, word = self.counted.count.value, self.counted.count.step, self.machine.word
+        assert step
+        spare = Read(builder.hold(of("sub", distance, times(step, plan.filling + plan.period - 1)), "room"))
+        guard = negate(Apply("slt", (const(0, word), spare), 1))
+        return _Counting([guard], spare, const(1, word), _held(builder, times(step, plan.period), "pace"))
 
     def _loop_block(self, packets: Sequence[Bundle]) -> Block:
         """`.trip` speaks of the source's loop, and of none that is written here."""
@@ -155,6 +191,13 @@ class Rebuilder:
             way.loop(serial, self.counted.controller, trips)
         else:
             way.blocks.append(serial)
+
+
+class _Counting(NamedTuple):
+    guards: list[Expr]
+    passes: Expr  # of the kernel; or, with a `step`, a distance that each pass takes so much from
+    remainder: Expr
+    step: Expr | None = None
 
 
 def _held(builder: Builder, value: Expr, name: str) -> Expr:
@@ -177,18 +220,35 @@ class _Way:
     def branch(self, test: Expr, label: str) -> None:
         if test != FALSE:
             self.builder.branch(test, label)
-            self.blocks[-1] = replace(self.blocks[-1], targets=(label,), falls=test != TRUE)
-            self.start()
+            self._jumped(label, falls=test != TRUE)
 
-    def loop(self, body: Block, controller: Controller | None, passes: Expr) -> None:
+    def branch_on_any(self, tests: Sequence[Expr], label: str, at_once: bool) -> None:
+        """Tests that are joined before one branch can be hoisted from a loop together."""
+        self.add(())
+        if at_once and len(tests) > 1:
+            try:
+                self.builder.branch_on_any(tests, label)
+                self._jumped(label, falls=True)
+                return
+            except Inexpressible:
+                self.builder.take()
+        for test in tests:
+            self.branch(test, label)
+
+    def _jumped(self, label: str, falls: bool) -> None:
+        self.blocks[-1] = replace(self.blocks[-1], targets=(label,), falls=falls)
+        self.start()
+
+    def loop(self, body: Block, controller: Controller | None, passes: Expr, step: Expr | None = None) -> None:
         if controller:
             (body,) = install(self.builder, controller, passes, [body])
             self.add(())
         else:
             counter = Read(self.builder.hold(passes, "passes"))
             self.add(())
-            self.builder.assign(counter.register, plus(counter, -1))
-            self.builder.branch(negate(equal(counter, const(0, counter.width))), body.label)
+            zero = const(0, counter.width)
+            self.builder.assign(counter.register, of("sub", counter, step) if step else plus(counter, -1))
+            self.builder.branch(Apply("slt", (zero, counter), 1) if step else negate(equal(counter, zero)), body.label)
             body = replace(appended(body, self.builder.take()), targets=(body.label,))
         self.blocks.append(body)
         self.start()

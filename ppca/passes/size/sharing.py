@@ -69,7 +69,7 @@ def _standing_for(twins: Sequence[Step], labels: Mapping[str, str]) -> Step:
     step = twins[0]
     alike = zip(*(twin.ops for twin in twins), strict=True)
     ops = tuple(
-        replace(aimed(each[0], labels), region="", far=False, observed=any(op.observed for op in each))
+        replace(aimed(each[0], labels), region=frozenset(), far=False, observed=any(op.observed for op in each))
         for each in alike
     )
     step = replace(

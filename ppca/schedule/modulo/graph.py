@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from isa.forms import Op
 from isa.values import NOTHING, Register, Units
-from ppca.analysis.dependences import Dependences, Edge, Use, together
+from ppca.analysis.dependences import NO_SEPARATION, Dependences, Edge, Separation, Use, together
 from ppca.ir.context import Context
 from ppca.ir.renaming import rename_op
 from ppca.ir.routine import Bundle
@@ -34,10 +34,11 @@ class LoopGraph:
         live_out: Units,
         style: Style,
         locked: Units = NOTHING,
+        separation: Separation = NO_SEPARATION,
     ) -> None:
         """`live_out` is what the next iteration, or the code after the loop, reads."""
         self.context, self.machine, self.style = context, context.machine, style
-        self._live_out, self._locked = live_out, locked
+        self._live_out, self._locked, self.separation = live_out, locked, separation
         machine, ops = self.machine, [op for packet in packets for op in packet]
         read = NOTHING.union(*(op.read_units for op in ops))
         self.idle_flags = NOTHING if machine.flags & (read | live_out) else machine.flags
@@ -59,7 +60,7 @@ class LoopGraph:
         self._rules = Dependences(machine, packets, self.ops, repeats=True)
 
     def restyled(self, style: Style) -> "LoopGraph":
-        return LoopGraph(self.context, self.values.packets, self._live_out, style, self._locked)
+        return LoopGraph(self.context, self.values.packets, self._live_out, style, self._locked, self.separation)
 
     def issued_with(self, node: int) -> Sequence[int]:
         """The operations that `node` reserves slots for. Those that must share a packet are reserved by the first."""
@@ -91,7 +92,8 @@ class LoopGraph:
     def lasting_edges(self) -> list[Edge]:
         """Those that hold however many registers there are."""
         found = [edge for family in self.values.families for edge in self._within(family)]
-        found += (*self._rules.memory(), *self._rules.observed(self.context.serial), *self._disturbances())
+        found += self._rules.memory(self.separation)
+        found += (*self._rules.observed(self.context.serial), *self._disturbances())
         return found + [edge for group in dict.fromkeys(self.groups.values()) for edge in together(group)]
 
     def edges(self, unrolling: int) -> list[Edge]:
