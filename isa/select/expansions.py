@@ -29,6 +29,13 @@ def of(op: str, left: Expr, right: Expr | int) -> Expr:
     return left if isinstance(right, Const) and not right.value else apply(op, (left, right), left.width)
 
 
+def magnitude(value: Expr) -> Expr:
+    zero = const(0, value.width)
+    return Apply(
+        "select", (Apply("slt", (value, zero), 1), Apply("sub", (zero, value), value.width), value), value.width
+    )
+
+
 def other_signedness(less: Apply) -> Expr:
     """Flipping both signs turns a signed order into an unsigned one, and back."""
     sides = tuple(of("xor", side, 1 << side.width - 1) for side in less.args)

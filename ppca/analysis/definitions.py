@@ -1,8 +1,9 @@
 """Where values begin: reads that no write reaches, registers that hold nothing, and conditional writes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from isa.assembly.program import Hint
@@ -10,8 +11,9 @@ from isa.assembly.unwritten import unwritten_read
 from isa.diagnostics import Diagnostic
 from isa.forms import Op
 from isa.machine import Machine, units_of
-from isa.semantics import TRUE, Expr, Read, Trap, bind, negate, rewrite, walk
+from isa.semantics import TRUE, Const, Expr, Read, Trap, Write, bind, negate, rewrite, walk
 from isa.values import NOTHING, Unit, Units, is_virtual
+from ppca.analysis.cache import cached
 from ppca.ir.graphs import propagate
 from ppca.ir.routine import Block, Bundle, Routine
 
@@ -22,6 +24,21 @@ def _maybe_written(routine: Routine) -> dict[int, Units]:
     written = [block.written_units for block in routine.blocks]
     seeds = {index: block.entry.units for index, block in enumerate(routine.blocks) if block.entry}
     return propagate(routine.successors, seeds, lambda index, units: units | written[index], frozenset.union)
+
+
+@cached
+def constant_values(routine: Routine) -> Mapping[tuple[Unit, ...], Expr]:
+    """The variables whose one write sets a constant, by their units."""
+    given = (unit for block in routine.blocks if block.entry for unit in block.entry.units)
+    writers = Counter(chain(given, (unit for op in routine.ops for unit in op.written_units)))
+    writes = (effect for op in routine.ops for effect in op.effects if isinstance(effect, Write))
+    return {
+        write.target.register.units: write.value
+        for write in writes
+        if isinstance(write.target, Read) and isinstance(write.value, Const) and write.guard == TRUE
+        if write.target.register.units
+        and all(is_virtual(unit) and writers[unit] == 1 for unit in write.target.register.units)
+    }
 
 
 def unwritten_reads(routine: Routine) -> Iterator[Diagnostic]:

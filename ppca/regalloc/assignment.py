@@ -18,7 +18,7 @@ from ppca.ir.routine import Routine
 from ppca.regalloc.copies import drop_idle_copies
 from ppca.regalloc.interference import Graph, build_graph
 from ppca.regalloc.ports import barred_registers
-from ppca.regalloc.saving import borrowed, save_borrowed
+from ppca.regalloc.saving import borrow_saved, borrowed, save_borrowed
 
 SEARCH_STEPS = 2_000  # what a pass spends on asking whether its result still fits
 SMALL_GRAPH = 100  # vertices; a larger graph gets a shorter search for its minimum
@@ -48,6 +48,14 @@ def find_assignment(routine: Routine, machine: Machine, steps: int = SEARCH_STEP
 
 def fits(routine: Routine, machine: Machine) -> bool:
     return not routine.symbolic or find_assignment(routine, machine) is not None
+
+
+def fitted(routine: Routine, machine: Machine) -> Routine | None:
+    """For a change that is worth saving the callee-saved registers, if it must."""
+    if fits(routine, machine):
+        return routine
+    lent = borrow_saved(routine, machine)
+    return lent if lent is not routine and fits(lent, machine) else None
 
 
 def colour_registers(routine: Routine, context: Context) -> Routine:

@@ -115,10 +115,12 @@ class CountedLoops:
         """Run the source's body, whose branches the output has as conditional operations."""
         while True:
             stop = self.source.run(path.source, path.facts)
-            if isinstance(stop, Head) and stop.loop == loop:
+            if isinstance(stop, Head) and loop in self.source.routine.loops[stop.loop]:
                 self.source.pass_head(path.source)
             elif isinstance(stop, Decision) and stop.depth and stop.loop == loop:
                 return stop
+            elif isinstance(stop, Decision) and stop.truth is not None:  # an inner count that a guard has fixed
+                self.source.resolve(path.source, stop.truth)
             elif isinstance(stop, Decision) and (merged := self.source.merge(path.source, path.facts)):
                 path.source = merged
             else:

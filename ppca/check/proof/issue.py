@@ -300,8 +300,8 @@ class Issue:
 
     def _touch(self, kind: Literal["load", "store"], op: Op, address: Term, value: Term, guard: Term) -> None:
         if guard is not self.pool.false:
-            lap = self.side.independent_lap(self.state, self.position)
-            event = Event(kind, address, size_of(value), guard, (value,), op, self.position, self.packet, lap=lap)
+            laps = self.side.laps(self.state, self.position)
+            event = Event(kind, address, size_of(value), guard, (value,), op, self.position, self.packet, laps=laps)
             self.events[op, kind, address] = event
             self.side.record(self.state, event)
 

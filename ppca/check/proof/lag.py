@@ -5,7 +5,6 @@ owes some accesses. Their addresses, guards and stored values cross the join as 
 the invariant speaks of them as of registers. Elsewhere the output may be early with a few loads.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -49,7 +48,7 @@ class Ledger:
         The source is `lead` trips ahead.
         """
         source, output = path.source, path.output
-        path.facts = with_independence(path.facts, source.trace)
+        path.facts = with_independence(path.facts, source.trace, self.source.routine.independent)
         owed = self._owed(path, lead) if lead else []
         if owed is None or not self._same_memory(source.memory, self._after(output.memory, owed), path.facts):
             return None
@@ -70,23 +69,22 @@ class Ledger:
         return Lag(early, tuple(self._stripped(owed, source)))
 
     def _stripped(self, owed: Sequence[Event], source: State) -> Iterator[_Owed]:
-        current = self.source.side.independent_lap(source, source.position or 0)
-        packets, laps = [event.packet for event in owed], [event.lap for event in owed]
-        for event in owed:
-            trip = laps.index(event.lap) if current and current.follows(event.lap) else None
+        packets, laps = [event.packet for event in owed], [event.laps.get(self._loop(source)) for event in owed]
+        for event, lap in zip(owed, laps, strict=True):
+            trip = laps.index(lap) if source.lap(self._loop(source)).follows(lap) else None
             yield _Owed(event.kind == "store", event.size, event.op, event.position, packets.index(event.packet), trip)
 
     def reopen(self, path: Path, lag: Lag) -> None:
         source, side, tokens = path.source, self.source.side, [object() for _ in lag.owed]
-        current = side.independent_lap(source, source.position or 0)
         for number, (stores, size, op, position, packet, trip) in enumerate(lag.owed):
             address, guard, *stored = (source.values.pop(at) for at in _locations(number)[: 2 + stores])
             values = tuple(stored) or (self.memory.pool.fresh("lost", "a load", 8 * size),)
-            lap = Lap(current.entry, tokens[trip]) if current and trip is not None else None
+            loop = self._loop(source)
+            laps = {} if trip is None else {loop: Lap(source.lap(loop).entry, tokens[trip])}
             event = Event(
-                "store" if stores else "load", address, size, guard, values, op, position, tokens[packet], lap=lap
+                "store" if stores else "load", address, size, guard, values, op, position, tokens[packet], laps=laps
             )
-            side.note_region(replace(source, laps={}), op, position, address)  # in a trip of its own
+            side.note_region(replace(source, laps=dict(laps)), op, position, address)
             side.record(source, event)
             source.trace += (event,)
         source.memory = self._after(source.memory, source.trace)
@@ -95,21 +93,25 @@ class Ledger:
 
     # ---- The output is late
 
+    def _loop(self, source: State) -> int:
+        """At whose head the source stands."""
+        return self.source.routine.loops[source.position or 0][-1]
+
     def _owed(self, path: Path, lead: int) -> list[Event] | None:
         """The source's events that the output has no like of. This is a guess, which `close` verifies."""
         waiting = list(path.source.trace)
         for event in path.output.trace:
             if made := self._like(event, waiting):
                 waiting.remove(made)
-        owed, counts = list[Event](), Counter[tuple[Op, str]]()
-        for event in reversed(waiting):
-            counts[event.op, event.kind] += 1
-            needed = event.kind != "load" or self.traces.watch.is_observed(event)
-            if event.kind == "barrier" or (needed and counts[event.op, event.kind] > lead):
-                return None
-            if counts[event.op, event.kind] <= lead:  # an older load was hoisted, or is dead
-                owed.append(event)
-        return owed[::-1]
+        loop = self._loop(path.source)
+        current = path.source.lap(loop)  # a rotated loop has begun it with its test
+        started = [*dict.fromkeys(lap for event in path.source.trace if current.follows(lap := event.laps.get(loop)))]
+        owed = [event for event in waiting if event.laps.get(loop) in (*started[-lead:], current)]
+        older = [
+            event for event in waiting if not any(event is each for each in owed)
+        ]  # a load was hoisted, or is dead
+        needed = any(event.kind != "load" or self.traces.watch.is_observed(event) for event in older)
+        return None if needed or any(event.kind == "barrier" for event in owed) else owed
 
     def _like(self, event: Event, others: list[Event]) -> Event | None:
         rivals = [other for other in others if (other.kind, other.size) == (event.kind, event.size)]

@@ -121,7 +121,7 @@ class Product:
     def _meet(self, path: Path) -> list[Path]:
         self.ends += 1
         ours, theirs = path.source.stop, path.output.stop
-        path.facts = with_independence(path.facts, path.source.trace)
+        path.facts = with_independence(path.facts, path.source.trace, self.source.routine.independent)
         self.boundary.meet(path.source, path.output, path.facts)
         if not (isinstance(ours, Call) and isinstance(theirs, Call)):
             return []

@@ -74,11 +74,8 @@ class Side:
             if promising in around[max(0, len(own) - 1) :]:
                 note(address, name, state.lap(promising).trip)
 
-    def independent_lap(self, state: State, position: int) -> Lap | None:
-        """Of the innermost loop that the output still has, if that is `.independent`."""
-        around = self.routine.loops.get(position, ()) if self.is_source and self.routine.independent else ()
-        loop = next((loop for loop in reversed(around) if loop not in self.shapes.unrolled), None)
-        return state.lap(loop) if loop is not None and loop in self.routine.independent else None
+    def laps(self, state: State, position: int) -> dict[int, Lap]:
+        return {loop: state.lap(loop) for loop in self.routine.loops.get(position, ())} if self.is_source else {}
 
     def record(self, state: State, event: Event) -> None:
         plain = event.op in self.watch.plain or state.accesses.get(event.access)

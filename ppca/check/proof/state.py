@@ -1,6 +1,6 @@
 """One program's symbolic state on one path, and the ways in which it can stop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -66,7 +66,7 @@ class Event(NamedTuple):
     position: int
     packet: object  # shared by the events of one issue of one packet
     memories: tuple[Term, ...] = ()  # at a barrier: before its packet, and after
-    lap: Lap | None = None  # of the `.independent` loop that the source makes it in
+    laps: Mapping[int, Lap] = {}  # of the source's loops that it is made in
 
     @property
     def terms(self) -> tuple[Term, ...]:

@@ -1,6 +1,9 @@
 """Take one program along a path until it meets a decision, a loop's head, a call or an exit."""
 
+from functools import reduce
+from itertools import pairwise
 from math import inf
+from typing import NamedTuple
 
 from isa.assembly.program import Hint, Unmodelled
 from isa.machine import units_of
@@ -21,7 +24,7 @@ from ppca.check.proof.state import (
     Undecided,
     is_slot,
 )
-from ppca.check.symbolic.algebra import both, equal, invert
+from ppca.check.symbolic.algebra import both, either, equal, invert
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import parts
 from ppca.check.symbolic.origins import TABLE
@@ -47,6 +50,26 @@ class Budget:
     def check(self) -> None:
         if self.pool.steps > self.limit:
             raise Undecided("it has too many paths, or too long a one")
+
+
+class _Arm(NamedTuple):
+    state: State
+    path: tuple[Term, ...]  # the conditions that lead to it
+
+
+def _fork(arm: _Arm, walker: "Walker") -> list[_Arm]:
+    condition = arm.state.branches[0].condition
+    forks = [_Arm(arm.state.copy(), (*arm.path, each)) for each in (condition, invert(condition))]
+    for fork, truth in zip(forks, (True, False), strict=True):
+        walker.resolve(fork.state, truth)
+    return forks
+
+
+def _shared(a: _Arm, b: _Arm) -> int:
+    return next(
+        (n for n, (x, y) in enumerate(zip(a.path, b.path, strict=False)) if x is not y),
+        min(len(a.path), len(b.path)) - 1,
+    )
 
 
 class Walker:
@@ -183,34 +206,53 @@ class Walker:
 
     def merge(self, state: State, facts: Facts) -> State | None:
         """Run both arms of a decision as conditional operations, if they meet again soon."""
-        return self._merge(state, facts, self.pool.true, self.budget.packets + MERGED_PACKETS)
-
-    def _merge(self, state: State, facts: Facts, path: Term, limit: int) -> State | None:
-        if state.branches[0].kind not in ("jump", "return") or self._describe(state, None).depth:
+        if not self._may_merge(state):
             return None
-        condition, memory, trace = state.branches[0].condition, state.memory, state.trace
-        arms, paths = [state.copy(), state.copy()], [both(path, condition), both(path, invert(condition))]
-        self.resolve(arms[0], True)
-        self.resolve(arms[1], False)
-        while not (arms[0].settled and arms[1].settled and arms[0].position == arms[1].position):
-            if any(arm.stop for arm in arms) or self.budget.packets > limit:
+        arms, limit = _fork(_Arm(state, ()), self), self.budget.packets + MERGED_PACKETS
+        memory, trace = state.memory, state.trace  # the arms exclude each other, so they may share these
+        while len(arms) > 1:
+            if any(arm.state.stop for arm in arms) or self.budget.packets > limit:
                 return None
-            index = min((0, 1), key=lambda n: (arms[n].settled, self.routine.turn(state.last, arms[n].position)))
-            arm = arms[index]
-            arm.memory, arm.trace = memory, trace  # the arms exclude each other, so they may share these
-            if not arm.branches:
-                if arm.position in self.routine.loops.get(arm.position or 0, ()):
+            first = min(arms, key=lambda arm: (arm.state.settled, self.routine.turn(state.last, arm.state.position)))
+            current, met = (
+                first.state,
+                [arm for arm in arms if arm.state.settled and arm.state.position == first.state.position],
+            )
+            current.memory, current.trace = memory, trace
+            if current.settled and len(met) > 1:
+                a, b = max(pairwise(met), key=lambda pair: _shared(*pair))
+                if not (blended := self._blended(a, b)):
                     return None
-                self._issue(arm, facts, paths[index])
-            elif (truth := facts.decide(arm.branches[0].condition)) is not None:
-                self.resolve(arm, truth)
-            elif merged := self._merge(arm, facts, paths[index], limit):
-                arms[index] = merged
+                arms = [blended if arm is a else arm for arm in arms if arm is not b]
+            elif not current.branches:
+                if current.position in self.routine.loops.get(current.position or 0, ()):
+                    return None
+                self._issue(current, facts, reduce(both, first.path, self.pool.true))
+                memory, trace = current.memory, current.trace
+            elif (truth := facts.decide(current.branches[0].condition)) is not None:
+                self.resolve(current, truth)
+            elif self._may_merge(current):
+                arms = [each for arm in arms for each in (_fork(arm, self) if arm is first else [arm])]
             else:
                 return None
-            memory, trace = arms[index].memory, arms[index].trace
-        arms[0].memory, arms[0].trace = memory, trace
-        return self._blend(condition, arms[0], arms[1])
+        arms[0].state.memory, arms[0].state.trace = memory, trace
+        return arms[0].state
+
+    def _may_merge(self, state: State) -> bool:
+        return state.branches[0].kind in ("jump", "return") and not self._describe(state, None).depth
+
+    def _blended(self, a: "_Arm", b: "_Arm") -> "_Arm | None":
+        """Two tests in turn may lead to one arm, which is then run once, on either."""
+        shared = _shared(a, b)
+        if len(a.path) > len(b.path):
+            a, b = b, a
+        ours, theirs = (reduce(both, arm.path[shared:]) for arm in (a, b))
+        if not (state := self._blend(ours, a.state, b.state)):
+            return None
+        if ours is invert(theirs):
+            return _Arm(state, a.path[:shared])
+        rest = (each for each in b.path[shared:] if each is not invert(ours))
+        return _Arm(state, (*a.path[:shared], either(ours, reduce(both, rest, self.pool.true))))
 
     def _blend(self, condition: Term, taken: State, other: State) -> State | None:
         self.prune(taken)

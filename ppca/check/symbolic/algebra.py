@@ -7,7 +7,7 @@ Equal terms are equal values; unequal terms may still be, and are then left to t
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import groupby
 
@@ -172,7 +172,61 @@ def select(condition: Term, a: Term, b: Term) -> Term:
         if a.op == "const":
             return either(condition, b) if a.data else both(invert(condition), b)
         return either(invert(condition), a) if b.data else both(condition, a)
+    condition = next(equivalent_tests(condition, a, b))
+    if condition.op in ("not", "const"):
+        return (
+            select(condition, a, b)
+            if condition.op == "const"
+            else a.pool.make("select", (condition.args[0], b, a), a.width)
+        )
     return a.pool.make("select", (condition, a, b), a.width)
+
+
+def equivalent_tests(condition: Term, a: Term, b: Term) -> Iterator[Term]:
+    """The conditions that choose between `a` and `b` as this one does, the normal one first.
+
+    Where the two are equal a test may go either way, so a minimum, a clamp or a magnitude has several.
+    """
+    if condition.op in ("slt", "ult") and {a, b} == {*condition.args}:
+        turned = invert(a.pool.make(condition.op, condition.args[::-1], 1))
+        yield from (condition, turned) if condition.args[0].serial < condition.args[1].serial else (turned, condition)
+        return
+    base, members = as_test(condition)
+    edges = (
+        {(point - back) % (1 << base.width) for point in members for back in (0, 1)}
+        if base.width == a.width > 1
+        else set()
+    )
+    ties = [
+        at
+        for at in edges | {0}
+        if edges and (value := _value_at(a, base, at)) is not None and value == _value_at(b, base, at)
+    ]
+    if not ties:
+        yield condition
+        return
+    least = most = members
+    for tie in (ranges.interval(at, 1, base.width) for at in ties):
+        least = ranges.combine(least, ranges.complement(tie), operator.and_, base.width)
+        most = ranges.combine(most, tie, operator.or_, base.width)
+    yield from (within(base, each) for each in ((least, most) if a.serial < b.serial else (most, least)))
+
+
+def _value_at(term: Term, base: Term, value: int) -> int | None:
+    """Of a term that depends on `base` alone, by sign, offset and choice."""
+    if term.op == "select":
+        tested, members = as_test(term.args[0])
+        return (
+            _value_at(term.args[1 if ranges.contains(members, value) else 2], base, value) if tested is base else None
+        )
+    if term.op == "const" or term is base:
+        return int(term.data) if term is not base else value
+    if term.width != base.width or "sum" not in (term.op, base.op):
+        return None
+    (constant, atoms), own, size = parts(term), dict(parts(base)[1]), 1 << term.width
+    theirs = dict(atoms)
+    signs = (sign for sign in (1, -1) if theirs == {atom: sign * times % size for atom, times in own.items()})
+    return next(((constant + sign * value) % size for sign in signs), None)
 
 
 # ---- Comparisons
@@ -197,13 +251,20 @@ def within(term: Term, members: Ranges) -> Term:
         return within(base, ranges.before_adding(members, offset, width))
     if term.op == "sum" and term.data[1][0] > 1 << (width - 1):
         return within(total(((term, -1),)), ranges.negated(members, width))
-    if is_choice_of_constants(term):
+    if is_choice_of_constants(term) or _is_clamp(term):
         return select(term.args[0], within(term.args[1], members), within(term.args[2], members))
     if term.op == "cat" and sum(piece.op != "const" for piece in term.args) == 1:
         return _field_within(term, members)
     if ranges.contains(members, 0):
         return invert(pool.make("in", (term,), 1, ranges.complement(members)))
     return pool.make("in", (term,), 1, members)
+
+
+def _is_clamp(term: Term) -> bool:
+    """A choice between a constant and the value that it tests."""
+    if term.op != "select" or "const" not in (term.args[1].op, term.args[2].op):
+        return False
+    return _value_at(term.args[1 + (term.args[1].op == "const")], as_test(term.args[0])[0], 0) is not None
 
 
 def _field_within(term: Term, members: Ranges) -> Term:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property, reduce
 
 from ppca.check.symbolic import ranges
-from ppca.check.symbolic.algebra import as_test, both, invert, within
+from ppca.check.symbolic.algebra import as_test, both, equivalent_tests, invert, within
 from ppca.check.symbolic.linear import from_parts, parts
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.ranges import Ranges
@@ -103,7 +103,9 @@ class Facts:
                 return term
             args = [done[arg] for arg in term.args]
             if (index := term.deciding) is not None:
-                truth = self.look_up(term.args[index])
+                tests = equivalent_tests(*term.args) if term.op == "select" else ()
+                truths = map(self.look_up, (term.args[index], *tests))
+                truth = next((each for each in truths if each is not None), None)
                 args[index] = self._narrowed(args[index]) if truth is None else pool.const(truth, 1)
             return self.memory.rebuild(term, tuple(args))
 

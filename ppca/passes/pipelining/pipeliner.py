@@ -18,7 +18,7 @@ from ppca.passes.pipelining.planning import Plan, Planner
 from ppca.passes.pipelining.promises import likely_promises
 from ppca.passes.pipelining.rebuilding import Rebuilder
 from ppca.passes.pipelining.search import REFUTED, least_interval, prove_intervals, search_plans, spare_registers
-from ppca.regalloc.assignment import allocation_graph, fits
+from ppca.regalloc.assignment import allocation_graph, fitted
 from ppca.regalloc.interference import unit_classes
 from ppca.regalloc.pressure import short_classes
 from ppca.regalloc.saving import borrow_saved
@@ -121,10 +121,9 @@ class _Incumbent:
             failures[cycles] = f"the machine has no instruction for {lacking or 'an offset, a copy or a test'}"
             self.lacks_count |= bool(lacking)
             return None
-        for attempt in (rebuilt, borrow_saved(rebuilt, machine)):
-            if fits(attempt, machine):
-                return attempt
-        failures[cycles] = f"the registers of class {_scarce(attempt, machine)} run out"
+        if fitting := fitted(rebuilt, machine):
+            return fitting
+        failures[cycles] = f"the registers of class {_scarce(borrow_saved(rebuilt, machine), machine)} run out"
         return None
 
 

@@ -85,7 +85,7 @@ class Rebuilder:
         alone = replace(self.block, entry=entry, exit=None, header=())
         after = Block("", (), falls=False, exit=Port(implied=self.live_after))
         serial = pad_hazards(compact_blocks(Routine("", (alone, after)), self.context), self.context)
-        usual = NESTED_TRIPS if self.is_nested else OUTERMOST_TRIPS
+        usual = self.block.usual_trips or (NESTED_TRIPS if self.is_nested else OUTERMOST_TRIPS)
         least, most, multiple = self.trip
         trips = [max(least, min(n, most or n) // multiple * multiple) for n in usual]
         closing = 0 if self.counted.controller else 1 + self.counted.closing.form.settings.delay

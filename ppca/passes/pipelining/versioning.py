@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from isa.forms import Op
 from isa.machine import Machine
-from isa.select.expansions import of
-from isa.semantics import Apply, Expr, Read, Symbolic, below, const, negate, plus
+from isa.select.expansions import magnitude, of
+from isa.semantics import Expr, Read, Symbolic, below, const, negate, plus
 from isa.values import Immediate, Unit
 from ppca.analysis.affine import Affine, Extent, State, Symbol, Trace, affine
 from ppca.analysis.dependences import Separation
@@ -163,11 +163,7 @@ class Versioning:
 
     def _stride_test(self, stride: Affine, span: int) -> Expr:
         """Each trip is clear of the next, in either direction."""
-        step, zero = self._tree(stride), const(0, self.word)
-        length = Apply(
-            "select", (Apply("slt", (step, zero), 1), Apply("sub", (zero, step), self.word), step), self.word
-        )
-        return negate(below(plus(length, -span), const(self.trusted, self.word)))
+        return negate(below(plus(magnitude(self._tree(stride)), -span), const(self.trusted, self.word)))
 
     def _distance_test(self, bases: Affine, drift: int, low: int, high: int) -> Expr:
         """Does the distance lie in the window on some trip?"""

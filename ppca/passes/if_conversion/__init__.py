@@ -1,0 +1,1 @@
+"""Branches become conditional operations and choices."""

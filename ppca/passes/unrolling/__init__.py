@@ -1,0 +1,1 @@
+"""Short loops become straight-line code."""
