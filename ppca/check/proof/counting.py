@@ -37,6 +37,9 @@ class CountedLoops:
             pace = self.paces.get(theirs.loop, IN_STEP)
         if pace.tested:
             path.facts = path.facts.parting(self.oracle.implies)
+        if not theirs.again and ours.loop in source.nesting and theirs.loop not in output.nesting:
+            for state in path.source, path.output:  # a guard has fixed the inner count of this version
+                state.values = {at: path.facts.pin(term) for at, term in state.values.items()}
         alike = source.has_closer(ours.loop) == output.has_closer(theirs.loop) and pace == IN_STEP
         path.counted |= not alike
         path.ways_in = {loop: way for loop, way in path.ways_in.items() if loop in source.loops[ours.loop]}
@@ -56,6 +59,15 @@ class CountedLoops:
         if ours.again:  # one trip may be needed to get in step, as for a load that was hoisted
             self.partners.discard((ours.loop, theirs.loop))
         return False
+
+    def is_flattened(self, path: Path, loop: int) -> bool:
+        """Whether a loop of the source is straight-line code in the version of its nest that the output is in."""
+        ours, theirs = self.source.routine.loops[loop], self.output.routine.loops.get(path.output.last, ())
+        if path.output.settled:
+            theirs = self.output.routine.loops.get(path.output.position or 0, ())
+        if len(ours) < 2 or not theirs or theirs[-1] in self.output.shapes.nesting:
+            return False
+        return (ours[-2], theirs[-1]) in self.partners and len(theirs) < len(ours)
 
     def close_pass(self, path: Path, loop: int, theirs: Decision) -> list[Path]:
         """Take both past the end of a pass. The paths that leave the output's loop wait for its invariant."""

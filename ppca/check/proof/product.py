@@ -85,6 +85,10 @@ class Product:
             return []
         if isinstance(ours, Head):
             return self._at_head(path, ours)
+        known = isinstance(ours, Decision) and ours.depth and ours.truth is not None
+        if isinstance(ours, Decision) and known and self.loops.is_flattened(path, ours.loop):
+            self.source.resolve(path.source, bool(ours.truth))
+            return [path]
         if isinstance(ours, Decision) and self._goes_alone(path, path.source.last):
             return self._source_decides(path, ours)
         theirs = self.output.run(path.output, path.facts)
@@ -137,7 +141,7 @@ class Product:
         source, routine = path.source, self.source.routine
         if ours.loop in routine.endless and source.trips.get(ours.loop, 0) > self.trips:
             raise Mismatch("could not match a loop that never ends")
-        if not self._goes_alone(path, source.position or 0):
+        if not (self._goes_alone(path, source.position or 0) or self.loops.is_flattened(path, ours.loop)):
             if not (ours.again or path.versioned):
                 self.loops.heed_promise(path, ours.loop)
             theirs = self.output.run(path.output, path.facts)

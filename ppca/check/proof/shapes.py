@@ -35,6 +35,12 @@ class Shapes:
         return found
 
     @cached_property
+    def nesting(self) -> frozenset[int]:
+        """The loops that hold another, which is not unrolled."""
+        inner = (self.loops[loop] for loop in self.members if loop not in self.unrolled)
+        return frozenset(loop for around in inner for loop in around[:-1])
+
+    @cached_property
     def merges(self) -> frozenset[int]:
         ways_in = Counter(successor for flow in self.flows.values() for successor in flow.successors)
         return frozenset(position for position, ways in ways_in.items() if ways > 1)

@@ -214,13 +214,12 @@ def equivalent_tests(condition: Term, a: Term, b: Term) -> Iterator[Term]:
 
 def _value_at(term: Term, base: Term, value: int) -> int | None:
     """Of a term that depends on `base` alone, by sign, offset and choice."""
-    if term.op == "select":
-        tested, members = as_test(term.args[0])
-        return (
-            _value_at(term.args[1 if ranges.contains(members, value) else 2], base, value) if tested is base else None
-        )
     if term.op == "const" or term is base:
         return int(term.data) if term is not base else value
+    if term.op == "select":
+        tested, members = as_test(term.args[0])
+        taken = term.args[1 if ranges.contains(members, value) else 2]
+        return _value_at(taken, base, value) if tested is base else None
     if term.width != base.width or "sum" not in (term.op, base.op):
         return None
     (constant, atoms), own, size = parts(term), dict(parts(base)[1]), 1 << term.width
