@@ -13,10 +13,11 @@ from statistics import geometric_mean
 
 import ppca
 from ppca.tools.run.settings import parse_settings
-from tests.support.exhaustive import OPERATIONS, compacted_cycles, fewest_cycles, random_block
+from tests.support.exhaustive import OPERATIONS, compacted_cycles, fewest_cycles, random_block, random_loop, shortening
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 OPTIMAL_SHARE = 0.95
+SHORTENED_SHARE = 0.99
 
 
 def cycles(source, level):
@@ -46,6 +47,13 @@ def matches_exhaustive_search(target, count):
     return matched >= OPTIMAL_SHARE * count
 
 
+def shortens_what_can_be(target, count):
+    outcomes = [shortening(random_loop(target, seed), target) for seed in range(count)]
+    shortened, possible = outcomes.count(True), count - outcomes.count(None)
+    print(f"{target}: {shortened} of the {possible} loops that can be shortened are")
+    return shortened >= SHORTENED_SHARE * possible
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--blocks", type=int, default=200, help="for each target")
@@ -53,6 +61,7 @@ def main():
     args = parser.parse_args()
     report_gains(args.samples)
     met = [matches_exhaustive_search(target, args.blocks) for target in OPERATIONS]
+    met += [shortens_what_can_be(target, args.blocks) for target in OPERATIONS]
     return 0 if all(met) else 1
 
 

@@ -1,6 +1,7 @@
 """Write new code into a routine: the selector's operations, on variables that the routine does not have yet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
 from itertools import count, product
@@ -33,6 +34,15 @@ class Builder:
         """The code since the last time, one operation to a packet."""
         code, self._code = self._code, []
         return tuple((replace(op, at=self.at),) for op in code)
+
+    @contextmanager
+    def sparing(self, live: Units) -> Iterator[None]:
+        """For code at a place where more flags are live."""
+        dead, self.dead = self.dead, self.dead - live
+        try:
+            yield
+        finally:
+            self.dead = dead
 
     def variable(self, name: str, kind: str) -> Register:
         return self.machine.variable(name, kind, next(self._names))

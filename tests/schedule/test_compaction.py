@@ -2,7 +2,7 @@ import pytest
 
 import ppca
 from isa.assembly.layout import link
-from tests.support.exhaustive import OPERATIONS, compacted_cycles, fewest_cycles, random_block
+from tests.support.exhaustive import OPERATIONS, compacted_cycles, fewest_cycles, random_block, random_loop, shortening
 from tests.support.references import SAMPLES
 
 BLOCKS = 40
@@ -36,6 +36,13 @@ def test_small_blocks_are_as_short_as_exhaustive_search_makes_them(target):
     sources = [random_block(target, seed) for seed in range(BLOCKS)]
     matched = sum(compacted_cycles(source, target) <= fewest_cycles(source, target) for source in sources)
     assert matched >= 0.95 * BLOCKS
+
+
+@pytest.mark.parametrize("target", OPERATIONS)
+def test_loops_with_flags_and_long_immediates_are_shortened_if_they_can_be(target):
+    outcomes = [shortening(random_loop(target, seed), target) for seed in range(20)]
+    assert True in outcomes
+    assert False not in outcomes
 
 
 TWO_COPIES = """

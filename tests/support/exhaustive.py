@@ -111,3 +111,66 @@ def fewest_cycles(source, target):
         return best
 
     return remaining(frozenset(range(len(ops))), ())
+
+
+# Counted loops, whose operations set flags, hold long immediates, and update their variables in place.
+LOOP_BODIES = {
+    "c80": [
+        "{d} = {s} + {t}", "{d} = {s} - {t}", "{d} =u {s} * {t}", "{d} = {s} * {t}", "{d} = {s} << 3",
+        "{d} = {s} & 0xFFFF", "{d} = {s} + 100000", "{d} = {s} ^ 0x5A5A5A", "{d} = 0x12345", "{d} =h *p++",
+        "{d} = *(q + 4000)", "*q++ = {s}", "{d} =ub1 {s}", "{d} = {s} - {t}; {d} =[n] {t}",
+        "{d} = {s} + {t}; {t} =[c] {s}", "{d} = {s} - 70000; {s} =[gt] {t}",
+    ],
+    "vliw3": [
+        "ADD {d},{s},{t}", "SUB {d},{s},100000", "MUL {d},{s},{t}", "MVC {d},0x12345", "LOAD {d},(p)",
+        "STORE (q),{s}", "ADD p,p,4", "LESS {d},{s},{t}; SELECT {d},{d},{s},{t}",
+    ],
+    "dsp2": [
+        "LD {d},(p)", "LD {d},(q+4000)", "MVC {d},0x12345", "ST (q),{s}", "MOVE {d},{s}",
+        "ADD total,{s},100000; MOVE {d},total", "XOR total,{s},{t}; ST (p+8),total",
+    ],
+    "hexagon": [
+        "{d} = add({s},{t})", "{d} = mpyi({s},{t})", "{d} = and({s},##65535)", "{d} = add({s},##100000)",
+        "{d} = memw(q+##40000)", "{d} = memh(p++#2)", "memw(q++#4) = {s}", "{d} = add({s},{t}):sat",
+        "c = cmp.gt({s},{t}); if (c) {d} = add({s},#1)", "c = cmp.eq({s},##70000); {d} = mux(c,{s},{t})",
+    ],
+}  # fmt: skip
+CLOSINGS = {
+    "c80": ([], "n = n - 1; br =[nz] next; br = iprs"),
+    "vliw3": ([], "SUB n,n,1; BTRUE n,next; RETURN"),
+    "dsp2": ([".reg a total"], "SUB total,n,1; MOVE n,total; BRANCH_NE total,0,next; RETURN"),
+    "hexagon": ([".reg p c"], "n = add(n,#-1); c = cmp.gt(n,#0); if (c) jump next; jumpr r31"),
+}
+ONLY_SEARCHED = ["split", "fit", "coalesce", "search", "colour", "search"]
+
+
+def random_loop(target, seed):
+    random, (data, pointers), (declared, closing) = Random(seed), CLASSES[target], CLOSINGS[target]
+    values = ["v0", "v1", "v2", "v3", "v4"]
+    body = [
+        random.choice(LOOP_BODIES[target]).format(**{name: random.choice(values) for name in "dst"})
+        for _ in range(random.randint(2, 20))
+    ]
+    kinds = {name: data[number % len(data)] for number, name in enumerate([*values, "n"])}
+    kinds |= {"p": pointers[0], "q": pointers[-1]}
+    head = [
+        ".linear",
+        *declared,
+        *(f".reg {kind} {name}" for name, kind in kinds.items()),
+        f".entry {', '.join(kinds)}",
+    ]
+    lines = "; ".join([*body, closing, f".uexit {', '.join(values)}"]).split("; ")
+    return "".join(f"  {line}\n" for line in head) + "next:" + "".join(f"  {line}\n" for line in lines)
+
+
+def loop_cycles(source, target, **options):
+    result = build(read_text(source, target=target), Options(check=False, **options))
+    return result.report["routines"][0]["loops"][0]["cycles_per_iteration"]
+
+
+def shortening(source, target):
+    """Whether -O1 shortens the loop; None if the exact search, which owes nothing to it, cannot either."""
+    serial = loop_cycles(source, target, level="0")
+    if loop_cycles(source, target, level="1") < serial:
+        return True
+    return False if loop_cycles(source, target, passes=ONLY_SEARCHED) < serial else None

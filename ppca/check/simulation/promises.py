@@ -1,4 +1,4 @@
-"""Tell whether a run of the source kept the promises of its `.trip` and `.restrict` directives.
+"""Tell whether a run of the source kept the promises of its `.trip`, `.restrict` and `.independent` directives.
 
 The output owes nothing on a run that broke one. In doubt a promise counts as broken, which loses a run
 and never raises a false alarm.
@@ -44,6 +44,7 @@ class Promises:
         self.trips: dict[int, Trip] = {}  # by the number of the packet that follows, as is the next
         self._restricted: dict[int, list[Unit]] = defaultdict(list)
         numbers = {p.position: n for n, p in enumerate(source.executable.packets) if not p.padding}
+        self._independent: dict[int, set[int]] = {}  # the packets of each such loop, by its first
         following = None
         for position, statement in reversed(list(enumerate(source.program.statements))):
             following = numbers.get(position, following)
@@ -52,11 +53,32 @@ class Promises:
                     self.trips[following] = Trip(*statement.numbers)
                 elif statement.kind == "restrict":
                     self._restricted[following] += (u for item in statement.items for u in item.register.units)
+                elif statement.kind == "independent":
+                    at = source.executable.packets[following].position
+                    around = (loop for loop in source.flow.loops.items() if at in loop[1])
+                    head, body = min(around, key=lambda loop: len(loop[1]), default=(at, {at}))
+                    self._independent[numbers[head]] = {numbers[each] for each in body if each in numbers}
 
     def keeps_trips(self, path: Indices) -> bool:
         return all(trip.allows(n) for head, trip in self.trips.items() for n in _trip_counts(path, head))
 
-    def keeps_restrictions(self, run: Observation) -> bool:
+    def keeps_apart(self, run: Observation) -> bool:
+        return self._keeps_restrictions(run) and all(self._is_independent(run, head) for head in self._independent)
+
+    def _is_independent(self, run: Observation, head: int) -> bool:
+        """Whether no trip from one entry into the loop touched a byte that another wrote."""
+        inside, starts = np.isin(run.path, list(self._independent[head])), run.path == head
+        trips, entries = np.cumsum(starts), np.cumsum(starts & ~np.append(False, inside[:-1]))
+        touching: dict[tuple[int, int], set[int]] = defaultdict(set)
+        stored = set()
+        for step, instance, address in (access for access in run.accesses.tolist() if inside[access[0]]):
+            for byte in range(address, address + int(self._executable.sizes[instance])):
+                touching[entries[step], byte].add(trips[step])
+                if self._executable.stores[instance]:
+                    stored.add((entries[step], byte))
+        return all(len(touching[place]) == 1 for place in stored)
+
+    def _keeps_restrictions(self, run: Observation) -> bool:
         """Whether every byte that was written was always reached from the same restricted pointers."""
         if not self._restricted:
             return True

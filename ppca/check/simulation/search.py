@@ -138,15 +138,17 @@ class Search:
         def rerun(subject: Subject, junk: Junk) -> Observation:
             return self._observe(subject, trial, 2 * self._max_cycles, junk)
 
-        def keeps_restrictions() -> bool:
+        def keeps_apart() -> bool:
             self.work += len(ours.path) / REPLAYED_PER_TRIAL
-            return twins.promises.keeps_restrictions(ours)
+            return twins.promises.keeps_apart(ours)
 
         remaining = twins.benign.remaining(
-            differences, ours, theirs, rerun, self._generator.sampler.specials, keeps_restrictions
+            differences, ours, theirs, rerun, self._generator.sampler.specials, keeps_apart
         )
         if remaining is None:
-            return self._discard(trial, ours, "it depends on undefined values, or breaks its `.restrict`")
+            return self._discard(
+                trial, ours, "it depends on undefined values, or breaks its `.restrict` or `.independent`"
+            )
         return _Result(trial, ours, theirs, next(filter(twins.tolerance.is_exceeded, remaining), None))
 
     def _discard(self, trial: Trial, ours: Observation, why: str) -> _Result:
@@ -181,7 +183,7 @@ class Search:
     def _run_output(self, trial: Trial, ours: Observation) -> Observation:
         output = self._twins.subjects[OUTPUT]
         theirs = self._observe(output, trial, 4 * len(ours.path) + SHORT_RUN, like=ours)
-        if theirs.endless and self._twins.promises.keeps_restrictions(ours):
+        if theirs.endless and self._twins.promises.keeps_apart(ours):
             theirs = self._observe(output, trial, 8 * LONGEST_RUN, like=ours)
         self._notice(OUTPUT, theirs.path)
         return theirs

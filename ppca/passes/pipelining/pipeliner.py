@@ -1,8 +1,10 @@
 """Pipeline each counted inner loop with the cheapest plan that can be built and still fits the registers."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import islice
 
 from isa.machine import Machine
 from isa.select.covering import Inexpressible
@@ -17,13 +19,20 @@ from ppca.passes.pipelining.obstacles import Obstacle, opened
 from ppca.passes.pipelining.planning import Plan, Planner
 from ppca.passes.pipelining.promises import likely_promises
 from ppca.passes.pipelining.rebuilding import Rebuilder
-from ppca.passes.pipelining.search import REFUTED, least_interval, prove_intervals, search_plans, spare_registers
+from ppca.passes.pipelining.search import (
+    REFUTED,
+    anneal_plans,
+    least_interval,
+    prove_intervals,
+    search_plans,
+    spare_registers,
+)
 from ppca.regalloc.assignment import allocation_graph, fitted
 from ppca.regalloc.interference import unit_classes
 from ppca.regalloc.pressure import short_classes
 from ppca.regalloc.saving import borrow_saved
-from ppca.schedule.exact.loops import Registers
 from ppca.schedule.modulo.graph import LoopGraph, Style
+from ppca.schedule.modulo.lifetimes import overfull
 
 MOST_ATTEMPTS = 8
 TESTING_CYCLES = 4
@@ -45,8 +54,7 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     if best.lacks_count:
         with suppress(Obstacle):
             best = _best_plan(Rebuilder(*opened(routine, loop, machine, roughly=True), context))
-    registers = spare_registers(routine, loop.header, machine) if thorough else {}
-    proved = _search(best, registers) if thorough else Fraction(0)
+    proved = _search(best) if thorough else Fraction(0)
     chosen = best.plan
     facts = replace(best.rebuilder.facts(best.planner, chosen.replicas if chosen else 1), proved=proved)
     if context.serial and facts.recurrence > facts.resource:
@@ -65,22 +73,22 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
         graph = LoopGraph(context, packets, live_out, Style(move_offsets=True))
         with_counter = best.cycles * chosen.period + 1
         if not chosen.graph.separation.parted:  # which the kernel no longer shows
-            facts = replace(facts, shortest_pass=least_interval(graph, with_counter, registers))
+            facts = replace(facts, shortest_pass=least_interval(graph, with_counter, best.registers))
     return _with_facts(built, kernel, facts)
 
 
 def _best_plan(rebuilder: Rebuilder) -> "_Incumbent":
-    """Behind tests at run time if they lower the bound, and a plan is found that repays them."""
+    """Behind tests at run time if a plan is found that repays them. Those come first if they lower the bound."""
     demand, context = rebuilder.demand(), rebuilder.context
     planners = [Planner(demand, context)]
     if (separation := rebuilder.versioning.separation(tested=True)) != demand.separation:
         bold = Planner(replace(demand, separation=separation, testing_cycles=TESTING_CYCLES), context)
-        planners[:0] = [bold] * (bold.bound() <= WORTH_TESTING * planners[0].bound())
-    failures: dict[Fraction, str] = {}
+        planners.insert(bold.bound() > WORTH_TESTING * planners[0].bound(), bold)
+    best = _Incumbent(rebuilder, planners[0])
     for planner in planners:
-        best, planner.failures = _Incumbent(rebuilder, planner), failures
-        if any(map(best.offer, planner.plans()[:MOST_ATTEMPTS])):
+        if best.plan and planner.bound() > WORTH_TESTING * best.cycles:
             break
+        best.try_plans(planner)
     return best
 
 
@@ -100,10 +108,26 @@ class _Incumbent:
 
     def __init__(self, rebuilder: Rebuilder, planner: Planner) -> None:
         self.rebuilder, self.planner, self.routine = rebuilder, planner, rebuilder.routine
+        self.registers = spare_registers(self.routine, rebuilder.index, rebuilder.machine)
         self.plan: Plan | None = None
         self.lacks_count = False  # the machine cannot compute it
         self.cycles = Fraction(planner.demand.serial_cycles)
         self.cost = planner.demand.serial_cycles * sum(planner.demand.trips) / len(planner.demand.trips)
+
+    def try_plans(self, planner: Planner) -> None:
+        earlier, plan, planner.failures = self.planner, self.plan, self.planner.failures
+        self.planner = planner
+        any(map(self.offer, islice(filter(self._has_room, planner.plans()), MOST_ATTEMPTS)))
+        if not self.lacks_count:
+            anneal_plans(planner, self.cycles, self.registers, self.offer)
+        if self.plan is plan and (plan or planner.demand.testing_cycles):
+            self.planner = earlier
+
+    def _has_room(self, plan: Plan) -> bool:
+        """Counting costs far less than a colouring that fails."""
+        if short := overfull(plan.graph, plan.schedule.times, plan.schedule.interval, self.registers):
+            self.planner.failures[self.planner.cycles(plan)] = _shortage(short)
+        return not short
 
     def offer(self, plan: Plan) -> bool:
         if self.planner.cost(plan) >= self.cost or (built := self._built(plan)) is None:
@@ -123,18 +147,22 @@ class _Incumbent:
             return None
         if fitting := fitted(rebuilt, machine):
             return fitting
-        failures[cycles] = f"the registers of class {_scarce(borrow_saved(rebuilt, machine), machine)} run out"
+        failures[cycles] = _shortage(_scarce(borrow_saved(rebuilt, machine), machine))
         return None
 
 
-def _search(best: _Incumbent, registers: Registers) -> Fraction:
+def _search(best: _Incumbent) -> Fraction:
     """Add CP-SAT's schedules to the candidates. Returns the least whole interval that it could not refute, or 0."""
-    planner = best.planner
+    planner, registers = best.planner, best.registers
     search_plans(planner, best.cycles, registers, best.offer)
     refuted = list(prove_intervals(planner.freest_graph(), best.cycles, registers))
     planner.failures |= {Fraction(interval): REFUTED for interval in refuted}
     return Fraction(refuted[-1] + 1 if refuted else 0)
 
 
-def _scarce(routine: Routine, machine: Machine) -> str:
-    return " and ".join(short_classes(allocation_graph(routine, machine), unit_classes(routine, machine), machine, 200))
+def _scarce(routine: Routine, machine: Machine) -> Iterable[str]:
+    return short_classes(allocation_graph(routine, machine), unit_classes(routine, machine), machine, 200)
+
+
+def _shortage(classes: Iterable[str]) -> str:
+    return f"the registers of class {' and '.join(classes)} run out"

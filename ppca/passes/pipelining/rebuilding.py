@@ -12,6 +12,7 @@ only roughly counted runs its kernel while the distance to its limit lasts, and 
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import reduce
 from itertools import count
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from isa.machine import Controller
 from isa.select.covering import Inexpressible
 from isa.select.expansions import of
 from isa.semantics import FALSE, TRUE, Apply, Const, Expr, Read, apply, below, const, equal, negate, plus
+from isa.values import NOTHING, Units
 from ppca.analysis.aliasing import independence, without_passing_promises
 from ppca.analysis.liveness import Liveness, packet_step
 from ppca.analysis.loops import loop_depths
@@ -145,7 +147,8 @@ class Rebuilder:
             dropped = (comment for op in plan.graph.values.copies for comment in op.comments)
             kernel = replace(kernel, header=(*kernel.header, *map(Comment, dropped)))
         way.add(code.prologue)
-        way.loop(kernel, counted.controller, counting.passes, counting.step)
+        with builder.sparing(_live_before((*code.kernel, *code.epilogue))):
+            way.loop(kernel, counted.controller, counting.passes, counting.step)
         way.add(code.epilogue)
         if has_serial:
             way.branch(equal(remainder, const(0, word)), self.routine.blocks[self.index + 1].label)
@@ -198,6 +201,10 @@ class _Counting(NamedTuple):
     passes: Expr  # of the kernel; or, with a `step`, a distance that each pass takes so much from
     remainder: Expr
     step: Expr | None = None
+
+
+def _live_before(packets: Sequence[Bundle]) -> Units:
+    return reduce(lambda live, packet: packet_step(packet).live_before(live), reversed(packets), NOTHING)
 
 
 def _held(builder: Builder, value: Expr, name: str) -> Expr:

@@ -1,7 +1,8 @@
 """Narrow the gap between a loop's cycles and its bound from both ends.
 
-From above, bisect on the interval for a schedule that can really be built. From below, refute one whole
-interval after another, with the dependences that no renaming removes and the registers that the loop has.
+From above, bisect on the interval for a schedule that can really be built, by annealing or by CP-SAT.
+From below, refute one whole interval after another, with the dependences that no renaming removes and the
+registers that the loop has.
 """
 
 from collections import Counter
@@ -16,15 +17,18 @@ from ppca.analysis.liveness import Liveness
 from ppca.ir.routine import Routine
 from ppca.passes.pipelining.planning import Plan, Planner, may_unroll
 from ppca.regalloc.interference import unit_classes
-from ppca.schedule.exact.loops import LARGEST_LOOP, Registers, is_impossible, search_interval
+from ppca.schedule.exact.loops import LARGEST_LOOP, is_impossible, search_interval
 from ppca.schedule.exact.solving import Budget
+from ppca.schedule.modulo.annealing import anneal
 from ppca.schedule.modulo.bounds import shortest_interval
 from ppca.schedule.modulo.feedback import essential_edges
 from ppca.schedule.modulo.graph import LoopGraph
+from ppca.schedule.modulo.lifetimes import Registers
 
 SEARCH_SHARE = 3  # of the effort, for one loop
 PROOF_SHARE = 1.5
 TRY_SHARE = 0.6  # for one interval, graph and unrolling
+LARGEST_ANNEALED = 200  # operations
 FEWEST = 5  # registers in a class that can give one up
 REFUTED = "a search proved that no schedule fits the units and the registers"
 
@@ -36,6 +40,31 @@ def spare_registers(routine: Routine, index: int, machine: Machine) -> Registers
     passing = Liveness(routine).live_in[index] - touched - units_of(machine.convention.saved)
     taken = Counter(classes[unit] for unit in passing if unit in classes)
     return {name: len(each.registers) - taken[name] for name, each in machine.classes.items() if not each.halves}
+
+
+def anneal_plans(planner: Planner, to_beat: Fraction, registers: Registers, builds: Callable[[Plan], bool]) -> None:
+    """Offer `builds` ever quicker plans, whose schedules are made with registers and flags in view."""
+    closing = planner.demand.closing_cycles
+    high = ceil(to_beat - closing)
+    if high <= ceil(planner.bound()):
+        return
+    graphs = [graph for graph in planner.graphs(1) if len(graph.ops) <= LARGEST_ANNEALED]
+    # A counter and its branch would need the flags at the kernel's end.
+    graphs += [g.restyled(g.style._replace(move_flags=True)) for g in graphs if g.has_passing_flags and not closing]
+    shapes = [(graph, unrolling) for unrolling in (1, 2) for graph in graphs if may_unroll(graph, unrolling)]
+    floors = [shortest_interval(graph, graph.edges(unrolling)) for graph, unrolling in shapes]
+    low = min(floors, default=high)
+    while low < high:
+        interval = (low + high - 1) // 2
+        allowed = [shape for shape, floor in zip(shapes, floors, strict=True) if floor <= interval]
+        graph, unrolling = max(
+            allowed, key=lambda shape: (-shape[1], shape[0].style.move_flags, shape[0].style.move_offsets)
+        )
+        schedule = anneal(graph, graph.edges(unrolling), interval, registers)
+        if schedule and builds(Plan(graph, schedule, 1, unrolling)):
+            high = interval
+        else:
+            low = interval + 1
 
 
 def search_plans(planner: Planner, to_beat: Fraction, registers: Registers, builds: Callable[[Plan], bool]) -> None:

@@ -19,10 +19,11 @@ from ppca.regalloc.assignment import colour_registers, fits
 from ppca.regalloc.interference import unit_classes
 from ppca.schedule.blocks import ENTRY
 from ppca.schedule.bounds import block_bound
-from ppca.schedule.exact.problem import Lifetime, Link, Placed, Problem, Window
+from ppca.schedule.exact.problem import Link, Placed, Problem, Window
 from ppca.schedule.exact.solving import Budget, solve
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.list.compaction import compact_blocks
+from ppca.schedule.modulo.lifetimes import Lifetime
 from ppca.schedule.timing import (
     Boundary,
     block_cycles,

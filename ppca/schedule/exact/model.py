@@ -14,7 +14,8 @@ from ortools.sat.python.cp_model import CpModel, CpSolver, IntVar, LinearExpr
 from isa.forms import Op
 from isa.machine import Machine
 from isa.packets import Matrix
-from ppca.schedule.exact.problem import Lifetime, Link, Placed, Problem, Window, delay
+from ppca.schedule.exact.problem import Link, Placed, Problem, Window, delay
+from ppca.schedule.modulo.lifetimes import Lifetime
 
 Option = tuple[int, int]  # an operation and one of its forms
 TURNS = 3  # of a loop, whose values are counted row by row

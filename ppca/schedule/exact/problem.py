@@ -7,8 +7,7 @@ from typing import NamedTuple
 from isa.machine import Timing
 from isa.values import Unit
 from ppca.schedule.graph import Choice
-
-Use = tuple[int, int]  # an operation, and how many iterations after the writer's it belongs to
+from ppca.schedule.modulo.lifetimes import Lifetime
 
 
 class Link(NamedTuple):
@@ -29,15 +28,6 @@ class Window(NamedTuple):
     readers: tuple[int, ...]
     live_out: bool = False
     tolerated: frozenset[int] = frozenset()  # may disturb the flag here, though not write it
-
-
-class Lifetime(NamedTuple):
-    """A value that takes one register of a class."""
-
-    kind: str
-    writer: int | None
-    readers: tuple[Use, ...]
-    live_out: bool = False
 
 
 class Placed(NamedTuple):

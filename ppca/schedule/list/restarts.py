@@ -1,11 +1,13 @@
 """Find a short schedule for one block: a few priorities, then seeded variations, until the bound is met."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
 from random import Random
 
 from isa.machine import Machine
 from ppca.schedule.blocks import ENTRY
 from ppca.schedule.graph import BlockGraph
+from ppca.schedule.list.flags import Waits, likely_waits, safe_waits
 from ppca.schedule.list.pressure import Pressure
 from ppca.schedule.list.scheduler import list_schedule
 from ppca.schedule.timing import ISOLATED, Boundary, Schedule, in_order
@@ -22,20 +24,42 @@ def best_schedule(
     pressure: Callable[[], Pressure | None] = lambda: None,
 ) -> Schedule | None:
     """`work` limits the operations placed over all tries, of which there is at least one. `known` wins a tie."""
-    best, limit = known, None
-    tries = min(MOST_TRIES, max(1, work // max(1, len(graph.nodes))))
-    heights = graph.heights(_tails(graph, boundary))
+    tails = _tails(graph, boundary)
+    heights = graph.heights(tails)
     bound = max(bound, *heights, 0)
-    for attempt, priority in zip(range(tries), _priorities(graph, heights), strict=False):
-        if best is not None and len(best) <= bound:
-            break
-        limit = pressure() if attempt == 0 else limit
-        found = list_schedule(graph, priority, boundary, limit)
+    if known is not None and len(known) <= bound:
+        return known
+    best, limit, ways = known, pressure(), likely_waits(graph)
+
+    def attempt(waits: Waits, priority: Sequence[float]) -> bool:
+        nonlocal best
+        found = list_schedule(graph, priority, boundary, limit, waits)
         # Timed again as it will be emitted, where an interlocked machine waits only if it must.
         found = found and in_order(graph.machine, _without_stalls(graph.machine, found), boundary)
         if found is not None and (best is None or _cost(graph.machine, found) < _cost(graph.machine, best)):
             best = found
+        return found is not None
+
+    def priorities(waits: Waits) -> Iterator[list[float]]:
+        return _priorities(graph, _heights_with(graph, tails, waits) if waits else heights)
+
+    tries = min(MOST_TRIES, max(min(2, len(ways)), work // max(1, len(graph.nodes))))
+    placed = False
+    for waits, variations in islice(cycle([(waits, priorities(waits)) for waits in ways]), tries):
+        placed |= attempt(waits, next(variations))
+        if best is not None and len(best) <= bound:
+            return best
+    if not placed and (waits := safe_waits(graph)):
+        attempt(waits, next(priorities(waits)))
     return best
+
+
+def _heights_with(graph: BlockGraph, tails: Sequence[int], waits: Waits) -> list[int]:
+    heights, raised = graph.heights(tails), list(tails)
+    for writer, spoilers in waits.items():
+        for spoiler in spoilers:
+            raised[spoiler] = max(raised[spoiler], 1 + heights[graph.group_of[writer]])
+    return graph.heights(raised)
 
 
 def _without_stalls(machine: Machine, schedule: Schedule) -> Schedule:

@@ -13,6 +13,7 @@ from itertools import islice, product
 from isa.forms import Op
 from ppca.schedule.blocks import ENTRY
 from ppca.schedule.graph import BlockGraph, Choice
+from ppca.schedule.list.flags import Waits
 from ppca.schedule.list.pressure import Pressure
 from ppca.schedule.timing import Boundary, Schedule
 
@@ -22,10 +23,10 @@ UNSCHEDULED = -1
 
 
 def list_schedule(
-    graph: BlockGraph, priority: Sequence[float], boundary: Boundary, pressure: Pressure | None
+    graph: BlockGraph, priority: Sequence[float], boundary: Boundary, pressure: Pressure | None, waits: Waits
 ) -> Schedule | None:
     """`priority` has a number for each group, highest first. None if the terminator finds no place."""
-    state, idle = _ListScheduler(graph, priority, boundary, pressure), 0
+    state, idle = _ListScheduler(graph, priority, boundary, pressure, waits), 0
     heights = graph.plain_heights
     while state.ready and idle <= 2 * graph.machine.longest_wait + 2:
         nearly_done = max(heights[group] for group in state.ready) <= 1 + graph.delay
@@ -39,7 +40,10 @@ def list_schedule(
 
 
 class _ListScheduler:
-    def __init__(self, graph: BlockGraph, priority: Sequence[float], boundary: Boundary, pressure: Pressure | None):
+    def __init__(
+        self, graph: BlockGraph, priority: Sequence[float], boundary: Boundary, pressure: Pressure | None, waits: Waits
+    ):
+        self.waits = waits
         self.graph, self.priority, self.boundary, self.pressure = graph, priority, boundary, pressure
         self.packing, self.distance = graph.machine.packing, graph.machine.timing.distance
         self.cycle_of = [UNSCHEDULED] * len(graph.nodes)
@@ -99,6 +103,8 @@ class _ListScheduler:
 
     def _place(self, group: int) -> bool:
         members = self.graph.groups[group]
+        if any(self.cycle_of[other] == UNSCHEDULED for index in members for other in self.waits.get(index, ())):
+            return False
         present = [self.chosen[index].op for index in self.members]
         for index in members:
             if not any(self._may_join(choice, present) for choice in self.graph.choices[index]):
@@ -153,6 +159,9 @@ class _ListScheduler:
                 write = self.chosen[source].write_stage.get(unit, 0)
                 latency = self.distance(write, choice.read_stage.get(unit, write))
             if gap < latency:
+                return False
+        for spoiler in self.waits.get(index, ()):
+            if self.cycle_of[spoiler] == now and self.chosen[spoiler].op.written_units & choice.op.written_units:
                 return False
         for unit in node.from_entry & self.boundary.arriving.keys() & choice.read_stage.keys():
             if now + 1 < self.distance(self.boundary.arriving[unit], choice.read_stage[unit]):

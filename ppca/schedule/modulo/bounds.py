@@ -1,7 +1,9 @@
 """The two lower bounds on a loop's cycles per iteration: its busiest resource, and its slowest recurrence."""
 
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cache
 from math import ceil
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ from isa.forms import Op
 from ppca.analysis.dependences import Edge
 from ppca.schedule.bounds import Load, busiest_resource, never_together
 from ppca.schedule.modulo.graph import LoopGraph
+from ppca.schedule.modulo.lifetimes import flag_use
 
 
 class Recurrence(NamedTuple):
@@ -17,7 +20,24 @@ class Recurrence(NamedTuple):
 
 
 def resource_bound(graph: LoopGraph) -> Load:
-    return busiest_resource(graph.machine.packing, every_form(graph))
+    forms = every_form(graph)
+    busiest, flags = busiest_resource(graph.machine.packing, forms), _flag_load(graph, forms)
+    return flags if flags.uses * busiest.capacity > busiest.uses else busiest
+
+
+def _flag_load(graph: LoopGraph, forms: Sequence[Sequence[Op]]) -> Load:
+    """A flag holds one value at a time. Each takes a packet, and another if its readers can join no test of it."""
+
+    @cache
+    def apart(first: int, second: int) -> bool:
+        return never_together(graph.machine.packing, forms[first], forms[second])
+
+    kinds = [[op.form.signature for op in each] for each in forms]
+    alike, ranges, uses = list(map(kinds.index, kinds)), flag_use(graph), Counter[str]()
+    for flag, _, readers, _ in ranges:
+        writers = {alike[each.writer] for each in ranges if each.kind == flag and each.writer is not None}
+        uses[flag] += 1 + all(apart(alike[reader], writer) for reader, _ in readers for writer in writers)
+    return Load(max(uses.values(), default=0), 1, "the flags, which hold one test at a time")
 
 
 def every_form(graph: LoopGraph) -> list[Sequence[Op]]:

@@ -3,7 +3,6 @@
 from ppca.analysis.dependences import Edge
 from ppca.schedule.modulo.bounds import resource_bound, slowest_recurrence
 from ppca.schedule.modulo.graph import LoopGraph
-from ppca.schedule.modulo.scheduling import choose_forms
 
 MOST_ROUNDS = 4  # recurrences that are shortened, one after another
 
@@ -18,7 +17,7 @@ def with_forwarding(graph: LoopGraph) -> LoopGraph | None:
         if not edges or slowest.cycles * load.capacity <= load.uses:
             break
         graph = graph.restyled(graph.style._replace(forwarded=(*graph.style.forwarded, *edges)))
-        if any(choose_forms(graph, group) is None for group in set(graph.groups.values())):
+        if any(graph.forms_in_a_row(group) is None for group in set(graph.groups.values())):
             break
         slowest = slowest_recurrence(size, graph.lasting_edges)
         if slowest.cycles < before:

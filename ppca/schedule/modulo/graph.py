@@ -4,12 +4,13 @@ The edges that keep one iteration's value from being overwritten by a later one 
 turns, so they are made for a given unrolling.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 from isa.forms import Op
+from isa.semantics import TRUE
 from isa.values import NOTHING, Register, Units
 from ppca.analysis.dependences import NO_SEPARATION, Dependences, Edge, Separation, Use, together
 from ppca.ir.context import Context
@@ -19,11 +20,14 @@ from ppca.schedule.graph import Choice
 from ppca.schedule.modulo.pointers import Pointers
 from ppca.schedule.modulo.values import BodyValues, Family
 
+MOST_RECHOICES = 32
+
 
 class Style(NamedTuple):
     keep_copies: bool = False
     move_offsets: bool = False  # an access may cross its pointer's increments
     forwarded: tuple[Edge, ...] = ()  # whose values are read in the packet that makes them
+    move_flags: bool = False  # their live ranges have no order, and the scheduler must keep them apart
 
 
 class LoopGraph:
@@ -47,16 +51,17 @@ class LoopGraph:
         self.pointers = Pointers(machine, packets if style.move_offsets else ())
         self.values = BodyValues(packets, live_out, ignored, locked | self.pointers.units, style.keep_copies)
         self.ops = self.values.ops
+        self._unread = self._unread_flags() if style.move_flags else {}
         new = {edge.target: frozenset([edge.unit]) for edge in style.forwarded}
         self.forms = [self.forms_of(op, new.get(node, NOTHING)) for node, op in enumerate(self.ops)]
         self.choices = [Choice.of((forms or [op])[0], NOTHING) for op, forms in zip(self.ops, self.forms, strict=True)]
         self.groups = _groups(packets, self.ops, style.forwarded)
         signatures = [
-            [[op.form.signature for op in self.forms[member]] for member in self.issued_with(node)]
+            [[(op.form.signature, self._spoils(op)) for op in self.forms[member]] for member in self.issued_with(node)]
             for node in range(len(self.ops))
         ]
         self.kinds = [signatures.index(each) for each in signatures]  # equal for operations that pack alike
-        self.packable: dict[tuple[int, ...], bool] = {}  # by the kinds in a row
+        self._packable: dict[tuple[int, ...], bool] = {}  # by whether a row is guarded, and the kinds in it
         self._rules = Dependences(machine, packets, self.ops, repeats=True)
 
     def restyled(self, style: Style) -> "LoopGraph":
@@ -67,14 +72,34 @@ class LoopGraph:
         group = self.groups.get(node, (node,))
         return group if group[0] == node else ()
 
+    def may_share_a_row(self, nodes: Sequence[int], guarded: bool = False) -> bool:
+        key = guarded, *sorted([self.kinds[node] for node in nodes])
+        if key not in self._packable:
+            self._packable[key] = self.forms_in_a_row(nodes, guarded) is not None
+        return self._packable[key]
+
+    def forms_in_a_row(self, row: Iterable[int], guarded: bool = False) -> dict[int, Op] | None:
+        """A form for each operation that issues with those of `row`, such that they make a packet.
+
+        A row is `guarded` if flags are live across it.
+        """
+        nodes = [member for node in sorted(row, key=self.kinds.__getitem__) for member in self.issued_with(node)]
+        allowed = ([n for n, op in enumerate(self.forms[node]) if not (guarded and self._spoils(op))] for node in nodes)
+        for choice in islice(product(*allowed), MOST_RECHOICES):
+            chosen = dict(zip(nodes, choice, strict=True))
+            if not self.machine.packing.fault([self.probes[node][form] for node, form in chosen.items()]):
+                return {node: self.forms[node][form] for node, form in chosen.items()}
+        return None
+
     def forms_of(self, op: Op, new: Units) -> list[Op]:
         """Those with the timing of the first that reads just `new` from its packet. They differ in what they occupy."""
-        every = (Choice.of(each, NOTHING) for each in self.context.equivalents.of(op, self.idle_flags))
+        spare = self._unread.get(op, self.idle_flags)
+        every = (Choice.of(each, NOTHING) for each in self.context.equivalents.of(op, spare))
         choices = [each for each in every if each.new == new and new.isdisjoint(each.op.old_units)]
 
         def timing(choice: Choice) -> tuple[object, ...]:
-            writes = {u: stage for u, stage in choice.write_stage.items() if u not in self.idle_flags}
-            return choice.read_stage, writes, choice.op.form.disturbs if not self.idle_flags else ()
+            writes = {u: stage for u, stage in choice.write_stage.items() if u not in spare}
+            return choice.read_stage, writes, () if self.idle_flags or self._unread else choice.op.form.disturbs
 
         return [choice.op for choice in choices if timing(choice) == timing(choices[0])]
 
@@ -93,16 +118,38 @@ class LoopGraph:
         """Those that hold however many registers there are."""
         found = [edge for family in self.values.families for edge in self._within(family)]
         found += self._rules.memory(self.separation)
-        found += (*self._rules.observed(self.context.serial), *self._disturbances())
+        found += self._rules.observed(self.context.serial)
+        found += () if self.style.move_flags else self._disturbances()
         return found + [edge for group in dict.fromkeys(self.groups.values()) for edge in together(group)]
 
     def edges(self, unrolling: int) -> list[Edge]:
         found = list(self.lasting_edges)
-        for family in self.values.families:
+        for family in filter(self._keeps_order, self.values.families):
             first = family.writes[0]
             again = Use(first.node, first.lag + (1 if family.fixed else unrolling))
             found += self._rules.reuse(again, family.unit, family.writes[-1:], self._reads(family, -1))
         return found
+
+    @cached_property
+    def has_passing_flags(self) -> bool:
+        """Whether it reads flags, and only ones that it has surely written in the same iteration."""
+        flags, accesses = self.machine.flags, (access for op in self.ops for access in op.writes)
+        conditional = any(access.guard != TRUE and not flags.isdisjoint(access.register.units) for access in accesses)
+        return not (self.idle_flags or flags & self._live_out or conditional) and bool(flags)
+
+    def _unread_flags(self) -> dict[Op, Units]:
+        """Those that each operation may write or not, in a row that is not guarded."""
+        unread = dict.fromkeys(self.ops, self.machine.flags)
+        for family in self.values.families:
+            for write in (write for write, reads in zip(family.writes, family.reads, strict=True) if reads):
+                unread[self.ops[write.node]] -= {family.unit}
+        return unread
+
+    def _spoils(self, op: Op) -> bool:
+        return self.style.move_flags and not self.machine.flags.isdisjoint(op.written_units.union(op.form.disturbs))
+
+    def _keeps_order(self, family: Family) -> bool:
+        return not (self.style.move_flags and family.unit in self.machine.flags)
 
     def _reads(self, family: Family, version: int) -> Iterator[Use]:
         return (use for use in family.reads[version] if not self.pointers.floats(self.ops[use.node], family.unit))
@@ -112,7 +159,7 @@ class LoopGraph:
             for use in self._reads(family, version):
                 edge = self._rules.flow(write, use, family.unit, self._may_share)
                 yield self._timed(edge, family) if edge.unit else edge
-        for version, (write, following) in enumerate(pairwise(family.writes)):
+        for version, (write, following) in enumerate(pairwise(family.writes)) if self._keeps_order(family) else ():
             yield from self._rules.reuse(following, family.unit, [write], self._reads(family, version))
 
     def _timed(self, edge: Edge, family: Family) -> Edge:

@@ -6,8 +6,7 @@ their readers, so that values wait in registers as little as they can.
 """
 
 import heapq
-from collections.abc import Sequence
-from itertools import islice, product
+from collections.abc import Container, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from ppca.analysis.dependences import Edge
 from ppca.schedule.modulo.graph import LoopGraph
 
 PLACEMENTS_PER_OPERATION = 6
-MOST_RECHOICES = 32
+Gaps = list[list[tuple[int, int]]]  # for each operation, its neighbours and the least gap to each
 
 
 class ModuloSchedule(NamedTuple):
@@ -29,11 +28,28 @@ class ModuloSchedule(NamedTuple):
         return max(self.times) // self.interval + 1
 
 
-def choose_forms(graph: LoopGraph, nodes: Sequence[int]) -> tuple[int, ...] | None:
-    """For each of `nodes`, the number of a form with which they can all share a packet."""
-    choices = islice(product(*(range(len(graph.probes[node])) for node in nodes)), MOST_RECHOICES)
-    packets = ((choice, [graph.probes[node][n] for node, n in zip(nodes, choice, strict=True)]) for choice in choices)
-    return next((choice for choice, ops in packets if not graph.machine.packing.fault(ops)), None)
+def schedule_at(graph: LoopGraph, times: Sequence[int], interval: int, guarded: Container[int] = ()) -> ModuloSchedule:
+    """The operations of each row must fit in a packet."""
+    start, forms = min(times), dict[int, Op]()
+    for row in range(interval):
+        forms |= (
+            graph.forms_in_a_row([n for n, time in enumerate(times) if time % interval == row], row in guarded) or {}
+        )
+    return ModuloSchedule(interval, tuple(time - start for time in times), tuple(forms[n] for n in range(len(times))))
+
+
+def neighbours(size: int, edges: Sequence[Edge], interval: int) -> tuple[Gaps, Gaps]:
+    """Those before each operation, and those after it."""
+    gaps: dict[tuple[int, int], int] = {}
+    for edge in (edge for edge in edges if edge.source != edge.target):
+        gap = edge.latency - edge.distance * interval
+        gaps[edge.source, edge.target] = max(gap, gaps.get((edge.source, edge.target), gap))
+    before: Gaps = [[] for _ in range(size)]
+    after: Gaps = [[] for _ in range(size)]
+    for (source, target), gap in gaps.items():
+        before[target].append((source, gap))
+        after[source].append((target, gap))
+    return before, after
 
 
 def modulo_schedule(graph: LoopGraph, edges: Sequence[Edge], interval: int, seed: int) -> ModuloSchedule | None:
@@ -48,23 +64,17 @@ def modulo_schedule(graph: LoopGraph, edges: Sequence[Edge], interval: int, seed
     if not scheduler.place_all(heights, random):
         return None
     scheduler.sink()
-    return scheduler.result()
+    return schedule_at(graph, [scheduler.times[node] for node in range(len(heights))], interval)
 
 
 class _Scheduler:
     def __init__(self, graph: LoopGraph, edges: Sequence[Edge], interval: int) -> None:
         self.graph, self.interval = graph, interval
-        self.before: list[list[tuple[int, int]]] = [[] for _ in graph.ops]  # neighbours, with the least gap
-        self.after: list[list[tuple[int, int]]] = [[] for _ in graph.ops]
-        for edge in (edge for edge in edges if edge.source != edge.target):
-            gap = edge.latency - edge.distance * interval
-            self.before[edge.target].append((edge.source, gap))
-            self.after[edge.source].append((edge.target, gap))
+        self.before, self.after = neighbours(len(graph.ops), edges, interval)
         self.times: dict[int, int] = {}
         self.rows: list[list[int]] = [[] for _ in range(interval)]
         self._room: list[dict[int, bool]] = [{} for _ in range(interval)]  # for each kind, in each row as it stands
-        self._kind = graph.kinds
-        self._fits = graph.packable
+        self._kind, self._holds = graph.kinds, graph.may_share_a_row
 
     def heights(self) -> list[float]:
         heights, changed = [0.0] * len(self.after), True
@@ -75,15 +85,6 @@ class _Scheduler:
                 changed |= needed > heights[node]
                 heights[node] = max(needed, heights[node])
         return heights
-
-    def _holds(self, nodes: Sequence[int]) -> bool:
-        key = tuple(sorted([self._kind[node] for node in nodes]))
-        if key not in self._fits:
-            self._fits[key] = choose_forms(self.graph, self._issued(nodes)) is not None
-        return self._fits[key]
-
-    def _issued(self, row: Sequence[int]) -> list[int]:
-        return [member for node in sorted(row, key=self._kind.__getitem__) for member in self.graph.issued_with(node)]
 
     def _has_room(self, node: int, time: int) -> bool:
         row, kind = time % self.interval, self._kind[node]
@@ -137,13 +138,3 @@ class _Scheduler:
                 latest = min([last, *(self.times[other] - gap for other, gap in self.after[node])])
                 later = range(latest, max(time, latest - self.interval), -1)
                 self._put(node, next((each for each in later if self._has_room(node, each)), time))
-
-    def result(self) -> ModuloSchedule:
-        start, forms = min(self.times.values()), dict[int, Op]()
-        for row in map(self._issued, self.rows):
-            chosen = zip(row, choose_forms(self.graph, row) or (), strict=True)
-            forms |= {node: self.graph.forms[node][number] for node, number in chosen}
-        nodes = range(len(self.times))
-        return ModuloSchedule(
-            self.interval, tuple(self.times[n] - start for n in nodes), tuple(forms[n] for n in nodes)
-        )
