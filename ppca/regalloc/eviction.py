@@ -13,10 +13,11 @@ from ppca.analysis.stack import StackMap
 from ppca.ir.editing import without
 from ppca.ir.renaming import rename_op, rename_register
 from ppca.ir.routine import Block, Bundle, Routine
+from ppca.regalloc.caching import find_stays
 from ppca.regalloc.frames import has_one_slot
 from ppca.regalloc.homes import Constant, Home, Slot
 
-BRIEF = "@"  # in the unit of a value that lives only from its fetch to its use
+BRIEF = "@"  # in the unit of a value that lives only from its fetch to its uses
 
 
 def stack_depths(routine: Routine, machine: Machine) -> list[list[int | None]]:
@@ -34,14 +35,14 @@ def stack_depths(routine: Routine, machine: Machine) -> list[list[int | None]]:
     return found
 
 
-def evict(routine: Routine, machine: Machine, homes: Mapping[Register, Home]) -> Routine:
-    """`homes` is by single unit. No entry of the routine may be the target of its own jumps."""
-    eviction = _Eviction(routine, machine, homes)
+def evict(routine: Routine, machine: Machine, homes: Mapping[Register, Home], spare: int | None) -> Routine:
+    """`homes` is by single unit, and `spare` is for `find_stays`. No jump of the routine may lead to its entry."""
+    eviction = _Eviction(routine, machine, homes, spare)
     return routine.with_blocks(eviction.rewrite(index) for index in range(len(routine.blocks)))
 
 
 class _Eviction:
-    def __init__(self, routine: Routine, machine: Machine, homes: Mapping[Register, Home]) -> None:
+    def __init__(self, routine: Routine, machine: Machine, homes: Mapping[Register, Home], spare: int | None) -> None:
         self.routine, self.machine = routine, machine
         self.homes = {register.units[0]: home for register, home in homes.items()}
         self.singles = {register.units[0]: register for register in homes}
@@ -50,31 +51,50 @@ class _Eviction:
         self.pairs = [r for r in routine.registers if len(r.units) == 2 and self._is_in_one_slot(r)]
         self.liveness, self.depths = Liveness(routine), stack_depths(routine, machine)
         self.numbers = count()
+        stays = find_stays(self.liveness, machine, self.evicted, self.constants, spare)
+        self.staying = {(stay.block, stay.stop, stay.unit) for stay in stays}
 
     def rewrite(self, index: int) -> Block:
         block, depths = self.routine.blocks[index], self.depths[index]
-        packets: list[Bundle] = []
-        if block.entry:
-            live = self.liveness.live_in[index]
-            packets += self._moves(False, block.entry.units & live, {}, depths[0], live, block.at)
-        definitions = []
-        for number, (step, after) in enumerate(self.liveness.forwards(index)[: len(block.packets)]):
-            named, before, at = (
-                (step.reads | step.writes) & self.evicted,
-                step.live_before(after),
-                step.ops[0].at,
-            )
-            brief = {unit: f"{unit}{BRIEF}{next(self.numbers)}" for unit in sorted(named)}
+        steps, live_in = self.liveness.forwards(index)[: len(block.packets)], self.liveness.live_in[index]
+        leaving = frozenset(u for u in self.evicted if (index, len(steps), u) in self.staying)
+        wanted, traffic = self._traffic(index, leaving)
+        packets = (
+            list(self._moves(False, block.entry.units & wanted, {}, depths[0], live_in, block.at))
+            if block.entry
+            else []
+        )
+        definitions, brief = [], dict[Unit, Unit]()
+        for number, ((step, after), (fetched, kept)) in enumerate(zip(steps, traffic, strict=True)):
+            arriving = (u for u in (step.reads | step.writes) & self.evicted if (index, number, u) not in self.staying)
+            brief |= {unit: f"{unit}{BRIEF}{next(self.numbers)}" for unit in sorted(arriving)}
+            # What stays until it is handed over takes the name that the exit knows.
+            brief |= {unit: unit for unit in leaving if self._stays_to_the_end(index, number, unit)}
             packet = tuple(rename_op(self.machine, op, brief, brief) for op in step.ops)
             definitions += [new for op, new in zip(step.ops, packet, strict=True) if op.written_units & self.constants]
-            packets += self._moves(True, named & before, brief, depths[number], before, at)
+            packets += self._moves(True, fetched, brief, depths[number], step.live_before(after), step.ops[0].at)
             packets.append(packet)
-            kept = (step.writes & after) - self.constants
-            packets += self._moves(False, kept, brief, depths[number + 1], after, at)
+            packets += self._moves(False, kept, brief, depths[number + 1], after, step.ops[0].at)
         if block.exit:
             live = self.liveness.after_packets(index)
-            packets += self._moves(True, block.exit.units, {}, depths[-1], live, block.at)
+            packets += self._moves(True, block.exit.units - leaving, {}, depths[-1], live, block.at)
         return without(block.with_packets(packets), definitions)
+
+    def _stays_to_the_end(self, index: int, number: int, unit: Unit) -> bool:
+        later = enumerate(self.liveness.steps[index][number + 1 :], number + 1)
+        return all((index, n, unit) in self.staying for n, step in later if unit in step.reads | step.writes)
+
+    def _traffic(self, index: int, leaving: Units) -> tuple[Units, list[tuple[Units, Units]]]:
+        """What must be at home when the block starts; and what is fetched before each packet, and put away after."""
+        onward = (self.liveness.live_in[each] for each in self.routine.successors[index])
+        wanted, found = (self.liveness.after_packets(index) - leaving).union(*onward), []
+        steps = self.liveness.forwards(index)[: len(self.routine.blocks[index].packets)]
+        for number, (step, after) in reversed(list(enumerate(steps))):
+            named = (step.reads | step.writes) & step.live_before(after)
+            fetched = frozenset(unit for unit in named if (index, number, unit) not in self.staying)
+            found.append((fetched, (step.writes & after & wanted) - self.constants))
+            wanted = (wanted - step.writes) | fetched
+        return wanted & self.liveness.live_in[index], found[::-1]
 
     def _moves(
         self,

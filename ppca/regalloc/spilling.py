@@ -3,6 +3,7 @@
 Each round relieves every point that holds more values than there are registers, the fullest first. The value
 to go is the one that relieves most points for the fewest accesses, weighed by loop depth, so what an inner
 loop uses goes last. Where the counts fit and colouring still fails, one more goes from the fullest point.
+At the end `caching` gives back the stretches for which there is room.
 """
 
 from collections import Counter, defaultdict
@@ -30,6 +31,8 @@ from ppca.regalloc.shortage import explain_shortage, unit_names
 from ppca.regalloc.ties import loosen_constraints
 from ppca.regalloc.wrapping import separate_entries
 
+SPARE = (0, 1, 2)  # registers that caching leaves free, as they are tried: pairs and ties need some
+
 
 class Candidate(NamedTuple):
     """A live range; with the other half, if it is part of a pair."""
@@ -44,16 +47,22 @@ def spill_values(routine: Routine, context: Context) -> Routine:
     machine = context.machine
     has_stack = why_no_frame(routine, machine) is None
     routine = separate_entries(routine, machine) if has_stack else routine
-    original, slot_bytes, gone = routine, 0, frozenset[Unit]()
+    original, whole, slot_bytes, gone = routine, routine, 0, frozenset[Unit]()
+    homes: dict[Register, Home] = {}  # of the values of `whole`
     while (fitted := loosen_constraints(routine, machine)) is None:
         liveness = Liveness(routine)
         candidates = [c for c in _candidates(liveness, machine, has_stack) if gone.isdisjoint(c.units)]
         victims = _choose(liveness, machine, candidates)
         if not victims:
             raise Error(*explain_shortage(original, context))
-        homes, slot_bytes = _find_homes(routine, machine, victims, slot_bytes)
-        routine = evict(routine, machine, homes).noting(*dict.fromkeys(_notes(routine, homes)))
-        gone |= units_of(list(homes))
+        more, slot_bytes = _find_homes(routine, machine, victims, slot_bytes)
+        gone |= units_of(list(more))
+        if not units_of(list(more)) <= units_of(list(whole.registers)):  # a carrier, which the last round made
+            whole, homes = routine, {}
+        whole, homes = whole.noting(*dict.fromkeys(_notes(routine, more))), homes | more
+        routine = evict(whole, machine, homes, None)
+    roomier = (loosen_constraints(evict(whole, machine, homes, spare), machine) for spare in SPARE if homes)
+    fitted = next(filter(None, roomier), fitted)
     if not slot_bytes:
         return fitted
     return save_borrowed(assign_registers(coalesce_copies(fitted, context), context), machine, slot_bytes)

@@ -142,7 +142,7 @@ def install(builder: Builder, controller: Controller, passes: Expr, body: Sequen
     """
     first, last = body[0], _closed(body[-1], controller, body[0].label)
     count = plus(passes, -controller.extra_passes)
-    measured = _measured_set_ups(builder.machine, controller)
+    measured = measured_set_ups(builder.machine, controller)
     if len(body) == len(last.packets) == 1 and True in measured:
         builder.perform(partial(_counting, measured[True]), count)
         return [last]
@@ -174,7 +174,7 @@ def _name_start(builder: Builder, controller: Controller, start: Expr, count: Ex
         builder.assign(controller.count, count)
 
 
-def _measured_set_ups(machine: Machine, controller: Controller) -> dict[bool, Op]:
+def measured_set_ups(machine: Machine, controller: Controller) -> dict[bool, Op]:
     """Set-ups that find the body by its distance, by whether they also end it there. Each reads its count."""
     kind = machine.kinds(machine.word)[0]
     count = machine.variable("count", kind)

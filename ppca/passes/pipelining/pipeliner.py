@@ -15,6 +15,7 @@ from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.routine import LoopFacts, Promised, Routine
 from ppca.passes.loops.nests import rewrite_loops
+from ppca.passes.loops.reloading import with_own_set_up
 from ppca.passes.pipelining.obstacles import Obstacle, opened
 from ppca.passes.pipelining.planning import Plan, Planner
 from ppca.passes.pipelining.promises import likely_promises
@@ -40,7 +41,21 @@ WORTH_TESTING = Fraction(9, 10)  # of the bound without tests at run time
 
 
 def pipeline_loops(routine: Routine, context: Context) -> Routine:
-    return rewrite_loops(routine, lambda current, loop: _pipeline(current, loop, context))
+    return rewrite_loops(
+        routine, lambda current, loop: _pipeline_apart(current, loop, context) or _pipeline(current, loop, context)
+    )
+
+
+def _pipeline_apart(routine: Routine, loop: Loop, context: Context) -> Routine | None:
+    """For a loop that is set up with its whole nest. A set-up of its own is kept only if it is then pipelined."""
+    index, label = loop.header + 1, routine.blocks[loop.header].label
+    apart = with_own_set_up(routine, loop.header, context.machine)
+    if not (apart and (built := _pipeline(apart, Loop(index, frozenset({index})), context))):
+        return None
+    for kernel, block in enumerate(built.blocks):
+        if (facts := block.facts) and facts.label == apart.blocks[index].label and facts.stages * facts.iterations > 1:
+            return _with_facts(built, kernel, replace(facts, label=label))
+    return None
 
 
 def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
