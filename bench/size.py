@@ -43,7 +43,8 @@ class Size(NamedTuple):
 
 def size_of(assembly: str) -> Size:
     sections = toolchain.section_sizes(assembly)
-    return Size(*(sum(n for name, n in sections.items() if name.startswith(s)) for s in (".text", ".rodata")))
+    stems = ".text", (".rodata", ".data.rel.ro")
+    return Size(*(sum(n for name, n in sections.items() if name.startswith(stem)) for stem in stems))
 
 
 def behaviour(name: str, assembly: str) -> tuple[bytes, int]:

@@ -70,6 +70,7 @@ class Convention:
     stack_alignment: int = 8
     helpers: tuple[Helper, ...] = ()
     system: System | None = None
+    code: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the lines of assembly of some helpers
 
 
 @dataclass(frozen=True)

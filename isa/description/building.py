@@ -93,6 +93,7 @@ def _convention(entries: Entries, file: RegisterFile) -> Convention:
         control=_listed(entries, file, "control"),
         stack_alignment=number(entries.last("stack"), "align", 8),
         helpers=tuple(map(helper, entries.all("helper"))),
+        code={str(line.words[0]): tuple(map(str, line.words[1:])) for line in entries.all("inline") if line.words},
         system=next(map(system, entries.all("system")), None),
     )
 

@@ -23,7 +23,7 @@ from isa.description.tree import (
 from isa.diagnostics import Span
 
 KEYWORDS = ("mode", "def", "rule", "do", "where", "let", "if", "then", "jump", "trap", "and", "or", "not")
-QUOTING = ("extends", "helper")  # would look like instructions, as a string may follow them
+QUOTING = ("extends", "helper", "inline")  # would look like instructions, as a string may follow them
 LONGEST_RANGE = 1024
 TALLEST_TREE = 64
 

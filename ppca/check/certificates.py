@@ -2,6 +2,7 @@
 
     ppca: pace lead=2 period=4 [tested]                   before the first packet of a kernel
     ppca: unrolled .Lcolumn                               anywhere
+    ppca: helpers inlined                                 anywhere
     ppca: contract f reads=r0,r1 results=r0 writes=r0,r2  anywhere
 
 A certificate only says which proof to try. One that is false, damaged or missing can make a proof fall
@@ -13,12 +14,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from isa.assembly.helpers import with_helpers_inlined
 from isa.assembly.printer import HINT_MARK, PACE_MARK
 from isa.assembly.program import Comment, Packet, Program, Statement
 from isa.values import Unit
 
 _PACE = re.compile(rf"\s*{PACE_MARK} lead=(\d{{1,3}}) period=([1-9]\d{{0,2}})( tested)?\s*")
 _UNROLLED = re.compile(rf"\s*{HINT_MARK} unrolled (\S+)\s*")
+INLINED = Comment(f"{HINT_MARK} helpers inlined")
+_INLINED = re.compile(rf"\s*{INLINED.text}\s*")
 _CONTRACT = re.compile(rf"\s*{HINT_MARK} contract (\S+) reads=(\S*) results=(\S*) writes=(\S*)\s*")
 
 
@@ -76,6 +80,13 @@ def unrolled_in(program: Program) -> set[str]:
     return {match[1] for statement in program.statements if (match := _match(_UNROLLED, statement))}
 
 
+def as_compared(source: Program, output: Program) -> tuple[Program, Program]:
+    """A helper is otherwise an event of which only the registers are known, and which both must make."""
+    if any(_match(_INLINED, statement) for statement in output.statements):
+        return with_helpers_inlined(source), with_helpers_inlined(output)
+    return source, output
+
+
 def contracts_of(program: Program) -> Iterator[Contract]:
     for match in filter(None, (_match(_CONTRACT, statement) for statement in program.statements)):
         label, *lists = match.groups()
@@ -84,7 +95,9 @@ def contracts_of(program: Program) -> Iterator[Contract]:
 
 def without_certificates(program: Program) -> Program:
     """Those of an earlier build say nothing of the next."""
-    kept = tuple(s for s in program.statements if not any(_match(each, s) for each in (_PACE, _UNROLLED, _CONTRACT)))
+    kept = tuple(
+        s for s in program.statements if not any(_match(each, s) for each in (_PACE, _UNROLLED, _INLINED, _CONTRACT))
+    )
     return program if len(kept) == len(program.statements) else replace(program, statements=kept)
 
 

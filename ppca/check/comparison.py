@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from isa.assembly.program import Program
 from isa.diagnostics import raise_errors
+from ppca.check.certificates import as_compared
 from ppca.check.obligations import DECISIVE, INDICATIVE, unmet_obligations
 from ppca.check.proof import DEFAULT_TRIPS, prove
 from ppca.check.simulation import THOROUGH, simulate_both
@@ -32,11 +33,12 @@ def compare(first: Program, second: Program, trips: int = DEFAULT_TRIPS) -> Comp
     raise_errors(fault for file in (first, second) if not file.serial for fault in timing_faults(file))
     if breaches := unmet_obligations(first, second, DECISIVE):
         return Comparison(failed(breaches[0]), not_checked("the proof has found a difference"))
+    written, (first, second) = (first, second), as_compared(first, second)
     proof = prove(first, second, trips=trips)
     if proof.failed:
         return Comparison(proof, not_checked("the proof has found a difference"))
     if proof.status != "not checked":
-        doubts = [breach.message for breach in unmet_obligations(first, second, INDICATIVE)]
+        doubts = [breach.message for breach in unmet_obligations(*written, INDICATIVE)]
         doubts += unproved(first, second)
         proof = combine([proof, *map(partial, doubts)])
     return Comparison(proof, simulate_both(first, second, effort=1 if proof == PASSED else THOROUGH))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from isa.assembly.program import Program
 from isa.diagnostics import Diagnostic
+from ppca.check.certificates import as_compared
 from ppca.check.obligations import unmet_obligations
 from ppca.check.proof import prove
 from ppca.check.simulation import simulate_both
@@ -29,10 +30,11 @@ class Checks:
 def verify(source: Program, output: Program) -> Checks:
     if breaches := unmet_obligations(source, output):
         return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing_faults(output))
+    timing, (source, output) = timing_faults(output), as_compared(source, output)
     proof = prove(source, output, built=True)
     if proof.status != "not checked":
         proof = combine([proof, *map(partial, unproved(source, output))])
-    return Checks(proof, simulate_both(source, output), timing_faults(output))
+    return Checks(proof, simulate_both(source, output), timing)
 
 
 def _with_example(verdict: Verdict) -> Diagnostic | None:

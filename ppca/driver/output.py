@@ -9,7 +9,7 @@ from isa.assembly.printer import print_program
 from isa.assembly.program import Comment, Program
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
-from ppca.check.certificates import IN_STEP, Contract, Pace, unrolled_comment
+from ppca.check.certificates import IN_STEP, INLINED, Contract, Pace, unrolled_comment
 from ppca.driver.listing.blocks import measure_blocks
 from ppca.driver.listing.comments import allocation_lines, block_remark, variable_table
 from ppca.driver.listing.loops import inner_loops, loop_lines
@@ -71,7 +71,8 @@ def _pace(block: Block) -> list[Comment]:
 def _with_certificates(module: Module) -> Module:
     claims = (Contract(name, s.reads, s.results, module.clobbers[name]) for name, s in module.summaries.items())
     unrolled = (unrolled_comment(label) for routine in module.routines for label in routine.unrolled)
-    return replace(module, trailer=(*(claim.comment for claim in claims), *unrolled, *module.trailer))
+    inlined = [INLINED] * any(routine.inlines_helpers for routine in module.routines)
+    return replace(module, trailer=(*(claim.comment for claim in claims), *unrolled, *inlined, *module.trailer))
 
 
 def _printed(program: Program, options: Options) -> str:

@@ -17,7 +17,7 @@ from ppca.regalloc.frames import add_frame
 
 def borrow_saved(routine: Routine, machine: Machine, most: int | None = None) -> Routine:
     """Free `most` callee-saved registers, or all. The routine itself, if it can take no frame or has none."""
-    units = frozenset(_spare(routine, machine)[:most])
+    units = frozenset(spare_saved(routine, machine)[:most])
     if not units or why_no_frame(routine, machine):
         return routine
     return _with_exits(routine, owing=units)
@@ -61,7 +61,7 @@ def _keeps_saved(routine: Routine, machine: Machine) -> bool:
     return not (declared and machine.properties.get("entry_frees_saved"))
 
 
-def _spare(routine: Routine, machine: Machine) -> list[Unit]:
+def spare_saved(routine: Routine, machine: Machine) -> list[Unit]:
     """The callee-saved registers that the source neither names nor locks, nor shares with a callee."""
     if not _keeps_saved(routine, machine):
         return []

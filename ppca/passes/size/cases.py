@@ -41,10 +41,10 @@ def _private(head: int, dispatch: int, snapshot: Snapshot) -> list[str]:
             inside = set(routine.predecessors[after]) <= {*found, after}
             if inside and after not in found and after != dispatch and len(found) < MOST_BLOCKS:
                 found.append(after)
-    return [routine.blocks[index].label for index in found if _may_join(index, dispatch, snapshot)]
+    return [routine.blocks[index].label for index in found if may_join(index, dispatch, snapshot)]
 
 
-def _may_join(index: int, dispatch: int, snapshot: Snapshot) -> bool:
+def may_join(index: int, dispatch: int, snapshot: Snapshot) -> bool:
     """Merged cases stand behind their dispatch."""
     ours, theirs = (snapshot.scope(snapshot.routine.blocks[each].label) for each in (index, dispatch))
     return ours == theirs and may_copy(snapshot.lines[index])
@@ -83,7 +83,7 @@ class _Tracer:
             line = self.snapshot.lines[index]
             if label not in self.private:
                 shared -= bool(line and line.steps)
-                if shared < 0 or not _may_join(index, self.dispatch, self.snapshot):
+                if shared < 0 or not may_join(index, self.dispatch, self.snapshot):
                     break
             assert line
             self.done.add(label)

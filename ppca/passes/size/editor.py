@@ -56,6 +56,14 @@ class Proposal(NamedTuple):
     routines: Mapping[int, Routine]
 
 
+class Done(NamedTuple):
+    """What edits have added to the file, beside their routines."""
+
+    tables: list[tuple[Table, str]]
+    dropped: list[Statement]
+    changes: list[Change]
+
+
 class Editor:
     def __init__(
         self,
@@ -196,6 +204,14 @@ class Editor:
 
     def mark(self) -> tuple[int, int, int]:
         return len(self.tables), len(self.dropped), len(self.changes)
+
+    def since(self, mark: tuple[int, int, int]) -> Done:
+        return Done(self.tables[mark[0] :], self.dropped[mark[1] :], self.changes[mark[2] :])
+
+    def redo(self, done: Done) -> None:
+        self.tables += done.tables
+        self.dropped += done.dropped
+        self.changes += done.changes
 
     def undo(self, mark: tuple[int, int, int]) -> None:
         """Forget the tables and changes since `mark`. The caller installs their routine anew."""

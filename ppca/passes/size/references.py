@@ -22,7 +22,7 @@ from isa.assembly.program import (
     Unmodelled,
     Verbatim,
 )
-from isa.values import Immediate
+from isa.values import HERE, Immediate
 from ppca.ir.sections import is_directive, with_sections
 from ppca.ir.symbols import Symbols
 
@@ -30,6 +30,7 @@ from ppca.ir.symbols import Symbols
 class JumpTable(NamedTuple):
     labels: tuple[str, ...]
     statements: tuple[Statement, ...]
+    relative: bool  # its entries are distances from its own start
 
 
 class References:
@@ -58,7 +59,7 @@ class References:
         """Lists of labels that only one operation can reach."""
         solid = [statement for statement in self.source.statements if not isinstance(statement, Comment)]
         for index, label in enumerate(solid):
-            if not isinstance(label, Label) or self.in_code[label.name] != 1 or self.in_directives[label.name]:
+            if not isinstance(label, Label) or self.in_code[label.name] != 1:
                 continue
             if index and isinstance(solid[index - 1], Label):
                 continue
@@ -67,23 +68,34 @@ class References:
                 data.append(each)
             values = [value for each in data for value in each.values]
             words = all(each.size == self.word and each.values for each in data)
-            if not (values and words and all(value.symbol and not value.constant for value in values)):
+            relative = bool(self.in_directives[label.name])
+            labels = [_entry(value, label.name if relative else None) for value in values]
+            if not (values and words and all(labels)) or self.in_directives[label.name] != relative * len(values):
                 continue
             following = islice(solid, index + len(data) + 1, None)
             if not (_starts_with_end_label(following) or self._is_spanned(label.name, len(values))):
-                yield label.name, JumpTable(tuple(value.symbol or "" for value in values), (label, *data))
+                yield label.name, JumpTable(tuple(labels), (label, *data), relative)
 
     def _is_spanned(self, table: str, rows: int) -> bool:
         """Does arithmetic on labels reach into the table, or across it?"""
         section, start, _ = self._places[table]
         end = start + rows * self.word
-        for value in self._arithmetic:
+        for value in (
+            value for value in self._arithmetic if not (self._is_entry(value, table) or _entry(value, HERE) == table)
+        ):
             named = (self._places.get(name) for name in _names(value))
             offsets = [each.offset for each in named if each and each.section == section]
             offsets += [offsets[0] + value.constant] if offsets and value.symbol else []
             if offsets and min(offsets) < end and max(offsets) >= start:
                 return True
         return False
+
+    def _is_entry(self, value: Immediate, table: str) -> bool:
+        """Of a relative table, this one or another: a distance into another section, which the linker works out."""
+        bases = [name for name, times in value.symbols if times == -1]
+        entry = _entry(value, bases[0]) if bases else ""
+        places = [self._places.get(name) for name in (entry, table)]
+        return bool(entry) and all(places) and len({each.section for each in places if each}) == 2
 
     @cached_property
     def _places(self) -> dict[str, Place]:
@@ -114,6 +126,12 @@ class References:
         """Whether `.cfi_*` directives make a section of the program, and not only one for debuggers."""
         directives = (s for s in self.source.statements if isinstance(s, Verbatim))
         return all(".eh_frame" in each.text for each in directives if is_directive(each, ".cfi_sections"))
+
+
+def _entry(value: Immediate, base: str | None) -> str:
+    """The label that a jump table's entry stands for, if any."""
+    rest = replace(value, symbols=tuple(term for term in value.symbols if term != (base, -1)))
+    return (rest.symbol or "") if not value.constant and (base is None or rest != value) else ""
 
 
 def _values(statement: Statement) -> Sequence[Immediate]:

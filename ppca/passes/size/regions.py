@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from isa.values import Unit, Units
 from ppca.passes.size.shapes import Constant
@@ -69,6 +69,11 @@ class Region:
         return tuple(signature), borders
 
 
+class Varying(Protocol):
+    @property
+    def constants(self) -> Sequence[Constant]: ...
+
+
 def similar(items: Iterable[T], region: Callable[[T], Region]) -> Iterator[list[T]]:
     """Families of two or more, in each of which the first can stand for all."""
     groups: dict[Hashable, list[T]] = defaultdict(list)
@@ -84,11 +89,11 @@ def similar(items: Iterable[T], region: Callable[[T], Region]) -> Iterator[list[
             rest = [item for item, fit in zip(rest, fits, strict=True) if not fit]
 
 
-def columns_of(regions: Sequence[Region]) -> list[Column]:
+def columns_of(regions: Sequence[Varying]) -> list[Column]:
     return list(zip(*(region.constants for region in regions), strict=True))
 
 
-def differences(regions: Sequence[Region]) -> list[Column]:
+def differences(regions: Sequence[Varying]) -> list[Column]:
     """The difference class of a family. Constants that always agree with each other count once."""
     return [column for column in dict.fromkeys(columns_of(regions)) if len(set(column)) > 1]
 

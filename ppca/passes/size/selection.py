@@ -40,6 +40,11 @@ class Selector:
             return code
         raise Inexpressible
 
+    def when(self, condition: Expr, effect: Effect, live: Units) -> list[Op]:
+        if code := _LinkedCoverer(self, self.machine.flags - live).when(condition, effect):
+            return code
+        raise Inexpressible
+
 
 class _LinkedCoverer(Coverer):
     def __init__(self, selector: Selector, dead: Units) -> None:

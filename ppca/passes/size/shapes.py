@@ -80,14 +80,22 @@ def _shape(form: Form, args: tuple[Value, ...], dead_flags: Units) -> Shape:
         return Operand(-1, leaf.width)
 
     effects = [effect for effect in Op(form, args).effects if not is_dead(effect, dead_flags)]
-    template = tuple(_mapped(effect, placeholder) for effect in effects)
-    key = repr([(type(each).__name__, inputs(_mapped(each, nameless))) for each in template])
+    template = tuple(with_leaves(effect, placeholder) for effect in effects)
+    key = repr([(type(each).__name__, inputs(with_leaves(each, nameless))) for each in template])
     targets = (effect.target for effect in effects if isinstance(effect, Write))
     writes = tuple(target.register for target in targets if isinstance(target, Read))
     return Shape(key, tuple(reads), writes, tuple(constants), template)
 
 
-def _mapped(effect: Effect, change: Callable[[Expr], Expr]) -> Effect:
+def bit_as_mask(node: Expr) -> Expr | None:
+    match node:
+        case Apply("slice", (Apply("lsr", (whole, Const(bit))), Const(0)), 1) if bit < whole.width:
+            masked = Apply("and", (whole, Const(1 << bit, whole.width)), whole.width)
+            return negate(Apply("eq", (masked, Const(0, whole.width)), 1))
+    return None
+
+
+def with_leaves(effect: Effect, change: Callable[[Expr], Expr]) -> Effect:
     """Change each occurrence of a leaf. A bare address gets the offset 0, and a tested bit becomes a mask."""
 
     def address(node: Expr) -> Expr:
@@ -98,9 +106,8 @@ def _mapped(effect: Effect, change: Callable[[Expr], Expr]) -> Effect:
         match node:
             case Load():
                 return Load(address(node.address), node.width)
-            case Apply("slice", (Apply("lsr", (whole, Const(bit))), Const(0)), 1) if bit < whole.width:
-                masked = Apply("and", (whole, Const(1 << bit, whole.width)), whole.width)
-                return negate(visit(Apply("eq", (masked, Const(0, whole.width)), 1)))
+            case Apply("slice") if masked := bit_as_mask(node):
+                return visit(masked)
             case Apply("not", (inner,), 1):
                 return negate(visit(inner))
             case Apply("slice", (whole, low)):

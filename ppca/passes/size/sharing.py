@@ -42,7 +42,7 @@ def shared_body(regions: Sequence[Region], values: Mapping[Column, Expr], editor
         if values.keys().isdisjoint(own):
             body.append(step)
             continue
-        filling = [_cut(values[each], each[0].width) if each in values else each[0] for each in own]
+        filling = [cut(values[each], each[0].width) if each in values else each[0] for each in own]
         after = NOTHING.union(*(twin.live for twin in twins)) | live_before(regions, place + 1)
         code = editor.selector.cover(step.shape.filled(filling), live_before(regions, place), after)
         model = step.ops[0]
@@ -60,7 +60,7 @@ def _accesses_as(op: Op, model: Op, filling: Sequence[Expr]) -> bool:
     return ours == theirs and tables.isdisjoint(each.address for each in op.memory)
 
 
-def _cut(value: Expr, width: int) -> Expr:
+def cut(value: Expr, width: int) -> Expr:
     return apply("slice", (value, const(0, value.width)), width)
 
 

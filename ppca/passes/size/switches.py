@@ -5,36 +5,36 @@ the index need not be understood. Rows of several words lie in parallel arrays w
 The way to each class of cases is told by the row's position, by a byte in it, or by an address in it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
+from isa.forms import Op
 from isa.machine import units_of
 from isa.select.covering import Inexpressible
 from isa.semantics import TRUE, Apply, Expr, Jump, Load, Read, Symbolic, Write, apply, below, const, equal, plus
 from isa.values import NOTHING, Immediate, Units
 from ppca.analysis.liveness import Liveness
-from ppca.ir.builder import Builder
-from ppca.ir.routine import Block
+from ppca.ir.builder import Builder, address
+from ppca.ir.routine import Block, Routine
 from ppca.ir.symbols import symbols_of
-from ppca.passes.size.cases import Case, readings
-from ppca.passes.size.editor import Edit, Editor, Proposal
+from ppca.passes.size.classes import Class, classifications
+from ppca.passes.size.editor import Done, Edit, Editor, Proposal
 from ppca.passes.size.estimates import cycles_lost
+from ppca.passes.size.linkage import found_from_here, from_here
 from ppca.passes.size.pairs import as_move
-from ppca.passes.size.regions import Region, differences, similar
-from ppca.passes.size.sharing import cheapest, reading_row
+from ppca.passes.size.regions import Region
 from ppca.passes.size.sizes import labels_of
 from ppca.passes.size.snapshots import Snapshot
 from ppca.passes.size.splicing import aimed, beyond
 from ppca.passes.size.steps import Line, Step, as_steps
 from ppca.passes.size.tables import DIRECTIVES, Table, layouts
+from ppca.passes.size.widening import widened
 
-MOST_CLASSES = 8
 MOST_TESTS = 6
 
-Class = list[Case]
 Entries = list[tuple[int, int, int, Immediate]]  # row, offset in it, size and value
 
 
@@ -43,8 +43,19 @@ class Dispatch(NamedTuple):
     line: Line
     table: str
     load: int  # the step that reads the table
-
+    idle: frozenset[int]  # later ones, that only turn its entry into the jump
     heads: list[str]  # the block of each row
+
+
+class _Offer(NamedTuple):
+    proposal: Proposal
+    classes: Sequence[Class]
+
+
+class _Outcome(NamedTuple):
+    size: int  # with the tables that it gained
+    routine: Routine
+    done: Done
 
 
 class Choice(NamedTuple):
@@ -55,13 +66,34 @@ class Choice(NamedTuple):
 
 
 def merge_cases(number: int, editor: Editor) -> None:
-    for label in [block.label for block in editor.routines[number].blocks if len(block.targets) > 1]:
-        if not any(name in editor.references.jump_tables for name in _symbols(label, number, editor)):
-            continue
-        snapshot = editor.snapshot(number)
-        line = snapshot.lines[snapshot.routine.position[label]]
-        if line and (dispatch := _dispatch(snapshot, line, editor)):
-            _merge(dispatch, editor)
+    """Where cases make calls, a second try has a callee-saved register for the pointer to their row."""
+    routine, start = editor.routines[number], editor.mark()
+    dispatches = [block.label for block in routine.blocks if len(block.targets) > 1]
+    labels = [each for each in dispatches if editor.references.jump_tables.keys() & {*_symbols(each, number, editor)}]
+
+    def merged(model: Routine) -> _Outcome:
+        editor.undo(start)
+        editor.install(number, model)
+        for label in (label for label in labels if label in editor.routines[number].position):
+            snapshot = editor.snapshot(number)
+            line = snapshot.lines[snapshot.routine.position[label]]
+            if line and (dispatch := _dispatch(snapshot, line, editor)):
+                _merge(dispatch, editor)
+        done = editor.since(start)
+        size = editor.layout(number).size + sum(change.table_bytes for change in done.changes)
+        return _Outcome(size, editor.routines[number], done)
+
+    best = merged(routine)
+    if labels and any(block.call for block in routine.blocks) and (roomier := widened(routine, editor.context)):
+        price = editor.measure(roomier).size - editor.measure(routine).size
+        other = merged(roomier)
+        if other.size < best.size and other.done.changes:
+            first = other.done.changes[0]
+            other.done.changes[0] = first._replace(bytes_saved=first.bytes_saved - price)
+            best = other
+        editor.undo(start)
+        editor.install(number, best.routine)
+        editor.redo(best.done)
 
 
 def _symbols(label: str, number: int, editor: Editor) -> Iterator[str]:
@@ -77,7 +109,7 @@ def _dispatch(snapshot: Snapshot, line: Line, editor: Editor) -> Dispatch | None
         len(named) != 1
         or steps[-1].falls
         or steps[-1].exit
-        or not (found := _table_load(steps, named[0][0], _used_after(line, snapshot)))
+        or not (found := _table_load(steps, named[0][0], _used_after(line, snapshot), tables[named[0][1]].relative))
     ):
         return None
     blocks = (snapshot.routine.blocks[snapshot.routine.position[target]] for target in steps[-1].targets)
@@ -85,7 +117,7 @@ def _dispatch(snapshot: Snapshot, line: Line, editor: Editor) -> Dispatch | None
     heads = [block_of.get(label, "") for label in tables[named[0][1]].labels]
     if set(heads) != set(steps[-1].targets) or found[1].width != editor.machine.word:
         return None
-    return Dispatch(snapshot, line, named[0][1], found[0], heads)
+    return Dispatch(snapshot, line, named[0][1], found[0], found[2], heads)
 
 
 def _used_after(line: Line, snapshot: Snapshot) -> Units:
@@ -104,69 +136,78 @@ def _used_after(line: Line, snapshot: Snapshot) -> Units:
     return Liveness(routine).live_out[routine.position[line.block.label]]
 
 
-def _table_load(steps: Sequence[Step], first: int, used: Units) -> tuple[int, Load] | None:
+def _table_load(
+    steps: Sequence[Step], first: int, used: Units, relative: bool
+) -> tuple[int, Load, frozenset[int]] | None:
     """The one load from the table that step `first` names, if only the jump uses that table or its entry."""
     derived: Units = NOTHING
     found: tuple[int, Load] | None = None
+    idle: set[int] = set()
+    word: Read | None = None  # that holds the entry
+    base = Read(steps[first].ops[0].writes[0].register) if relative and _only_names(steps[first].ops[0]) else None
     for index, step in enumerate(steps[first:], first):
         if index > first and derived.isdisjoint(step.reads):
             derived -= step.kills
+            base, word = (
+                each if each and step.writes.isdisjoint(each.register.units) else None for each in (base, word)
+            )
             continue
         op = step.ops[0]
         effect = op.effects[-1] if op.effects else None
         if len(step.ops) > 1 or not isinstance(effect, Jump | Write) or effect.guard != TRUE:
             return None
-        value = effect.target if isinstance(effect, Jump) else effect.value
-        if isinstance(value, Load) and not found and len(op.effects) == 1 and not op.observed:
-            found = index, value
-        elif op.memory or (found and not (isinstance(effect, Jump) and value == _loaded(steps[found[0]]))):
-            return None
-        derived |= op.written_units
         if isinstance(effect, Jump):
-            return found if derived.isdisjoint(used) else None
+            found = found or ((index, effect.target) if isinstance(effect.target, Load) and not op.observed else None)
+            aims = found and len(op.effects) == 1 and not relative and effect.target in (found[1], word)
+            return (*found, frozenset({*idle, index})) if found and aims and derived.isdisjoint(used) else None
+        if isinstance(effect.value, Load) and not found and len(op.effects) == 1 and not op.observed:
+            found, word = (index, effect.value), Read(op.writes[0].register)
+        elif relative and isinstance(effect.value, Apply) and _adds(effect.value, base, word) and len(op.writes) == 1:
+            relative, word = False, Read(op.writes[0].register)
+            idle.add(index)
+        elif op.memory or found:
+            return None
+        if index > first and base and not step.writes.isdisjoint(base.register.units):
+            base = None
+        derived |= op.written_units
     return None
 
 
-def _loaded(step: Step) -> Expr | None:
-    move = as_move(step.ops[0])
-    return move and Read(move[0])
+def _only_names(op: Op) -> bool:
+    """Does it put the address of a label in a register?"""
+    _, value = found_from_here(op) or as_move(op) or (None, None)
+    return isinstance(value, Symbolic) and not value.value.constant
 
 
-def _classes(dispatch: Dispatch, editor: Editor) -> list[Class]:
-    """Each case in at most one, the largest first."""
-    snapshot, index = dispatch.snapshot, dispatch.snapshot.routine.position[dispatch.line.block.label]
-    cases = [case for head in dict.fromkeys(dispatch.heads) for case in readings(head, index, snapshot, editor)]
-    found: list[Class] = []
-    while len(found) < MOST_CLASSES and (families := list(similar(cases, lambda case: case.region))):
-        found.append(max(families, key=lambda family: (len(family), -len(family[0].region.steps))))
-        merged = {case.head for case in found[-1]}
-        cases = [case for case in cases if case.head not in merged]
-    return sorted(found, key=lambda family: -(len(family) - 1) * len(family[0].region.steps))
+def _adds(value: Apply, base: Read | None, entry: Read | None) -> bool:
+    return value.op == "add" and {*value.args} == {base, entry}
 
 
 def _merge(dispatch: Dispatch, editor: Editor) -> None:
-    def priced(classes: Sequence[Class]) -> Proposal | None:
-        ways = ((choice, packed) for choice in CHOICES for packed in (False, True))
-        return cheapest((partial(_Merger(dispatch, editor).edit, classes, *way) for way in ways), editor)
+    def priced(classes: Sequence[Class], ways: Iterable[tuple[Choice, bool]]) -> Iterator[_Offer]:
+        for way in ways:
+            with suppress(Inexpressible):
+                yield _Offer(editor.price(_Merger(dispatch, editor).edit(classes, *way)), classes)
 
-    classes = [each for each in _classes(dispatch, editor) if _is_expressible(each, editor)]
-    offers = ((priced(classes[:number]), classes[:number]) for number in range(1, len(classes) + 1))
-    best, merged = max(offers, key=lambda offer: offer[0].saved if offer[0] else 0, default=(None, []))
-    if best:
-        families = [[case.region for case in each] for each in merged]
-        old = Region((*dispatch.line.steps, *families[0][0].steps))
-        cycles = cycles_lost(old, best.edit.path, editor)
-        editor.accept(best, "switch cases", sum(map(len, merged)), max(len(differences(f)) for f in families), cycles)
+    def best_of(offers: Iterable[_Offer]) -> _Offer | None:
+        return max(offers, key=lambda offer: offer.proposal.saved, default=None)
 
+    def grown(classes: Sequence[Class]) -> _Offer | None:
+        """Each class joins if it can be written and pays. Any number of them can be told apart by address."""
+        best: _Offer | None = None
+        for each in classes:
+            offer = best_of(priced([*(best.classes if best else ()), each], [(CHOICES[-1], False)]))
+            best = best_of(filter(None, (best, offer)))
+        return best
 
-def _is_expressible(cases: Class, editor: Editor) -> bool:
-    regions = [case.region for case in cases]
-    try:
-        row = layouts(differences(regions), editor.machine)[0]
-        reading_row(regions, row, partial(plus, Read(editor.selector.pointer())), editor)
-    except Inexpressible:
-        return False
-    return True
+    snapshot = dispatch.snapshot
+    ways = classifications(dispatch.heads, snapshot.routine.position[dispatch.line.block.label], snapshot, editor)
+    rough = best_of(filter(None, map(grown, ways)))
+    best = rough and best_of(priced(rough.classes, product(CHOICES, (False, True))))
+    if best and best.proposal.saved > 0:
+        (proposal, classes), old = best, Region((*dispatch.line.steps, *best.classes[0].steps))
+        cases, columns = sum(len(each.heads) for each in classes), max(len(each.columns) for each in classes)
+        editor.accept(proposal, "switch cases", cases, columns, cycles_lost(old, proposal.edit.path, editor))
 
 
 class _Merger:
@@ -180,19 +221,19 @@ class _Merger:
 
     def edit(self, classes: Sequence[Class], choice: Choice, packed: bool) -> Edit:
         dispatch, editor = self.dispatch, self.editor
-        rows = [layouts(differences([c.region for c in cases]), self.machine, choice.taken) for cases in classes]
+        rows = [layouts(each.columns, self.machine, choice.taken) for each in classes]
         if packed and all(len(each) == 1 for each in rows):
             raise Inexpressible
         destinations, bodies = list(dispatch.heads), []
         for cases, options in zip(classes, rows, strict=True):
             row, label = options[-1 if packed else 0], editor.label("cases")
-            numbers = {case.head: number for number, case in enumerate(cases)}
+            numbers = {head: number for number, head in enumerate(cases.heads)}
             for index, head in enumerate(dispatch.heads):
                 if head in numbers:
                     destinations[index] = label
                     for entry in row.entries(numbers[head]):
                         self._put(index, *entry)
-            bodies.append([Step(label=label), *reading_row([c.region for c in cases], row, self._at, editor)])
+            bodies.append([Step(label=label), *cases.body(row, self._at)])
         way = [*self._finding(), *choice.choose(self, destinations)]
         if not self.entries:
             raise Inexpressible
@@ -216,16 +257,30 @@ class _Merger:
     def _finding(self) -> list[Step]:
         """The old dispatch up to its jump, leaving the address of the row in `pointer`."""
         dispatch, labels = self.dispatch, {self.dispatch.table: self.label}
-        steps = [replace(s, ops=tuple(aimed(op, labels) for op in s.ops)) for s in dispatch.line.steps]
+        steps = [replace(s, ops=tuple(self._aimed(op, labels) for op in s.ops)) for s in dispatch.line.steps]
         load = steps[dispatch.load]
         entry, live = load.ops[0].memory[0].address, load.live_before(load.live)
         code = self.editor.selector.assign(self.pointer, entry, live)
-        return [*steps[: dispatch.load], *as_steps(code), *steps[dispatch.load + 1 : -1]]
+        return [
+            *steps[: dispatch.load],
+            *as_steps(code),
+            *(step for n, step in enumerate(steps) if n > dispatch.load and n not in dispatch.idle),
+        ]
+
+    def _aimed(self, op: Op, labels: Mapping[str, str]) -> Op:
+        if (found := found_from_here(op)) and (label := labels.get(found[1].value.symbol or "")):
+            turned = from_here(found[0], beyond(label, found[1].value.constant), self.machine)
+            assert turned
+            return op.rewritten(turned.form, turned.args)
+        return aimed(op, labels)
 
     def by_address(self, destinations: list[str]) -> list[Step]:
+        word, relative = self.machine.word, self.editor.references.jump_tables[self.dispatch.table].relative
         for row, label in enumerate(destinations):
-            self._put(row, 0, self.stride, Immediate.address_of(label))
-        code = self.editor.selector.cover([Jump(Load(self._at(0), self.machine.word))], self.live, self.live)
+            self._put(row, 0, self.stride, Immediate(0, ((label, 1), *[(self.label, -1)] * relative)))
+        entry = Load(self._at(0), word)
+        target = Apply("add", (entry, address(self.label, self.machine)), word) if relative else entry
+        code = self.editor.selector.cover([Jump(target)], self.live, self.live)
         return as_steps(code, replace(self.dispatch.line.steps[-1], targets=tuple(dict.fromkeys(destinations))))
 
     def by_number(self, destinations: list[str]) -> list[Step]:
