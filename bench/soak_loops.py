@@ -2,6 +2,7 @@
 
     python -m bench.soak_loops --count 500 --keep failures
 
+`--written` takes loops as people write them: nests, strides, branches, updates in place and no promises.
 The exit status is 1 if any fails. `--keep` writes each failing source to a folder, with what went wrong.
 """
 
@@ -13,7 +14,9 @@ from pathlib import Path
 
 from isa.diagnostics import Error
 from ppca.driver.options import LEVELS, Options
+from tests.support import written_loops
 from tests.support.loops import TARGETS, RandomLoop, built, is_pipelined, mismatch
+from tests.support.written_loops import WrittenLoop
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,13 +25,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--level", choices=LEVELS, default="2")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=500, help="loops for each target")
+    parser.add_argument("--written", action="store_true")
     parser.add_argument("--effort", type=int, default=5)
     parser.add_argument("--no-check", action="store_true", help="leave out ppca's own checks")
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     return parser.parse_args()
 
 
-def trial(loop: RandomLoop, options: Options) -> tuple[str, str]:
+def trial(loop: RandomLoop | WrittenLoop, options: Options) -> tuple[str, str]:
     """What became of a loop; and, if that is a failure, the details."""
     try:
         result = built(loop, options)
@@ -36,7 +40,7 @@ def trial(loop: RandomLoop, options: Options) -> tuple[str, str]:
         return "refused", "\n".join(map(str, error.diagnostics))
     except Exception as crash:
         return "crashed", f"{crash!r}\n{traceback.format_exc()}"
-    if wrong := mismatch(loop, result):
+    if wrong := loop.mismatch(result) if isinstance(loop, WrittenLoop) else mismatch(loop, result):
         return "wrong", f"{wrong}\n{result.text}"
     if options.check and result.checks.proof.status != "passed":
         return "not proved", f"{result.checks.proof}\n"
@@ -46,10 +50,10 @@ def trial(loop: RandomLoop, options: Options) -> tuple[str, str]:
 def main() -> int:
     args = parse_arguments()
     options, failed = Options(args.level, effort=args.effort, check=not args.no_check), False
-    for target in args.targets:
+    for target in (each for each in args.targets if not args.written or each in written_loops.TARGETS):
         fates: Counter[str] = Counter()
         for seed in range(args.first, args.first + args.count):
-            loop = RandomLoop(target, seed, volatile=seed % 4 == 0)
+            loop = WrittenLoop(target, seed) if args.written else RandomLoop(target, seed, volatile=seed % 4 == 0)
             fate, detail = trial(loop, options)
             fates[fate] += 1
             if detail:

@@ -19,6 +19,7 @@ from ppca.check.proof.path import Path, Run
 from ppca.check.proof.state import PASSES, Head, State, Undecided
 from ppca.check.proof.walker import Walker
 from ppca.check.symbolic.linear import displace
+from ppca.check.symbolic.terms import subterms
 
 MOST_GUESSES = 24  # at one join
 JUST_AFTER = 1e-6  # in the queue
@@ -171,6 +172,11 @@ class Joins:
         ours, theirs = (dict.fromkeys(state.values.values()) for state in (path.source, path.output))
         unmatched = [term for term in ours if term.args and term not in theirs]
         strays = [term for term in theirs if term.args and term not in ours]
+        if any(term.op == "table" for term in subterms(*strays)):  # the constant of a case, which the output looks up
+            fixed = {
+                term: value for term in strays if (value := path.facts.simplify(term)).op == "const" and value in ours
+            }
+            path.output.values = {at: fixed.get(term, term) for at, term in path.output.values.items()}
         if not (unmatched and strays):
             return
         # A count that the facts happen to fix needs no common spelling, and would cost a question.

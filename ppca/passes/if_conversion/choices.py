@@ -196,7 +196,8 @@ def _set_aside(arm: Block, registers: Sequence[Register], builder: Builder) -> _
         old = results.get(written[0], written[0])
         results[written[0]] = new = builder.variable(old.name, old.kind)
         if _modifies(op, written[0]):
-            builder.assign(new, Read(old))
+            with builder.sparing(flags):  # an inner `if` may have left its test in them
+                builder.assign(new, Read(old))
             before = _renaming(results)
         packets += (*builder.take(), (rename_op(builder.machine, op, before, _renaming({written[0]: new})),))
     block = arm.with_packets(packets)

@@ -101,7 +101,7 @@ def _best_plan(rebuilder: Rebuilder) -> "_Incumbent":
         planners.insert(bold.bound() > WORTH_TESTING * planners[0].bound(), bold)
     best = _Incumbent(rebuilder, planners[0])
     for planner in planners:
-        if best.plan and planner.bound() > WORTH_TESTING * best.cycles:
+        if best.lacks_count or (best.plan and planner.bound() > WORTH_TESTING * best.cycles):
             break
         best.try_plans(planner)
     return best
@@ -132,7 +132,9 @@ class _Incumbent:
     def try_plans(self, planner: Planner) -> None:
         earlier, plan, planner.failures = self.planner, self.plan, self.planner.failures
         self.planner = planner
-        any(map(self.offer, islice(filter(self._has_room, planner.plans()), MOST_ATTEMPTS)))
+        for each in islice(filter(self._has_room, planner.plans()), MOST_ATTEMPTS):
+            if self.offer(each) or self.lacks_count:
+                break
         if not self.lacks_count:
             anneal_plans(planner, self.cycles, self.registers, self.offer)
         if self.plan is plan and (plan or planner.demand.testing_cycles):
