@@ -119,6 +119,7 @@ class Block(Analysed):
     watched: frozenset[Unit] = frozenset()  # of a marked block: what a handler may read as it finds it here
     adjoins: bool = True  # no data or change of section parts it from the block before, so that one could fall into it
     cold: bool = False  # a fallback for rare inputs, which no pass need make fast
+    version: bool = False  # one of several loops that stand for one of the source, so it must stay a loop
     usual_trips: tuple[int, ...] = ()  # a guess, where a pass has a better one than the pipeliner's
     facts: LoopFacts | None = None  # of the loop that it is, if the pipeliner has looked at it
     obstacle: str = ""  # why the pipeliner could not

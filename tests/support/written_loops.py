@@ -61,7 +61,7 @@ class WrittenLoop:
                     ],
                     [*test, *mixing, *say.jump(done), f"{skip}:", *say.combine("sub", "a", "b", "a"), f"{done}:"],
                     [*test, *second, *mixing, f"{other}:", *summing * (dice.random() < 0.5), f"{skip}:"],
-                    [*test, *say.access(False, "a", "x", 4, -4, 0), f"{skip}:"],
+                    [*test, *say.access(False, "a", "x", 4, 0 if self.independent else -4, 0), f"{skip}:"],
                 )
             )
         return lines

@@ -19,7 +19,7 @@ from ppca.check.proof.path import Path, Run
 from ppca.check.proof.state import PASSES, Head, State, Undecided
 from ppca.check.proof.walker import Walker
 from ppca.check.symbolic.linear import displace
-from ppca.check.symbolic.terms import subterms
+from ppca.check.symbolic.terms import Term, subterms
 
 MOST_GUESSES = 24  # at one join
 JUST_AFTER = 1e-6  # in the queue
@@ -179,8 +179,13 @@ class Joins:
             path.output.values = {at: fixed.get(term, term) for at, term in path.output.values.items()}
         if not (unmatched and strays):
             return
-        # A count that the facts happen to fix needs no common spelling, and would cost a question.
-        simplify, fingerprint = path.facts.resolve if path.versioned else path.facts.simplify, self.oracle.fingerprint
+
+        def simplify(term: Term) -> Term:
+            """A count that the facts happen to fix needs no common spelling, and would cost a question."""
+            counts = path.versioned and all(part.op != "load" for part in subterms(term))
+            return path.facts.resolve(term) if counts else path.facts.simplify(term)
+
+        fingerprint = self.oracle.fingerprint
         candidates = {fingerprint(simplify(term)): term for term in unmatched if simplify(term).op != "const"}
         twins = {
             term: twin

@@ -67,7 +67,9 @@ class Rebuilder:
         ranked = body.map_ops(lambda op: replace(op, rank=next(ranks)) if op.memory else op)
         # Iterations are about to share a block, where a promise for one trip would be taken for more.
         self.body = without_passing_promises(ranked, depth)
-        independent = {op.rank for op in ranked.ops if independence(depth) <= op.region}
+        # The proof could not follow a conditional load past a store by this promise, which holds only if it runs.
+        sure = (op for op in ranked.ops if not (op.form.settings.load and any(e.guard != TRUE for e in op.effects)))
+        independent = {op.rank for op in sure if independence(depth) <= op.region}
         self.versioning = Versioning(self.routine, self.counted, self.body, self.machine, independent)
 
     def _without_control(self, body: Block) -> Block:

@@ -65,7 +65,13 @@ def unroll_loops(routine: Routine, context: Context) -> Routine:
 def short_loop(routine: Routine, loop: Loop, machine: Machine, room: int) -> CountedLoop | None:
     """If all of its trips together have no more than `room` operations."""
     block = routine.blocks[loop.header]
-    if len(loop.blocks) > 1 or block.call or block.marked or not all(map(_may_repeat, work := work_of(block, machine))):
+    if (
+        len(loop.blocks) > 1
+        or block.call
+        or block.marked
+        or block.version
+        or not all(map(_may_repeat, work := work_of(block, machine)))
+    ):
         return None
     if not all(
         isinstance(each, Label | Comment) or (isinstance(each, Hint) and each.kind == "trip") for each in block.header

@@ -172,4 +172,4 @@ def _relabelled(loop: Block, label: str) -> Block:
     )
     if turned is None:
         raise Inexpressible
-    return replace(turned, label=label, header=(), footer=(), trip=None)
+    return replace(turned, label=label, header=(), footer=(), trip=None, version=True)
