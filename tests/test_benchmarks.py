@@ -40,9 +40,11 @@ RUNS = {  # the arguments, and what must be printed
     "soak": ("--count 2", r"2 programs .*, 0 failed"),
     "soak_loops": ("--targets hexagon --count 1", r"hexagon: 1 (pipelined|plain)"),
     "soundness": ("--count 6", "0 of 6 mutants behave differently"),
+    "switches": ("--first 2 --count 1", "proof passed.*1 of 1 lose 30%"),
     "startup": ("--rounds 1", r"ratio \d"),
 }
 WITH_QEMU = "algebra", "dsp_kernels", "hand_written", "judge_forms", "judge_packets", "post_pass", "simulator", "size"
+WITH_QEMU += ("switches",)
 
 
 @pytest.fixture

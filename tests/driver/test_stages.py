@@ -87,7 +87,7 @@ def test_a_loop_keeps_its_facts():
     assert facts(lift(read_text(stage.text)).routines) == facts(stage.routines) != []
 
 
-@pytest.mark.parametrize(("old", "new"), [("sum = #0\n", "sum = #1\n"), ("region='b", "region='a"), ("stages=", "x(")])
+@pytest.mark.parametrize(("old", "new"), [("sum = #0\n", "sum = #1\n"), ("'b", "'a"), ("stages=", "x(")])
 def test_an_edited_stage_is_built_from_its_code_alone(old, new):
     text = pipelined().text
     assert old in text

@@ -164,9 +164,9 @@ def test_flow_that_cannot_be(tail, line, says):
 
 
 @pytest.mark.parametrize(
-    ("above", "inside", "cycles"), [(".restrict x, y", "", 1), ("", ".restrict x, y", 3), ("", "", 3)]
+    ("above", "inside", "tested"), [(".restrict x, y", "", False), ("", ".restrict x, y", True), ("", "", True)]
 )
-def test_a_promise_inside_a_loop_speaks_of_one_trip(above, inside, cycles):
+def test_a_promise_inside_a_loop_speaks_of_one_trip(above, inside, tested):
     source = f"""
         .linear
         .reg la x
@@ -184,8 +184,7 @@ next:   {inside}
         .uexit
 """
     (loop,) = ppca.optimize(source).report["routines"][0]["loops"]
-    assert (loop["label"], loop["cycles_per_iteration"]) == ("next", cycles)
-    assert above or inside or loop["advice"] == "`.restrict x, y` would allow 1 cycle instead of 3"
+    assert (loop["label"], loop["cycles_per_iteration"], loop["tested"]) == ("next", 1, tested)
 
 
 def test_a_tail_call_keeps_no_register_for_a_result():

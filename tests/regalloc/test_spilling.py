@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from isa.diagnostics import Error
@@ -91,3 +93,23 @@ def test_a_constant_that_is_used_while_flags_are_live():
     result = built(text, "0", spill=True)
     for argument in (2, 3):
         run_both(text, result, d5=argument)
+
+
+def test_a_value_stays_in_its_register_until_its_next_use():
+    """Four chains of four values take turns, and the machine has room for two of them."""
+    names = [f"v{n}" for n in range(16)]
+    rounds = [names[n::4] for n in range(4)] + [names[4 * n : 4 * n + 4] for n in range(4)]
+    steps = [
+        f"{group[n % 4]} = {group[n % 4]} {'+^'[n % 2]} {group[(n + 1) % 4]}" for group in rounds for n in range(12)
+    ]
+    making, using = crowd("c80", 16)[1:]
+    loop = ["n = 3", "again:", *steps, "n = n - 1", "br =[nz] again"]
+    text = source("c80", f".reg d n, {', '.join(names)}", "f:", making, *loop, using, "br = iprs")
+    result = built(text, "0", spill=True)
+    ops = operations(result)
+    for first, second in pairwise(ops):
+        if first.form.settings.store and second.form.settings.load:
+            assert first.memory[0].address != second.memory[0].address
+    (body,) = (block for block in result.routines[0].blocks if block.label == "again")
+    assert sum(bool(op.form.settings.load) for op in body.ops) <= 4 * len(rounds) + 1
+    run_both(text, result, d5=9)

@@ -8,9 +8,11 @@ from isa.semantics import apply, const
 from ppca.check.certificates import Pace, contracts_of, paces_of
 from ppca.passes.loops import counting
 from ppca.passes.loops.counting import CountedLoop
-from ppca.passes.pipelining import pipeliner
+from ppca.passes.pipelining import rebuilding
 from ppca.passes.pipelining.expansion import Expansion
 from ppca.passes.pipelining.rebuilding import Rebuilder
+from ppca.passes.pipelining.versioning import Versioning
+from ppca.passes.unrolling import unrolling
 
 
 def _wrapping(owner, name, change):
@@ -47,7 +49,15 @@ def counter_never_wraps():
 
 
 def one_trip_promise_for_all():
-    return patch.object(pipeliner, "without_passing_promises", lambda block: block)
+    return patch.object(rebuilding, "without_passing_promises", lambda block, _: block)
+
+
+def distance_untested():
+    return _wrapping(Versioning, "guards", lambda guards, *_: guards._replace(tests=()))
+
+
+def trip_too_few_unrolled():
+    return _wrapping(unrolling, "replicated", lambda packets, body, _: packets[: -len(body)])
 
 
 FAULTS = (
@@ -57,6 +67,7 @@ FAULTS = (
     nothing_left_over,
     counter_never_wraps,
     one_trip_promise_for_all,
+    distance_untested,
 )
 
 

@@ -186,7 +186,8 @@ class _Proof:
 
     def _explore(self, joining: Joining, trips: int) -> Verdict:
         deep = BUDGET_PER_TRIP * max(0, trips - TRIPS_IN_LEAST_BUDGET)
-        extra = BUDGET_PER_PACKET * len(self.source.flows) if joining == "everywhere" else deep
+        packets = max(len(self.source.flows), len(self.output.flows))
+        extra = deep + BUDGET_PER_PACKET * packets * (joining == "everywhere")
         budget = Budget(self.memory.pool, LEAST_BUDGET + extra)
         boundary = self._boundary(budget, joining != "nowhere")
         product = Product(boundary, budget, joining, trips, self.paces)

@@ -80,7 +80,7 @@ class Joins:
         if not pace.lead:
             self._unify(path)
         pointers = self.source.code_pointers(source), self.output.code_pointers(output)
-        place = source.position, output.position, heads, pointers, lag, head and head.loop
+        place = source.position, output.position, heads, pointers, self._rows(path), lag, head and head.loop
         around = self.source.routine.loops.get(source.position or 0, ())
         ways_in = {loop: way for loop in around if (way := path.ways_in.get(loop))}
         if (key := (place, *ways_in.values())) not in self._joins:
@@ -97,6 +97,12 @@ class Joins:
         if not (join.invariant and (join.queued or join.invariant.covers(arrival, self.oracle))):
             self._enqueue(join, path.run.start)
         return True
+
+    def _rows(self, path: Path) -> frozenset[Term]:
+        """Of its own tables, that the output still points to. Cases that share a body stay apart until it ends."""
+        table_at, own = self.output.side.addresses.table_at, self.output.side.own_data
+        pointers = (term for term in path.output.values.values() if term.op == "sum" and table_at(term) in own)
+        return frozenset(row for term in pointers if (row := path.facts.pin(term)) is not term)
 
     def _visit(self, join: Join) -> Path | None:
         join.queued = False
@@ -172,11 +178,6 @@ class Joins:
         ours, theirs = (dict.fromkeys(state.values.values()) for state in (path.source, path.output))
         unmatched = [term for term in ours if term.args and term not in theirs]
         strays = [term for term in theirs if term.args and term not in ours]
-        if any(term.op == "table" for term in subterms(*strays)):  # the constant of a case, which the output looks up
-            fixed = {
-                term: value for term in strays if (value := path.facts.simplify(term)).op == "const" and value in ours
-            }
-            path.output.values = {at: fixed.get(term, term) for at, term in path.output.values.items()}
         if not (unmatched and strays):
             return
 

@@ -170,7 +170,7 @@ class Product:
 
     def _both_decide(self, path: Path, ours: Decision, theirs: Decision) -> Onward:
         around = self.source.routine.loops.get(path.source.last, ())
-        if theirs.depth and not ours.depth and around and (around[-1], theirs.loop) in self.loops.partners:
+        if theirs.depth and not ours.depth and any((each, theirs.loop) in self.loops.partners for each in around):
             return self._source_decides(path, ours)  # the output has no branch for it
         both_open = ours.truth is None and theirs.truth is None
         sense = self._sense(ours.condition, theirs.condition, path.facts) if both_open else None

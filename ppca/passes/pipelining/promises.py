@@ -30,7 +30,8 @@ def likely_promises(rebuilder: Rebuilder) -> Iterator[Promise]:
     pointers = {stream.op: unit for stream in versioning.streams if (unit := _pointer(stream, versioning))}
     blocked = [stream.op for hazard in versioning.hazards for stream in hazard]
     blocked += [op for op in pointers if op.observed]
-    named = list(dict.fromkeys(pointers[op] for op in pointers if op in blocked and pointers[op] not in volatile))
+    devices = {pointers[op] for op in pointers if op.observed and volatile}  # any may be the `.volatile` one
+    named = list(dict.fromkeys(pointers[op] for op in pointers if op in blocked and pointers[op] not in devices))
     written = {pointers.get(stream.op) for stream in versioning.streams if stream.extent.stores}
     if named and not any(written & {*pair} and _in_one_array(pair, versioning) for pair in combinations(named, 2)):
 
@@ -40,15 +41,9 @@ def likely_promises(rebuilder: Rebuilder) -> Iterator[Promise]:
             return replace(op, region=op.region | {("advice", pointers[op])}, observed=False)
 
         yield Promise(".restrict", tuple(versioning.registers[unit].name for unit in named), body.map_ops(restricted))
-    if versioning.hazards and all(
-        h.later.stride and h.earlier.stride and _is_guess(h.distance, h.later) for h in versioning.hazards
-    ):
+    if versioning.hazards and all(h.later.stride and h.earlier.stride and h.is_guess for h in versioning.hazards):
         region = independence(loop_depths(rebuilder.routine)[rebuilder.index])
         yield Promise(".independent", (), body.map_ops(lambda op: replace(op, region=op.region | region)))
-
-
-def _is_guess(distance: Affine, stream: Stream) -> bool:
-    return bool(distance.terms or (stream.stride and stream.stride.terms))
 
 
 def _pointer(stream: Stream, versioning: Versioning) -> Unit | None:

@@ -51,6 +51,12 @@ class Hazard(NamedTuple):
         return self.earlier.extent.address.plus(self.later.extent.address, -1)
 
     @property
+    def is_guess(self) -> bool:
+        """Or else the two are known to meet, whatever is promised."""
+        strides = self.later.stride, self.earlier.stride
+        return bool(self.distance.terms) or any(stride is None or stride.terms for stride in strides)
+
+    @property
     def is_testable(self) -> bool:
         first, second = self.later.stride, self.earlier.stride
         if first is None or second is None:
@@ -78,7 +84,7 @@ class Versioning:
         trace = Trace(body.packets, self.related)
         self.streams = [Stream(op, e, trace.stride(e.address)) for op in body.ops for e in trace.extents.get(op, ())]
         self.hazards = list(self._hazards())
-        self.promised = {h.ranks for h in self.hazards if all(rank in independent for rank in h.ranks)}
+        self.promised = {h.ranks for h in self.hazards if h.is_guess and all(rank in independent for rank in h.ranks)}
         self.hazards = [each for each in self.hazards if each.ranks not in self.promised]
 
     def separation(self, tested: bool) -> Separation:

@@ -63,7 +63,7 @@ def test_a_multiply_is_pipelined_with_the_operation_that_shares_its_packet():
     assert cycles_per_iteration(built("c80/contrast", "2"), scaling) == 2
 
 
-@pytest.mark.parametrize("name", ["c80/clamp", "c80/dilate", "c80/halve", "c80/min_max", "vliw3/convolution"])
+@pytest.mark.parametrize("name", ["c80/clamp", "c80/dilate", "c80/halve", "c80/min_max", "c80/median3x3"])
 def test_no_loop_beats_its_bounds(name):
     (loop,) = loops_of(built(name, "2"))
     assert max(loop["resource_bound"], loop["recurrence_bound"]) <= loop["cycles_per_iteration"]
