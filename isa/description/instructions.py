@@ -1,13 +1,13 @@
 """A machine's instructions, looked up by their text or by what they mention. Forms are built on first use."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import islice, pairwise, product
 
 from isa.description.derivation import Derivation, Grammar, build_form
 from isa.description.explaining import nearest_form, wrong_operand
 from isa.description.matching import Argument, Matcher, Trie
-from isa.description.tree import Alternative
+from isa.description.tree import Alternative, Hole
 from isa.description.vocabulary import Vocabulary, Words
 from isa.diagnostics import Diagnostic, Error, Span, raise_errors
 from isa.forms import Form, ImmediateOperand, Op, OperandKind, RegisterOperand
@@ -75,6 +75,19 @@ class InstructionSet:
                 faults += error.diagnostics
         raise_errors(faults)
         return forms
+
+    def variants(self, wanted: Callable[[Form], bool], most: int) -> list[Form]:
+        """Every form of each instruction that has no more than `most`, and whose first or last form is `wanted`."""
+        every = (self._derivations(rule, most + 1) for rule in self.grammar.instructions)
+        few = (each for each in every if len(each) <= most and any(map(wanted, map(self.form, (each[0], each[-1])))))
+        return [self.form(each) for derivations in few for each in derivations]
+
+    def _derivations(self, alternative: Alternative, most: int) -> list[Derivation]:
+        def options(hole: Hole) -> list[Derivation | None]:
+            modes = self.grammar.modes.get(hole.kind, ())[:most]
+            return [*islice((found for each in modes for found in self._derivations(each, most)), most)] or [None]
+
+        return [Derivation(alternative, parts) for parts in islice(product(*map(options, alternative.holes)), most)]
 
     def _variations(self, alternative: Alternative) -> list[Derivation]:
         choices: list[Sequence[Derivation | None]] = [

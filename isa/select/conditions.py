@@ -107,7 +107,7 @@ def agree(first: Expr, second: Expr) -> bool:
 def _equal(first: Expr, second: Expr, widths: tuple[int, ...]) -> bool:
     """Cheapest first: most candidates already differ at the edges of the operands' ranges."""
     edges = product(*(sorted({0, 1, (1 << width - 1) - 1, 1 << width - 1, (1 << width) - 1}) for width in widths))
-    if any(_evaluate(first, point) != _evaluate(second, point) for point in islice(edges, MOST_SAMPLES)):
+    if any(evaluate(first, point) != evaluate(second, point) for point in islice(edges, MOST_SAMPLES)):
         return False
     try:
         return same_diagrams(first, second)
@@ -123,9 +123,9 @@ def _unknowns(*roots: Expr) -> list[Expr]:
     return list(dict.fromkeys(found))
 
 
-def _evaluate(tree: Expr, operands: Sequence[int]) -> int:
+def evaluate(tree: Expr, operands: Sequence[int]) -> int:
     if isinstance(tree, Apply):
-        return compute(tree, [_evaluate(arg, operands) for arg in tree.args])
+        return compute(tree, [evaluate(arg, operands) for arg in tree.args])
     assert isinstance(tree, Operand | Const)
     return operands[tree.index] if isinstance(tree, Operand) else tree.value
 

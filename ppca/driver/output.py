@@ -20,7 +20,7 @@ from ppca.frontend.stages import OURS, stage_line, with_records
 from ppca.ir.context import Context
 from ppca.ir.emission import Annotation, emit_module
 from ppca.ir.module import Module
-from ppca.ir.routine import Block, Routine
+from ppca.ir.routine import Block, LoopFacts, Routine
 
 
 def output_text(module: Module, context: Context, options: Options) -> str:
@@ -64,7 +64,8 @@ def read_back(text: str, module: Module) -> Program:
 
 
 def _pace(block: Block) -> list[Comment]:
-    pace = Pace(block.facts.filling, block.facts.iterations, block.facts.tested) if block.facts else IN_STEP
+    facts, lanes = block.facts or LoopFacts(block.label), block.packing.lanes
+    pace = Pace(facts.filling * lanes, facts.iterations * lanes, facts.tested, packed=lanes > 1)
     return [] if pace == IN_STEP else [pace.comment]
 
 

@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import count, product
 
 from isa.diagnostics import Span
+from isa.forms import Op
 from isa.machine import Machine
 from isa.select.conditions import agree
 from isa.select.covering import Code, Coverer, Inexpressible, Meaning
@@ -46,6 +47,9 @@ class Builder:
 
     def variable(self, name: str, kind: str) -> Register:
         return self.machine.variable(name, kind, next(self._names))
+
+    def append(self, op: Op) -> None:
+        self._add([op])
 
     def assign(self, target: Register, value: Expr) -> None:
         self._add(self.coverer().assign(target, value), value)

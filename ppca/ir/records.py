@@ -8,12 +8,12 @@ from typing import Any
 
 from isa.assembly.program import Hint, Item
 from isa.values import Register
-from ppca.ir.routine import Bound, Call, LoopFacts, Port, Promised, Trip
+from ppca.ir.routine import Bound, Call, LoopFacts, Packing, Port, Promised, Trip
 
 Record = dict[str, Any]
 _TYPES: dict[str, Callable[..., object]] = {
     each.__name__: each
-    for each in (Bound, Call, Fraction, Hint, Item, LoopFacts, Port, Promised, Register, Trip, frozenset)
+    for each in (Bound, Call, Fraction, Hint, Item, LoopFacts, Port, Packing, Promised, Register, Trip, frozenset)
 }
 
 

@@ -87,6 +87,17 @@ class LoopFacts:
     shortest_pass: int = 0  # of a loop that ends in a branch and can be unrolled no further, the fewest cycles
 
 
+class Packing(NamedTuple):
+    """What the vectorizer has made of a loop."""
+
+    lanes: int = 1  # trips of the source that the block does at once
+    instructions: tuple[str, ...] = ()
+    obstacle: str = ""  # why it was left
+
+
+UNPACKED = Packing()
+
+
 class Trip(NamedTuple):
     least: int = 1
     most: int | None = None
@@ -121,6 +132,7 @@ class Block(Analysed):
     cold: bool = False  # a fallback for rare inputs, which no pass need make fast
     version: bool = False  # one of several loops that stand for one of the source, so it must stay a loop
     usual_trips: tuple[int, ...] = ()  # a guess, where a pass has a better one than the pipeliner's
+    packing: Packing = UNPACKED
     facts: LoopFacts | None = None  # of the loop that it is, if the pipeliner has looked at it
     obstacle: str = ""  # why the pipeliner could not
     measured: tuple[tuple[Form, ...], Bound] | None = None  # a bound, with the code that it was found for

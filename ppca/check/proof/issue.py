@@ -26,7 +26,7 @@ from isa.semantics import (
 from isa.values import Immediate, Register, Unit
 from ppca.check.proof.calls import label_of
 from ppca.check.proof.side import Side
-from ppca.check.proof.state import EPOCH, Branch, Event, State, Undecided
+from ppca.check.proof.state import EPOCH, Access, Branch, Event, State, Undecided
 from ppca.check.symbolic.algebra import bitwise, both, concat, extract, invert, operate
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import displace
@@ -45,6 +45,7 @@ class Issue:
         self.allowed: dict[Op, Term] = {}  # of a closer: that nothing before it has jumped
         self.here: Term | None = None
         self.packet = object()
+        self.wide: dict[Op, Access] = {}  # the accesses that are taken apart into lanes
         self.events: dict[tuple[Op, str, Term], Event] = {}
 
     def run(self) -> None:
@@ -211,6 +212,9 @@ class Issue:
 
     def _load(self, address: Term, width: int, op: Op, guard: Term) -> Term:
         side = self.side
+        if len(lanes := self._lanes(address, width, op)) > 1:
+            pieces = [self._load(each, width // len(lanes), op, guard) for each in lanes]
+            return concat(pieces if side.memory.endian == "little" else pieces[::-1])
         slots = self._slots(address, width)
         if slots and (self._is_private(address) or all(slot in self.state.values for slot in slots)):
             return concat([side.unit(self.state, slot, address.width) for slot in slots])
@@ -227,6 +231,16 @@ class Issue:
             self._touch("load", op, address, value, both(self.path, guard))
         return value
 
+    def _lanes(self, address: Term, width: int, op: Op) -> list[Term]:
+        """The addresses of the source's elements, if this access of a packed output covers several."""
+        watch, size = self.side.watch, width // 8
+        if self.side.is_source:
+            watch.note_element(op, address, size)
+        step = size if self.side.is_source else watch.element(address, size)
+        if step < size:
+            self.wide[op] = Access(address, size, self.path, bool(op.form.settings.store))
+        return [displace(address, offset) for offset in range(0, size, step)]
+
     def _observe(self, value: Term, address: Term, guard: Term) -> Term:
         side, epoch = self.side, self.state.values.get(EPOCH)
         if epoch is None or side.memory.is_private(address):
@@ -242,7 +256,11 @@ class Issue:
                 if isinstance(effect, Store):
                     guard = both(self.path, self._guard(effect, op))
                     address, value = (self._value(node, effect, op) for node in (effect.address, effect.value))
-                    found.append((op, self.side.under(guard, address), self.side.under(guard, value), guard))
+                    address, value = self.side.under(guard, address), self.side.under(guard, value)
+                    lanes = self._lanes(address, value.width, op)
+                    width = value.width // len(lanes)
+                    for number, at in enumerate(lanes if self.side.memory.endian == "little" else lanes[::-1]):
+                        found.append((op, at, extract(value, number * width, width), guard))
         return found
 
     def _memory_after(self, ops: list[Op]) -> Term:
@@ -302,7 +320,7 @@ class Issue:
         if guard is not self.pool.false:
             laps = self.side.laps(self.state, self.position)
             event = Event(kind, address, size_of(value), guard, (value,), op, self.position, self.packet, laps=laps)
-            self.events[op, kind, address] = event
+            self.events[op, kind, address] = event = event._replace(whole=self.wide.get(op))
             self.side.record(self.state, event)
 
     def _extend_trace(self, memory: Term) -> None:

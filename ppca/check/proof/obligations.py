@@ -11,7 +11,7 @@ from ppca.check.proof.state import EPOCH, Access
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import both, either, equal, extract, invert, within
 from ppca.check.symbolic.facts import Facts
-from ppca.check.symbolic.linear import displace, parts, split, subtract
+from ppca.check.symbolic.linear import displace, from_parts, parts, split, subtract
 from ppca.check.symbolic.memory import Memory, links
 from ppca.check.symbolic.oracle import Answer, Oracle
 from ppca.check.symbolic.samples import Sample
@@ -69,6 +69,20 @@ def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]
         aligned = reduce(either, alike, _aligned(Access(address, size, guard, False)))
         if (misaligned := both(guard, invert(aligned))) is not memory.pool.false:
             yield Obligation("the output's access at {} is misaligned", None, misaligned, address, "accesses")
+
+
+def of_alignment(facts: Facts, access: Access, oracle: Oracle) -> Iterator[Obligation]:
+    """Of a wide access, which the guards of its loop must have seen to. Only the low bits of its address count."""
+    bits, (constant, atoms) = (access.size - 1).bit_length(), parts(facts.simplify(access.address))
+    low = from_parts(
+        facts.memory.pool,
+        constant % access.size,
+        {atom: times % access.size for atom, times in atoms if times % access.size},
+        access.address.width,
+    )
+    if not oracle.excludes(facts, invert(within(extract(low, 0, bits), (0, 1)))):
+        misaligned = both(access.guard, invert(_aligned(access)))
+        yield Obligation("the output's access at {} is misaligned", None, misaligned, access.address, "accesses")
 
 
 def _is_in_frame(memory: Memory, access: Access) -> bool:

@@ -40,6 +40,7 @@ class Product:
         self.oracle, self.memory = boundary.oracle, boundary.memory
         self.joins = Joins(self.source, self.output, Ledger(boundary, self.source, self.output))
         self.loops = CountedLoops(self.source, self.output, self.joins, paces)
+        self.source.side.watch.packs = any(pace.packed for pace in paces.values())
         self.visits: Counter[tuple[int, int | None]] = Counter()  # of the source's edges, without joins
         self.bounded: dict[str, int] = {}  # the loops that were cut short, and after how many trips
         self.doubt: Mismatch | None = None  # the first that had no witness
@@ -144,6 +145,8 @@ class Product:
         if not (self._goes_alone(path, source.position or 0) or self.loops.is_flattened(path, ours.loop)):
             if not (ours.again or path.versioned):
                 self.loops.heed_promise(path, ours.loop)
+            if self.source.side.watch.packs and not ours.again:
+                self.source.preview(source, path.facts)  # which shows the sizes of its elements
             theirs = self.output.run(path.output, path.facts)
             if isinstance(theirs, Head):
                 return [] if self.loops.join_heads(path, ours, theirs) else [path]

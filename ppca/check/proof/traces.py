@@ -8,7 +8,7 @@ are tried. What is left of the output's trace must be to bytes that the source t
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from ppca.check.proof.obligations import Obligation, Seen, evidently_met, of_accesses, of_memory, settled
+from ppca.check.proof.obligations import Obligation, Seen, evidently_met, of_accesses, of_alignment, of_memory, settled
 from ppca.check.proof.state import Access, Event
 from ppca.check.proof.walker import Budget
 from ppca.check.proof.watch import Watch
@@ -130,6 +130,8 @@ class _Matching:
                 yield Obligation(f"only the output has {_name(event)}", None, event.guard)
         accesses = [event for event in spare if event.kind != "barrier" and not self._is_folded(event)]
         yield from of_accesses(self.facts, plain, [event.access for event in accesses])
+        for wide in dict.fromkeys(event.whole for event in spare if event.whole):
+            yield from of_alignment(self.facts, wide, self.oracle)
         addresses = {event.address for event in accesses}
         for event in (*accesses, *(each for each in self.taken.values() if each.address in addresses)):
             self.watch.doubt(event.op)
@@ -140,11 +142,11 @@ class _Matching:
     def _free(self, event: Event) -> Iterator[int]:
         for index in range(self.floor, len(self.events)):
             other = self.events[index]
-            if other.kind == event.kind and other.size == event.size and index not in self.taken:
+            if other.kind == event.kind and other.size == event.size and index not in self.taken and not other.whole:
                 yield index
 
     def _is_alike(self, ours: Event, theirs: Event) -> bool:
-        if (ours.kind, ours.size, len(ours.values)) != (theirs.kind, theirs.size, len(theirs.values)):
+        if theirs.whole or (ours.kind, ours.size, len(ours.values)) != (theirs.kind, theirs.size, len(theirs.values)):
             return False
         return self._same(ours.address, theirs.address) and self._same(ours.guard, theirs.guard)
 

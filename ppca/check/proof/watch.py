@@ -12,6 +12,8 @@ from ppca.check.proof.routine import Routine
 from ppca.check.proof.state import Event
 from ppca.check.restrictions import Restrictions
 from ppca.check.symbolic.memory import Memory
+from ppca.check.symbolic.origins import Origins
+from ppca.check.symbolic.terms import Term
 
 
 class Watch:
@@ -24,6 +26,17 @@ class Watch:
         self._partners: dict[Op, set[Op]] = defaultdict(set)  # of the source's observed loads, in the output
         self._unclear: set[Op] = set()
         self._escapes: dict[int, int] = {}  # by routine, the lowest offset in the stack that has got away
+        self.packs = False  # the output says that it has packed loops
+        self._elements: dict[Origins, int] = {}  # the size of the source's plain accesses, by where they lead
+
+    def note_element(self, op: Op, address: Term, size: int) -> None:
+        if self.packs and op in self.plain and not self.memory.is_private(address):
+            origins = self.memory.provenance.of(address)
+            self._elements[origins] = max(size, self._elements.get(origins, 0))
+
+    def element(self, address: Term, size: int) -> int:
+        """Into what an access of the output is best taken apart. Any size would give the same values."""
+        return min(size, self._elements.get(self.memory.provenance.of(address), size)) if self._elements else size
 
     @property
     def keeps_time(self) -> bool:

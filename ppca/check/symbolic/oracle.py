@@ -13,7 +13,7 @@ from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import parts, subtract
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.samples import Sample, random_sample, scramble, sparse_sample
-from ppca.check.symbolic.terms import Term, subterms
+from ppca.check.symbolic.terms import Term, by_age, subterms
 
 Answer = Sample | Literal["impossible", "unknown"]
 GUESSES = 12
@@ -29,6 +29,8 @@ class Oracle:
         self.settled: dict[tuple[Term, Term], bool] = {}
         self.counts, self.choices = Counts(memory.pool), Choices(memory)
         self.unanswered = 0
+        self._excluded: dict[frozenset[Term], bool] = {}
+        self._shapes: dict[object, bool] = {}  # questions of equality, whatever their unknowns are called
 
     def fingerprint(self, term: Term) -> tuple[int, ...]:
         """Equal for equal values, and seldom otherwise."""
@@ -69,6 +71,16 @@ class Oracle:
         """Whether a condition on counts is shown to hold."""
         truth = facts.look_up(condition)
         return self.counts.excludes(facts.conditions, invert(condition)) if truth is None else truth
+
+    def excludes(self, facts: Facts, condition: Term) -> bool:
+        """Whether a condition on bits is shown never to hold, by the facts that are on bits alone."""
+        if (truth := facts.look_up(condition)) is not None:
+            return not truth
+        related = facts.about(condition).conditions
+        key = frozenset([condition, *(each for each in related if _is_on_low_bits(each))])
+        if key not in self._excluded:
+            self._excluded[key] = self._ask(by_age(key)) == "impossible"
+        return self._excluded[key]
 
     def allows(self, facts: Facts, condition: Term) -> bool:
         """False only if the condition is shown never to hold."""
@@ -144,6 +156,10 @@ class Oracle:
         self.memory.pool.steps += STEPS_PER_QUESTION
         self.unanswered += answer == "unknown"
         return answer
+
+
+def _is_on_low_bits(condition: Term) -> bool:
+    return any(term.op == "slice" and not term.data for term in subterms(condition))
 
 
 def _is_costly(term: Term) -> bool:

@@ -13,7 +13,7 @@ from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop, find_loops, is_innermost
 from ppca.ir.context import Context
 from ppca.ir.graphs import post_order
-from ppca.ir.routine import LoopFacts, Routine
+from ppca.ir.routine import LoopFacts, Packing, Routine
 from ppca.schedule.modulo.feedback import facts_of, number, spelt_lines
 from ppca.schedule.modulo.graph import LoopGraph, Style
 from ppca.schedule.timing import block_cycles
@@ -33,11 +33,24 @@ def inner_loops(routine: Routine, context: Context, passes: Container[str]) -> I
     liveness = cache(lambda: Liveness(routine))
     for loop in inner:
         facts = routine.blocks[loop.header].facts or _facts(liveness(), loop, context, "pipeline" in passes)
-        per_iteration = Fraction(_longest_way(routine, loop, cycles), facts.iterations)
+        block = routine.blocks[loop.header]
+        per_pass = Fraction(_longest_way(routine, loop, cycles), facts.iterations)
         yield (
             loop,
-            _describe(_with_source_names(facts, routine, loop), per_iteration, routine.blocks[loop.header].obstacle),
+            _in_lanes(_describe(_with_source_names(facts, routine, loop), per_pass, block.obstacle), block.packing),
         )
+
+
+def _in_lanes(loop: Description, packing: Packing) -> Description:
+    """Its figures are for one iteration of the source, however many run at once."""
+    lanes, instructions, obstacle = packing
+
+    def each(cycles: float) -> float:
+        return number(cycles / lanes)
+
+    scaled = {key: each(loop[key]) for key in ("cycles_per_iteration", "resource_bound", "recurrence_bound")}
+    failed = [{**attempt, "cycles": each(attempt["cycles"])} for attempt in loop["failed"]]
+    return loop | scaled | {"failed": failed, "lanes": lanes, "packed_by": list(instructions), "not_packed": obstacle}
 
 
 def _with_source_names(facts: LoopFacts, routine: Routine, loop: Loop) -> LoopFacts:
@@ -123,6 +136,8 @@ def loop_lines(loop: Description) -> Iterator[str]:
     verdict = "optimal under the model" if loop["optimal"] else "not proved optimal"
     verdict += " at this unrolling" * loop["only_at_this_unrolling"]
     shape = [counted(loop["cycles_per_iteration"], "cycle") + " per iteration"]
+    verdict += " for these packed operations" * (loop["optimal"] and loop["lanes"] > 1)
+    shape += [f"{loop['lanes']} iterations at once"] * (loop["lanes"] > 1)
     shape += [f"{loop['stages']} stages"] * (loop["stages"] > 1)
     shape += [f"unrolled {loop['unrolling']} times"] * (loop["unrolling"] > 1)
     yield f"loop {loop['label']}: {', '.join(shape)}; {verdict}"
@@ -132,4 +147,6 @@ def loop_lines(loop: Description) -> Iterator[str]:
         yield f"  recurrence bound {loop['recurrence_bound']} ({', '.join(variables)}; at {place})"
     yield from (f"  not in {counted(each['cycles'], 'cycle')}: {each['why']}" for each in loop["failed"])
     yield from ["  guards send it to the serial loop where its accesses lie too close"] * loop["tested"]
+    yield from [f"  packed by {', '.join(loop['packed_by'])}"] * bool(loop["packed_by"])
+    yield from [f"  not packed: {loop['not_packed']}"] * bool(loop["not_packed"])
     yield f"  {loop['advice']}"

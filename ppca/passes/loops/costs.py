@@ -10,6 +10,11 @@ from ppca.schedule.list.estimate import estimate
 from ppca.schedule.modulo.bounds import resource_bound, slowest_recurrence
 from ppca.schedule.modulo.graph import LoopGraph, Style
 
+# Where nothing says how often a loop runs: short inside another loop, and otherwise long. Round counts are
+# the likeliest, and the others keep a plan from leaning on that.
+NESTED_TRIPS = (16, 32, 32, 64, 23, 30)
+OUTERMOST_TRIPS = (256, 1024, 251, 254)
+
 
 def trip_cycles(routine: Routine, loop: Loop, context: Context) -> float:
     """Its bound if it can be pipelined, with memory taken to be no obstacle; and otherwise its packed length."""

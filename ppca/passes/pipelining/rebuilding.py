@@ -16,22 +16,20 @@ from functools import reduce
 from itertools import count
 from typing import NamedTuple
 
-from isa.assembly.program import Comment, Hint, Item
-from isa.forms import Op
-from isa.machine import Controller
+from isa.assembly.program import Comment, Item
 from isa.select.covering import Inexpressible
 from isa.select.expansions import of
-from isa.semantics import FALSE, TRUE, Apply, Const, Expr, Read, apply, below, const, equal, negate, plus
+from isa.semantics import FALSE, TRUE, Apply, Const, Expr, Read, apply, below, const, equal, negate
 from isa.values import NOTHING, Units
 from ppca.analysis.aliasing import independence, without_passing_promises
 from ppca.analysis.liveness import Liveness, packet_step
 from ppca.analysis.loops import loop_depths
 from ppca.ir.builder import Builder
 from ppca.ir.context import Context
-from ppca.ir.editing import appended, without
 from ppca.ir.routine import Block, Bundle, LoopFacts, Port, Routine, Trip
-from ppca.passes.loops.controllers import install
+from ppca.passes.loops.costs import NESTED_TRIPS, OUTERMOST_TRIPS
 from ppca.passes.loops.counting import CountedLoop
+from ppca.passes.loops.ways import Way, bare_body, without_promises
 from ppca.passes.pipelining.expansion import Expansion
 from ppca.passes.pipelining.planning import Demand, Plan, Planner
 from ppca.passes.pipelining.versioning import Guards, Versioning, times
@@ -39,11 +37,6 @@ from ppca.schedule.hazards import pad_hazards
 from ppca.schedule.list.compaction import compact_blocks
 from ppca.schedule.modulo.feedback import facts_of
 from ppca.schedule.timing import block_cycles
-
-# Where nothing says how often a loop runs: short inside another loop, and otherwise long. Round counts are
-# the likeliest, and the others keep a plan from leaning on that.
-NESTED_TRIPS = (16, 32, 32, 64, 23, 30)
-OUTERMOST_TRIPS = (256, 1024, 251, 254)
 
 
 class Rebuilder:
@@ -54,8 +47,7 @@ class Rebuilder:
         self.live_in, self.live_after = liveness.live_in[self.index], liveness.live_in[self.index + 1]
         constant, self.is_nested = counted.constant, loop_depths(routine)[self.index] > 1
         self.trip = Trip(constant, constant, constant) if constant else self.block.trip or Trip()
-        nops = [op for op in self.block.ops if op.form is self.machine.packing.nop.form]
-        self._take_body(self._without_control(without(self.block, [counted.closing, *nops])))
+        self._take_body(bare_body(routine, counted, self.machine))
 
     def with_body(self, body: Block) -> "Rebuilder":
         other = copy(self)
@@ -71,17 +63,6 @@ class Rebuilder:
         sure = (op for op in ranked.ops if not (op.form.settings.load and any(e.guard != TRUE for e in op.effects)))
         independent = {op.rank for op in sure if independence(depth) <= op.region}
         self.versioning = Versioning(self.routine, self.counted, self.body, self.machine, independent)
-
-    def _without_control(self, body: Block) -> Block:
-        """Drop the comparison that only the closing branch reads."""
-        live, unread = self.live_in | self.live_after, list[Op]()
-        for packet in reversed(body.packets):
-            dead = [
-                op for op in packet if not (op.memory or op.form.settings.defines) and live.isdisjoint(op.written_units)
-            ]
-            unread += dead if not any(op.form.settings.new or op.form.settings.inseparable for op in packet) else ()
-            live = packet_step(tuple(op for op in packet if op not in unread)).live_before(live)
-        return without(body, unread)
 
     def demand(self) -> Demand:
         held = (r for r in self.routine.registers if r.virtual and self.live_in.issuperset(r.units))
@@ -128,7 +109,7 @@ class Rebuilder:
         counted, block, word = self.counted, self.block, self.machine.word
         left_over, stem = self._left_over(plan), self.routine.fresh_label(block.label)
         builder = Builder(self.routine, self.machine, self.live_in | self.live_after, counted.closing.at)
-        way = _Way(builder, stem, self.routine.blocks[self.index - 1])
+        way = Way(builder, stem, self.routine.blocks[self.index - 1])
         apart = self.guards(plan)
         counting = self._count_roughly(plan, builder) if counted.count.step else self._count(plan, apart, builder)
         guards = [test for test in (*counted.count.exceptions, *counting.guards, *apart.tests) if test != FALSE]
@@ -182,13 +163,9 @@ class Rebuilder:
         return _Counting([guard], spare, const(1, word), _held(builder, times(step, plan.period), "pace"))
 
     def _loop_block(self, packets: Sequence[Bundle]) -> Block:
-        """`.trip` speaks of the source's loop, and of none that is written here."""
-        block = self.block
-        header = tuple(s for s in block.header if not (isinstance(s, Hint) and s.kind == "trip"))
-        footer = tuple(statement for statement in block.footer if not isinstance(statement, Hint))
-        return replace(block.with_packets(packets), header=header, footer=footer, trip=None)
+        return without_promises(self.block.with_packets(packets))
 
-    def _add_serial(self, way: "_Way", trips: Expr) -> None:
+    def _add_serial(self, way: Way, trips: Expr) -> None:
         serial = replace(self._loop_block(self.block.packets), cold=True)
         if self.counted.controller:
             way.start(f"{way.stem}_rest")
@@ -211,59 +188,3 @@ def _live_before(packets: Sequence[Bundle]) -> Units:
 
 def _held(builder: Builder, value: Expr, name: str) -> Expr:
     return value if isinstance(value, Const) else Read(builder.hold(value, name))
-
-
-class _Way:
-    """Blocks written one after another, each falling into the next."""
-
-    def __init__(self, builder: Builder, stem: str, first: Block) -> None:
-        self.builder, self.stem, self.blocks, self.locked = builder, stem, [first], first.locked
-
-    def start(self, label: str | None = None) -> None:
-        self.add(())
-        self.blocks.append(Block(label or f"{self.stem}_{len(self.blocks)}", (), locked=self.locked))
-
-    def add(self, packets: Sequence[Bundle]) -> None:
-        self.blocks[-1] = appended(self.blocks[-1], (*self.builder.take(), *packets))
-
-    def branch(self, test: Expr, label: str) -> None:
-        if test != FALSE:
-            self.builder.branch(test, label)
-            self._jumped(label, falls=test != TRUE)
-
-    def branch_on_any(self, tests: Sequence[Expr], label: str, at_once: bool) -> None:
-        """Tests that are joined before one branch can be hoisted from a loop together."""
-        self.add(())
-        if at_once and len(tests) > 1:
-            try:
-                self.builder.branch_on_any(tests, label)
-                self._jumped(label, falls=True)
-                return
-            except Inexpressible:
-                self.builder.take()
-        for test in tests:
-            self.branch(test, label)
-
-    def _jumped(self, label: str, falls: bool) -> None:
-        self.blocks[-1] = replace(self.blocks[-1], targets=(label,), falls=falls)
-        self.start()
-
-    def loop(self, body: Block, controller: Controller | None, passes: Expr, step: Expr | None = None) -> None:
-        if controller:
-            (body,) = install(self.builder, controller, passes, [body])
-            self.add(())
-        else:
-            counter = Read(self.builder.hold(passes, "passes"))
-            self.add(())
-            zero = const(0, counter.width)
-            self.builder.assign(counter.register, of("sub", counter, step) if step else plus(counter, -1))
-            self.builder.branch(Apply("slt", (zero, counter), 1) if step else negate(equal(counter, zero)), body.label)
-            body = replace(appended(body, self.builder.take()), targets=(body.label,))
-        self.blocks.append(body)
-        self.start()
-
-    def finish(self) -> list[Block]:
-        """Without the blocks that stayed empty, and that nothing jumps to."""
-        targets = {target for block in self.blocks for target in block.targets}
-        first, *rest = self.blocks
-        return [first, *(block for block in rest if block.packets or block.label in targets)]
