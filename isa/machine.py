@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from isa.diagnostics import Span
 from isa.forms import Form, Op
 from isa.packets import Packing
-from isa.semantics import Effect
+from isa.semantics import Effect, Expr, Read, const, substitute, walk
 from isa.values import Register, Scope, Unit
 
 
@@ -74,6 +74,23 @@ class Convention:
 
 
 @dataclass(frozen=True)
+class Modes:
+    """The settings of a control register under which some instructions work in lanes."""
+
+    register: Register | None = None
+    settings: tuple[int, ...] = ()
+    masks: tuple[Register, ...] = ()  # the control registers in which those leave a bit for each lane
+
+    def under(self, setting: int | None, tree: Expr, widths: Mapping[Unit, int]) -> Expr:
+        known, low = dict[tuple[Unit, ...], Expr](), 0
+        for unit in self.register.units if self.register and setting is not None else ():
+            known[unit,] = const((setting or 0) >> low, widths[unit])
+            low += widths[unit]
+        reads = (node for node in walk(tree) if isinstance(node, Read) and node.register.units in known)
+        return substitute(tree, {node: known[node.register.units] for node in reads}) if known else tree
+
+
+@dataclass(frozen=True)
 class Timing:
     exposed: bool = False  # reading too early is a hazard, where an interlocked machine stalls
     stages_per_cycle: int = 1
@@ -92,7 +109,6 @@ class Instructions(Protocol):
     def earliest_reads(self) -> dict[Unit, int]: ...
     def read(self, text: str, at: Span, scope: Scope) -> list[Op]: ...
     def variants(self, wanted: Callable[[Form], bool], most: int) -> list[Form]: ...
-
     def mentioning(self, effects: Sequence[Effect], scratch: frozenset[str] = ...) -> Iterator[Form]: ...
     def covering(self) -> list[Form]: ...
 
@@ -118,6 +134,7 @@ class Machine:
     instructions: Instructions = field(repr=False)
     packing: Packing = field(repr=False)
     properties: Mapping[str, int] = field(default_factory=dict)  # the description's `property` lines
+    modes: Modes = Modes()
 
     @cached_property
     def visible(self) -> Mapping[str, Register]:

@@ -1,18 +1,20 @@
 """Learn a machine's packed instructions from its description (after VeGen, Chen et al., ASPLOS 2021).
 
-An instruction is lane-wise if every lane of its result is one function of like lanes of its operands. It is a
-reduction if the words of its result add up to the sum of such a function over all lanes. The function is a tree on
-`Operand`s, one for each of its inputs, so nothing else need know the instruction.
+An instruction is lane-wise if every lane of its result is one function of some fields of its operands. It is a
+reduction if every lane adds up several terms, which are one function of fields in turn. It is a shuffle if it only
+moves bytes about. The functions are trees on `Operand`s, one for each field, so nothing else need know the instruction.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache, reduce
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import groupby
 from typing import NamedTuple
 
 from isa.forms import Form, ImmediateOperand, Op, RegisterOperand
 from isa.machine import Machine
-from isa.select.normalising import WIDTHS, normal
+from isa.select.normalising import WIDTHS, bits_of, normal
+from isa.select.ranges import decided
+from isa.select.shuffles import Shuffle, as_shuffle, loads_of
 from isa.semantics import (
     FALSE,
     OPERATORS,
@@ -31,169 +33,236 @@ from isa.semantics import (
 )
 from isa.values import Immediate, Register, Value
 
-MOST_VARIANTS = 64  # of one line of the description
+MOST_VARIANTS = 96  # of one line of the description
+MASK_WIDTHS = (1, 2, 4)  # of a lane of truth values
+BYTE_COUNTS = frozenset({*range(1, 8), *range(8, 64, 8)})  # immediates with which an instruction may be a shuffle
 
 
-class Feed(NamedTuple):
-    """An operand that holds some consecutive lanes of one input."""
-
-    operand: int
-    input: int
-    first: int
-    lanes: int
-
-
-class Packed(NamedTuple):
-    op: Op  # on stand-ins
-    result: int  # which of its operands
-    lanes: int
-    pitches: tuple[int, ...]  # the bits of a lane of each input
-    feeds: tuple[Feed, ...]
-    value: Expr  # of one lane; or, in a reduction, what one lane adds
-    sticks: Expr = FALSE  # where one lane sets `sticky`
-    sticky: Register | None = None
-    words: int = 0  # in a reduction, how many words of its result must be added up
-
-
-class _Field(NamedTuple):
-    operand: int
+class Field(NamedTuple):
+    register: Register
     low: int
     width: int
 
 
-def packed_instructions(machine: Machine, immediates: frozenset[int]) -> list[Packed]:
-    """Those that have an immediate operand are taken with each of `immediates`."""
-    plain = (each for form in _forms(machine) for each in _learnt(machine, form, None))
-    given = (each for form in _forms(machine) for n in sorted(immediates) for each in _learnt(machine, form, n))
-    return [*plain, *given]
+class Packed(NamedTuple):
+    op: Op  # on stand-ins
+    result: Register
+    width: int  # of one lane of it
+    lanes: tuple[tuple[Field, ...], ...]  # what each is made of
+    value: Expr  # of one lane; or, in a reduction, of one term
+    sticks: Expr = FALSE  # where one lane sets `sticky`
+    sticky: Register | None = None
+    signs: tuple[int, ...] = ()  # of a reduction's terms. Their fields come in turn, after that of any accumulator
+
+    @property
+    def accumulates(self) -> bool:
+        return self.lanes[0][0].register == self.result
+
+
+class Repertoire(NamedTuple):
+    lane_wise: Sequence[Packed]
+    reductions: Sequence[Packed]
+    shuffles: Sequence[Shuffle]  # with the loads
+
+
+class _Meaning(NamedTuple):
+    op: Op
+    results: Mapping[Register, Expr]
+    guards: Sequence[Expr]  # of its writes to `sticky`
+    sticky: Register | None
+
+
+def learn(machine: Machine, immediates: frozenset[int], mode: int | None = None) -> Repertoire:
+    """Those that have an immediate operand are taken with each of `immediates`. `mode` is one of `machine.modes`."""
+    forms = _forms(machine, mode)
+    packed = [each for form in forms for n in (None, *sorted(immediates)) for each in _packed(machine, form, n, mode)]
+    return Repertoire([p for p in packed if not p.signs], [p for p in packed if p.signs], _shuffles(machine, mode))
 
 
 @cache
-def _forms(machine: Machine) -> Sequence[Form]:
+def _forms(machine: Machine, mode: int | None) -> Sequence[Form]:
     def is_packed(form: Form) -> bool:
-        return any(_learnt(machine, form, immediate) for immediate in (None, 1))
+        learnt = (_packed(machine, form, n, mode) for n in (None, 1))
+        return any(learnt) or any(_shuffle(machine, form, n, mode) for n in (None, 1, 8))
 
     return machine.instructions.variants(is_packed, MOST_VARIANTS)
 
 
 @cache
-def _learnt(machine: Machine, form: Form, immediate: int | None) -> Sequence[Packed]:
+def _shuffles(machine: Machine, mode: int | None) -> Sequence[Shuffle]:
+    """Of those that do the same, the one that most units can."""
+    forms = sorted(_forms(machine, mode), key=lambda form: -len(form.slots))
+    found = (_shuffle(machine, form, n, mode) for form in forms for n in (None, *sorted(BYTE_COUNTS)))
+    distinct: dict[object, Shuffle] = {}
+    for each in (*filter(None, found), *loads_of(machine)):
+        distinct.setdefault(each.pattern, each)
+    return list(distinct.values())
+
+
+@cache
+def _shuffle(machine: Machine, form: Form, immediate: int | None, mode: int | None) -> Shuffle | None:
+    meaning = _meaning(machine, form, immediate, mode)
+    if not meaning or meaning.guards or len(meaning.results) != 1:
+        return None
+    ((result, value),) = meaning.results.items()
+    wide = all(
+        each.width >= machine.word and each.virtual for each in (result, *meaning.op.args) if isinstance(each, Register)
+    )
+    return as_shuffle(meaning.op, result, value) if wide and Read(result) not in walk(value) else None
+
+
+@cache
+def _packed(machine: Machine, form: Form, immediate: int | None, mode: int | None) -> Sequence[Packed]:
+    meaning = _meaning(machine, form, immediate, mode)
+    if not meaning or _shuffle(machine, form, immediate, mode):
+        return ()
+    guards = [guard for guard in (decided(normal(each)) for each in meaning.guards) if guard != FALSE]
+    found: list[Packed | None] = []
+    for result, tree in meaning.results.items():
+        value = normal(decided(tree)) if meaning.guards and not guards else normal(tree)
+        if is_mask(result, machine):
+            value = _without_zeros(value)
+        widths = MASK_WIDTHS if is_mask(result, machine) else WIDTHS
+        found += (_lane_wise(meaning.op, result, value, guards, width) for width in widths if width < value.width)
+        found += (
+            _reduction(meaning.op, result, value, width) for width in WIDTHS[1:] if not guards and width < value.width
+        )
+    return [each._replace(sticky=meaning.sticky if guards else None) for each in found if each]
+
+
+def is_mask(register: Register, machine: Machine) -> bool:
+    """Whether it holds a truth value for each byte of a vector, in one bit each."""
+    return register.width < machine.word or not register.virtual
+
+
+def _without_zeros(value: Expr) -> Expr:
+    match value:
+        case Apply("cat", (low, Const(0))):
+            return low
+    return value
+
+
+def _meaning(machine: Machine, form: Form, immediate: int | None, mode: int | None) -> _Meaning | None:
+    """Of an instruction that only computes, whatever the flags."""
     if not (op := _on_stand_ins(machine, form, immediate)):
-        return ()
-    writes = [each for each in op.effects if isinstance(each, Write) and isinstance(each.target, Read)]
-    results = [each for each in writes if each.target in _operands(op)]
-    others = [each for each in writes if each not in results]
-    sticky = {each.target.register for each in others if isinstance(each.target, Read)}
-    if len(writes) < len(op.effects) or len(results) != 1 or results[0].guard != TRUE or len(sticky) > 1:
-        return ()
-    if any(
-        each.value != TRUE or not machine.sticky.issuperset(register.units) for each in others for register in sticky
-    ):
-        return ()
-    value, guards = normal(results[0].value), [normal(each.guard) for each in others]
-    leaves = (node for node in walk(value, *guards) if not isinstance(node, Const))
-    if not all(node in _operands(op) or (isinstance(node, Apply) and node.op in OPERATORS) for node in leaves):
-        return ()
-    result = _operands(op)[results[0].target]
-    found = [_lane_wise(op, result, value, guards, width) for width in WIDTHS if width < value.width]
-    found += [] if guards else [_reduction(op, result, value, machine.word)]
-    return [each._replace(sticky=next(iter(sticky), None)) for each in found if each]
+        return None
+    results, guards, sticky = {}, [], None
+    for effect in op.effects:
+        if not (isinstance(effect, Write) and isinstance(effect.target, Read)):
+            return None
+        register = effect.target.register
+        if machine.sticky.intersection(register.units) and effect.value == TRUE and sticky in (None, register):
+            guards.append(effect.guard)
+            sticky = register
+        elif not machine.flags.issuperset(register.units):
+            if effect.guard != TRUE:
+                return None
+            results[register] = machine.modes.under(mode, effect.value, machine.widths)
+    for node in walk(*results.values(), *guards):
+        if isinstance(node, Read):
+            if not (node.register.virtual or node.register in machine.modes.masks):
+                return None
+        elif not isinstance(node, Const) and not (isinstance(node, Apply) and node.op in OPERATORS):
+            return None
+    fixed = (register for register in results if not register.virtual)
+    return _Meaning(op, results, guards, sticky) if results and set(fixed) <= set(machine.modes.masks) else None
 
 
 def _on_stand_ins(machine: Machine, form: Form, immediate: int | None) -> Op | None:
+    settings, immediates = form.settings, sum(isinstance(kind, ImmediateOperand) for kind in form.operands)
+    unusual = settings.new or settings.volatile or settings.load or settings.store or settings.defines
+    if immediates != (immediate is not None) or form.constraints or unusual:
+        return None
     args: list[Value] = []
     for number, kind in enumerate(form.operands):
         if isinstance(kind, RegisterOperand):
-            kinds = [name for name in machine.classes if name in kind.kinds and kind.width >= machine.word]
-            args += [machine.variable(f"?{number}", name) for name in kinds[:1]]
-        elif immediate is not None:
-            args.append(Immediate(immediate))
-    settings, immediates = form.settings, sum(isinstance(kind, ImmediateOperand) for kind in form.operands)
-    if len(args) < len(form.operands) or immediates != (immediate is not None) or form.constraints or form.disturbs:
-        return None
+            kinds = (name for name in machine.classes if name in kind.kinds and machine.kinds(kind.width)[0] == name)
+            args += [machine.variable(f"?{number}", name) for name in kinds]
+        else:
+            args.append(Immediate(immediate or 0))
     op = Op(form, tuple(args))
-    plain = not (settings.new or settings.volatile or op.memory or machine.packing.form_fault([op]))
-    return op if plain and form.accepts(op.args) else None
+    usable = len(args) == len(form.operands) and form.accepts(op.args) and not machine.packing.form_fault([op])
+    return op if usable else None
 
 
-def _operands(op: Op) -> dict[Expr, int]:
-    return {Read(arg): number for number, arg in enumerate(op.args) if isinstance(arg, Register)}
+def fields_of(*trees: Expr) -> dict[Expr, Field]:
+    """The parts of registers that they read, in the order in which they name them."""
+    found: dict[Expr, Field] = {}
+    for tree in trees:
+        match tree:
+            case Apply("slice", (Read(register), Const(low)), width):
+                found[tree] = Field(register, low, width)
+            case Read(register):
+                found[tree] = Field(register, 0, tree.width)
+            case _:
+                found |= fields_of(*children(tree))
+    return found
 
 
-def _bits(tree: Expr, low: int, width: int) -> Expr:
-    return normal(apply("slice", (tree, const(low, 32)), width))
+def abstracted(*trees: Expr) -> tuple[tuple[Field, ...], tuple[Expr, ...]]:
+    """One field for each register that the trees read, and the trees on those."""
+    read, hulls, names = fields_of(*trees), dict[Register, Field](), dict[Expr, Expr]()
+    for register in dict.fromkeys(field.register for field in read.values()):
+        own = [field for field in read.values() if field.register == register]
+        low, high = min(field.low for field in own), max(field.low + field.width for field in own)
+        width = 1 if register.width <= WIDTHS[0] or not register.virtual else WIDTHS[0]
+        while low // width != (high - 1) // width:
+            width *= 2
+        hulls[register] = Field(register, low - low % width, width)
+    for node, (register, low, width) in read.items():
+        whole = Operand(list(hulls).index(register), hulls[register].width)
+        names[node] = apply("slice", (whole, const(low - hulls[register].low, 32)), width)
+    return tuple(hulls.values()), tuple(substitute(tree, names) for tree in trees)
 
 
-def _fields(tree: Expr, operands: dict[Expr, int]) -> dict[Expr, _Field]:
-    """The parts of operands that it reads, in the order in which it names them."""
-    match tree:
-        case Apply("slice", (whole, Const(low)), width) if whole in operands:
-            return {tree: _Field(operands[whole], low, width)}
-        case Read():
-            return {tree: _Field(operands[tree], 0, tree.width)}
-    return {node: field for child in children(tree) for node, field in _fields(child, operands).items()}
-
-
-def _lane_wise(op: Op, result: int, value: Expr, guards: Sequence[Expr], width: int) -> Packed | None:
-    lanes = [_bits(value, low, width) for low in range(0, value.width, width)]
-    if guards and len(guards) != len(lanes):
+def _lane_wise(op: Op, result: Register, value: Expr, guards: Sequence[Expr], width: int) -> Packed | None:
+    if guards and len(guards) * width != value.width:
         return None
-    operands = _operands(op)
-    owned = [[g for g in guards if _fields(g, operands).keys() <= _fields(lane, operands).keys()] for lane in lanes]
-    if guards and any(len(each) != 1 for each in owned):
-        return None
-    return _alike(op, result, [(lane, own[0] if own else FALSE) for lane, own in zip(lanes, owned, strict=True)])
-
-
-def _reduction(op: Op, result: int, value: Expr, word: int) -> Packed | None:
-    """A sum that is wider than a word is right in its low word."""
-    operands, words = _operands(op), [_bits(value, low, word) for low in range(0, value.width, word)]
-    words = words if isinstance(value, Apply) and value.op == "cat" else words[:1]
-    lanes: dict[int, list[Expr]] = defaultdict(list)
-    for term in (term for each in words for term in _terms(each) if term != const(0, word)):
-        places = {field.low // field.width for field in _fields(term, operands).values()}
-        if len(places) != 1:
+    lanes, shapes = [], set()
+    for low in range(0, value.width, width):
+        lane = bits_of(value, low, width)
+        own = [guard for guard in guards if _overlaps(guard, lane)]
+        fields, shape = abstracted(lane, own[0] if own else FALSE)
+        shapes.add(shape)
+        lanes.append(fields)
+        if len(shapes) > 1 or not fields or len(own) != bool(guards):
             return None
-        lanes[places.pop()].append(term)
-    if len(lanes) <= len(words) or sorted(lanes) != list(range(len(lanes))):
+    tree, sticks = shapes.pop()
+    moves = all(not isinstance(node, Apply) or node.op == "slice" for node in walk(tree))
+    return None if moves or len(set(lanes)) < len(lanes) else Packed(op, result, width, tuple(lanes), tree, sticks)
+
+
+def _overlaps(guard: Expr, lane: Expr) -> bool:
+    ours = fields_of(lane).values()
+    return all(
+        any(a.register == b.register and a.low < b.low + b.width and b.low < a.low + a.width for b in ours)
+        for a in fields_of(guard).values()
+    )
+
+
+def _reduction(op: Op, result: Register, value: Expr, width: int) -> Packed | None:
+    """A sum that is wider than its lanes could be is right in the lowest."""
+    lanes, shapes = [], set()
+    for low in range(0, value.width if isinstance(value, Apply) and value.op == "cat" else width, width):
+        own, terms = Field(result, low, width), list(_terms(bits_of(value, low, width), 1))
+        carried = [term for term in terms if term[1] > 0 and fields_of(term[0]) == {term[0]: own}]
+        found = [(sign, *abstracted(term)) for term, sign in terms if (term, sign) not in carried]
+        found.sort(key=lambda each: [(field.register.name, field.low) for field in each[1]])
+        lanes.append((*[own] * len(carried), *(field for _, fields, _ in found for field in fields)))
+        shapes.add(
+            (len(carried), tuple(sign for sign, *_ in found), tuple(k for k, _ in groupby(t for *_, t in found)))
+        )
+    (carrying, signs, trees), *others = shapes
+    if others or len(trees) != 1 or len(signs) < 2 or any(field.register == result for field in lanes[0][carrying:]):
         return None
-    sums = (reduce(lambda a, b: Apply("add", (a, b), word), lanes[number]) for number in range(len(lanes)))
-    found = _alike(op, result, [(each, FALSE) for each in sums])
-    return found._replace(words=len(words)) if found and all(feed.operand != result for feed in found.feeds) else None
+    narrow = all(field.width < width for field in lanes[0][carrying:])
+    whole = len(lanes) > 1 or width == WIDTHS[-1]
+    return Packed(op, result, width, tuple(lanes), trees[0][0], signs=signs) if narrow and whole else None
 
 
-def _terms(tree: Expr) -> Iterator[Expr]:
-    if isinstance(tree, Apply) and tree.op == "add":
-        yield from (term for arg in tree.args for term in _terms(arg))
-    else:
-        yield tree
-
-
-def _alike(op: Op, result: int, lanes: Sequence[tuple[Expr, Expr]]) -> Packed | None:
-    """If each lane's value and sticky condition are the same trees on its own share of the operands."""
-    operands = _operands(op)
-    read = [_fields(value, operands) for value, _ in lanes]
-    users: dict[int, list[int]] = defaultdict(list)
-    for lane, fields in enumerate(read):
-        for operand in dict.fromkeys(field.operand for field in fields.values()):
-            users[operand].append(lane)
-    widths = {number: node.width for node, number in operands.items()}
-    if users.keys() | {result} != widths.keys() or any(
-        each != [*range(each[0], each[-1] + 1)] for each in users.values()
-    ):
-        return None
-    pitch = {operand: widths[operand] // len(each) for operand, each in users.items()}
-    feeds, shapes = set(), set()
-    for lane, (trees, fields) in enumerate(zip(lanes, read, strict=True)):
-        inputs, names = list(dict.fromkeys(field.operand for field in fields.values())), {}
-        for node, (operand, low, width) in fields.items():
-            within = low - (lane - users[operand][0]) * pitch[operand]
-            if pitch[operand] not in WIDTHS or not 0 <= within <= pitch[operand] - width:
-                return None
-            names[node] = apply("slice", (Operand(inputs.index(operand), pitch[operand]), const(within, 32)), width)
-            feeds.add(Feed(operand, inputs.index(operand), users[operand][0], len(users[operand])))
-        shapes.add((tuple(pitch[each] for each in inputs), substitute(trees[0], names), substitute(trees[1], names)))
-    if len(shapes) != 1 or len(feeds) != len(users) or not feeds:
-        return None
-    pitches, value, sticks = shapes.pop()
-    return Packed(op, result, len(lanes), pitches, tuple(sorted(feeds)), value, sticks)
+def _terms(tree: Expr, sign: int) -> Iterator[tuple[Expr, int]]:
+    if isinstance(tree, Apply) and tree.op in ("add", "sub"):
+        yield from _terms(tree.args[0], sign)
+        yield from _terms(tree.args[1], sign if tree.op == "add" else -sign)
+    elif tree != const(0, tree.width):
+        yield tree, sign

@@ -18,7 +18,7 @@ def _narrowed(node: Expr) -> Expr:
     """For a node whose arguments are normal."""
     match node:
         case Apply("slice", (whole, Const(low)), width):
-            return _field(whole, low, width)
+            return bits_of(whole, low, width)
         case Apply("sext" | "zext" as outer, (Apply("sext" | "zext" as inner, args),), width):
             return Apply(inner, args, width) if inner in (outer, "zext") else node
         case Apply("cat", (low, Apply("cat", (middle, high))), width):
@@ -28,27 +28,30 @@ def _narrowed(node: Expr) -> Expr:
                 for extension in ("sext", "zext"):
                     if survives(left, width, extension) and survives(right, width, extension):
                         unsigned = extension == "zext" and relation == "slt"
-                        sides = _field(left, 0, width), _field(right, 0, width)
+                        sides = bits_of(left, 0, width), bits_of(right, 0, width)
                         return Apply("ult" if unsigned else relation, sides, 1)
     return node
 
 
-def _field(tree: Expr, low: int, width: int) -> Expr:
+def bits_of(tree: Expr, low: int, width: int) -> Expr:
     """`width` bits of a normal tree, from bit `low` up."""
 
     def of(part: Expr) -> Expr:
-        return _field(part, low, width)
+        return bits_of(part, low, width)
 
     top = low + width
     match tree:
         case _ if width == tree.width:
             return tree
         case Apply("slice", (whole, Const(below))):
-            return _field(whole, below + low, width)
+            return bits_of(whole, below + low, width)
         case Apply("sext" | "zext" | "cat", (first, *_)) if top <= first.width:
             return of(first)
         case Apply("cat", (first, second)) if low >= first.width:
-            return _field(second, low - first.width, width)
+            return bits_of(second, low - first.width, width)
+        case Apply("cat", (first, second)):
+            lower = bits_of(first, low, first.width - low)
+            return _narrowed(Apply("cat", (lower, bits_of(second, 0, width - lower.width)), width))
         case Apply("and" | "or" | "xor" | "not" as op, args):
             return Apply(op, tuple(map(of, args)), width)
         case Apply("select", (condition, *arms)):
@@ -68,7 +71,7 @@ def _narrower(tree: Apply, width: int) -> Expr | None:
     """The low `width` bits of `tree`, if its own operator can be done at that width."""
     match tree.op, tree.args:
         case "add" | "sub" | "mul" | "shl" | "sext" | "zext", _:
-            return _field(tree, 0, width)
+            return bits_of(tree, 0, width)
         case "asr" | "lsr", (value, places) if survives(value, width, "sext" if tree.op == "asr" else "zext"):
-            return Apply(tree.op, (_field(value, 0, width), places), width)
+            return Apply(tree.op, (bits_of(value, 0, width), places), width)
     return None

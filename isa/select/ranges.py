@@ -3,7 +3,7 @@
 Each serves the other: a mask bounds a value, and a value that is not negative has zeros at the top.
 """
 
-from isa.semantics import Apply, Const, Expr, signed
+from isa.semantics import FALSE, TRUE, Apply, Const, Expr, Operand, apply, const, signed, transform
 
 DEEPEST = 6  # trees share subtrees, so following them without limit could take exponential time
 
@@ -44,6 +44,27 @@ def survives(tree: Expr, width: int, extension: str) -> bool:
     low, high = signed_range(tree)
     least = -(1 << width - 1) if extension == "sext" else 0
     return least <= low and high < least + (1 << width)
+
+
+def bounded(ends: tuple[int, int], width: int) -> Expr:
+    """Stands for any value between two signed ends, as far as ranges go."""
+    low, high = (const(end, width) for end in ends)
+    return low if low == high else Apply("select", (Operand(0, 1), low, high), width)
+
+
+def decided(tree: Expr) -> Expr:
+    """Without the comparisons that ranges settle, as in a saturation that cannot happen."""
+
+    def fold(node: Expr) -> Expr:
+        match node:
+            case Apply("slt", (left, right)):
+                (least, most), (low, high) = signed_range(left, 2 * DEEPEST), signed_range(right, 2 * DEEPEST)
+                return TRUE if most < low else FALSE if least >= high else node
+            case Apply(op, args, width) if args:
+                return apply(op, args, width)
+        return node
+
+    return transform(tree, fold)
 
 
 def _extremes(tree: Apply, depth: int) -> list[int]:

@@ -180,7 +180,9 @@ def declare_variables(routine: Routine, machine: Machine, taken: set[str]) -> tu
         return tuple(item._replace(register=variable) if variable else item for item, variable in found)
 
     def port(each: Port | None) -> Port | None:
-        return each and replace(each, items=items(each.items), restricted=items(each.restricted))
+        return each and replace(
+            each, items=items(each.items), restricted=items(each.restricted), aligned=items(each.aligned)
+        )
 
     blocks = (replace(b, entry=port(b.entry), exit=port(b.exit)) for b in routine.map_ops(respelled).blocks)
     return routine.with_blocks(blocks), declarations

@@ -34,7 +34,9 @@ def rename_port(machine: Machine, port: Port | None, renaming: Renaming) -> Port
     def renamed(items: tuple[Item, ...]) -> tuple[Item, ...]:
         return tuple(item._replace(register=rename_register(machine, item.register, renaming)) for item in items)
 
-    return port and replace(port, items=renamed(port.items), restricted=renamed(port.restricted))
+    return port and replace(
+        port, items=renamed(port.items), restricted=renamed(port.restricted), aligned=renamed(port.aligned)
+    )
 
 
 def rename_routine(machine: Machine, routine: Routine, renaming: Renaming) -> Routine:

@@ -29,6 +29,8 @@ class Port:
     implied: frozenset[Unit] = frozenset()  # by the calling convention
     hint: Hint | None = None
     restricted: tuple[Item, ...] = ()  # the values at an entry that a `.restrict` speaks of
+    aligned: tuple[Item, ...] = ()  # and those that an `.aligned` does, before any loop
+    alignments: tuple[int, ...] = ()  # of each
     tail: bool = False  # the exit jumps to another routine, which returns in this one's place
     callees: tuple[str, ...] = ()  # of a tail call: blocks of this file that have their actual effects
     homes: tuple[str, ...] = ()  # of a tail call: blocks of this file that the convention binds
@@ -93,6 +95,7 @@ class Packing(NamedTuple):
     lanes: int = 1  # trips of the source that the block does at once
     instructions: tuple[str, ...] = ()
     obstacle: str = ""  # why it was left
+    jammed: bool = False  # they are trips of the loop round it, each of which runs this one
 
 
 UNPACKED = Packing()

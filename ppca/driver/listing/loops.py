@@ -43,7 +43,7 @@ def inner_loops(routine: Routine, context: Context, passes: Container[str]) -> I
 
 def _in_lanes(loop: Description, packing: Packing) -> Description:
     """Its figures are for one iteration of the source, however many run at once."""
-    lanes, instructions, obstacle = packing
+    lanes, instructions, obstacle, _ = packing
 
     def each(cycles: float) -> float:
         return number(cycles / lanes)

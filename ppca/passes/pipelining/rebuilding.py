@@ -47,7 +47,16 @@ class Rebuilder:
         self.live_in, self.live_after = liveness.live_in[self.index], liveness.live_in[self.index + 1]
         constant, self.is_nested = counted.constant, loop_depths(routine)[self.index] > 1
         self.trip = Trip(constant, constant, constant) if constant else self.block.trip or Trip()
-        self._take_body(bare_body(routine, counted, self.machine))
+        self.bare = bare_body(routine, counted, self.machine)
+        self._take_body(self.bare)
+
+    @property
+    def usual_trips(self) -> list[int]:
+        usual, (least, most, multiple) = (
+            self.block.usual_trips or (NESTED_TRIPS if self.is_nested else OUTERMOST_TRIPS),
+            self.trip,
+        )
+        return [max(least, min(n, most or n) // multiple * multiple) for n in usual]
 
     def with_body(self, body: Block) -> "Rebuilder":
         other = copy(self)
@@ -70,9 +79,6 @@ class Rebuilder:
         alone = replace(self.block, entry=entry, exit=None, header=())
         after = Block("", (), falls=False, exit=Port(implied=self.live_after))
         serial = pad_hazards(compact_blocks(Routine("", (alone, after)), self.context), self.context)
-        usual = self.block.usual_trips or (NESTED_TRIPS if self.is_nested else OUTERMOST_TRIPS)
-        least, most, multiple = self.trip
-        trips = [max(least, min(n, most or n) // multiple * multiple) for n in usual]
         closing = 0 if self.counted.controller else 1 + self.counted.closing.form.settings.delay
         live_out = self.live_in | self.live_after
         return Demand(
@@ -81,7 +87,7 @@ class Rebuilder:
             self.block.locked,
             block_cycles(serial, self.machine)[0],
             closing,
-            trips,
+            self.usual_trips,
             self.versioning.separation(tested=False),
         )
 

@@ -7,7 +7,7 @@ one that it overtakes, and a call that works in place still passes it. Constants
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -98,13 +98,24 @@ class Versioning:
         return reduce(lambda total, part: total.plus(*part), parts, Affine(constant=value.constant)).wrapped(self.word)
 
     def guards(self, plan: Plan, trip: Trip) -> Guards:
-        parted, fewest = plan.graph.separation.parted, max(trip.least, plan.filling + plan.period)
+        parted = (each for each in self.hazards if each.ranks in plan.graph.separation.parted)
+        return self._guards({each: _overtaken(each, plan) for each in parted}, trip, plan.filling + plan.period)
+
+    def stubborn(self) -> Hazard | None:
+        """One that keeps trips from running at once, whatever is tested."""
+        return next((each for each in self.hazards if not self._can_test(each)), None)
+
+    def tests_for_lanes(self, lanes: int, trip: Trip) -> list[Expr]:
+        """Where none holds, so many trips may make all their loads before their stores."""
+        tests, bounds_count, _ = self._guards(dict.fromkeys(self.hazards, lanes - 1), trip, lanes)
+        return [*tests, *[negate(below(self.counted.trips(1), const(self.trusted, self.word)))] * bounds_count]
+
+    def _guards(self, overtaken: Mapping[Hazard, int], trip: Trip, fewest: int) -> Guards:
+        fewest = max(trip.least, fewest)
         spans: dict[Affine, int] = {}  # by stride
         windows: dict[tuple[Affine, int], list[int]] = defaultdict(list)  # by the distance of the bases, and its drift
         by_count = False
-        for hazard in (each for each in self.hazards if each.ranks in parted):
-            if (trips := _overtaken(hazard, plan)) < 1:
-                continue
+        for hazard, trips in (each for each in overtaken.items() if each[1] > 0):
             (later, earlier), distance = hazard, hazard.distance
             assert later.stride and earlier.stride
             if not distance.terms:
@@ -169,7 +180,7 @@ class Versioning:
 
     def _stride_test(self, stride: Affine, span: int) -> Expr:
         """Each trip is clear of the next, in either direction."""
-        return negate(below(plus(magnitude(self._tree(stride)), -span), const(self.trusted, self.word)))
+        return negate(below(plus(magnitude(self.tree(stride)), -span), const(self.trusted, self.word)))
 
     def _distance_test(self, bases: Affine, drift: int, low: int, high: int) -> Expr:
         """Does the distance lie in the window on some trip?"""
@@ -177,9 +188,9 @@ class Versioning:
         if drift:
             width = plus(times(self.counted.trips(), abs(drift)), high - low + 1)
         beyond = Affine(constant=high).plus(bases, -1) if drift > 0 else bases.plus(Affine(constant=-low))
-        return below(self._tree(beyond), width)
+        return below(self.tree(beyond), width)
 
-    def _tree(self, value: Affine) -> Expr:
+    def tree(self, value: Affine) -> Expr:
         total: Expr = const(0, self.word)
         offset = value.constant
         for name, factor in sorted(value.terms, key=lambda term: (term[1] < 0, str(term[0]))):

@@ -1,283 +1,253 @@
-"""One trip of a loop as a graph of values, from the streams that it loads to those that it stores, and its sums."""
+"""Read the body of a loop into a graph of values: from the streams that it loads to those that it stores.
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+A register that one trip leaves to the next is a pointer or a counter, which only steps; a delay, which holds a value
+of an earlier trip; or a recurrence, which depends on itself.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
-from itertools import combinations
+from functools import cache, reduce
+from itertools import product
 from typing import NamedTuple
 
 from isa.forms import Op
 from isa.machine import Machine
-from isa.select.ranges import signed_range
-from isa.semantics import OPERATORS, TRUE, Apply, Const, Expr, Load, Operand, Read, Store, Write, apply, const
-from isa.values import Register, Unit, Units
-from ppca.analysis.affine import Affine, Extent, Trace, are_apart
+from isa.select.conditions import as_tests, through
+from isa.select.normalising import normal
+from isa.semantics import OPERATORS, TRUE, Apply, Expr, Load, Read, Store, Write, apply, const, units_read
+from isa.values import NOTHING, Register, Unit, Units
+from ppca.analysis.affine import Affine, Extent, State, Trace
+from ppca.analysis.magnitudes import Known
+from ppca.analysis.magnitudes import State as Magnitudes
 from ppca.ir.routine import Block
 from ppca.passes.pipelining.obstacles import Obstacle
+from ppca.passes.vectorizing.values import VIEWS, Graph, Saturation, Stream, Value
 
-Range = tuple[int, int]
-EXTENSIONS = ("sext", "zext")
-
-
-class Stream(NamedTuple):
-    """Memory of which each trip takes the next `size` bytes, by one access or by several that fill them."""
-
-    address: Affine  # in the first trip
-    size: int
-    stores: bool
-    ops: tuple[Op, ...]
+LONGEST_STRIDE = 32
 
 
-@dataclass(frozen=True, eq=False)
-class Value:
-    """An operator on other values; or else a leaf: what a stream holds, or a tree that no trip changes."""
+class Surroundings(NamedTuple):
+    """Of a loop."""
 
-    op: str
-    args: tuple["Value", ...]
-    width: int
-    leaf: Stream | Expr | None = None
-    origin: Op | None = None
-    known: Range | None = None
-
-    @cached_property
-    def range(self) -> Range:
-        """Of its signed value."""
-        return self.known or _range(self, {})
-
-    @property
-    def constant(self) -> Const | None:
-        return self.leaf if isinstance(self.leaf, Const) else None
-
-
-class Sum(NamedTuple):
-    total: Register
-    terms: tuple[tuple[Value, int], ...]  # each with its sign
+    live: Units  # after a trip
+    related: State  # pointers that lie a constant distance from others
+    entering: Magnitudes
+    always: Magnitudes  # at the start of any trip
+    across: Mapping[Unit, int] | None = None  # where the lanes are trips of an outer loop: how that moves each pointer
 
 
 @dataclass
 class Trip:
-    loads: list[Stream] = field(default_factory=list)
-    stores: dict[Stream, Value] = field(default_factory=dict)
-    sums: list[Sum] = field(default_factory=list)
-    steps: dict[Register, int] = field(default_factory=dict)  # of its pointers and counters
-    sticky: dict[Value, tuple[Register, Value]] = field(default_factory=dict)  # what saturates, and when it sets what
-
-    @property
-    def streams(self) -> list[Stream]:
-        return [*self.stores, *self.loads]
-
-    @property
-    def roots(self) -> list[Value]:
-        return [*self.stores.values(), *(term for each in self.sums for term, _ in each.terms)]
+    graph: Graph
+    is_jammed: bool
+    streams: list[Stream] = field(default_factory=list)
+    stored: dict[Op, Value] = field(default_factory=dict)
+    steps: dict[Register, Affine] = field(default_factory=dict)  # of its pointers and counters
+    delays: dict[Register, Value] = field(default_factory=dict)  # what each holds as the trip starts
+    recurrences: dict[Value, Value] = field(default_factory=dict)  # from what is carried in, to what is handed on
 
 
-def under(*roots: Value) -> Iterator[Value]:
-    seen, pending = set(roots), list(dict.fromkeys(roots))
-    while pending:
-        yield (value := pending.pop())
-        pending += (new := [arg for arg in dict.fromkeys(value.args) if arg not in seen])
-        seen.update(new)
-
-
-def read_trip(body: Block, live: Units, known: Mapping[Unit, Expr], machine: Machine) -> Trip:
-    """`live` is read after a trip. `known` has trees that show the ranges of some invariants. Raises `Obstacle`."""
-    return _Reader(body, known, machine).read(live)
+def read_trip(body: Block, around: Surroundings, machine: Machine, factoring: bool = False) -> Trip:
+    """Raises `Obstacle`."""
+    return _Reader(body, around, machine, Graph(machine.word, around.entering, factoring)).read()
 
 
 class _Reader:
-    def __init__(self, body: Block, known: Mapping[Unit, Expr], machine: Machine) -> None:
-        self.body, self.known, self.machine, self.trip = body, known, machine, Trip()
-        self.trace, self.written = Trace(body.packets), body.written_units
-        self.state: dict[Unit, Value] = {}
-        self.carried: dict[Value, Register] = {}  # what it reads of the trip before
-        self.interned: dict[object, Value] = {}
-        self.streams = self._streams()
-        self.pieces: dict[Stream, dict[int, Value]] = defaultdict(dict)
+    """Works back from what is needed. A position counts the packets that have run."""
 
-    def read(self, live: Units) -> Trip:
-        trip = self.trip
-        for packet in self.body.packets:
-            changes: dict[Unit, Value] = {}
-            for op in packet:
-                self._run(op, changes)
-            self.state |= changes
-        for stream, pieces in self.pieces.items():
-            parts = (pieces[offset] for offset in sorted(pieces, reverse=self.machine.endian != "little"))
-            trip.stores[stream] = reduce(lambda a, b: self._make("cat", (a, b), a.width + b.width, b.origin), parts)
-        trip.loads = list(dict.fromkeys(stream for stream in self.streams.values() if not stream.stores))
-        for unit in sorted(live & self.written - self.machine.sticky):
-            self._hand_on(unit)
-        needed = set(under(*trip.roots))
-        for value in needed & self.carried.keys():
-            user = next(each for each in (*under(*trip.roots), value) if value in each.args or each is value)
-            raise Obstacle(user.origin, f"computes with `{self.carried[value]}`, which an earlier trip has left")
-        for value in trip.sticky.keys() - needed:
-            raise Obstacle(value.origin, "saturates only for its sticky bit")
-        if not trip.roots:
+    def __init__(self, body: Block, around: Surroundings, machine: Machine, graph: Graph) -> None:
+        self.packets, self.around, self.machine, self.graph = body.packets, around, machine, graph
+        self.trip, self.trace = Trip(graph, around.across is not None), Trace(body.packets, around.related)
+        self.written, self.own_trace = body.written_units, Trace(body.packets)
+        self.registers = {
+            a.register.units[0]: a.register for op in body.ops for a in op.writes if len(a.register.units) == 1
+        }
+        self.streams = self._streams([op for op in body.ops if op.memory])
+        self.recurrent = self._recurrent()
+        self.held, self.result = cache(self._held), cache(self._result)
+
+    def read(self) -> Trip:
+        trip, machine = self.trip, self.machine
+        trip.streams = list(dict.fromkeys(self.streams.values()))
+        for position, packet in enumerate(self.packets):
+            for op, effect in ((op, effect) for op in packet for effect in op.effects):
+                if isinstance(effect, Store):
+                    trip.stored[op] = self._value(normal(effect.value), op, position)
+                elif not (isinstance(effect, Write) and isinstance(effect.target, Read)) or op.form.settings.volatile:
+                    raise Obstacle(op, "does more than compute")
+                elif machine.sticky.intersection(effect.target.register.units):
+                    self._note_saturation(op, position, effect.target.register, effect.guard)
+        for unit in sorted(self.around.live & self.written - machine.sticky):
+            if step := self._step(unit):
+                trip.steps[self.registers[unit]] = step
+            elif self._is_read_first(unit) or trip.is_jammed:
+                self.held(unit, 0)
+            else:
+                raise Obstacle(self._writer(unit, len(self.packets))[0], "leaves a value of its last trip for later")
+        while open_ends := [each for each, onward in trip.recurrences.items() if each is onward]:
+            assert isinstance(open_ends[0].detail, Register)
+            trip.recurrences[open_ends[0]] = onward = self.held(open_ends[0].detail.units[0], len(self.packets))
+            if onward is open_ends[0]:
+                raise Obstacle(None, f"copies `{onward.detail}` to itself")
+        if not (trip.stored or trip.recurrences):
             raise Obstacle(None, "neither stores nor sums")
         return trip
 
-    def _streams(self) -> dict[Op, Stream]:
-        groups: dict[tuple[object, bool], list[tuple[Op, Extent]]] = defaultdict(list)
-        for op in (op for op in self.body.ops if op.memory):
+    # ---- Memory
+
+    def _streams(self, accesses: Sequence[Op]) -> dict[Op, Stream]:
+        groups: dict[tuple[Affine, bool], dict[Op, Extent]] = defaultdict(dict)
+        for op in accesses:
             (extent, *others), plain = self.trace.extents[op], all(effect.guard == TRUE for effect in op.effects)
             if others or not plain or op.observed:
-                raise Obstacle(op, "makes an access that is conditional, in place or observed")
-            groups[extent.address.terms, extent.stores].append((op, extent))
-        found = {op: stream for group in groups.values() for stream in [self._stream(group)] for op in stream.ops}
-        order = list(found)
-        for a, b in combinations(sorted(order, key=list(self.body.ops).index), 2):
-            in_place = found[a][:2] == found[b][:2] and not found[a].stores
-            if (
-                found[a] != found[b]
-                and (found[a].stores or found[b].stores)
-                and not (in_place or are_apart(a.region, b.region))
-            ):
+                kind = "observed" if op.observed else "made in place" if others else "conditional"
+                raise Obstacle(op, f"makes an access that is {kind}")
+            groups[Affine(extent.address.terms), extent.stores][op] = extent
+        for first, second in product(accesses, repeat=2):
+            a, b = self.trace.extents[first][0], self.trace.extents[second][0]
+            in_turn = accesses.index(first) < accesses.index(second) or (b.stores and first is not second)
+            if a.stores and in_turn and a.conflicts(b):
                 raise Obstacle(
-                    b, f"may touch what line {a.at.line if a.at else '?'} does; a `.restrict` would part them"
+                    second,
+                    f"may touch what line {first.at.line if first.at else '?'} stores; a `.restrict` would part them",
                 )
-        return found
+        return {op: stream for key, group in groups.items() for stream in [self._stream(*key, group)] for op in group}
 
-    def _stream(self, group: Sequence[tuple[Op, Extent]]) -> Stream:
-        (op, first), *_ = sorted(group, key=lambda each: each[1].address.constant)
-        stride = self.trace.stride(first.address)
-        if not stride or stride.terms or stride.constant not in (1, 2, 4) or not _is_on_registers(first.address):
-            raise Obstacle(op, "does not step forwards by 1, 2 or 4 bytes")
-        touched = Counter(
-            extent.address.constant - first.address.constant + byte
-            for _, extent in group
-            for byte in range(extent.size)
+    def _stream(self, base: Affine, stores: bool, group: Mapping[Op, Extent]) -> Stream:
+        step, across, first = self.trace.stride(base), self.around.across, next(iter(group))
+        names = [name for name, _ in base.terms if isinstance(name, str)]
+        if step is None or (step.terms if across is None else not across.keys() >= set(names)):
+            raise Obstacle(first, "has an address that does not step by a constant")
+        stride = step.constant if across is None else sum(across.get(str(name), 0) * n for name, n in base.terms)
+        if abs(stride) > LONGEST_STRIDE:
+            raise Obstacle(first, f"steps by more than {LONGEST_STRIDE} bytes")
+        spans = {op: range(each.address.constant, each.address.constant + each.size) for op, each in group.items()}
+        stream = Stream(base, stores, spans, stride, step)
+        if stores and len(stream.touched(LONGEST_STRIDE)) < LONGEST_STRIDE * sum(map(len, spans.values())):
+            raise Obstacle(first, "stores to bytes that another trip stores to")
+        return stream
+
+    # ---- Registers
+
+    def _step(self, unit: Unit) -> Affine | None:
+        return self.own_trace.stride(Affine.unknown(unit)) if unit in self.registers else None
+
+    def _writer(self, unit: Unit, position: int) -> tuple[Op | None, int]:
+        earlier = ((op, n) for n in reversed(range(position)) for op in self.packets[n] if unit in op.written_units)
+        return next(earlier, (None, 0))
+
+    def _is_read_first(self, unit: Unit) -> bool:
+        for packet in self.packets:
+            if any(unit in op.old_units or unit in op.written_units - op.killed_units for op in packet):
+                return True
+            if any(unit in op.written_units for op in packet):
+                return False
+        return False
+
+    def _recurrent(self) -> Units:
+        """The units whose value after a trip depends, in the end, on their own before it."""
+        sources = {unit: frozenset([unit]) for unit in self.written}
+        for packet in self.packets:
+            changes: dict[Unit, Units] = {}
+            for op, effect in ((op, effect) for op in packet for effect in op.effects if isinstance(effect, Write)):
+                read = units_read(effect.value, effect.guard, *[effect.target] * (effect.guard != TRUE))
+                read -= units_read(*(each.address for each in op.memory)) if op.form.settings.load else NOTHING
+                found = NOTHING.union(*(sources.get(unit, NOTHING) for unit in read))
+                changes |= dict.fromkeys(units_read(effect.target), found)
+            sources |= changes
+        for between, unit in product(sources, repeat=2):
+            sources[unit] |= sources[between] if between in sources[unit] else NOTHING
+        return frozenset(unit for unit, found in sources.items() if unit in found)
+
+    def _held(self, unit: Unit, position: int) -> Value:
+        op, written_at = self._writer(unit, position)
+        if op is None:
+            return self._carried(unit) if position == 0 else self.held(unit, 0)
+        register = next(access.register for access in op.writes if unit in access.register.units)
+        width = register.width // len(register.units)
+        return self.graph.slice(self.result(op, written_at, register), register.units.index(unit) * width, width)
+
+    def _carried(self, unit: Unit) -> Value:
+        register, graph, (writer, _) = self.registers.get(unit), self.graph, self._writer(unit, len(self.packets))
+        if (
+            not register
+            or not register.virtual
+            or register.kind != self.machine.kinds(self.machine.word)[0]
+            or self._step(unit)
+        ):
+            raise Obstacle(writer, "leaves a counter, an address, a test or a pair for the next trip to compute with")
+        anything = Known.anything(register.width)
+        if unit in self.recurrent or self.trip.is_jammed:
+            known = anything if self.trip.is_jammed else self.around.always.get(unit, anything)
+            value = graph.leaf("carried", register, register.width, known[:2])
+            return self.trip.recurrences.setdefault(value, value)
+        value, (low, high, *_) = (
+            graph.later(self.held(unit, len(self.packets)), -1),
+            self.around.entering.get(unit, anything),
         )
-        if touched.keys() != set(range(stride.constant)) or (first.stores and max(touched.values()) > 1):
-            raise Obstacle(group[-1][0], "leaves gaps between trips, or touches the bytes of another trip")
-        return Stream(first.address, stride.constant, first.stores, tuple(op for op, _ in group))
+        if value.tree or low < value.range[0] or high > value.range[1]:
+            raise Obstacle(writer, f"delays `{register}`, which may start with a value that no trip gives it")
+        self.trip.delays[register] = value
+        return value
 
-    def _run(self, op: Op, changes: dict[Unit, Value]) -> None:
-        results, sticky = [], []
-        for effect in op.effects:
-            if isinstance(effect, Store):
-                self.pieces[self.streams[op]][self._offset(op)] = self._value(effect.value, op)
-            elif not (isinstance(effect, Write) and isinstance(effect.target, Read)) or op.form.settings.volatile:
-                raise Obstacle(op, "does more than compute")
-            elif self.machine.sticky.intersection((register := effect.target.register).units):
-                sticky.append((register, self._value(effect.guard, op)))
-            elif register.units:
-                value = self._value(apply("select", (effect.guard, effect.value, effect.target), register.width), op)
-                results.append(value)
-                for number, unit in enumerate(register.units):
-                    width = register.width // len(register.units)
-                    changes[unit] = self._slice(value, number * width, width, op)
-        if sticky:
-            saturating = results[0] if len(results) == len(sticky) == 1 else None
-            while saturating and saturating.op in (*EXTENSIONS, "slice"):
-                saturating = saturating.args[0]
-            if (
-                not saturating
-                or saturating.op != "select"
-                or self.trip.sticky.setdefault(saturating, sticky[0]) != sticky[0]
+    def _result(self, op: Op, position: int, register: Register) -> Value:
+        write, *others = (e for e in op.effects if isinstance(e, Write) and e.target == Read(register))
+        if others or sum(not each.written_units.isdisjoint(register.units) for each in self.packets[position]) > 1:
+            raise Obstacle(op, "writes a register that its packet writes again")
+        value = self._value(normal(write.value), op, position)
+        if write.guard != TRUE:
+            old = value if op.fresh else self._value(write.target, op, position)
+            return self.graph.make("select", (self._test(write.guard, op, position), value, old), register.width)
+        if not op.memory and all(access.operand is not None for access in op.reads):
+            operands = {
+                a.operand: self._value(Read(a.register), op, position) for a in op.reads if a.operand is not None
+            }
+            self.graph.results.setdefault(value, (op, operands))
+        return value
+
+    def _test(self, guard: Expr, op: Op, position: int) -> Value:
+        """Flags are read as the comparison that they stand for."""
+        flags = units_read(guard) & self.machine.flags
+        match list({self._writer(flag, position) for flag in flags}):
+            case [(Op() as setter, int(set_at))] if test := next(
+                as_tests(through(guard, setter), self.machine.word), None
             ):
-                raise Obstacle(op, "sets a sticky bit in a way that no lane could")
+                return self._value(test, setter, set_at)
+        return self._value(guard, op, position)
 
-    def _offset(self, op: Op) -> int:
-        return self.trace.extents[op][0].address.constant - self.streams[op].address.constant
-
-    def _value(self, tree: Expr, op: Op) -> Value:
+    def _value(self, tree: Expr, op: Op, position: int) -> Value:
+        graph = self.graph
         if isinstance(tree, Load):
-            stream, low = self.streams[op], 8 * self._offset(op)
-            whole = self.interned.setdefault(stream, Value("", (), 8 * stream.size, stream, op))
-            return self._slice(
-                whole, low if self.machine.endian == "little" else whole.width - low - tree.width, tree.width, op
-            )
-        if isinstance(tree, Read) and not tree.new and tree.register.units:
+            value = graph.leaf("load", (self.streams[op], self.streams[op].accesses[op].start), tree.width)
+        elif isinstance(tree, Read) and self.written.intersection(tree.register.units):
             halves = self.machine.halves(tree.register) if len(tree.register.units) == 2 else [tree.register]
-            return reduce(lambda a, b: self._make("cat", (a, b), tree.width, op), map(self._held, halves))
-        if isinstance(tree, Apply) and tree.op in OPERATORS:
-            return self._make(tree.op, tuple(self._value(arg, op) for arg in tree.args), tree.width, op)
-        if isinstance(tree, Apply) or (isinstance(tree, Read) and tree.new):
-            raise Obstacle(op, "computes what ppca cannot put in lanes")
-        return self._invariant(const(0, tree.width) if isinstance(tree, Read) else tree)
-
-    def _held(self, register: Register) -> Value:
-        unit = register.units[0]
-        if unit in self.state:
-            return self.state[unit]
-        if unit in self.written:
-            self.state[unit] = Value("", (), register.width)
-            self.carried[self.state[unit]] = register
-            return self.state[unit]
-        tree = self.known.get(unit, Read(register))
-        return self._invariant(tree if isinstance(tree, Const) else Read(register), signed_range(tree))
-
-    def _invariant(self, tree: Expr, known: Range | None = None) -> Value:
-        return self.interned.setdefault(tree, Value("", (), tree.width, tree, known=known or signed_range(tree)))
-
-    def _slice(self, value: Value, low: int, width: int, op: Op) -> Value:
-        return self._make("slice", (value, self._invariant(const(low, 32))), width, op)
-
-    def _make(self, name: str, args: tuple[Value, ...], width: int, op: Op | None) -> Value:
-        first, made = args[0], Value(name, args, width, origin=op)
-        if name in (*EXTENSIONS, "slice") and first.width == width:
-            return first
-        if name in EXTENSIONS and first.op in (name, "zext"):
-            return self._make(first.op, first.args, width, op)
-        if name == "slice" and first.op in EXTENSIONS and args[1].range[0] + width <= first.args[0].width:
-            return self._make(name, (first.args[0], args[1]), width, op)
-        trees = [arg.leaf for arg in args if isinstance(arg.leaf, Expr)]
-        if len(trees) == len(args):
-            return self._invariant(apply(name, tuple(trees), width), made.range)
-        return self.interned.setdefault((name, args, width), made)
-
-    def _hand_on(self, unit: Unit) -> None:
-        """What is live after a trip must be a pointer, a counter or a sum."""
-        value, step = self.state[unit], self.trace.stride(Affine.unknown(unit))
-        old = next((each for each, register in self.carried.items() if register.units == (unit,)), None)
-        terms = list(_terms(value, 1))
-        if old and step and not step.terms:
-            self.trip.steps[self.carried[old]] = step.constant
-        elif old and terms.count((old, 1)) == 1 and value.width == self.machine.word:
-            self.trip.sums.append(Sum(self.carried[old], tuple(term for term in terms if term[0] is not old)))
+            parts = [
+                self.held(h.units[0], position + tree.new) if h.units[0] in self.written else graph.invariant(Read(h))
+                for h in halves
+            ]
+            value = reduce(lambda a, b: graph.make("cat", (a, b), tree.width), parts)
+        elif isinstance(tree, Read):
+            known = self.around.entering.get(tree.register.units[0]) if len(tree.register.units) == 1 else None
+            fixed = not tree.register.units or (known and known.low == known.high)
+            value = graph.invariant(const(known.low if known else 0, tree.width) if fixed else tree)
+        elif not isinstance(tree, Apply):
+            value = graph.invariant(tree)
+        elif tree.op in OPERATORS:
+            value = graph.make(tree.op, tuple(self._value(arg, op, position) for arg in tree.args), tree.width)
         else:
-            writer = next(op for op in reversed(list(self.body.ops)) if unit in op.written_units)
-            raise Obstacle(writer, "leaves a value for later that is no pointer, counter or sum")
+            raise Obstacle(op, "computes what its description leaves undefined")
+        graph.lines.setdefault(value, op)
+        return value
 
-
-def _is_on_registers(address: Affine) -> bool:
-    return all(isinstance(name, str) for name, _ in address.terms)
-
-
-def _terms(value: Value, sign: int) -> Iterator[tuple[Value, int]]:
-    """Split only as far as it takes to find what the trip before has left."""
-    if value.op in ("add", "sub") and any(not (each.op or each.leaf) for each in under(value)):
-        yield from _terms(value.args[0], sign)
-        yield from _terms(value.args[1], sign if value.op == "add" else -sign)
-    else:
-        yield value, sign
-
-
-def _range(value: Value, assumed: Mapping[Value, Range]) -> Range:
-    """An arm of a choice is taken where its comparison holds, which is how a clamp gets its bounds."""
-    if value.op != "select":
-        bounded = (
-            Apply("select", (Operand(0, 1), *(const(end, arg.width) for end in arg.range)), arg.width)
-            for arg in value.args
-        )
-        args = tuple(arg.constant or tree for arg, tree in zip(value.args, bounded, strict=True))
-        return signed_range(Apply(value.op, args, value.width) if args else Operand(0, value.width))
-    test, *arms = value.args
-    if test.op == "not":
-        test, arms = test.args[0], arms[::-1]
-    cases: list[dict[Value, Range]] = [{}, {}]
-    if test.op == "slt":
-        (a, b), (low, high), (least, most) = test.args, *(assumed.get(each, each.range) for each in test.args)
-        cases = [
-            {a: (low, min(high, most)), b: (max(low, least), most)},
-            {a: (max(low, least), high), b: (least, min(high, most))},
-        ]
-    ends = [
-        end
-        for arm, case in zip(arms, cases, strict=True)
-        for known in [{**assumed, **case}]
-        for end in known.get(arm) or (_range(arm, known) if arm.op == "select" and not assumed else arm.range)
-    ]
-    return min(ends), max(ends)
+    def _note_saturation(self, op: Op, position: int, bit: Register, guard: Expr) -> None:
+        condition = self._value(normal(apply("and", (guard, TRUE), 1)), op, position)
+        if condition.constant == 0:
+            return
+        results = [access.register for access in op.writes if access.register != bit]
+        value = self.result(op, position, results[0]) if len(results) == len(op.writes) - 1 == 1 else condition
+        while value.op in VIEWS:
+            value = value.args[0]
+        saturation = Saturation(bit, condition)
+        if value.op != "select" or self.graph.saturations.setdefault(value, saturation) != saturation:
+            raise Obstacle(op, "sets a sticky bit in a way that no lane could")

@@ -1,47 +1,42 @@
-"""Pack each counted inner loop whose trips are independent, and keep the loop as it was for the edges.
+"""Pack each counted inner loop whose trips may run at once, and keep the loop as it was for the edges.
 
-    guard:   too few trips?  go to `scalar`
-    peel:    the source's loop, until its narrowest stream is aligned
-    test:    any stream misaligned?  go to `scalar`
-    packed:  several trips to a pass
-             nothing left over?  go to `after`
-    scalar:  the source's loop, for all the trips that are left
+    guard:    accesses too close?  go to `rest`
+    peel:     the source's loop, until one stream is aligned
+    test:     any stream misaligned?  go to `other`
+    aligned:  several trips to a pass, by wide accesses; then go to `tail`
+    other:    packed for any alignment if that pays, and otherwise the source's loop
+    tail:     nothing left over?  go to `after`
+    rest:     the source's loop, for the trips that are left
 
 No byte is touched that the source leaves alone, and a sticky bit is set just where the source sets it.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from math import gcd
 
-from isa.machine import Machine
 from isa.select.covering import Inexpressible
 from isa.select.expansions import of
-from isa.semantics import TRUE, Expr, Read, Write, below, const, equal, negate, plus
-from isa.values import Register, Unit, is_virtual
+from isa.semantics import FALSE, TRUE, Const, Expr, Read, below, const, equal
 from ppca.analysis.affine import Affine
-from ppca.analysis.liveness import Liveness
-from ppca.analysis.loops import Loop, find_loops, is_innermost, loop_depths
-from ppca.analysis.values import Values
+from ppca.analysis.loops import Loop, is_innermost
+from ppca.analysis.magnitudes import known_at, known_of
 from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.routine import Block, Packing, Routine
-from ppca.passes.dead_code import sweep
-from ppca.passes.loops.costs import NESTED_TRIPS, OUTERMOST_TRIPS, trip_cycles
-from ppca.passes.loops.counting import CountedLoop
+from ppca.passes.loops.costs import trip_cycles
 from ppca.passes.loops.nests import rewrite_loops
-from ppca.passes.loops.ways import Way, bare_body, without_promises
+from ppca.passes.loops.ways import Way, without_promises
 from ppca.passes.pipelining.obstacles import Obstacle, opened
-from ppca.passes.pipelining.versioning import times
-from ppca.passes.vectorizing.covering import Cover
-from ppca.passes.vectorizing.matching import Matcher
-from ppca.passes.vectorizing.trips import Stream, Trip, read_trip
-from ppca.regalloc.assignment import fitted
-from ppca.regalloc.webs import split_live_ranges
+from ppca.passes.pipelining.rebuilding import Rebuilder
+from ppca.passes.vectorizing.jamming import jammed
+from ppca.passes.vectorizing.loops import finished, misalignments, surroundings, write_loop
+from ppca.passes.vectorizing.planning import Plan, Planner
 
-WORTH_PACKING = 0.8  # of the cycles of a trip
-LARGEST_BODY = 64  # operations
+WORTH_PACKING = 0.8  # of the cycles of the next best loop
+WORTH_PEELING = 8  # passes
+LARGEST_BODY = 96  # operations
 
 
 def vectorize_loops(routine: Routine, context: Context) -> Routine:
@@ -49,6 +44,8 @@ def vectorize_loops(routine: Routine, context: Context) -> Routine:
         block = current.blocks[loop.header]
         if not is_innermost(current, loop) or block.version:
             return None
+        with suppress(Obstacle, Inexpressible):
+            return jammed(current, loop, context)
         try:
             return _vectorized(current, loop, context)
         except Obstacle as obstacle:
@@ -57,165 +54,125 @@ def vectorize_loops(routine: Routine, context: Context) -> Routine:
     return rewrite_loops(routine, vectorize)
 
 
-def _vectorized(original: Routine, loop: Loop, context: Context) -> Routine:
-    machine, (routine, counted) = context.machine, opened(original, loop, context.machine)
-    liveness, index = Liveness(routine), counted.latch
-    body, live = bare_body(routine, counted, machine), liveness.live_in[index] | liveness.live_in[index + 1]
-    if counted.count.step or counted.count.exceptions or len(body.packets) > LARGEST_BODY or machine.endian != "little":
+def _vectorized(routine: Routine, inner: Loop, context: Context) -> Routine:
+    loop = Rebuilder(*opened(routine, inner, context.machine), context)
+    counted = loop.counted
+    if counted.count.step or len(loop.body.packets) > LARGEST_BODY:
         raise Obstacle(counted.closing, "closes it, and its count or its size does not suit lanes")
-    trip = read_trip(body, live, _definitions(routine), machine)
-    widest, narrowest = (
-        max(each.width for each in machine.classes.values()) // 8,
-        min(each.size for each in trip.streams),
-    )
-    if stream := next(_drifting(routine, counted, trip, widest, machine), None):
-        raise Obstacle(stream.ops[0], "starts at another alignment in each trip of the outer loop")
-    matcher, most = Matcher(trip, machine), counted.constant or (body.trip and body.trip.most)
-    offers, obstacle = [], Obstacle(counted.closing, "closes it after too few trips for the lanes")
-    for lanes in (widest // narrowest, widest // narrowest // 2):
-        if lanes > 1 and lanes * narrowest * 8 >= machine.word and not (most and most < 2 * lanes):
-            try:
-                offers.append(_Rebuilder(routine, counted, trip, matcher, lanes).build(body, context))
-            except (Obstacle, Inexpressible) as fault:
-                obstacle = (
-                    fault
-                    if isinstance(fault, Obstacle)
-                    else Obstacle(None, "needs a test or an access that the machine lacks")
-                )
-    if not offers:
-        raise obstacle
-    cycles, result = min(offers, key=lambda offer: offer[0])
-    if cycles > WORTH_PACKING * trip_cycles(original, loop, context):
-        raise Obstacle(None, "would be no faster in lanes")
-    return result
+    if hazard := loop.versioning.stubborn():
+        line = hazard.later.op.at.line if hazard.later.op.at else "?"
+        raise Obstacle(hazard.earlier.op, f"may touch what line {line} does in an earlier trip")
+    planner = Planner(loop.body, surroundings(loop), context.machine, reloads=bool(loop.versioning.hazards))
+    serial, obstacle = trip_cycles(routine, inner, context), Obstacle(counted.closing, "closes it after too few trips")
+    for lanes in (n for n in (planner.full_lanes, planner.full_lanes // 2) if 0 < n <= (loop.trip.most or n)):
+        plans = list(_plans(planner, lanes, serial))
+        try:
+            if plans:
+                return _Versions(loop, plans).build(serial)
+            obstacle = planner.obstacle
+            break
+        except Obstacle as fault:
+            obstacle = fault
+        except Inexpressible:
+            obstacle = Obstacle(None, "needs a test or a move that the machine lacks")
+    raise obstacle
 
 
-def _definitions(routine: Routine) -> Mapping[Unit, Expr]:
-    """The value of each variable that is written once."""
-    given = (unit for block in routine.blocks if block.entry for unit in block.entry.units)
-    writers = Counter([*given, *(unit for op in routine.ops for unit in op.written_units)])
-    writes = (
-        effect for op in routine.ops for effect in op.effects if isinstance(effect, Write) and effect.guard == TRUE
-    )
-    values = {each.target.register.units: each.value for each in writes if isinstance(each.target, Read)}
-    return {
-        units[0]: tree
-        for units, tree in values.items()
-        if len(units) == 1 and is_virtual(units[0]) and writers[units[0]] == 1
-    }
+def _plans(planner: Planner, lanes: int, serial: float) -> Iterator[Plan]:
+    """One for aligned streams, and one for any, of which each must repay its size."""
+    aligned = planner.plan(lanes, aligned=True)
+    if aligned and aligned.cycles > WORTH_PACKING * serial:
+        planner.obstacle = Obstacle(None, "would be no faster in lanes")
+    elif aligned:
+        other = planner.plan(lanes, aligned=False) if aligned.alignments else None
+        other = other if other and other.cycles <= WORTH_PACKING * serial else None
+        yield from [aligned] * (not other or aligned.cycles <= WORTH_PACKING * other.cycles)
+        yield from [other] if other else ()
 
 
-def _drifting(routine: Routine, counted: CountedLoop, trip: Trip, widest: int, machine: Machine) -> Iterator[Stream]:
-    """Streams that an outer loop moves against the others by less than a register, so that they are seldom aligned."""
-    values = Values(routine, machine)
-    around = [each for each in find_loops(routine) if counted.loop.blocks < each.blocks]
-    if not around or len(trip.streams) < 2:
-        return
-    outer, arriving = min(around, key=lambda each: len(each.blocks)), values.arriving(counted.loop)
-    latch = next(index for index in routine.predecessors[outer.header] if index in outer.blocks)
-    entering, leaving = values.entering[outer.header], values.leaving[latch]
-    steps = {
-        name: leaving[unit].plus(value, -1)
-        for unit, value in entering.items()
-        for name, _ in value.terms
-        if unit in leaving and value == Affine.unknown(name)
-    }
-    for stream in trip.streams:
-        starts = (arriving.get(str(unit), Affine()) for unit, _ in stream.address.terms)
-        moves = [steps[name] for start in starts for name, _ in start.terms if name in steps]
-        if any(not move.terms and move.constant % widest for move in moves):
-            yield stream
+class _Versions:
+    def __init__(self, loop: Rebuilder, plans: Sequence[Plan]) -> None:
+        self.loop, self.plans, self.lanes, self.word = loop, plans, plans[0].lanes, loop.machine.word
+        self.builder = Builder(loop.routine, loop.machine, loop.live_in | loop.live_after, loop.counted.closing.at)
+        self.way = Way(self.builder, loop.routine.fresh_label(loop.block.label), loop.routine.blocks[loop.index - 1])
+        self.known = known_at(loop.routine, loop.counted.loop)
+        self.source = replace(without_promises(loop.bare), version=True, header=(), footer=())
+        self.least, self.multiple = loop.trip.least, loop.trip.multiple
 
-
-class _Rebuilder:
-    def __init__(self, routine: Routine, counted: CountedLoop, trip: Trip, matcher: Matcher, lanes: int) -> None:
-        self.routine, self.counted, self.trip, self.lanes = routine, counted, trip, lanes
-        self.index, self.machine, liveness = counted.latch, matcher.machine, Liveness(routine)
-        live = liveness.live_in[self.index] | liveness.live_in[self.index + 1]
-        self.builder = Builder(routine, self.machine, live, counted.closing.at)
-        self.cover = Cover(trip, matcher, lanes, self.builder)
-        self.registers = {each.units[0]: each for each in routine.registers if len(each.units) == 1}
-
-    def build(self, body: Block, context: Context) -> tuple[float, Routine]:
-        """With the cycles that a trip of the source should then take."""
-        routine, builder, controller, word = self.routine, self.builder, self.counted.controller, self.machine.word
-        stem, after = routine.fresh_label(body.label), routine.blocks[self.index + 1].label
-        way, scalar = Way(builder, stem, routine.blocks[self.index - 1]), f"{stem}_scalar"
-        source = replace(without_promises(body), version=True)
-        left = Read(builder.hold(self.counted.trips(), "left"))
-        if not self.counted.constant:
-            way.branch(below(left, const(2 * self.lanes, word)), scalar)
-        self._peel(
-            way,
-            left,
-            replace(
-                source.map_ops(lambda op: replace(op, comments=())),
-                label=f"{stem}_peel",
-                header=(),
-                footer=(),
-                cold=True,
-            ),
+    def build(self, serial: float) -> Routine:
+        loop, way, (first, *others) = self.loop, self.way, self.plans
+        blocks, tests = loop.routine.blocks, misalignments(first, loop, self.known)
+        after, rest, other, tail = (
+            blocks[loop.index + 1].label,
+            *(f"{way.stem}_{each}" for each in ("rest", "other", "tail")),
         )
-        way.branch_on_any(self._misalignments(), scalar, at_once=True)
-        passes = Read(builder.hold(of("lsr", left, const(self.lanes.bit_length() - 1, word)), "passes"))
-        builder.assign(left.register, of("and", left, const(self.lanes - 1, word)))
-        packed = self._packed(way, f"{stem}_packed", body)
-        way.loop(packed, controller, passes)
-        way.branch(equal(left, const(0, word)), after)
-        way.start(scalar)
-        way.loop(source, controller, left)
-        result = routine.with_blocks(
-            (*routine.blocks[: self.index - 1], *way.finish(), *routine.blocks[self.index + 1 :])
+        left = Read(self.builder.hold(loop.counted.trips(), "left"))
+        guards = [*loop.counted.count.exceptions, *loop.versioning.tests_for_lanes(self.lanes, loop.trip)]
+        if TRUE in guards or loop.counted.count.exceptions:
+            raise Obstacle(loop.counted.closing, "closes it, and its count is not exact")
+        way.branch_on_any([each for each in guards if each != FALSE], rest, loop.is_nested)
+        if tests and self._peel(first, left):
+            tests = misalignments(first, loop, {})
+        way.branch_on_any(tests, other, at_once=True)
+        model = replace(without_promises(loop.block), targets=())
+        self._packed(first, model, left, rest)
+        if tests and others:
+            way.branch(TRUE, tail)
+            way.start(other)
+            self._packed(others[0], replace(model, label=f"{way.stem}_any", header=(), footer=()), left, rest)
+        way.start(tail)
+        targets = {target for block in way.blocks for target in block.targets}
+        if self.multiple % self.lanes or rest in targets:
+            way.branch(equal(left, const(0, self.word)) if self.multiple % self.lanes else TRUE, after)
+            way.start(rest)
+            way.loop(replace(self.source, label=f"{way.stem}_serial", cold=True), loop.counted.controller, left)
+        if tests and not others:
+            way.branch(TRUE, after)
+            way.start(other)
+            way.loop(replace(_uncommented(self.source), label=f"{way.stem}_scalar"), loop.counted.controller, left)
+        result = finished(
+            loop.routine, (*blocks[: loop.index - 1], *way.finish(), *blocks[loop.index + 1 :]), loop.context
         )
-        if not (fitting := fitted(split_live_ranges(sweep(routine, result, self.machine), context), self.machine)):
-            raise Obstacle(None, "would run out of registers in lanes")
-        index = fitting.position[packed.label]
-        return trip_cycles(fitting, Loop(index, frozenset({index})), context) / self.lanes, fitting
+        index = result.position[model.label]
+        if (
+            trip_cycles(result, Loop(index, frozenset({index})), loop.context) > WORTH_PACKING * serial * self.lanes
+            and serial * self.lanes > 1
+        ):
+            raise Obstacle(None, "would be no faster in lanes")
+        return result
 
-    def _address(self, stream: Stream) -> Expr:
-        terms = (
-            times(Read(self.registers[str(unit)]), factor) for unit, factor in sorted(stream.address.terms, key=str)
-        )
-        return plus(reduce(lambda a, b: of("add", a, b), terms), stream.address.constant)
-
-    def _peel(self, way: Way, left: Read, loop: Block) -> None:
-        stream, word = min(self.trip.streams, key=lambda each: each.size), self.machine.word
-        short = of(
-            "and", of("sub", const(0, word), self._address(stream)), const(self.cover.access_bytes(stream) - 1, word)
-        )
-        places = stream.size.bit_length() - 1
-        trips = Read(self.builder.hold(of("lsr", short, const(places, word)) if places else short, "peeled"))
-        way.branch(equal(trips, const(0, word)), f"{way.stem}_test")
+    def _peel(self, plan: Plan, left: Read) -> bool:
+        """Only a long loop repays it. Other streams come right too if they lie alike."""
+        loop, way, word = self.loop, self.way, self.word
+        streams = [s for s, (size, _) in plan.alignments.items() if s.stride.bit_count() == 1 and 0 < s.stride < size]
+        if not streams or min(loop.usual_trips) < WORTH_PEELING * self.lanes:
+            return False
+        stream = max(streams, key=lambda each: plan.alignments[each].modulus // each.stride)
+        size, offset = plan.alignments[stream]
+        address, test = loop.versioning.tree(stream.base.plus(Affine(constant=offset))), f"{way.stem}_test"
+        if gcd(*known_of(address, self.known)[2:]) >= size:
+            return False
+        short = of("and", of("sub", const(0, word), address), size - 1)
+        trips = Read(self.builder.hold(of("lsr", short, stream.stride.bit_length() - 1), "peeled"))
+        way.branch(equal(trips, const(0, word)), test)
+        way.branch(below(left, const(2 * self.lanes, word)) if self.least < 2 * self.lanes else FALSE, test)
         self.builder.assign(left.register, of("sub", left, trips))
-        way.loop(loop, self.counted.controller, trips)
-        way.start(f"{way.stem}_test")
-
-    def _misalignments(self) -> list[Expr]:
-        word, by_size = self.machine.word, dict[int, list[Expr]]()
-        for stream in self.trip.streams:
-            by_size.setdefault(self.cover.access_bytes(stream), []).append(self._address(stream))
-        joined = {size: reduce(lambda a, b: of("or", a, b), dict.fromkeys(each)) for size, each in by_size.items()}
-        return [negate(equal(of("and", bits, const(size - 1, word)), const(0, word))) for size, bits in joined.items()]
-
-    def _packed(self, way: Way, label: str, body: Block) -> Block:
-        """An address with an index gets a pointer of its own, since the index may not fit a wide access."""
-        steps: dict[Register, int] = dict(self.trip.steps)
-        pointers = {stream: self._address(stream) for stream in self.trip.streams}
-        for stream in (each for each in self.trip.streams if [factor for _, factor in each.address.terms] != [1]):
-            steps[own := self.builder.hold(pointers[stream], "pointer")] = stream.size
-            pointers[stream] = Read(own)
-        way.add(())
-        self.cover.write(pointers)
-        way.add(self.cover.before)
-        for register, step in steps.items():
-            self.builder.assign(register, plus(Read(register), step * self.lanes))
-        usual = body.usual_trips or (NESTED_TRIPS if loop_depths(self.routine)[self.index] > 1 else OUTERMOST_TRIPS)
-        names = tuple(dict.fromkeys(str(each.op.form) for each in self.cover.packed))
-        return Block(
-            label,
-            (*self.cover.body, *self.builder.take()),
-            locked=body.locked,
-            version=True,
-            usual_trips=tuple(max(1, (self.counted.constant or each) // self.lanes) for each in usual),
-            packing=Packing(self.lanes, names),
+        way.loop(
+            replace(_uncommented(self.source), label=f"{way.stem}_peel", cold=True), loop.counted.controller, trips
         )
+        way.start(test)
+        self.least, self.multiple = self.lanes if self.least >= 2 * self.lanes else 1, 1
+        return True
+
+    def _packed(self, plan: Plan, model: Block, left: Read, rest: str) -> None:
+        way, builder, constant = self.way, self.builder, self.loop.counted.constant
+        way.branch(below(left, const(self.lanes, self.word)) if self.least < self.lanes else FALSE, rest)
+        trips: Expr = const(constant, self.word) if constant and self.multiple == constant else left
+        passes = of("lsr", trips, self.lanes.bit_length() - 1)
+        passes = passes if isinstance(passes, Const) else Read(builder.hold(passes, "passes"))
+        builder.assign(left.register, of("and", trips, self.lanes - 1))
+        write_loop(way, plan, self.loop, model, passes)
+
+
+def _uncommented(block: Block) -> Block:
+    return block.map_ops(lambda op: replace(op, comments=()))

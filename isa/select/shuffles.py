@@ -1,0 +1,97 @@
+"""Instructions that only move bytes: from registers or memory, with zeros or copies of a sign between them."""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import NamedTuple
+
+from isa.forms import Op
+from isa.machine import Machine
+from isa.select.conditions import agree, evaluate
+from isa.select.matching import assign
+from isa.semantics import Apply, Expr, Load, Operand, Read, apply, const, substitute, walk
+from isa.values import Register
+
+
+class Byte(NamedTuple):
+    register: Register | None  # None for what is loaded
+    number: int  # from the least significant
+    sign: bool = False  # not the byte, but eight copies of its top bit
+
+
+class Shuffle(NamedTuple):
+    op: Op  # on stand-ins
+    result: Register
+    value: Expr
+    bytes: tuple[Byte | None, ...]  # of the result; None is zero
+    load: Load | None = None
+
+    @property
+    def pattern(self) -> object:
+        """Equal for those that do the same."""
+        operands = list(dict.fromkeys(each.register for each in self.bytes if each))
+        moves = tuple(each and (operands.index(each.register), *each[1:]) for each in self.bytes)
+        return moves, tuple(each.width if each else 0 for each in operands)
+
+
+def as_shuffle(op: Op, result: Register, value: Expr) -> Shuffle | None:
+    """The bytes are told by giving each a value of its own, and their signs by setting one at a time. Then it is proved."""
+    leaves = list(dict.fromkeys(node for node in walk(value) if isinstance(node, Read | Load)))
+    leaves = [
+        each for each in leaves if isinstance(each, Load) or not any(Load(each, w) in leaves for w in (8, 16, 32, 64))
+    ]
+    places = [(leaf, number) for leaf in leaves for number in range(leaf.width // 8)]
+    tree = substitute(value, {leaf: Operand(number, leaf.width) for number, leaf in enumerate(leaves)})
+
+    def outcome(negative: int | None) -> bytes:
+        marks = [(leaf, (11 + 5 * n + 0x80 * (n == negative)) << 8 * number) for n, (leaf, number) in enumerate(places)]
+        point = [sum(mark for owner, mark in marks if owner == leaf) for leaf in leaves]
+        return evaluate(tree, point).to_bytes(value.width // 8, "little")
+
+    if not places or any(leaf.width % 8 for leaf in (value, *leaves)):
+        return None
+    marked = {11 + 5 * n: place for n, place in enumerate(places)}
+    if not any(plain := outcome(None)) or any(byte and byte not in marked for byte in plain):
+        return None
+    found = [(*marked[byte], False) if byte else None for byte in plain]
+    for n, place in enumerate(places) if None in found else ():
+        found = [(*place, True) if byte == 0xFF else old for old, byte in zip(found, outcome(n), strict=True)]
+    if not agree(value, joined([_byte(*each) if each else const(0, 8) for each in found])):
+        return None
+    moves = (each and Byte(each[0].register if isinstance(each[0], Read) else None, *each[1:]) for each in found)
+    return Shuffle(op, result, value, tuple(moves), next((each for each in leaves if isinstance(each, Load)), None))
+
+
+def joined(pieces: list[Expr]) -> Expr:
+    """The least significant first."""
+    return reduce(lambda low, high: apply("cat", (low, high), low.width + high.width), pieces)
+
+
+def _byte(whole: Expr, number: int, sign: bool = False) -> Expr:
+    if sign:
+        return Apply("sext", (apply("slice", (whole, const(8 * number + 7, 32)), 1),), 8)
+    return apply("slice", (whole, const(8 * number, 32)), 8)
+
+
+def loads_of(machine: Machine) -> Iterator[Shuffle]:
+    """Those that fill a register, extend, extend each byte, or shift into one end of it."""
+    for width in dict.fromkeys(each.width for each in machine.classes.values() if each.width >= machine.word):
+        result = machine.variable("?", machine.kinds(width)[0])
+        for size in (size for size in (8, 16, 32, 64) if size <= width):
+            pointers = (Read(machine.variable("?address", kind)) for kind in machine.kinds(machine.word))
+            for ways in zip(*(_loading(Load(each, size), Read(result)) for each in pointers), strict=True):
+                found = ((op, value) for value in ways if (op := assign(machine, result, value, machine.flags)))
+                if (first := next(found, None)) and (shuffle := as_shuffle(first[0], result, first[1])):
+                    yield shuffle
+
+
+def _loading(load: Load, old: Read) -> Iterator[Expr]:
+    rest = old.width - load.width
+    if not rest:
+        yield load
+        return
+    for extension in ("zext", "sext"):
+        yield Apply(extension, (load,), old.width)
+        if rest == load.width > 8:
+            yield joined([Apply(extension, (_byte(load, number),), 16) for number in range(load.width // 8)])
+    yield joined([apply("slice", (old, const(load.width, 32)), rest), load])
+    yield joined([load, apply("slice", (old, const(0, 32)), rest)])
