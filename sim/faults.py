@@ -19,6 +19,10 @@ def explain(processor: Processor, stop: Stop) -> Diagnostic:
     match stop:
         case Stop.MISALIGNED | Stop.OUT_OF_BOUNDS | Stop.EXHAUSTED:
             return _bad_access(processor, stop, op, detail)
+        case Stop.UNALIGNED:
+            promise = (*processor.packet.promises, *processor.packet.parting)[executable.program[stopped]["b"]]
+            name = promise.items[executable.program[stopped]["c"]].name
+            return Diagnostic(f"`{name}` is not a multiple of {promise.numbers[0]}, as `.aligned` promises", promise.at)
         case Stop.HAZARD:
             return _hazard(processor, op, executable.operation(detail))
         case Stop.ILLEGAL:

@@ -25,6 +25,8 @@ class LinkedPacket:
     labelled: bool = False
     padding: bool = False  # nops that the assembler adds for an alignment
     exit: Hint | None = None  # the `.uexit` or `.cexit` that follows it
+    promises: tuple[Hint, ...] = ()  # the `.aligned` before it
+    parting: tuple[Hint, ...] = ()  # and those between it and a label
 
     @property
     def end(self) -> int:
@@ -55,16 +57,21 @@ def stretches(image: Image) -> Iterator[tuple[list[LinkedPacket], Barrier]]:
 def _split(image: Image, number: int, positions: Sequence[int]) -> Iterator[tuple[list[LinkedPacket], Barrier]]:
     program = image.programs[number]
     packets: list[LinkedPacket] = []
+    promises: list[Hint] = []
     labelled, address, size = False, 0, 0
     for position in positions:
         statement = program.statements[position]
         address, size = image.addresses[number][position], image.placements[number].places[position].size
         if isinstance(statement, Label):
             labelled = True
+            if promises and packets:  # they speak of the way from above, and not of a jump to the label
+                packets[-1].parting, promises = (*packets[-1].parting, *promises), []
         elif isinstance(statement, Packet):
             ops, slots, at = statement.ops, statement.slots, statement.at
             packets.append(LinkedPacket(number, position, address, size, ops, slots, at, program.serial, labelled))
-            labelled = False
+            packets[-1].promises, labelled, promises = tuple(promises), False, []
+        elif isinstance(statement, Hint) and statement.kind == "aligned":
+            promises.append(statement)
         elif isinstance(statement, Align) and packets and not program.serial:
             packets += _padding(image, packets[-1], address, address + size, statement.at)
         elif isinstance(statement, Hint) and statement.kind in ("uexit", "cexit") and packets:

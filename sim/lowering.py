@@ -18,7 +18,7 @@ from isa.assembly.layout import Image, resolve
 from isa.assembly.program import Hint
 from isa.forms import Form, Op
 from isa.machine import Controller, Machine
-from isa.semantics import OPAQUE, Apply, Expr, Trap, Write, apply, const, rewrite
+from isa.semantics import OPAQUE, Apply, Expr, Read, Trap, Write, apply, const, equal, negate, rewrite
 from isa.values import Unit
 from sim.expressions import Emitter, MicroOp, Position
 from sim.interlocks import Interlocks, Stages, is_timed, read_stages
@@ -190,6 +190,7 @@ class _Lowering:
         packet = self.packets[number]
         sites = {op: self._site(op) for op in packet.ops}
         self._emit(Code.PACKET, a=number)
+        self._hold_to(packet.promises, number, 0)
         if not packet.serial and self.machine.packing.fault(packet.ops):
             self._emit(Code.STOP, a=Stop.ILLEGAL, g=ONE)
             return
@@ -211,6 +212,16 @@ class _Lowering:
         if self.defers:
             self._emit(Code.ARRIVE)
         self._close_loops(number)
+        self._hold_to(packet.parting, number, len(packet.promises))
+
+    def _hold_to(self, promises: Sequence[Hint], number: int, first: int) -> None:
+        for which, promise in enumerate(promises, first):
+            for member, (_, register, _) in enumerate(promise.items):
+                emitter = Emitter(self.machine, self.slots, self.positions[number], self.slots.unit)
+                rest = apply("and", (Read(register), const(promise.numbers[0] - 1, register.width)), register.width)
+                broken = emitter.value(negate(equal(rest, const(0, register.width))))
+                self.code += emitter.code
+                self._emit(Code.STOP, a=Stop.UNALIGNED, b=which, c=member, g=broken)
 
     def _step(self, number: int, sites: dict[Op, int]) -> list[Transfer]:
         def actions(ops: Iterable[Op]) -> list[Action]:

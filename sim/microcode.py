@@ -59,9 +59,10 @@ class Stop(IntEnum):
     ILLEGAL = auto()
     OPAQUE = auto()
     HAZARD = auto()  # `detail` is the micro-operation that marked the result
-    MISALIGNED = auto()  # `detail` is the address, here and below
+    MISALIGNED = auto()  # `detail` is the address, here and in the next two
     OUT_OF_BOUNDS = auto()
     EXHAUSTED = auto()  # sparse memory is full
+    UNALIGNED = auto()  # an `.aligned` is broken. The micro-operation's `b` and `c` number the promise and its item
 
 
 FIELDS = ("code", "d", "a", "b", "c", "e", "g", "site")  # `site` numbers the operation that it came from

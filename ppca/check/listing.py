@@ -100,7 +100,7 @@ class Listing:
                     self._add_data(position, statement, section, tail)
                 case Align():
                     tail.padding.append(position)
-                case Hint(kind="trip" | "restrict" | "independent" | "live"):
+                case Hint(kind="trip" | "restrict" | "independent" | "aligned" | "live"):
                     tail.promises.append(Promise(statement, repeats=True))
                 case Hint(kind="ujump" | "cjump") if tail.last is not None:
                     self.jump_hints[tail.last] = statement.words

@@ -6,23 +6,29 @@ counters, for all their values. The invariant supplies the range that the output
 Trips that the kernel leaves over pair the same loop of the source with another of the output, by the same rule.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import reduce
 
 from ppca.check.certificates import IN_STEP, Pace
 from ppca.check.proof.boundary import Mismatch
+from ppca.check.proof.calls import Units
+from ppca.check.proof.jams import is_jamming
 from ppca.check.proof.joins import Joins
 from ppca.check.proof.path import Onward, Path
 from ppca.check.proof.promises import promised
-from ppca.check.proof.state import Decision, Head
+from ppca.check.proof.state import Decision, Head, State
 from ppca.check.proof.walker import Walker
 from ppca.check.symbolic.algebra import both, invert
+from ppca.check.symbolic.facts import Facts
+from ppca.check.symbolic.terms import Term
 
 
 class CountedLoops:
     def __init__(self, source: Walker, output: Walker, joins: Joins, paces: Mapping[int, Pace]) -> None:
         self.source, self.output, self.joins, self.paces, self.oracle = source, output, joins, paces, joins.oracle
         self.partners: set[tuple[int, int]] = set()  # the loops whose heads have met, if each has one exit
+        self._widened: dict[Term, Term] = {}
 
     def heed_promise(self, path: Path, loop: int) -> None:
         foresight = max(pace.lead + pace.period for pace in (IN_STEP, *self.paces.values())) + 1
@@ -35,6 +41,12 @@ class CountedLoops:
         if ours.loop in source.counted and theirs.loop in output.counted:
             self.partners.add((ours.loop, theirs.loop))
             pace = self.paces.get(theirs.loop, IN_STEP)
+        if pace.packed and not theirs.again:
+            self._narrow(path, ours.loop)
+        if pace.jam > 1 and not is_jamming(path.source) and not ours.again:
+            self.source.jams.start(path.source, ours.loop, list(self._next_entries(path, ours.loop, pace.jam - 1)))
+        elif is_jamming(path.source) and pace.jam == 1:
+            raise Mismatch("could not match the trips that are jammed")
         if pace.tested:
             path.facts = path.facts.parting(self.oracle.implies)
         if not theirs.again and ours.loop in source.nesting and theirs.loop not in output.nesting:
@@ -60,6 +72,38 @@ class CountedLoops:
             self.partners.discard((ours.loop, theirs.loop))
         return False
 
+    def _narrow(self, path: Path, loop: int) -> None:
+        """Spell as narrow each invariant that a guard has shown to be: the output's lanes have only its low bits."""
+        shapes = self.source.shapes
+        ops = (op for position in shapes.members[loop] for op in shapes.routine.ops(position) if not op.memory)
+        fixed = Units().union(*(op.read_units for op in ops)) - shapes.written_in(loop)
+        for unit in sorted(fixed & path.source.values.keys()):
+            if (term := path.source.values[unit]) is not (narrow := path.facts.narrowest(term)):
+                path.source.values[unit], self._widened[narrow] = narrow, term
+
+    def _widen(self, path: Path) -> None:
+        """As they were, or a loop round this one would seem to change them."""
+        for at, term in path.source.values.items():
+            if term in self._widened and path.facts.narrowest(self._widened[term]) is term:
+                path.source.values[at] = self._widened[term]
+
+    def _next_entries(self, path: Path, loop: int, count: int) -> Iterator[State]:
+        """A guess at how the source will come to `loop` again, where that does not depend on what the loop computes."""
+        walker, state = self.source, path.source
+        inside, written = walker.shapes.members[loop], walker.shapes.written_in(loop)
+        last, onward = next((at, to) for at in inside for to in walker.routine.flows[at].successors if to not in inside)
+        for _ in range(count):
+            state = replace(state.copy(), position=onward, last=last, heads=None)
+            state.values = {at: term for at, term in state.values.items() if at not in written}
+            while (stop := walker.run(state, path.facts)) != Head(loop, again=False):
+                if isinstance(stop, Head):
+                    walker.pass_head(state)
+                elif isinstance(stop, Decision) and stop.depth:
+                    walker.resolve(state, stop.stays)
+                else:
+                    raise Mismatch(f"could not find the next entry into {walker.routine.name_of(loop)}")
+            yield state
+
     def is_flattened(self, path: Path, loop: int) -> bool:
         """Whether a loop of the source is straight-line code in the version of its nest that the output is in."""
         ours, theirs = self.source.routine.loops[loop], self.output.routine.loops.get(path.output.last, ())
@@ -82,6 +126,8 @@ class CountedLoops:
                 if stays:
                     onward.append(fork)
                 else:
+                    self._widen(fork)
+                    fork.versioned |= theirs.loop in self.paces and source_stays
                     fork.rejoining = fork.versioned and not source_stays
                     self.joins.postpone(fork, loop)
         return onward
@@ -89,13 +135,34 @@ class CountedLoops:
     def rejoin(self, path: Path) -> Onward:
         """Join the versions of a loop where they meet, or each later loop would multiply them."""
         theirs = self.output.run(path.output, path.facts, to_merge=True)
-        if isinstance(theirs, Decision) and not theirs.depth:
-            for truth in (True, False):
-                if self.oracle.implies(path.facts, theirs.condition if truth else invert(theirs.condition)):
-                    self.output.resolve(path.output, truth)
-                    return None
+        if isinstance(theirs, Decision) and self._settle(path, path.output, theirs):
+            return None
+        if theirs is None and self.oracle.has_lanes:  # a test for trips left over may follow the merge
+            following = self.output.run(ahead := path.output.copy(), Facts(path.facts.memory))
+            is_next = len(ahead.trace) == len(path.output.trace)
+            guard = following if isinstance(following, Decision) and is_next else None
+            if guard and self._skips_a_loop(ahead, path) and self._settle(path, ahead, guard):
+                return None
         path.rejoining = path.versioned = False
         return [] if not isinstance(theirs, Decision) and self.joins.arrive(path) else None
+
+    def _skips_a_loop(self, output: State, path: Path) -> bool:
+        """Whether the decision at which `output` stands only enters a loop or passes it, unlike a later one's guard."""
+        ways, nothing = (output.copy(), output.copy()), Facts(path.facts.memory)
+        for truth, way in zip((True, False), ways, strict=True):
+            self.output.resolve(way, truth)
+        stops = [self.output.run(way.copy(), nothing, to_merge=True) for way in ways]
+        enters = [isinstance(self.output.run(way, nothing), Head) for way in ways]
+        return (stops[0] is None and enters[1]) or (stops[1] is None and enters[0])
+
+    def _settle(self, path: Path, output: State, guard: Decision) -> bool:
+        """If the facts decide a guard at which `output` stands, the path goes on from there."""
+        for truth in () if guard.depth else (True, False):
+            if self.oracle.implies(path.facts, guard.condition if truth else invert(guard.condition)):
+                path.output = output
+                self.output.resolve(output, truth)
+                return True
+        return False
 
     def _follow_suit(self, path: Path, ours: Decision, stays: bool) -> list[tuple[bool, Path]]:
         """The source does as the output does, unless trips are left over."""

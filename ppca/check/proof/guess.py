@@ -16,13 +16,14 @@ from isa.semantics import signed
 from ppca.check.proof.invariant import OUTPUT, SOURCE, Arrival, Invariant, Place, partly_undefined, refines
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import PASSES, Location, State
-from ppca.check.symbolic.algebra import both, concat, equal, extract, invert, operate
+from ppca.check.symbolic.algebra import both, concat, equal, extract, invert, operate, sign_extend
 from ppca.check.symbolic.linear import displace, parts, split, subtract, total
 from ppca.check.symbolic.memory import Overlay
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.symbolic.origins import Origins
 from ppca.check.symbolic.terms import Term, subterms
 
+LANES = (8, 16)  # that are narrower than a word
 MOST_LIKE = 3  # values that are put to z3, to stand for one vector
 
 Vector = tuple[Term, ...]  # the values of one location, one for each arrival
@@ -39,32 +40,27 @@ class Evidence(NamedTuple):
     future: Callable[[Arrival], Future]  # of the other one
 
 
-def generalise(evidence: Evidence, side: Side, oracle: Oracle) -> Invariant | None:
-    """An invariant that covers the arrivals. `side` is the source's."""
-    if len(evidence.arrivals) == 1 and not evidence.precedent:
-        return Invariant(evidence.arrivals[0])
-    guesses = (_Guess(evidence, side, oracle).invariant(look_ahead) for look_ahead in (True, False))
-    return next((each for each in guesses if all(each.covers(arrival, oracle) for arrival in evidence.arrivals)), None)
-
-
 class _Pivot(NamedTuple):
     lead: tuple[int, Term | None]
     row: Row
     change: Term  # the term that varies as `row` does
 
 
-class _Guess:
+class Guess:
     def __init__(self, evidence: Evidence, side: Side, oracle: Oracle) -> None:
         self.evidence, self.side, self.oracle = evidence, side, oracle
         self.arrivals, self.columns = evidence.arrivals, [*evidence.arrivals, *evidence.precedent]
         self.memory, self.pool = side.memory, side.pool
         self.vectors = [self._vectors([each.states[which] for each in self.columns]) for which in (SOURCE, OUTPUT)]
         self.undefined = self._fill_undefined()
-        self.places = {vector: (which, at) for which in (SOURCE, OUTPUT) for at, vector in self.vectors[which].items()}
+        self.places = {
+            vector: Place(which, at) for which in (SOURCE, OUTPUT) for at, vector in self.vectors[which].items()
+        }
         self.rows = {vector: row for vector in self.places if (row := self._row(vector))}
         self.terms = {vector: vector[0] for vector in self.places if vector not in self.rows}
         self.parameters: dict[Term, Place] = {}
         self.values: dict[Term, Vector] = {}  # of each parameter
+        self.integers, self.respelt = oracle.integers, set[Location]()
         self.pivots: list[_Pivot] = []
         controllers = side.machine.controllers
         counters = units_of([register for each in controllers for register in (each.start, each.end, each.count)])
@@ -81,7 +77,7 @@ class _Guess:
             self._reload()
         shared = {*self.vectors[1 - early].values(), passes}
         alone = [v for v in self.rows if v not in shared and any(atom for _, atom in self.rows[v])]
-        for vector in sorted(self.rows, key=lambda v: (v != passes, _twos(*self.rows[v].values()))):
+        for vector in self._in_order():
             if vector not in alone:
                 self._relate(vector)
         if look_ahead:
@@ -90,11 +86,16 @@ class _Guess:
             if vector not in self.terms and not (look_ahead and self._compose(vector)):
                 self._relate(vector)
         state = Arrival(self._state(SOURCE), self._state(OUTPUT), self.facts)
-        respelt = self.modes.union(state.source.values if early == SOURCE else ())
+        respelt = self.modes.union(self.respelt, state.source.values if early == SOURCE else ())
         invariant = Invariant(state, self.parameters, varying, respelt)
         return replace(invariant, claims=tuple(self._claims(invariant)))
 
     # ---- Vectors
+
+    def _in_order(self) -> list[Vector]:
+        """Those that vary, each after any that it may be a multiple of."""
+        passes = self.vectors[OUTPUT].get(PASSES)
+        return sorted(self.rows, key=lambda vector: (vector != passes, _twos(*self.rows[vector].values())))
 
     def _vectors(self, states: Sequence[State]) -> dict[Location, Vector]:
         widths = {at: term.width for state in states for at, term in state.values.items()}
@@ -147,7 +148,27 @@ class _Guess:
 
     def _relate(self, vector: Vector) -> None:
         """Express a vector through the parameters so far, or else give it its own."""
-        width, term, row, place = vector[0].width, vector[0], self.rows[vector], self.places[vector]
+        (term, row), place = self._eliminated(vector), self.places[vector]
+        if not row:
+            self.terms[vector] = term
+            return
+        if self.oracle.has_lanes and (narrow := self._narrowed(vector, lambda part: self._parameter(part, place))):
+            self.terms[vector] = narrow  # a packed loop may come to rely on its range
+            self.respelt |= {at for side in self.vectors for at, each in side.items() if each == vector}
+            return
+        parameter = self.terms[vector] = self._parameter(vector, place)
+        if place.location in self.modes:
+            self.terms[vector] = _with_common_bits(vector, parameter)
+        elif parameter.width == self.memory.provenance.stack.width:
+            self.pivots.append(_Pivot(min(row, key=lambda key: _twos(row[key])), row, subtract(parameter, term)))
+
+    def _related(self, vector: Vector) -> Term | None:
+        term, row = self._eliminated(vector)
+        return None if row else term
+
+    def _eliminated(self, vector: Vector) -> tuple[Term, Row]:
+        """As much of it as the parameters so far explain, and the rest."""
+        width, term, row = vector[0].width, vector[0], self.rows.get(vector) or self._row(vector)
         for pivot in self.pivots:
             twos = _twos(pivot.row[pivot.lead])
             if pivot.change.width == width and pivot.lead in row and _twos(row[pivot.lead]) >= twos:
@@ -157,16 +178,32 @@ class _Guess:
                 row = {key: (row.get(key, 0) - times * pivot.row.get(key, 0)) % (1 << width) for key in row | pivot.row}
                 row = {key: value for key, value in row.items() if value}
                 term = total(((term, 1), (pivot.change, times)))
-        if not row:
-            self.terms[vector] = term
-            return
-        parameter = self.terms[vector] = self.pool.fresh("parameter", place[1], width)
-        if place[1] in self.modes:
-            self.terms[vector] = _with_common_bits(vector, parameter)
+        return term, row
+
+    def _parameter(self, vector: Vector, place: Place) -> Term:
+        parameter = self.pool.fresh("parameter", place.location, vector[0].width)
         self.parameters[parameter], self.values[parameter] = place, vector
         self.memory.provenance.parameters[parameter] = self._origins(vector)
-        if width == self.memory.provenance.stack.width and place[1] not in self.modes:
-            self.pivots.append(_Pivot(min(row, key=lambda key: _twos(row[key])), row, subtract(parameter, term)))
+        return parameter
+
+    def _narrowed(self, vector: Vector, write: Callable[[Vector], Term]) -> Term | None:
+        """As an extension of its low bits. A sum that is still small will not stay so, nor will a constant."""
+        kinds = {self.integers.value(term).op for term in vector}
+        for width, extend in (
+            islice(self._extensions(vector), 1, None) if "sum" not in kinds and kinds != {"const"} else ()
+        ):
+            return extend(write(fields(vector, 0, width)))
+        return None
+
+    def _extensions(self, vector: Vector) -> Iterator[tuple[int, Callable[[Term], Term]]]:
+        """The widths from which it is an extension, each with that. Its own comes first."""
+        yield (whole := vector[0].width), lambda term: term
+        for width in (each for each in LANES if each < whole):
+            ends = [end for term in vector for end in self.integers.range(self.integers.value(term))]
+            if min(ends) >= 0 and not max(ends) >> width:
+                yield width, lambda term: concat((term, self.pool.const(0, whole - term.width)))
+            elif -(1 << width - 1) <= min(ends) <= max(ends) < 1 << width - 1:
+                yield width, lambda term: sign_extend(term, whole)
 
     def _origins(self, vector: Vector) -> Origins:
         origins = [self.memory.provenance.of(term) for term in vector]
@@ -210,13 +247,20 @@ class _Guess:
         if vector[0].width > 1 or location not in self.side.machine.sticky:
             return None
         later = [term for (_, at), term in future.items() if at == location]
-        instances, cleared = self._instances(), [set(_conjuncts(invert(term))) for term in vector]
+        instances, cleared = self._instances(), [set(self._cleared(term)) for term in vector]
         kept = (
             part
-            for part in _conjuncts(invert(later[-1] if later else self.pool.false))
-            if all(held.issuperset(_conjuncts(each(part))) for each, held in zip(instances, cleared, strict=False))
+            for part in conjuncts(invert(later[-1] if later else self.pool.false))
+            if all(
+                held.issuperset(self._cleared(invert(each(part))))
+                for each, held in zip(instances, cleared, strict=False)
+            )
         )
         return invert(reduce(both, kept, self.pool.true))
+
+    def _cleared(self, bit: Term) -> Sequence[Term]:
+        """The conditions that all hold where it is clear."""
+        return conjuncts(invert(bit))
 
     def _compose(self, vector: Vector) -> bool:
         """Try a vector as one function of the others, as a hoisted invariant is."""
@@ -271,6 +315,16 @@ class _Guess:
         for claim in self._ranges() if any(each.counted for each in self.columns) else ():
             if all(instance and self.oracle.implies(facts, instance(claim)) for facts, instance in instances):
                 yield claim
+        for claim in self._unsaturated(invariant.state) if self.oracle.has_lanes else ():
+            if all(instance and self.oracle.is_evident(facts, instance(claim)) for facts, instance in instances):
+                yield claim
+
+    def _unsaturated(self, state: Arrival) -> Iterator[Term]:
+        """No value in flight will set a sticky bit. A parameter has lost the range that showed it."""
+        sticky, future = self.side.machine.sticky, self.evidence.future
+        if any(step >= 0 and at in sticky for step, at in future(self.arrivals[0])):
+            later = {at: term for (_, at), term in future(state).items() if at in sticky and term.width == 1}
+            yield from (part for term in later.values() for part in conjuncts(invert(term)))
 
     def _last_test(self) -> Iterator[Term]:
         """The count of a later loop may rely on the branch that leads to it."""
@@ -301,6 +355,10 @@ class _Guess:
                 yield invert(operate("slt", (vector[0], count), 1))
 
 
+def fields(vector: Vector, low: int, width: int) -> Vector:
+    return tuple(extract(term, low, width) for term in vector)
+
+
 def _with_common_bits(vector: Vector, parameter: Term) -> Term:
     """A register that enables loops has a field for each, and an inner loop leaves the outer's alone."""
     pieces, low = [], 0
@@ -319,7 +377,7 @@ def _is_positive(term: Term, arrival: Arrival) -> bool:
     )
 
 
-def _conjuncts(condition: Term) -> Sequence[Term]:
+def conjuncts(condition: Term) -> Sequence[Term]:
     return condition.args if condition.op == "and" else () if condition is condition.pool.true else (condition,)
 
 

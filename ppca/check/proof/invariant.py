@@ -6,14 +6,19 @@ from functools import reduce
 from typing import NamedTuple
 
 from ppca.check.proof.state import Access, Location, State
-from ppca.check.symbolic.algebra import both
+from ppca.check.symbolic.algebra import both, extract
 from ppca.check.symbolic.facts import Facts, given
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.symbolic.terms import Term
 
 SOURCE, OUTPUT = 0, 1
-Place = tuple[int, Location]  # in `SOURCE` or `OUTPUT`
+
+
+class Place(NamedTuple):
+    side: int  # `SOURCE` or `OUTPUT`
+    location: Location
+    low: int = 0  # of a lane, its lowest bit
 
 
 class Arrival(NamedTuple):
@@ -59,7 +64,7 @@ def partly_undefined(term: Term) -> bool:
 @dataclass
 class Invariant:
     state: Arrival
-    parameters: dict[Term, Place] = field(default_factory=dict)  # each is the whole value of its place
+    parameters: dict[Term, Place] = field(default_factory=dict)  # each is the value at its place
     varying_memory: bool = False
     respelt: frozenset[Location] = frozenset()  # whose terms may be right in another form than an arrival's
     claims: tuple[Term, ...] = ()  # conditions on the parameters
@@ -79,16 +84,18 @@ class Invariant:
                 if value is None:
                     if location[0] != "%":  # a variable that was never written may hold anything
                         return False
-                elif value is not expected and not self._agree((side, location), value, expected, arrival, oracle):
+                elif value is not expected and not self._agree(Place(side, location), value, expected, arrival, oracle):
                     return False
-        return oracle.implies(arrival.facts, reduce(both, map(instance, self.claims), oracle.memory.pool.true))
+        claims = (claim for claim in map(instance, self.claims) if not oracle.is_evident(arrival.facts, claim))
+        return oracle.implies(arrival.facts, reduce(both, claims, oracle.memory.pool.true))
 
     def instance(self, arrival: Arrival) -> Callable[[Term], Term] | None:
         """Puts the arrival's values for the parameters. None if they may point elsewhere than those do."""
         memory, own = self.state.facts.memory, self.state.source.memory
         values = {}
-        for parameter, (side, location) in self.parameters.items():
-            value = values[parameter] = arrival.states[side].values.get(location, parameter)
+        for parameter, (side, location, low) in self.parameters.items():
+            held = arrival.states[side].values.get(location)
+            value = values[parameter] = extract(held, low, parameter.width) if held else parameter
             if not memory.provenance.of(value) <= memory.provenance.of(parameter):
                 return None
         if self.varying_memory:
@@ -102,7 +109,7 @@ class Invariant:
         return memory.substitution(values)
 
     def _agree(self, place: Place, value: Term, expected: Term, arrival: Arrival, oracle: Oracle) -> bool:
-        (side, location), facts = place, arrival.facts
+        (side, location, _), facts = place, arrival.facts
         if side == SOURCE and refines(facts.memory, value, expected):
             return True
         if facts.chosen(value) is facts.chosen(expected):

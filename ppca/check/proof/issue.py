@@ -163,6 +163,8 @@ class Issue:
         guard = true if effect.guard is TRUE else self._term(effect.guard, op, true)
         if self.allowed:
             guard = both(guard, self.allowed.get(op, true))
+        if guard is not true and (lanes := self.side.watch.lanes) and op.written_units & self.side.machine.sticky:
+            guard = self.pool.false if lanes.value(guard) is self.pool.false else guard  # a lane that cannot saturate
         return guard if guard is true else self._known(guard)
 
     def _known(self, condition: Term) -> Term:

@@ -12,9 +12,10 @@ from itertools import count
 from math import ceil
 
 from ppca.check.certificates import IN_STEP, Pace
-from ppca.check.proof.guess import Evidence, Future, generalise
+from ppca.check.proof.guess import Evidence, Future, Guess
 from ppca.check.proof.invariant import OUTPUT, SOURCE, Arrival, Invariant
 from ppca.check.proof.lag import Lag, Ledger
+from ppca.check.proof.lanes import LaneGuess
 from ppca.check.proof.path import Path, Run
 from ppca.check.proof.state import PASSES, Head, State, Undecided
 from ppca.check.proof.walker import Walker
@@ -78,7 +79,7 @@ class Joins:
             return False
         self._respell(path)
         if not pace.lead:
-            self._unify(path)
+            self._unify(path, bool(head))
         pointers = self.source.code_pointers(source), self.output.code_pointers(output)
         place = source.position, output.position, heads, pointers, self._rows(path), lag, head and head.loop
         around = self.source.routine.loops.get(source.position or 0, ())
@@ -120,9 +121,9 @@ class Joins:
         arrivals = [arrival for _, arrival in join.arrivals]
         if join.is_head and join.run:
             self._precedents[join.place] = arrivals if len(arrivals) >= len(join.precedent) else join.precedent
-        early = SOURCE if join.pace.lead else OUTPUT
+        early = SOURCE if join.pace.lead or join.pace.packed else OUTPUT
         evidence = Evidence(arrivals, join.precedent, early, lambda arrival: self._future(arrival, join.pace))
-        join.invariant = invariant = generalise(evidence, self.source.side, self.oracle)
+        join.invariant = invariant = self._generalised(evidence, join.pace)
         if not invariant or join.guesses > MOST_GUESSES:
             raise Undecided("no invariant was found")
         source, output = (state.copy() for state in invariant.state.states)
@@ -134,10 +135,19 @@ class Joins:
         self.ledger.reopen(path, join.lag)
         return path
 
+    def _generalised(self, evidence: Evidence, pace: Pace) -> Invariant | None:
+        """One that covers the arrivals."""
+        if len(evidence.arrivals) == 1 and not evidence.precedent:
+            return Invariant(evidence.arrivals[0])
+        ways = [(LaneGuess, True)] if pace.packed else [(Guess, True), (Guess, False)]
+        guesses = (kind(evidence, self.source.side, self.oracle).invariant(look_ahead) for kind, look_ahead in ways)
+        return next((each for each in guesses if all(each.covers(a, self.oracle) for a in evidence.arrivals)), None)
+
     def _future(self, arrival: Arrival, pace: Pace) -> Future:
         if id(arrival) not in self._futures:
-            walker, start = (self.output, arrival.output) if pace.lead else (self.source, arrival.source)
-            states = walker.preview(start, arrival.facts, ceil(pace.lead / pace.period))
+            walker, start = (self.output, arrival.output) if pace.lead or pace.packed else (self.source, arrival.source)
+            is_now = pace.packed and not pace.lead
+            states = [] if is_now else walker.preview(start, arrival.facts, ceil(pace.lead / pace.period))
             future: Future = {(-1, at): term for at, term in start.values.items()}
             for step, (before, after) in enumerate(zip([start, *states], states, strict=False)):
                 written = walker.shapes.written_at(after.last)
@@ -173,17 +183,19 @@ class Joins:
             if resolved and (at in self.output.counters or values[at] not in ours):
                 values[at] = term
 
-    def _unify(self, path: Path) -> None:
+    def _unify(self, path: Path, at_head: bool) -> None:
         """Give one spelling to what the two have computed in different ways."""
         ours, theirs = (dict.fromkeys(state.values.values()) for state in (path.source, path.output))
         unmatched = [term for term in ours if term.args and term not in theirs]
         strays = [term for term in theirs if term.args and term not in ours]
+        if self.oracle.has_lanes:  # the count of what a jammed loop has left over must stay affine in its passes
+            strays = [term for term in strays if _loads(term) or not (at_head or term in path.run.held.values())]
         if not (unmatched and strays):
             return
 
         def simplify(term: Term) -> Term:
             """A count that the facts happen to fix needs no common spelling, and would cost a question."""
-            counts = path.versioned and all(part.op != "load" for part in subterms(term))
+            counts = path.versioned and not _loads(term)
             return path.facts.resolve(term) if counts else path.facts.simplify(term)
 
         fingerprint = self.oracle.fingerprint
@@ -198,3 +210,7 @@ class Joins:
         back = {twins.pop(term): term for term in list(twins) if term in path.run.held.values()}
         for state, spelling in (path.source, back), (path.output, twins):
             state.values = {at: spelling.get(term, term) for at, term in state.values.items()}
+
+
+def _loads(term: Term) -> bool:
+    return any(part.op == "load" for part in subterms(term))

@@ -80,7 +80,7 @@ def of_alignment(facts: Facts, access: Access, oracle: Oracle) -> Iterator[Oblig
         {atom: times % access.size for atom, times in atoms if times % access.size},
         access.address.width,
     )
-    if not oracle.excludes(facts, invert(within(extract(low, 0, bits), (0, 1)))):
+    if not oracle.implies(facts, within(extract(low, 0, bits), (0, 1))):
         misaligned = both(access.guard, invert(_aligned(access)))
         yield Obligation("the output's access at {} is misaligned", None, misaligned, access.address, "accesses")
 

@@ -14,6 +14,7 @@ from ppca.check.certificates import Pace
 from ppca.check.proof.boundary import Boundary, Mismatch
 from ppca.check.proof.counting import CountedLoops
 from ppca.check.proof.independence import with_independence
+from ppca.check.proof.jams import is_jamming
 from ppca.check.proof.joins import Joins
 from ppca.check.proof.lag import Ledger
 from ppca.check.proof.obligations import of_accesses
@@ -36,11 +37,15 @@ class Product:
     ) -> None:
         """`paces` are by the loops of the output."""
         self.boundary, self.budget, self.joining, self.trips = boundary, budget, joining, trips
-        self.source, self.output = Walker(boundary.source, budget), Walker(boundary.output, budget)
+        self.source, self.output = (
+            Walker(boundary.source, budget, boundary.oracle.same),
+            Walker(boundary.output, budget),
+        )
         self.oracle, self.memory = boundary.oracle, boundary.memory
         self.joins = Joins(self.source, self.output, Ledger(boundary, self.source, self.output))
         self.loops = CountedLoops(self.source, self.output, self.joins, paces)
-        self.source.side.watch.packs = any(pace.packed for pace in paces.values())
+        self.oracle.has_lanes = any(pace.packed for pace in paces.values())
+        self.source.side.watch.lanes = self.oracle.integers if self.oracle.has_lanes else None
         self.visits: Counter[tuple[int, int | None]] = Counter()  # of the source's edges, without joins
         self.bounded: dict[str, int] = {}  # the loops that were cut short, and after how many trips
         self.doubt: Mismatch | None = None  # the first that had no witness
@@ -82,6 +87,8 @@ class Product:
 
     def _step(self, path: Path) -> Onward:
         ours = self.source.run(path.source, path.facts)
+        if path.source.promised:
+            path.facts, path.source.promised = path.facts.assuming(*path.source.promised), ()
         if ours is None:
             return []
         if isinstance(ours, Head):
@@ -124,6 +131,8 @@ class Product:
         return self.joining == "nowhere" or bool(path.alone)
 
     def _meet(self, path: Path) -> list[Path]:
+        if is_jamming(path.source):
+            raise Mismatch("the output starts trips that the source does not")
         self.ends += 1
         ours, theirs = path.source.stop, path.output.stop
         path.facts = with_independence(path.facts, path.source.trace, self.source.routine.independent)
@@ -145,7 +154,7 @@ class Product:
         if not (self._goes_alone(path, source.position or 0) or self.loops.is_flattened(path, ours.loop)):
             if not (ours.again or path.versioned):
                 self.loops.heed_promise(path, ours.loop)
-            if self.source.side.watch.packs and not ours.again:
+            if self.oracle.has_lanes and not ours.again:
                 self.source.preview(source, path.facts)  # which shows the sizes of its elements
             theirs = self.output.run(path.output, path.facts)
             if isinstance(theirs, Head):

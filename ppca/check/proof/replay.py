@@ -123,7 +123,7 @@ class _Run:
         while (stop := processor.resume(LONGEST_RUN)) != Stop.PAUSED:
             there = processor.packet.address == self._address(last)
             if stop != Stop.LEFT:
-                self.faulted = stop in (Stop.MISALIGNED, Stop.OUT_OF_BOUNDS)
+                self.faulted = stop in (Stop.MISALIGNED, Stop.OUT_OF_BOUNDS, Stop.UNALIGNED)
                 return there and stop in (Stop.TRAP, Stop.EXIT, Stop.NO_CODE)
             self.target = int(processor.status["detail"]) % INTERCEPTED
             if there and call and (callee is None or self.target == self._address(callee)):

@@ -308,7 +308,7 @@ class Routine:
 
     def _uses(self, position: int) -> tuple[int, int]:
         """The units that a packet reads, and those that it surely writes."""
-        hints = [hint for hint, _ in self.listing.promises.get(position, ()) if hint.kind == "restrict"]
+        hints = [hint for hint, _ in self.listing.promises.get(position, ()) if hint.kind in ("restrict", "aligned")]
         reads, kills = self.mask(units_of([item.register for hint in hints for item in hint.items])), 0
         for op in self.ops(position):
             for access in op.reads:

@@ -127,6 +127,7 @@ class State:
     trips: dict[int, int] = field(default_factory=dict)  # by loop, since its entry or the last join
     entered: frozenset[int] = frozenset()  # the loops whose `trips` count from their entry
     laps: dict[int, Lap] = field(default_factory=dict)  # the current one, by loop
+    promised: tuple[Term, ...] = ()  # by the `.aligned` that it has passed, and not yet among the facts of its path
     heads: tuple[Head, ...] | None = None  # that it has yet to pass before the next packet; None if not yet known
 
     @property

@@ -1,14 +1,17 @@
 """Take one program along a path until it meets a decision, a loop's head, a call or an exit."""
 
+from collections.abc import Callable
 from functools import reduce
 from itertools import pairwise
 from math import inf
+from operator import is_
 from typing import NamedTuple
 
 from isa.assembly.program import Hint, Unmodelled
 from isa.machine import units_of
 from ppca.check.proof.calls import Effects
 from ppca.check.proof.issue import Issue
+from ppca.check.proof.jams import Jams, is_jamming
 from ppca.check.proof.routine import header_of
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import (
@@ -24,7 +27,7 @@ from ppca.check.proof.state import (
     Undecided,
     is_slot,
 )
-from ppca.check.symbolic.algebra import both, either, equal, invert
+from ppca.check.symbolic.algebra import both, either, equal, extract, invert, within
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import parts
 from ppca.check.symbolic.origins import TABLE
@@ -73,8 +76,8 @@ def _shared(a: _Arm, b: _Arm) -> int:
 
 
 class Walker:
-    def __init__(self, side: Side, budget: Budget) -> None:
-        self.side, self.budget = side, budget
+    def __init__(self, side: Side, budget: Budget, same: Callable[[Term, Term], bool] = is_) -> None:
+        self.side, self.budget, self.same, self.jams = side, budget, same, Jams(side)
         self.routine, self.shapes, self.listing, self.pool = side.routine, side.shapes, side.listing, side.pool
         self.locate = side.addresses.locate
         self.counters = units_of([each.count for each in side.machine.controllers])
@@ -87,6 +90,8 @@ class Walker:
         """
         while not state.stop:
             if not state.branches:
+                if is_jamming(state) and self.jams.skip(state, self.same):
+                    continue
                 if heads := self.heads(state):
                     if self.is_at_head(state):
                         return heads[0]
@@ -262,6 +267,7 @@ class Walker:
         for at, term in (other.values | taken.values).items():
             a, b = (self.side.unit(arm, at, term.width) for arm in (taken, other))
             taken.values[at] = a if a is b else self.side.choose(condition, a, b)
+        taken.promised = tuple(each for each in taken.promised if each in other.promised)
         taken.accesses |= {
             access: plain or taken.accesses.get(access, False) for access, plain in other.accesses.items()
         }
@@ -274,7 +280,10 @@ class Walker:
         if isinstance(self.listing.packets[position], Unmodelled):
             raise Undecided("it reaches an instruction that is not modelled")
         self.heads(state)
-        Issue(self.side, state, position, facts, path).run()
+        if is_jamming(state):
+            self.jams.issue(state, position, facts, path)
+        else:
+            Issue(self.side, state, position, facts, path).run()
         state.last, state.position, state.heads = position, self.listing.following.get(position), None
         if not state.branches:
             self._fall(state)
@@ -297,6 +306,9 @@ class Walker:
         for name, register, _ in hint.items:
             if hint.kind == "restrict":
                 self.side.memory.provenance.restrict(self.side.read(state, register))
+            elif hint.kind == "aligned":
+                pointer, bits = self.side.read(state, register), hint.numbers[0].bit_length() - 1
+                state.promised += (within(extract(pointer, 0, bits), (0, 1)),) if 0 < bits < pointer.width else ()
             else:
                 state.values |= {
                     unit: self.pool.fresh("undefined", name, width) for unit, _, width in self.side.layout(register)

@@ -11,6 +11,8 @@ from isa.forms import Op
 from ppca.check.proof.routine import Routine
 from ppca.check.proof.state import Event
 from ppca.check.restrictions import Restrictions
+from ppca.check.symbolic.integers import Integers
+from ppca.check.symbolic.linear import parts
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.origins import Origins
 from ppca.check.symbolic.terms import Term
@@ -26,17 +28,23 @@ class Watch:
         self._partners: dict[Op, set[Op]] = defaultdict(set)  # of the source's observed loads, in the output
         self._unclear: set[Op] = set()
         self._escapes: dict[int, int] = {}  # by routine, the lowest offset in the stack that has got away
-        self.packs = False  # the output says that it has packed loops
-        self._elements: dict[Origins, int] = {}  # the size of the source's plain accesses, by where they lead
+        self.lanes: Integers | None = None  # where the output says that it has packed loops
+        self._elements: dict[Term | Origins, int] = {}  # the size of the source's plain accesses, by where they lead
 
     def note_element(self, op: Op, address: Term, size: int) -> None:
-        if self.packs and op in self.plain and not self.memory.is_private(address):
-            origins = self.memory.provenance.of(address)
-            self._elements[origins] = max(size, self._elements.get(origins, 0))
+        if self.lanes and op in self.plain and not self.memory.is_private(address):
+            for key in self._keys(address):
+                self._elements[key] = max(size, self._elements.get(key, 0))
 
     def element(self, address: Term, size: int) -> int:
         """Into what an access of the output is best taken apart. Any size would give the same values."""
-        return min(size, self._elements.get(self.memory.provenance.of(address), size)) if self._elements else size
+        known = (self._elements[key] for key in self._keys(address) if key in self._elements) if self._elements else ()
+        return min(size, next(iter(known), size))
+
+    def _keys(self, address: Term) -> list[Term | Origins]:
+        """Its pointer, and then where that leads."""
+        pointers: list[Term | Origins] = [atom for atom, times in parts(address)[1] if times == 1]
+        return [*pointers[:1], self.memory.provenance.of(address)]
 
     @property
     def keeps_time(self) -> bool:

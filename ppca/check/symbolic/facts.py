@@ -3,14 +3,26 @@
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property, reduce
+from itertools import islice
 
 from ppca.check.symbolic import ranges
-from ppca.check.symbolic.algebra import as_test, both, equivalent_tests, invert, within
-from ppca.check.symbolic.linear import from_parts, parts
+from ppca.check.symbolic.algebra import (
+    as_test,
+    both,
+    concat,
+    equivalent_tests,
+    extract,
+    invert,
+    operate,
+    sign_extend,
+    within,
+)
+from ppca.check.symbolic.linear import displace, from_parts, parts
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.ranges import Ranges
 from ppca.check.symbolic.terms import Term, bottom_up, subterms
 
+NEIGHBOURS = 16  # bytes
 Prover = Callable[["Facts", Term], bool]  # whether the facts imply a condition
 
 
@@ -21,12 +33,13 @@ class Facts:
         """With a `prover`, they are also asked whether two accesses meet."""
         self.memory, self.prover = memory, prover
         self.sets = sets or {}
+        self._excluded: dict[Term, Ranges] = {}  # by the distance between two accesses
         memory.pool.steps += len(self.sets) // 4
 
     def assuming(self, *conditions: Term) -> "Facts":
         sets = dict(self.sets)
         conjuncts = (part for each in conditions for part in (each, *(each.args if each.op == "and" else ())))
-        for base, members in map(as_test, conjuncts):
+        for base, members in map(as_test, (part for each in conjuncts for part in (each, *_clear_bits(each)))):
             sets[base] = ranges.combine(sets.get(base, ranges.FULL), members, operator.and_, base.width)
         return Facts(self.memory, sets, self.prover)
 
@@ -80,6 +93,21 @@ class Facts:
             truths = [self.look_up(arg) for arg in condition.args]
             return False if False in truths else None if None in truths else True
         return None
+
+    def narrowest(self, term: Term) -> Term:
+        """As an extension of its low byte or halfword, if it is known to be one."""
+        for width in (8, 16) if term.op != "const" and term.width > 16 else ():
+            low = extract(term, 0, width)
+            extensions = {
+                0: concat((low, term.pool.const(0, term.width - width))),
+                -1 << width - 1: sign_extend(low, term.width),
+            }
+            for least, extended in extensions.items():
+                inside, above = within(term, ranges.interval(least, 1 << width, term.width)), displace(term, -least)
+                carries = operate("ult", (displace(above, -1 << width), above), 1)  # as a machine with flags tests it
+                if self.shows(inside) or self.shows(invert(carries)):
+                    return extended
+        return term
 
     def decide(self, condition: Term) -> bool | None:
         truth = self.look_up(condition)
@@ -136,10 +164,30 @@ class Facts:
 
     @cached_property
     def resolve(self) -> Callable[[Term], Term]:
-        prover = self.prover
-        view = self.memory.where(cache(lambda meeting: prover(self, invert(meeting)))) if prover else self.memory
+        view = self.memory.where(cache(self._never)) if self.prover else self.memory
         refresh = view.refresher()
         return lambda term: refresh(self.chosen(term))
+
+    def _never(self, meeting: Term) -> bool:
+        """The lanes of a pass ask about many like distances, so a wider window is tried first, and remembered."""
+        assert self.prover
+        base, members = as_test(meeting)
+        known = self._excluded.get(base, ranges.EMPTY)
+        if base.width == 1 or ranges.combine(known, members, operator.or_, base.width) == known:
+            return base.width > 1 or self.prover(self, invert(meeting))
+        windows = [members]
+        if known:
+            shifted = (ranges.before_adding(members, by, base.width) for by in range(-NEIGHBOURS, NEIGHBOURS + 1))
+            below, above = [*islice(shifted, NEIGHBOURS + 1)], [members, *shifted]
+            windows[:0] = (
+                reduce(lambda a, b: ranges.combine(a, b, operator.or_, base.width), each) for each in (below, above)
+            )
+        for window in windows:
+            if self.prover(self, invert(within(base, window))):
+                known = self._excluded[base] = ranges.combine(known, window, operator.or_, base.width)
+            if ranges.combine(known, members, operator.or_, base.width) == known and window is not windows[0]:
+                break
+        return ranges.combine(known, members, operator.or_, base.width) == known
 
     def simplify(self, term: Term) -> Term:
         return self.pin(self.resolve(term))
@@ -149,6 +197,14 @@ def given(memory: Memory, condition: Term, truth: bool = True) -> Callable[[Term
     """A rewriter that resolves what selects on `condition`."""
     facts = Facts(memory).assuming(condition if truth else invert(condition))
     return facts.choose_arms(min(base.serial for base in facts.sets))
+
+
+def _clear_bits(condition: Term) -> list[Term]:
+    """A test that some bits of an `or` are clear, as of several pointers at once, speaks of each operand."""
+    base, members = as_test(condition)
+    if base.op != "slice" or base.args[0].op != "or" or members != (0, 1):
+        return []
+    return [within(extract(each, base.data, base.width), members) for each in base.args[0].args]
 
 
 def _solve(base: Term, value: int) -> tuple[Term, Term]:

@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Literal
 
 from ppca.check.symbolic import ranges
-from ppca.check.symbolic.algebra import equal, invert
+from ppca.check.symbolic.algebra import bitwise, equal, extract, invert, within
 from ppca.check.symbolic.choices import Choices
 from ppca.check.symbolic.counts import Counts
 from ppca.check.symbolic.facts import Facts
+from ppca.check.symbolic.integers import ANYTHING, Integers
 from ppca.check.symbolic.linear import parts, subtract
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.samples import Sample, random_sample, scramble, sparse_sample
-from ppca.check.symbolic.terms import Term, by_age, subterms
+from ppca.check.symbolic.terms import Term, subterms
 
 Answer = Sample | Literal["impossible", "unknown"]
 GUESSES = 12
@@ -29,7 +30,7 @@ class Oracle:
         self.settled: dict[tuple[Term, Term], bool] = {}
         self.counts, self.choices = Counts(memory.pool), Choices(memory)
         self.unanswered = 0
-        self._excluded: dict[frozenset[Term], bool] = {}
+        self.integers, self.has_lanes = Integers(memory.pool), False
         self._shapes: dict[object, bool] = {}  # questions of equality, whatever their unknowns are called
 
     def fingerprint(self, term: Term) -> tuple[int, ...]:
@@ -40,13 +41,17 @@ class Oracle:
         """Whether no sample tells two values of one width apart."""
         return all(sample[a] == sample[b] for sample in (*self.samples, *self._sparse))
 
+    def values(self, term: Term) -> list[int]:
+        """On all the samples."""
+        return [sample[term] for sample in (*self.samples, *self._sparse)]
+
     def same(self, a: Term, b: Term) -> bool:
         """Whether two values are shown to be always equal."""
         if a is b:
             return True
         if (a, b) not in self.settled:
             self.settled[a, b] = self.fingerprint(a) == self.fingerprint(b) and (
-                self.congruent(a, b) or self._identical(a, b)
+                (self.has_lanes and self._same_integers(a, b)) or self.congruent(a, b) or self._identical(a, b)
             )
         return self.settled[a, b]
 
@@ -72,15 +77,11 @@ class Oracle:
         truth = facts.look_up(condition)
         return self.counts.excludes(facts.conditions, invert(condition)) if truth is None else truth
 
-    def excludes(self, facts: Facts, condition: Term) -> bool:
-        """Whether a condition on bits is shown never to hold, by the facts that are on bits alone."""
-        if (truth := facts.look_up(condition)) is not None:
-            return not truth
-        related = facts.about(condition).conditions
-        key = frozenset([condition, *(each for each in related if _is_on_low_bits(each))])
-        if key not in self._excluded:
-            self._excluded[key] = self._ask(by_age(key)) == "impossible"
-        return self._excluded[key]
+    def is_evident(self, facts: Facts, condition: Term) -> bool:
+        """Whether it is a fact, or follows from the ranges of lanes."""
+        return bool(facts.look_up(condition)) or (
+            self.has_lanes and self.integers.value(condition) is self.memory.pool.true
+        )
 
     def allows(self, facts: Facts, condition: Term) -> bool:
         """False only if the condition is shown never to hold."""
@@ -116,6 +117,29 @@ class Oracle:
         return not any(times % (1 << width) for times in totals.values()) and all(
             self.same(firsts[self.fingerprint(atom)], atom) for atom in atoms
         )
+
+    def _same_integers(self, a: Term, b: Term) -> bool:
+        """Every lane asks the same question, once the atoms that the two share are taken as unknown."""
+        integers, width = self.integers, a.width
+        x, y = integers.residue(a), integers.residue(b)
+        if x is y or not self.resemble(a, b):
+            return x is y
+        differ = bitwise("xor", (x, y)) if width == 1 else invert(within(extract(subtract(x, y), 0, width), (0, 1)))
+        shared = set(subterms(x)).intersection(subterms(y), integers.ranges)
+        below = list(subterms(differ, within=lambda term: term not in shared and term.op != "load"))
+        unknown = {term: integers.ranges.get(term) for term in below if term in shared or term.op in ("load", "var")}
+        numbers = {term: number for number, term in enumerate(below)}
+        shape = tuple(
+            (t.width, unknown[t]) if t in unknown else (t.op, t.width, t.data, *map(numbers.get, t.args)) for t in below
+        )
+        if shape not in self._shapes:
+            bounds = (
+                within(t, ranges.interval(r[0], r[1] - r[0] + 1, t.width))
+                for t, r in unknown.items()
+                if r and r != ANYTHING
+            )
+            self._shapes[shape] = self._ask([differ, *bounds], unknown.keys()) == "impossible"
+        return self._shapes[shape]
 
     def _identical(self, a: Term, b: Term) -> bool:
         """Try with what the two share taken as unknown, which is far quicker, and then in full."""
@@ -156,10 +180,6 @@ class Oracle:
         self.memory.pool.steps += STEPS_PER_QUESTION
         self.unanswered += answer == "unknown"
         return answer
-
-
-def _is_on_low_bits(condition: Term) -> bool:
-    return any(term.op == "slice" and not term.data for term in subterms(condition))
 
 
 def _is_costly(term: Term) -> bool:
