@@ -11,6 +11,7 @@ from isa.diagnostics import Error
 from isa.values import Register
 
 HINT_KINDS: dict[str, HintKind] = {f".{kind}": kind for kind in get_args(HintKind)}
+GREATEST_ALIGNMENT = 1 << 16
 FLOW_KINDS = ("ujump", "cjump", "uexit", "cexit")
 
 
@@ -26,13 +27,22 @@ def read_hint(clause: Clause, names: Names, faults: Faults) -> Hint:
     if kind in ("linear", "nodelay", "pack", "nopack", "independent"):
         clause.arguments(0, 0)
         return Hint(kind, at=clause.at)
-    items = []
-    for member in clause.arguments(kind not in ("entry", "uexit", "cexit")):
+    items, members = [], clause.arguments(2 if kind == "aligned" else kind not in ("entry", "uexit", "cexit"))
+    numbers = (_alignment(members[0], names),) if kind == "aligned" else ()
+    for member in members[len(numbers) :]:
         try:
             items.append(_item(member, names, physical=kind in ("lock", "free")))
         except Error as error:
             faults.add(error, clause.called_at)
-    return Hint(kind, tuple(items), at=clause.at)
+    return Hint(kind, tuple(items), numbers=numbers, at=clause.at)
+
+
+def _alignment(member: Field, names: Names) -> int:
+    if names.register(member.text):
+        raise member.error("`.aligned` takes the number of bytes first", "write `.aligned 8, a, b`")
+    if not 0 < (size := names.symbols.constant(member)) <= GREATEST_ALIGNMENT or size.bit_count() != 1:
+        raise member.error(f"an alignment is a power of two, up to {GREATEST_ALIGNMENT}")
+    return size
 
 
 def _declaration(clause: Clause, kind: HintKind, names: Names, faults: Faults) -> Hint:

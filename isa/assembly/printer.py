@@ -30,7 +30,7 @@ def print_statements(program: Program, active_hints: bool | None = None) -> list
 
 
 def hint_text(hint: Hint) -> str:
-    members = [*map(_item_text, hint.items), *map(str, hint.numbers)]
+    members = [*map(str, hint.numbers), *map(_item_text, hint.items)]
     if hint.kind == "reg":
         return f".reg {hint.words[0]} {', '.join(members)}"
     words = [f'"{word}"' if hint.kind == "target" and not word.isidentifier() else word for word in hint.words]

@@ -133,7 +133,7 @@ class Item(NamedTuple):
 
 HintKind = Literal[
     "target", "reg", "dummy", "entry", "uexit", "cexit", "ujump", "cjump", "lock", "free", "live",
-    "linear", "nodelay", "pack", "nopack", "restrict", "volatile", "trip", "independent",
+    "linear", "nodelay", "pack", "nopack", "restrict", "volatile", "trip", "independent", "aligned",
 ]  # fmt: skip
 
 

@@ -14,7 +14,7 @@ from isa.description.resolving import resolve_grammar
 from isa.description.tree import Declaration, Node, Rule, fault
 from isa.description.variants import Parameters
 from isa.forms import Op
-from isa.machine import Controller, Convention, Helper, Machine, System, Timing, units_of
+from isa.machine import Controller, Convention, Helper, Machine, Modes, System, Timing, units_of
 from isa.packets import Always, Demand, Encoder, Groups, Matrix, Numbers, PacketRule, Packing
 from isa.semantics import Read
 from isa.values import Register, Unit
@@ -60,6 +60,19 @@ def build_machine(
         instructions=instructions,
         packing=_packing(entries, instructions, units("sticky") | units("conjoined"), encoders),
         properties={name: number(line, name) for line in entries.all("property") for name in line.attributes},
+        modes=next((_modes(line, file) for line in reversed(entries.all("split"))), Modes()),
+    )
+
+
+def _modes(line: Declaration, file: RegisterFile) -> Modes:
+    only_attributes(line, "mask")
+    settings = tuple(word for word in line.words[1:] if isinstance(word, int))
+    if not settings or len(settings) < len(line.words) - 1:
+        raise fault(
+            line.at, "`split` needs a register and the values that it may be given", "write `split sr 0x24 0x2d`"
+        )
+    return Modes(
+        file.lookup(line.words[:1], line.at)[0], settings, file.lookup(line.attributes.get("mask", ()), line.at)
     )
 
 

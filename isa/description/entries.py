@@ -9,7 +9,7 @@ from isa.diagnostics import Span
 KEYWORDS = (
     "machine", "syntax", "endian", "word", "timing", "encoder", "property", "parameter",
     "registers", "compose", "alias", "variables", "pairs", "flags", "sticky", "conjoined",
-    "stack", "link", "arguments", "results", "saved", "control", "helper", "inline", "system", "controller",
+    "stack", "link", "arguments", "results", "saved", "control", "helper", "inline", "system", "controller", "split",
     "operand", "immediate", "class", "parallel", "apart", "group", "resource", "packet",
 )  # fmt: skip
 

@@ -76,18 +76,35 @@ class InstructionSet:
         raise_errors(faults)
         return forms
 
-    def variants(self, wanted: Callable[[Form], bool], most: int) -> list[Form]:
-        """Every form of each instruction that has no more than `most`, and whose first or last form is `wanted`."""
-        every = (self._derivations(rule, most + 1) for rule in self.grammar.instructions)
-        few = (each for each in every if len(each) <= most and any(map(wanted, map(self.form, (each[0], each[-1])))))
-        return [self.form(each) for derivations in few for each in derivations]
+    def variants(self, wanted: Callable[[Form], bool], most: int, sense: Callable[[Form], object] | None) -> list[Form]:
+        """Every form of each instruction that has no more than `most`, and whose first or last form is `wanted`.
+
+        An instruction with more is thinned, if `sense` is given: of a mode's alternatives it keeps one for each sense.
+        """
+        thinned: dict[str, list[Derivation | None]] = {}
+        found: list[Form] = []
+        for rule in self.grammar.instructions:
+            derivations = self._derivations(rule, most + 1)
+            if len(derivations) > most and sense and sense(self.form(first := derivations[0])):
+                for index, hole in (each for each in enumerate(rule.holes) if each[1].kind not in thinned):
+                    senses: dict[object, Derivation | None] = {}
+                    for part in self._options(hole, most):
+                        varied = Derivation(rule, (*first.parts[:index], part, *first.parts[index + 1 :]))
+                        senses.setdefault(sense(self.form(varied)), part)
+                    thinned[hole.kind] = [part for meaning, part in senses.items() if meaning]
+                every = product(*(thinned[hole.kind] for hole in rule.holes))
+                derivations = [Derivation(rule, parts) for parts in islice(every, most + 1)]
+            if 0 < len(derivations) <= most and any(wanted(self.form(derivations[n])) for n in (0, -1)):
+                found += map(self.form, derivations)
+        return found
+
+    def _options(self, hole: Hole, most: int) -> list[Derivation | None]:
+        modes = self.grammar.modes.get(hole.kind, ())[:most]
+        return [*islice((found for each in modes for found in self._derivations(each, most)), most)] or [None]
 
     def _derivations(self, alternative: Alternative, most: int) -> list[Derivation]:
-        def options(hole: Hole) -> list[Derivation | None]:
-            modes = self.grammar.modes.get(hole.kind, ())[:most]
-            return [*islice((found for each in modes for found in self._derivations(each, most)), most)] or [None]
-
-        return [Derivation(alternative, parts) for parts in islice(product(*map(options, alternative.holes)), most)]
+        every = product(*(self._options(hole, most) for hole in alternative.holes))
+        return [Derivation(alternative, parts) for parts in islice(every, most)]
 
     def _variations(self, alternative: Alternative) -> list[Derivation]:
         choices: list[Sequence[Derivation | None]] = [

@@ -85,7 +85,12 @@ def _forms(machine: Machine, mode: int | None) -> Sequence[Form]:
         learnt = (_packed(machine, form, n, mode) for n in (None, 1))
         return any(learnt) or any(_shuffle(machine, form, n, mode) for n in (None, 1, 8))
 
-    return machine.instructions.variants(is_packed, MOST_VARIANTS)
+    def sense(form: Form) -> object:
+        meanings = (_meaning(machine, form, n, mode) for n in (None, 1))
+        return next(((each.op.args, *each.results.items()) for each in meanings if each), None)
+
+    # Where a mode splits the ordinary instructions, the packed ones are among their many forms.
+    return machine.instructions.variants(is_packed, MOST_VARIANTS, sense if machine.modes.register else None)
 
 
 @cache
@@ -125,7 +130,7 @@ def _packed(machine: Machine, form: Form, immediate: int | None, mode: int | Non
         widths = MASK_WIDTHS if is_mask(result, machine) else WIDTHS
         found += (_lane_wise(meaning.op, result, value, guards, width) for width in widths if width < value.width)
         found += (
-            _reduction(meaning.op, result, value, width) for width in WIDTHS[1:] if not guards and width < value.width
+            _reduction(meaning.op, result, value, width) for width in WIDTHS[1:] if not guards and width <= value.width
         )
     return [each._replace(sticky=meaning.sticky if guards else None) for each in found if each]
 
@@ -160,12 +165,12 @@ def _meaning(machine: Machine, form: Form, immediate: int | None, mode: int | No
             results[register] = machine.modes.under(mode, effect.value, machine.widths)
     for node in walk(*results.values(), *guards):
         if isinstance(node, Read):
-            if not (node.register.virtual or node.register in machine.modes.masks):
+            if not (node.register.virtual or (node.register in machine.modes.masks and node.register not in results)):
                 return None
         elif not isinstance(node, Const) and not (isinstance(node, Apply) and node.op in OPERATORS):
             return None
-    fixed = (register for register in results if not register.virtual)
-    return _Meaning(op, results, guards, sticky) if results and set(fixed) <= set(machine.modes.masks) else None
+    own = [register for register in results if register not in machine.modes.masks]
+    return _Meaning(op, results, guards, sticky) if len(own) == 1 and own[0].virtual else None
 
 
 def _on_stand_ins(machine: Machine, form: Form, immediate: int | None) -> Op | None:
@@ -229,7 +234,12 @@ def _lane_wise(op: Op, result: Register, value: Expr, guards: Sequence[Expr], wi
             return None
     tree, sticks = shapes.pop()
     moves = all(not isinstance(node, Apply) or node.op == "slice" for node in walk(tree))
-    return None if moves or len(set(lanes)) < len(lanes) else Packed(op, result, width, tuple(lanes), tree, sticks)
+    shared = {*lanes[0]} & {*lanes[1]}
+    return (
+        None
+        if moves or len(shared) == len(lanes[0]) or any(each.width < WIDTHS[0] for each in shared)
+        else Packed(op, result, width, tuple(lanes), tree, sticks)
+    )
 
 
 def _overlaps(guard: Expr, lane: Expr) -> bool:

@@ -34,7 +34,7 @@ class Shuffle(NamedTuple):
 
 
 def as_shuffle(op: Op, result: Register, value: Expr) -> Shuffle | None:
-    """The bytes are told by giving each a value of its own, and their signs by setting one at a time. Then it is proved."""
+    """Bytes are told by giving each its own value, and signs by setting one at a time. Then it is proved."""
     leaves = list(dict.fromkeys(node for node in walk(value) if isinstance(node, Read | Load)))
     leaves = [
         each for each in leaves if isinstance(each, Load) or not any(Load(each, w) in leaves for w in (8, 16, 32, 64))

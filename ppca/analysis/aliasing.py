@@ -96,9 +96,16 @@ def mark_accesses(routine: Routine, promises: Promises, symbols: Symbols) -> Rou
     routine = routine.map_ops(lambda op: marked(op) if op.memory else op)
     if len(seeds) > 1 or not restricts:
         return routine
-    restricted = tuple(dict.fromkeys(tracer.at_entry()))
+    restricted, aligned, sizes = (
+        tuple(dict.fromkeys(tracer.at_entry())),
+        tuple(tracer.aligned),
+        tuple(tracer.aligned.values()),
+    )
     return routine.with_blocks(
-        replace(block, entry=block.entry and replace(block.entry, restricted=restricted)) for block in routine.blocks
+        replace(
+            block, entry=block.entry and replace(block.entry, restricted=restricted, aligned=aligned, alignments=sizes)
+        )
+        for block in routine.blocks
     )
 
 
@@ -124,6 +131,7 @@ class _Tracer:
         self.loop_of = {op: loop.header for loop in loops for i in loop.blocks for op in routine.blocks[i].ops}
         self.addresses: dict[Op, Origin] = {}
         self.pointers: dict[str, dict[Item, Origin]] = {}  # of each promise, with what they were before it
+        self.aligned: dict[Item, int] = {}  # values at the entry
         self.escapes = False  # an address in the frame is stored or passed on
 
     def _independent_loops(self) -> Iterator[tuple[set[Op], Region]]:
@@ -149,6 +157,10 @@ class _Tracer:
             hints = (hint for before, hint in self.promises[index] if before == number and hint.kind == "restrict")
             if items := [item for hint in hints for item in hint.items]:
                 self._restrict(index, number, items, state)
+            for hint in (hint for before, hint in self.promises[index] if before == number and hint.kind == "aligned"):
+                for item in (each for each in hint.items if block.entry and not self.routine.predecessors[index]):
+                    if item.register.units and (given := state.get(item.register.units[0], _ANYTHING).copy_of):
+                        self.aligned[Item(item.name, given)] = hint.numbers[0]
             state |= self._changes(packet, state)
         passed = (block.call.reads if block.call else NOTHING) | (block.exit.units if block.exit else NOTHING)
         self.escapes |= any(_FRAME in state[u].maybe for u in (passed - self.stack - self.saved) & state.keys())

@@ -30,6 +30,9 @@ class Known(NamedTuple):
     def anything(width: int) -> "Known":
         return Known(-(1 << width - 1), (1 << width - 1) - 1)
 
+    def is_multiple(self, power_of_two: int) -> bool:
+        return gcd(self.modulus, self.remainder) >= power_of_two
+
     def join(self, other: "Known") -> "Known":
         low, high = min(self.low, other.low), max(self.high, other.high)
         types = (ends for w in (*WIDTHS, 64) for ends in ((0, (1 << w) - 1), (-(1 << w - 1), (1 << w - 1) - 1)))

@@ -64,8 +64,11 @@ def read_back(text: str, module: Module) -> Program:
 
 
 def _pace(block: Block) -> list[Comment]:
-    facts, lanes = block.facts or LoopFacts(block.label), block.packing.lanes
-    pace = Pace(facts.filling * lanes, facts.iterations * lanes, facts.tested, packed=lanes > 1)
+    facts, packing = block.facts or LoopFacts(block.label), block.packing
+    trips, jam = (1, packing.lanes) if packing.jammed else (packing.lanes, 1)
+    pace = Pace(
+        facts.filling * trips, facts.iterations * trips, facts.tested or packing.tested, bool(packing.instructions), jam
+    )
     return [] if pace == IN_STEP else [pace.comment]
 
 

@@ -39,6 +39,7 @@ TABLE = (
     Pass("invariants", "  23 ", "passes.hoisting:hoist_invariants", needs="fit"),
     Pass("loops",      "  23 ", "passes.hardware_loops:use_hardware_loops", needs="fit"),
     Pass("vectorize",  "   3 ", "passes.vectorizing.vectorizer:vectorize_loops", needs="fit"),
+    Pass("packable",   "  2  ", "passes.vectorizing.vectorizer:note_packable_loops", needs="fit"),
     Pass("constants",  "  23 ", "passes.hoisting:hoist_constants", needs="fit"),
     Pass("offsets",    "  23 ", "passes.offsets:rewrite_offsets", needs="fit"),
     Pass("pipeline",   "  23 ", "passes.pipelining.pipeliner:pipeline_loops", needs="fit"),

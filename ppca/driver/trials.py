@@ -19,8 +19,8 @@ def balance_expressions(routine: Routine, context: Context) -> Routine:
 
 
 def _cycles(routine: Routine, context: Context) -> tuple[float, ...]:
-    """After -O2: a trip of each inner loop, then all the code once."""
-    context = replace(context, options=replace(context.options, fewest_registers=False, search_loops=False))
+    """After a quick -O2: a trip of each inner loop, then all the code once."""
+    context = replace(context, options=replace(context.options, fewest_registers=False, search_loops=False, effort=0))
     names = level_passes("2")
     for name in names:
         if not PASSES[name].whole_file:

@@ -111,6 +111,8 @@ def _header(block: Block, named: set[str]) -> Iterator[Statement]:
         yield Label(block.label)
     if block.entry and block.entry.restricted:
         yield Hint("restrict", block.entry.restricted)
+    for item, size in zip(block.entry.aligned, block.entry.alignments, strict=True) if block.entry else ():
+        yield Hint("aligned", (item,), numbers=(size,))
 
 
 def _volatile(routine: Routine) -> Iterator[Statement]:

@@ -29,7 +29,7 @@ class Port:
     implied: frozenset[Unit] = frozenset()  # by the calling convention
     hint: Hint | None = None
     restricted: tuple[Item, ...] = ()  # the values at an entry that a `.restrict` speaks of
-    aligned: tuple[Item, ...] = ()  # and those that an `.aligned` does, before any loop
+    aligned: tuple[Item, ...] = ()  # and those that an `.aligned` does, before any branch
     alignments: tuple[int, ...] = ()  # of each
     tail: bool = False  # the exit jumps to another routine, which returns in this one's place
     callees: tuple[str, ...] = ()  # of a tail call: blocks of this file that have their actual effects
@@ -96,6 +96,8 @@ class Packing(NamedTuple):
     instructions: tuple[str, ...] = ()
     obstacle: str = ""  # why it was left
     jammed: bool = False  # they are trips of the loop round it, each of which runs this one
+    tested: bool = False  # its loads pass stores on the strength of its guards
+    possible: bool = False  # it was not tried, and nothing is seen to stand in the way
 
 
 UNPACKED = Packing()

@@ -35,22 +35,26 @@ def inner_loops(routine: Routine, context: Context, passes: Container[str]) -> I
         facts = routine.blocks[loop.header].facts or _facts(liveness(), loop, context, "pipeline" in passes)
         block = routine.blocks[loop.header]
         per_pass = Fraction(_longest_way(routine, loop, cycles), facts.iterations)
-        yield (
-            loop,
-            _in_lanes(_describe(_with_source_names(facts, routine, loop), per_pass, block.obstacle), block.packing),
-        )
+        described = _describe(_with_source_names(facts, routine, loop), per_pass, block.obstacle, block.packing.lanes)
+        yield loop, _in_lanes(described, block.packing)
 
 
 def _in_lanes(loop: Description, packing: Packing) -> Description:
     """Its figures are for one iteration of the source, however many run at once."""
-    lanes, instructions, obstacle, _ = packing
 
     def each(cycles: float) -> float:
-        return number(cycles / lanes)
+        return number(cycles / packing.lanes)
 
-    scaled = {key: each(loop[key]) for key in ("cycles_per_iteration", "resource_bound", "recurrence_bound")}
-    failed = [{**attempt, "cycles": each(attempt["cycles"])} for attempt in loop["failed"]]
-    return loop | scaled | {"failed": failed, "lanes": lanes, "packed_by": list(instructions), "not_packed": obstacle}
+    return {
+        **loop,
+        **{key: each(loop[key]) for key in ("cycles_per_iteration", "resource_bound", "recurrence_bound")},
+        "failed": [{**attempt, "cycles": each(attempt["cycles"])} for attempt in loop["failed"]],
+        "tested": loop["tested"] or packing.tested,
+        "lanes": packing.lanes,
+        "packed_by": list(packing.instructions),
+        "not_packed": packing.obstacle,
+        "packable": packing.possible,
+    }
 
 
 def _with_source_names(facts: LoopFacts, routine: Routine, loop: Loop) -> LoopFacts:
@@ -89,7 +93,7 @@ def _facts(liveness: Liveness, loop: Loop, context: Context, passed_over: bool) 
     return replace(facts, recurrence=Fraction(0), variables=(), lines=(), advice="")
 
 
-def _describe(facts: LoopFacts, cycles: Fraction, obstacle: str) -> Description:
+def _describe(facts: LoopFacts, cycles: Fraction, obstacle: str, lanes: int) -> Description:
     unbeaten = cycles <= max(facts.resource, facts.recurrence, facts.proved, Fraction(1))
     only_as_unrolled = not unbeaten and cycles * facts.iterations <= facts.shortest_pass
     return {
@@ -105,21 +109,21 @@ def _describe(facts: LoopFacts, cycles: Fraction, obstacle: str) -> Description:
         "unrolling": facts.iterations,
         "failed": [{"cycles": number(each), "why": why} for each, why in facts.failures if each < cycles],
         "tested": facts.tested,
-        "advice": _advice(facts, cycles, obstacle),
+        "advice": _advice(facts, cycles, obstacle, lanes),
     }
 
 
-def _advice(facts: LoopFacts, cycles: Fraction, obstacle: str) -> str:
+def _advice(facts: LoopFacts, cycles: Fraction, obstacle: str, lanes: int) -> str:
     if facts.promise and facts.promise.cycles < cycles:
         directive, pointers, promised = facts.promise
-        allowed = f"would allow {counted(number(promised), 'cycle')} instead of {number(cycles)}"
+        allowed = f"would allow {counted(number(promised / lanes), 'cycle')} instead of {number(cycles / lanes)}"
         if pointers:
             return f"`{directive} {', '.join(pointers)}` {allowed}"
         return f"`{directive}` {allowed}, if no trip touches what another writes"
     if cycles <= facts.resource:
         return f"the loop is bound by {facts.busiest}: only fewer operations there would make it faster"
     if cycles <= 1:
-        return "each iteration takes one packet"
+        return "each pass takes one packet" if lanes > 1 else "each iteration takes one packet"
     if obstacle:
         return f"not pipelined: {obstacle}"
     if facts.advice:
@@ -127,7 +131,7 @@ def _advice(facts: LoopFacts, cycles: Fraction, obstacle: str) -> str:
     missed = [why for interval, why in facts.failures if interval < cycles]
     if facts.iterations == facts.stages == 1:
         return f"not pipelined: {missed[-1] if missed else 'no overlap would repay its prologue and its size'}"
-    excess = f"{counted(number(cycles - facts.resource), 'cycle')} above the bound"
+    excess = f"{counted(number((cycles - facts.resource) / lanes), 'cycle')} above the bound"
     return f"{excess}: {missed[-1] if missed else 'more unrolling would not repay its size'}"
 
 
@@ -149,4 +153,5 @@ def loop_lines(loop: Description) -> Iterator[str]:
     yield from ["  guards send it to the serial loop where its accesses lie too close"] * loop["tested"]
     yield from [f"  packed by {', '.join(loop['packed_by'])}"] * bool(loop["packed_by"])
     yield from [f"  not packed: {loop['not_packed']}"] * bool(loop["not_packed"])
+    yield from ["  -O3 would try to pack it: its elements are narrow, and its trips may run at once"] * loop["packable"]
     yield f"  {loop['advice']}"

@@ -149,7 +149,7 @@ class _Linkage:
 
 def printable(statements: Sequence[Statement]) -> tuple[Statement, ...]:
     """Without the directives that say nothing about an output, or that emission writes anew."""
-    spent = ("target", "linear", "nodelay", "reg", "dummy", "restrict", "independent", "volatile", "live")
+    spent = ("target", "linear", "nodelay", "reg", "dummy", "restrict", "independent", "aligned", "volatile", "live")
     return tuple(s for s in statements if not (isinstance(s, Hint) and s.kind in spent))
 
 

@@ -219,7 +219,7 @@ class _Splitter:
 
 def _take(draft: Draft, statements: list[Statement]) -> None:
     for statement in statements:
-        if isinstance(statement, Hint) and statement.kind in ("restrict", "independent", "live"):
+        if isinstance(statement, Hint) and statement.kind in ("restrict", "independent", "aligned", "live"):
             draft.promises.append((len(draft.packets), statement))
         elif not (draft.packets and statement == Comment(None)):
             draft.header.append(statement)

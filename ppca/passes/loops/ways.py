@@ -1,4 +1,4 @@
-"""Write the way that takes the place of an open loop: its guards, and loops of one block each."""
+"""Write the way that takes the place of an open loop: its guards, and its loops."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -75,17 +75,23 @@ class Way:
         self.start()
 
     def loop(self, body: Block, controller: Controller | None, passes: Expr, step: Expr | None = None) -> None:
+        self.nest([body], controller, passes, step)
+
+    def nest(
+        self, body: Sequence[Block], controller: Controller | None, passes: Expr, step: Expr | None = None
+    ) -> None:
+        start = body[0].label
         if controller:
-            (body,) = install(self.builder, controller, passes, [body])
+            body = install(self.builder, controller, passes, body)
             self.add(())
         else:
             counter = Read(self.builder.hold(passes, "passes"))
             self.add(())
             zero = const(0, counter.width)
             self.builder.assign(counter.register, of("sub", counter, step) if step else plus(counter, -1))
-            self.builder.branch(Apply("slt", (zero, counter), 1) if step else negate(equal(counter, zero)), body.label)
-            body = replace(appended(body, self.builder.take()), targets=(body.label,))
-        self.blocks.append(body)
+            self.builder.branch(Apply("slt", (zero, counter), 1) if step else negate(equal(counter, zero)), start)
+            body = [*body[:-1], replace(appended(body[-1], self.builder.take()), targets=(start,))]
+        self.blocks += body
         self.start()
 
     def finish(self) -> list[Block]:

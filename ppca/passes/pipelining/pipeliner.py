@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
+from math import ceil
 
 from isa.machine import Machine
 from isa.select.covering import Inexpressible
@@ -37,6 +38,7 @@ from ppca.schedule.modulo.lifetimes import overfull
 
 MOST_ATTEMPTS = 8
 TESTING_CYCLES = 4
+PACKED_VERSIONS = 5  # that share a loop's effort: two packed ones with their short paths, and the source's
 WORTH_TESTING = Fraction(9, 10)  # of the bound without tests at run time
 
 
@@ -62,6 +64,9 @@ def _pipeline(routine: Routine, loop: Loop, context: Context) -> Routine | None:
     machine, block, thorough = context.machine, routine.blocks[loop.header], context.options.search_loops
     if block.facts or not is_innermost(routine, loop):
         return None
+    if block.packing.lanes > 1:
+        share = ceil(context.options.effort / PACKED_VERSIONS)
+        context = replace(context, options=replace(context.options, effort=share))
     try:
         best = _best_plan(Rebuilder(*opened(routine, loop, machine), context))
     except Obstacle as obstacle:

@@ -20,6 +20,7 @@ from ppca.schedule.modulo.graph import LoopGraph, Style
 from ppca.schedule.modulo.scheduling import ModuloSchedule, modulo_schedule
 
 MOST_COPIES = 8  # of the body, in a kernel
+MOST_TRIPS = 16  # of the source, in a packed kernel; more would leave short counts to the serial loop
 LARGEST_KERNEL = 260  # operations, unless the body alone has more
 MOST_INTERVALS = 6  # tried above the bound
 MOST_TRIES = 6
@@ -63,6 +64,7 @@ class Demand:
     trips: Sequence[int]  # typical counts
     separation: Separation = NO_SEPARATION
     testing_cycles: int = 0  # for the tests that `separation` needs
+    lanes: int = 1
 
 
 def may_unroll(graph: LoopGraph, unrolling: int) -> bool:
@@ -73,6 +75,7 @@ def may_unroll(graph: LoopGraph, unrolling: int) -> bool:
 class Planner:
     def __init__(self, demand: Demand, context: Context) -> None:
         self.demand, self.context = demand, context
+        self.most_copies = min(MOST_COPIES, max(2, MOST_TRIPS // demand.lanes))
         sparing = sparing_flags(demand.packets, demand.live_out, context)
         self._bodies = [demand.packets, sparing] if sparing else [demand.packets]
         # Why an interval, per iteration of the source, was not reached.
@@ -96,7 +99,7 @@ class Planner:
     def plans(self) -> list[Plan]:
         """Those that beat the serial loop, best first."""
         found: list[Plan] = []
-        for replicas in (1, 2, 4, 8) if self.demand.closing_cycles else (1, 2, 4):
+        for replicas in (n for n in (1, 2, 4, 8)[: 3 + bool(self.demand.closing_cycles)] if n <= self.most_copies):
             graphs = list(self.graphs(replicas))
             for graph in (*graphs, *filter(None, map(with_forwarding, graphs))):
                 best = min(map(self.cycles, found), default=Fraction(self.demand.serial_cycles))
@@ -153,7 +156,7 @@ class Planner:
         size = len(graph.ops)
         floor = shortest_interval(graph, graph.lasting_edges)
         for unrolling in (4, 2, 1):
-            too_large = unrolling > 1 and (replicas * unrolling > MOST_COPIES or unrolling * size > LARGEST_KERNEL)
+            too_large = unrolling > 1 and (replicas * unrolling > self.most_copies or unrolling * size > LARGEST_KERNEL)
             longest = ceil((to_beat * replicas * unrolling - self.demand.closing_cycles) / unrolling) - 1
             if too_large or floor > longest or not may_unroll(graph, unrolling):
                 continue

@@ -89,6 +89,7 @@ class Rebuilder:
             closing,
             self.usual_trips,
             self.versioning.separation(tested=False),
+            lanes=1 if self.block.packing.jammed else self.block.packing.lanes,
         )
 
     def facts(self, planner: Planner, replicas: int = 1) -> LoopFacts:

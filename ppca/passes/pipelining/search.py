@@ -46,7 +46,7 @@ def anneal_plans(planner: Planner, to_beat: Fraction, registers: Registers, buil
     """Offer `builds` ever quicker plans, whose schedules are made with registers and flags in view."""
     closing = planner.demand.closing_cycles
     high = ceil(to_beat - closing)
-    if high <= ceil(planner.bound()):
+    if high <= ceil(planner.bound()) or not planner.context.options.effort:
         return
     graphs = [graph for graph in planner.graphs(1) if len(graph.ops) <= LARGEST_ANNEALED]
     # A counter and its branch would need the flags at the kernel's end.

@@ -17,7 +17,7 @@ from isa.machine import Machine
 from isa.select.expansions import magnitude, of
 from isa.semantics import Expr, Read, Symbolic, below, const, negate, plus
 from isa.values import Immediate, Unit
-from ppca.analysis.affine import Affine, Extent, State, Symbol, Trace, affine
+from ppca.analysis.affine import FURTHEST_DISTANCE, Affine, Extent, State, Symbol, Trace, affine
 from ppca.analysis.dependences import Separation
 from ppca.analysis.values import Values
 from ppca.ir.routine import Block, Routine, Trip
@@ -80,7 +80,7 @@ class Versioning:
         self.counted, self.word, self.trusted = counted, machine.word, 1 << machine.word - HEADROOM
         self.registers = {each.units[0]: each for each in routine.registers if len(each.units) == 1}
         self.arriving = Values(routine, machine).arriving(counted.loop)
-        self.related = self._related(body)
+        self.related, self.written = self._related(body), body.written_units
         trace = Trace(body.packets, self.related)
         self.streams = [Stream(op, e, trace.stride(e.address)) for op in body.ops for e in trace.extents.get(op, ())]
         self.hazards = list(self._hazards())
@@ -101,13 +101,23 @@ class Versioning:
         parted = (each for each in self.hazards if each.ranks in plan.graph.separation.parted)
         return self._guards({each: _overtaken(each, plan) for each in parted}, trip, plan.filling + plan.period)
 
+    @property
+    def guesses(self) -> list[Hazard]:
+        return [each for each in self.hazards if each.is_guess]
+
     def stubborn(self) -> Hazard | None:
         """One that keeps trips from running at once, whatever is tested."""
-        return next((each for each in self.hazards if not self._can_test(each)), None)
+
+        def is_near(hazard: Hazard) -> bool:
+            return (
+                hazard.later.extent.first_conflict(hazard.earlier.extent, 1, hazard.later.stride) != FURTHEST_DISTANCE
+            )
+
+        return next((h for h in self.hazards if (not self._can_test(h) if h.is_guess else is_near(h))), None)
 
     def tests_for_lanes(self, lanes: int, trip: Trip) -> list[Expr]:
         """Where none holds, so many trips may make all their loads before their stores."""
-        tests, bounds_count, _ = self._guards(dict.fromkeys(self.hazards, lanes - 1), trip, lanes)
+        tests, bounds_count, _ = self._guards(dict.fromkeys(self.guesses, lanes - 1), trip, lanes)
         return [*tests, *[negate(below(self.counted.trips(1), const(self.trusted, self.word)))] * bounds_count]
 
     def _guards(self, overtaken: Mapping[Hazard, int], trip: Trip, fewest: int) -> Guards:
@@ -190,11 +200,12 @@ class Versioning:
         beyond = Affine(constant=high).plus(bases, -1) if drift > 0 else bases.plus(Affine(constant=-low))
         return below(self.tree(beyond), width)
 
-    def tree(self, value: Affine) -> Expr:
+    def tree(self, value: Affine, any_trip: bool = False) -> Expr:
+        """For the loop's entry, where an index may be a known constant; or else for the start of any trip."""
         total: Expr = const(0, self.word)
         offset = value.constant
         for name, factor in sorted(value.terms, key=lambda term: (term[1] < 0, str(term[0]))):
-            if not (known := self.at_entry(Affine.unknown(name))).terms:
+            if not (known := self.at_entry(Affine.unknown(name))).terms and not (any_trip and name in self.written):
                 offset += factor * known.constant
                 continue
             leaf = (

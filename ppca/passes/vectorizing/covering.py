@@ -6,23 +6,30 @@ recipe at a time is exchanged for as long as the whole cover gets cheaper.
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from ppca.passes.vectorizing.packs import Pack, Use
-from ppca.passes.vectorizing.recipes import Node, Recipe, Recipes, Span
+from ppca.passes.vectorizing.packs import Use
+from ppca.passes.vectorizing.recipes import Node, Recipe, Recipes
 
 MOST_NODES = 6000
 ROUNDS = 4
-RIVALS = 5  # that are tried for one pack in a round
+RIVALS = 12  # that are tried for one pack in a round
 REGISTER = 0.2  # what one that is held throughout the loop is worth, in operations
 OPERATION = 0.03  # and what one that no unit waits for is worth, in cycles
 
 
-class Cover(NamedTuple):
-    recipes: Mapping[Node, Recipe]  # each after those that it needs
+@dataclass(frozen=True)
+class Cover:
+    chosen: Sequence[tuple[Node, Recipe]]  # each after those that it needs
     cycles: float
     cost: float
+
+    @cached_property
+    def recipes(self) -> Mapping[Node, Recipe]:
+        return dict(self.chosen)
 
     def source(self, use: Use) -> Use:
         """Past the recipes that only name a part of another pack."""
@@ -32,126 +39,158 @@ class Cover(NamedTuple):
         return Use(use.pack, use.half)
 
 
+class _Option(NamedTuple):
+    """A recipe, with nodes by their numbers."""
+
+    recipe: Recipe
+    price: float
+    needs: tuple[int, ...]
+    shares: tuple[tuple[int, float], ...]
+    hands_on: int | None
+
+
 class Coverer:
     def __init__(self, recipes: Recipes, roots: Sequence[Node]) -> None:
-        self.roots = roots
-        self.options: dict[Node, Sequence[Recipe]] = dict(self._explored(recipes))
-        self.flow: dict[Node, float] = {}
-        self.choice: dict[Node, Recipe] = {}
+        self.nodes = list(_explored(recipes, roots))
+        self.numbers = {node: number for number, node in enumerate(self.nodes)}
+        self.roots = [self.numbers[root] for root in roots]
+        self.users = recipes.users
+        self.options = [list(filter(None, map(self._option, recipes.of(node)))) for node in self.nodes]
+        self.flow: list[float] = []
+        self.choice: dict[int, _Option] = {}
 
     def cover(self) -> Cover | None:
         self._settle({})
-        while useless := [r for r in self.choice.values() if r.kind == "history" and r.uses[0].pack not in self.flow]:
-            self.options = {node: [r for r in own if r not in useless] for node, own in self.options.items()}
+        while idle := {n for n, o in self.choice.items() if o.hands_on is not None and o.hands_on not in self.choice}:
+            self.options = [
+                [o for o in own if o.hands_on is None or n not in idle] for n, own in enumerate(self.options)
+            ]
             self._settle({})
-        best = self._evaluated()
+        if not (chosen := self._reached()):
+            return None
+        best = self._costed(chosen)
         for _ in range(ROUNDS):
-            if not best or (better := self._improved(best)) is best:
+            self._settle(chosen)
+            cost = best.cost
+            for node in list(chosen):
+                for rival in sorted(self.options[node], key=self._price)[:RIVALS] if node in chosen else ():
+                    old, self.choice[node] = self.choice[node], rival
+                    trial = rival is not old and self._reached()
+                    if trial and (cover := self._costed(trial)).cost < best.cost - OPERATION / 8:
+                        chosen, best = trial, cover
+                    else:
+                        self.choice[node] = old
+            if best.cost == cost:
                 break
-            best = better
         return best
 
-    def _explored(self, recipes: Recipes) -> Iterator[tuple[Node, Sequence[Recipe]]]:
-        """Most nodes come after those that they need."""
-        seen, pending = set[Node](), [(root, False) for root in self.roots]
-        while pending:
-            node, finished = pending.pop()
-            if finished:
-                yield node, recipes.of(node)
-            elif node not in seen and len(seen) < MOST_NODES:
-                seen.add(node)
-                needed = (
-                    each for recipe in recipes.of(node) for each in (*(u.pack for u in recipe.uses), *recipe.parts)
-                )
-                pending += (node, True), *((each, False) for each in dict.fromkeys(needed) if each not in seen)
+    def _option(self, recipe: Recipe) -> _Option | None:
+        wanted: list[Node] = [*(use.pack for use in recipe.uses), *recipe.parts]
+        numbers = [self.numbers.get(node, -1) for node in wanted]
+        if -1 in numbers:
+            return None
+        if recipe.kind == "invariant":
+            return _Option(recipe, REGISTER, (), (), None)
+        if recipe.kind == "history":
+            return _Option(
+                recipe, REGISTER, (), ((numbers[0], recipe.uses[0].share),) * bool(recipe.uses[0].share), numbers[0]
+            )
+        price = 2 * REGISTER if recipe.kind == "halves" else 1 + 1 / len(recipe.slots or "1") if recipe.op else 0
 
-    def _price(self, recipe: Recipe) -> float:
-        flow = self.flow
-        if recipe.kind in ("invariant", "history"):
-            return REGISTER
-        own = 2 * REGISTER if recipe.kind == "halves" else 1 + 1 / len(recipe.op.form.slots or "1") if recipe.op else 0
-        for use in {*recipe.uses}:
-            own += flow.get(use.pack, inf) * use.share
-        return own + sum(flow.get(part, inf) for part in recipe.parts)
+        price += REGISTER / 2 * (len(recipe.result.units) - 1) if recipe.result else 0
 
-    def _settle(self, fixed: Mapping[Node, Recipe]) -> None:
+        def fanout(use: Use) -> int:
+            return max([1, *(self.users[cell.source] for cell in use.pack if cell and recipe.computes)])
+
+        shares = dict.fromkeys(numbers, 0.0 if recipe.uses else 1.0)
+        for number, use in zip(numbers, recipe.uses, strict=False):
+            shares[number] = min(1, shares[number] + use.share / fanout(use))
+        return _Option(recipe, price, tuple(numbers), tuple(shares.items()), None)
+
+    def _price(self, option: _Option) -> float:
+        price, flow = option.price, self.flow
+        for node, share in option.shares:
+            price += flow[node] * share
+        return price
+
+    def _settle(self, fixed: Mapping[int, _Option]) -> None:
         """Find the cheapest recipe for every node, where those in `fixed` cost nothing more."""
-        self.flow, self.choice, changed = dict.fromkeys(fixed, 0), dict(fixed), True
+        self.flow, self.choice = [0 if node in fixed else inf for node in range(len(self.nodes))], dict(fixed)
+        changed = True
         while changed:
             changed = False
-            for node, recipes in self.options.items():
-                for recipe in recipes if node not in fixed else ():
-                    price = self._price(recipe)
-                    if price < self.flow.get(node, inf) * 0.99 and not self._leads_to(recipe, node):
-                        self.flow[node], self.choice[node], changed = price, recipe, True
+            for node, options in enumerate(self.options):
+                for option in options if node not in fixed else ():
+                    if (price := self._price(option)) < self.flow[node] - 0.01 and not self._leads_to(option, node):
+                        self.flow[node], self.choice[node], changed = price, option, True
 
-    def _leads_to(self, recipe: Recipe, node: Node) -> bool:
-        """Only moves can go round in a circle."""
-        pending, seen = [recipe], set[Node]()
-        while pending:
-            for need in () if (recipe := pending.pop()).computes else recipe.needs:
+    def _leads_to(self, option: _Option, node: int) -> bool:
+        pending, seen = [option], set[int]()
+        while pending and node in self.choice:
+            for need in (each for each, _ in pending.pop().shares if each not in seen):
                 if need == node:
                     return True
-                if need not in seen and need in self.choice:
-                    seen.add(need)
-                    pending.append(self.choice[need])
+                seen.add(need)
+                pending.append(self.choice[need])
         return False
 
-    def _improved(self, best: Cover) -> Cover:
-        self._settle(best.recipes)
-        for node in list(best.recipes):
-            rivals = sorted((r for r in self.options[node] if self._price(r) < inf), key=self._price)
-            for rival in rivals[:RIVALS] if node in best.recipes else ():
-                old, self.choice[node] = self.choice[node], rival
-                if rival is not old and (trial := self._evaluated()) and trial.cost < best.cost - 1e-9:
-                    best = trial
-                else:
-                    self.choice[node] = old
-        return best
+    def _reached(self) -> dict[int, _Option] | None:
+        """The choices that the roots need, in order. None if some node has none, or needs itself."""
+        found: dict[int, _Option] = {}
+        roots, opened = list(self.roots), set[int]()
 
-    def _evaluated(self) -> Cover | None:
-        """None if some node has no recipe, or needs itself."""
-        found: dict[Node, Recipe] = {}
-        roots, opened = list(self.roots), set[Node]()
-
-        def visit(node: Node) -> bool:
-            if node in opened or node not in self.choice:
-                return node in found
-            opened.add(node)
-            recipe = self.choice[node]
-            if recipe.kind == "history":
-                roots.append(recipe.uses[0].pack)
-            if all(map(visit, recipe.needs)):
-                found[node] = recipe
+        def visit(node: int) -> bool:
+            if node not in opened and (option := self.choice.get(node)):
+                opened.add(node)
+                roots.extend([] if option.hands_on is None else [option.hands_on])
+                if all(map(visit, option.needs)):
+                    found[node] = option
             return node in found
 
-        return _costed(found) if all(map(visit, roots)) else None
+        return found if all(map(visit, roots)) else None
+
+    def _costed(self, chosen: Mapping[int, _Option]) -> Cover:
+        steps: dict[object, tuple[str, ...]] = {}
+        spent = set[int]()  # the nodes whose registers have gone to others
+        held = copies = pairs = 0
+
+        def may_take(node: int, whole: bool) -> bool:
+            while chosen[node].recipe.kind == "same":
+                whole &= chosen[node].recipe.uses[0].half is None
+                (node,) = chosen[node].needs
+            free = whole and node not in spent and chosen[node].recipe.kind != "invariant"
+            spent.add(node)
+            return free
+
+        for node, (recipe, _, needs, *_) in chosen.items():
+            held += recipe.kind in ("invariant", "history")
+            pairs += bool(recipe.result and len(recipe.result.units) > 1)
+            if recipe.kind == "halves":
+                taken = [may_take(need, True) for need, use in zip(needs, recipe.uses, strict=True) if any(use.pack)]
+                steps |= {node: recipe.slots} if recipe.op and not (all(taken) and taken[1:]) else {}
+            elif recipe.op:
+                steps[recipe.op, needs, recipe.access] = recipe.slots
+                if recipe.result in recipe.operands:
+                    index = recipe.operands.index(recipe.result)
+                    copies += not may_take(needs[index], recipe.uses[index].half is None)
+        uses = Counter(map(frozenset, steps.values()))
+        uses[frozenset[str]().union(*uses)] += copies
+        cycles = max(sum(n for own, n in uses.items() if own <= units) / max(1, len(units)) for units in uses)
+        recipes = [(self.nodes[node], option.recipe) for node, option in chosen.items()]
+        return Cover(recipes, cycles, cycles + OPERATION * (uses.total() + held + pairs / 4))
 
 
-def _costed(recipes: Mapping[Node, Recipe]) -> Cover:
-    cover, steps = Cover(recipes, 0, 0), dict[object, tuple[str, ...]]()
-    spent = set[Pack]()  # registers that have been given to another pack
-    held = copies = 0
-
-    def may_take(use: Use) -> bool:
-        source = cover.source(use)
-        free = source.pack not in spent and recipes[source.pack].kind != "invariant" and source.half is None
-        spent.add(source.pack)
-        return free
-
-    for node, recipe in recipes.items():
-        held += recipe.kind in ("invariant", "history")
-        if recipe.kind == "halves":
-            moved = [not may_take(use) for use in recipe.uses if any(use.pack)]
-            steps |= {node: recipe.op.form.slots} if recipe.op and any(moved) else {}
-        elif recipe.op:
-            steps[recipe.step] = recipe.op.form.slots
-            if overwritten := recipe.overwritten:
-                copies += not may_take(
-                    Use(cover.source(overwritten).pack) if len(node) > 4 and not isinstance(node, Span) else overwritten
-                )
-    uses = Counter(map(frozenset, steps.values()))
-    everywhere = frozenset[str]().union(*uses)
-    uses[everywhere] += copies
-    cycles = max(sum(n for own, n in uses.items() if own <= units) / max(1, len(units)) for units in uses)
-    return Cover(recipes, cycles, cycles + OPERATION * (uses.total() + held))
+def _explored(recipes: Recipes, roots: Sequence[Node]) -> Iterator[Node]:
+    """Most come after those that they need."""
+    seen = set[Node]()
+    pending: list[tuple[Node, bool]] = [(root, False) for root in roots]
+    while pending:
+        node, finished = pending.pop()
+        if finished:
+            yield node
+        elif node not in seen and (len(seen) < MOST_NODES or node in roots):
+            seen.add(node)
+            pending.append((node, True))
+            for recipe in recipes.of(node):
+                pending += ((use.pack, False) for use in recipe.uses if use.pack not in seen)
+                pending += ((part, False) for part in recipe.parts)

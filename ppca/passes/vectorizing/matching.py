@@ -36,7 +36,7 @@ from ppca.passes.vectorizing.values import VIEWS, Graph, Value
 
 MOST_INPUTS = 3
 LARGEST_CUT = 16  # operators
-MOST_CUTS = 32  # of one value
+MOST_CUTS = 48  # of one value
 SAMPLES = 8
 
 
@@ -59,10 +59,9 @@ class Matcher:
 
     def _lane_wise(self, value: Value) -> Sequence[Match]:
         """For lanes as wide as the value."""
-        cuts = (
-            cut for cut in self.cuts(value) if any(each.op not in VIEWS for each in cut.inside) or self._is_mask(cut)
-        )
-        return [match for cut in cuts for match in self.matches(value, cut, reducing=False)]
+        cuts = (cut for cut in self.cuts(value) if not all(each.is_view for each in cut.inside) or self._is_mask(cut))
+        found = [match for cut in cuts for match in self.matches(value, cut, reducing=False)]
+        return [match for match in found if not any(_outdoes(other, match) for other in found)]
 
     def _is_mask(self, cut: Cut) -> bool:
         """A truth value that is spread over a byte."""
@@ -105,14 +104,20 @@ class Matcher:
         own = [Cut(frozenset([value]), frozenset())] * (value.width in (1, *WIDTHS))
         if value.constant is not None:
             return [Cut(frozenset(), frozenset()), *own]
-        if value.op in VIEWS and not value.args[0].args and own:
+        if value.is_view and not value.args[0].args and own:
             return own
         found = [Cut(frozenset(), frozenset([value]))] if value.args and value.op != "later" else []
         for arg in dict.fromkeys(value.args[:1] if value.op == "slice" else value.args):
             joined = (Cut(a.inputs | b.inputs, a.inside | b.inside) for a, b in product(found, self.cuts(arg)))
             fitting = (c for c in joined if len(c.inputs) <= MOST_INPUTS and len(c.inside) <= LARGEST_CUT)
             found = list(dict.fromkeys(each for each in fitting if each.inputs.isdisjoint(each.inside)))
-        found.sort(key=lambda cut: (sum(each.constant is None for each in cut.inputs), len(cut.inside)))
+        found.sort(
+            key=lambda cut: (
+                sum(each.width == 1 or each.constant is not None for each in cut.inputs),
+                len(cut.inputs),
+                len(cut.inside),
+            )
+        )
         return [*own, *found[:MOST_CUTS]]
 
     def _typed(self, value: Value, number: int) -> Expr:
@@ -198,6 +203,18 @@ class Matcher:
         ):
             return ()
         return [Match(Packed(op, results[0][0], self.machine.word, (fields,), tree), inputs, frozenset(saturated))]
+
+
+def _outdoes(first: Match, second: Match) -> bool:
+    """Whether the first is as wide, and needs only some of what the second does."""
+    ours, theirs = (
+        {(v, f.width) for v, f in zip(m.inputs, m.instruction.lanes[0], strict=True)} for m in (first, second)
+    )
+    as_wide = first.instruction.result.width == second.instruction.result.width
+    in_place = any(field.register == first.instruction.result for field in first.instruction.lanes[0])
+    return (
+        as_wide and ours < theirs and not in_place and bool(first.instruction.sticky) <= bool(second.instruction.sticky)
+    )
 
 
 def _is_small(cut: Cut) -> bool:

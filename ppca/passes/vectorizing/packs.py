@@ -1,12 +1,12 @@
 """Say what a register holds, byte by byte, in a pass that does several trips at once.
 
-Extensions, fields and shifts by whole bytes dissolve here, so that widening, narrowing, interleaving and sliding are all
+Extensions, fields and shifts by whole bytes dissolve here, so widening, narrowing, interleaving and sliding are all
 one problem: to bring bytes to their places. A window is a pack in its natural order: consecutive bytes of a stream, or
 one value in consecutive trips. Bytes of trips before the first are history, which the pass before has left.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple, TypeVar
 
 from isa.machine import Machine
@@ -45,25 +45,35 @@ class Use(NamedTuple):
     pack: Pack
     half: int | None = None
     share: float = 1  # of it that is used
+    straddles: bool = False  # it is a window that starts between those that are computed
 
 
 def holds(pack: Sequence[Cell | None], wanted: Sequence[Cell | None]) -> bool:
     return all(want is None or want == cell for cell, want in zip(pack, wanted, strict=True))
 
 
+def is_invariant(pack: Pack) -> bool:
+    return not any(cell and cell.varies for cell in pack)
+
+
+@lru_cache(maxsize=1 << 14)
 def varying(pack: Pack) -> int:
     return sum(cell.varies and not cell.sign for cell in set(pack) if cell)
 
 
 class Packs:
-    def __init__(self, trip: Trip, lanes: int, machine: Machine) -> None:
+    def __init__(self, trip: Trip, lanes: int, machine: Machine, spread: bool = False) -> None:
+        """If `spread`, neighbouring lanes hold trips that are half a pass apart."""
+        self.order = [number // 2 + number % 2 * lanes // 2 if spread else number for number in range(lanes)]
         self.trip, self.graph, self.lanes = trip, trip.graph, lanes
         self.word, self.widest = machine.word // 8, max(each.width for each in machine.classes.values()) // 8
         self.forwards = machine.endian == "little"  # the order of memory is that of significance
         self.touched = {stream: stream.touched(lanes) for stream in trip.streams}
         self.cell, self.windows = cache(self._cell), cache(self._windows)
+        self._all_through = cache(lambda *place: list(self._through(*place)))
         self.handed_on = dict(trip.recurrences)  # by a whole pass
         self.first_values = self._first_values()
+        self._delayed = {cell.source for cell in self.first_values}
 
     def of(self, value: Value, trip: int, size: int | None = None) -> Pack:
         return tuple(self.cell(value, trip, byte) for byte in range(size or value.width // 8))
@@ -128,48 +138,53 @@ class Packs:
     # ---- Windows
 
     def _windows(self, pack: Pack) -> Sequence[Use]:
-        """Those that hold it, whole or in a half."""
+        """Those that hold it, whole or in a half. Lanes that start above a value's lowest byte are a last resort."""
         index, first = next(((n, c) for n, c in enumerate(pack) if c and c.varies and not c.sign), (0, ZERO))
-        halves = (None, 0, 1) if 2 * len(pack) == self.widest else (None,)
-        found = []
-        for half in halves if first.source and first.byte != TRUTH else ():
+        found: dict[bool, list[Use]] = {False: [], True: []}
+        for half in (None, 0, 1) if 2 * len(pack) == self.widest else (None,):
             size, start = (len(pack), 0) if half is None else (2 * len(pack), half * len(pack))
-            for window, aligned in self._through(first, start + index, size):
+            for window, upper, straddles in self._all_through(first, start + index, size):
                 part = window[start : start + len(pack)]
-                if holds(part, pack) and (aligned or part == pack):
-                    found.append(Use(window, half, varying(pack) / varying(window)))
-        return list(dict.fromkeys(found))
+                if holds(part, pack) and (part == pack or not straddles):
+                    found[upper].append(Use(window, half, varying(pack) / varying(window), straddles))
+        return list(dict.fromkeys(found[False] or found[True]))
 
-    def _through(self, cell: Cell, index: int, size: int) -> Iterator[tuple[Pack, bool]]:
-        """The windows with `cell` at `index`, and whether each starts on a boundary of its lanes."""
+    def _through(self, cell: Cell, index: int, size: int) -> Iterator[tuple[Pack, bool, bool]]:
+        """The windows with `cell` at `index`; whether each one's lanes omit low bytes, and whether it straddles."""
         source = cell.source
         if isinstance(source, Stream):
             start = cell.place - self.in_order(range(size))[index]
-            yield tuple(self._byte_of(source, offset) for offset in self.in_order(range(start, start + size))), True
-            return
-        assert source
-        for pitch in (width // 8 for width in WIDTHS):
-            low, lanes = cell.byte - index % pitch, size // pitch
-            if low >= 0 and not low % pitch:
-                start = cell.place - self.in_order(range(lanes))[index // pitch]
-                trips = self.in_order(range(start, start + lanes))
-                yield tuple(c for trip in trips for c in self._lane_of(source, trip, low, pitch)), not start % lanes
+            yield (
+                tuple(self._byte_of(source, offset) for offset in self.in_order(range(start, start + size))),
+                False,
+                False,
+            )
+        elif source and cell.byte != TRUTH:
+            for pitch in (width // 8 for width in WIDTHS):
+                low, lanes = cell.byte - index % pitch, size // pitch
+                own = self.order.index(cell.place) if cell.place in self.order else cell.place
+                start = own - self.in_order(range(lanes))[index // pitch]
+                trips = self.in_order(
+                    [self.order[n] if 0 <= n < self.lanes else n for n in range(start, start + lanes)]
+                )
+                window = tuple(c for trip in trips for c in self._lane_of(source, trip, low, pitch)) if low >= 0 else ()
+                if not low % pitch and window:
+                    yield window, low > 0, start % lanes != 0
 
     def _lane_of(self, value: Value, trip: int, low: int, pitch: int) -> Pack:
         if value.op == "carried":
             exists = trip in range(self.lanes if self.trip.is_jammed else 1)
         else:
-            exists = -self.lanes * bool(self.trip.delays) <= trip < self.lanes - value.reach
+            is_total = value.op in ("add", "sub") and value.reach
+            earliest = -self.lanes if value in self._delayed else 0
+            exists = earliest <= trip < (1 if is_total else self.lanes - value.reach)
         return tuple(
             self.cell(value, trip, n) if exists and 8 * n < value.width else None for n in range(low, low + pitch)
         )
 
     def _byte_of(self, stream: Stream, offset: int) -> Cell | None:
-        """A byte that is behind the first pass is there in later ones, so a window may slide on from pass to pass."""
-        ahead = range(offset, offset + 2 * self.widest + 1, max(1, self.advance(stream) or 2 * self.widest + 1))
-        touched = self.touched[stream]
-        known = offset in touched or (offset < min(touched) and not touched.isdisjoint(ahead))
-        return Cell(stream, offset) if known or Cell(stream, offset) in self.first_values else None
+        cell = Cell(stream, offset)
+        return cell if offset in self.touched[stream] or cell in self.first_values else None
 
     # ---- From pass to pass
 
@@ -200,7 +215,7 @@ class Packs:
         """The byte of a register that holds each cell of history when the loop starts."""
         found: dict[Cell, tuple[Register, int]] = {}
         for register, value in self.trip.delays.items():
-            for byte, cell in enumerate(self.of(value, 0)):
+            for byte, cell in enumerate(filter(None, self.of(value, 0))):
                 loaded = isinstance(cell.source, Stream) and cell.place in self.touched[cell.source]
                 if (
                     cell.varies

@@ -1,7 +1,7 @@
 """Every way to make a pack from others, or to store some bytes."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from math import gcd
 from typing import Literal, NamedTuple
@@ -13,9 +13,9 @@ from isa.select.shuffles import Shuffle
 from isa.semantics import Apply, Expr, Read, Store, apply, const
 from isa.values import Register
 from ppca.passes.vectorizing.matching import Match, Matcher
-from ppca.passes.vectorizing.packs import TRUTH, ZERO, Cell, Pack, Packs, Use, varying
+from ppca.passes.vectorizing.packs import TRUTH, ZERO, Cell, Pack, Packs, Use, is_invariant, varying
 from ppca.passes.vectorizing.reductions import Reductions
-from ppca.passes.vectorizing.values import Stream, Value
+from ppca.passes.vectorizing.values import VIEWS, Stream, Value, under
 
 
 class Alignment(NamedTuple):
@@ -60,6 +60,12 @@ class Recipe(NamedTuple):
         return self.op, self.uses, self.access
 
     @property
+    def slots(self) -> tuple[str, ...]:
+        """Of an access, those that its pointer is good for."""
+        op = next(iter(self.access.stream.accesses)) if self.access else self.op
+        return op.form.slots if op else ()
+
+    @property
     def overwritten(self) -> Use | None:
         return self.uses[self.operands.index(self.result)] if self.result in self.operands else None
 
@@ -88,6 +94,7 @@ class Recipes:
             reloads,
         )
         self.machine, self.of, self._plain = matcher.machine, cache(self._of), cache(self._plain_recipes)
+        self._is_loaded, self._sources = cache(self._has_load), cache(self._sources_of)
         self.shuffles = defaultdict[int, list[Shuffle]](list)
         for each in matcher.repertoire.shuffles:
             self.shuffles[len(each.bytes)].append(each)
@@ -97,6 +104,19 @@ class Recipes:
                 for trip in range(packs.lanes):
                     cells = packs.in_order(packs.of(packs.trip.stored[op], trip))
                     self.stored |= {(stream, at + trip * stream.stride): c for at, c in zip(span, cells, strict=True)}
+
+    @property
+    def users(self) -> Counter[Value | Stream | None]:
+        """How many operators read each value."""
+        packs = self.packs
+        values = under(*packs.trip.stored.values(), *packs.trip.recurrences.values())
+        readers = {
+            (packs.cell(arg, 0, 0), packs.trip.graph.lines.get(value))
+            for value in values
+            for arg in value.args
+            if arg.width > 1 and value.op not in (*VIEWS, "later")
+        }
+        return Counter(cell.source for cell, _ in readers if cell.varies)
 
     def spans(self) -> Iterator[Span]:
         """All that is stored, in pieces that a register can hold."""
@@ -114,37 +134,56 @@ class Recipes:
         if isinstance(node, Span):
             return list(self._stores(node))
         found = self._plain(node)
-        if not any(cell and cell.varies for cell in node) or _is_mask(node):
+        if not varying(node) or _is_mask(node) or self._is_loaded(node):
             return found
-        return [*found, *self._halves(node), *(() if found else self._gathered(node))]
+        return [*found, *self._halves(node), *(() if self._is_near(node) else self._gathered(node))]
 
     def _plain_recipes(self, pack: Pack) -> Sequence[Recipe]:
         if _is_mask(pack):
             return list(self._computed(pack))
-        if not any(cell and cell.varies for cell in pack):
-            return [Recipe("invariant")]
+        if not varying(pack):  # signs alone are not worth a register
+            return [Recipe("invariant")] * is_invariant(pack)
         windows = self.packs.windows(pack)
         is_window = any(use.pack == pack for use in windows)
         found = [Recipe("same", (use,)) for use in windows if use.pack != pack]
         found += self._history(pack) if is_window else ()
-        found += self._computed(pack) if self._is_worth_computing(pack, windows) else ()
+        found += self._computed(pack) if self._is_worth_computing(pack, windows) else self._in_low_half(pack)
+        # Bytes that lie in memory as they are wanted are not worth moving out of a window that takes several loads.
+        thrifty = self._is_loaded(pack) or any(
+            isinstance(cell.source, Stream) for use in windows for cell in use.pack if cell
+        )
+        moves: dict[tuple[frozenset[Pack], Span | None], Recipe] = {}
         for shuffle in self.shuffles[len(pack)]:
             if (inverse := self._inverse(shuffle, pack)) is not None:
-                found += self._shuffled(shuffle, pack, *inverse)
-        return found
+                for recipe in self._shuffled(shuffle, pack, *inverse):
+                    if recipe.access or not thrifty or all(self._is_at_hand(use.pack) for use in recipe.uses):
+                        moves.setdefault((frozenset(use.pack for use in recipe.uses), recipe.access), recipe)
+        single = {uses for uses, access in moves if len(uses) == 1 and not access}
+        return [
+            *found,
+            *(each for (uses, access), each in moves.items() if access or not any(one < uses for one in single)),
+        ]
+
+    def _is_at_hand(self, pack: Pack) -> bool:
+        """One load gives it, in this pass or in the one before."""
+        return is_invariant(pack) or self._is_loaded(pack) or self._is_loaded(self.packs.following(pack) or pack)
 
     def _is_worth_computing(self, pack: Pack, windows: Sequence[Use]) -> bool:
         """A part of a window is taken from the whole, and one that straddles two from those."""
-        if not windows:
-            return True
-        trips = {cell.place for cell in pack if cell and cell.varies}
-        return any(use.pack == pack for use in windows) and min(trips) % (1 << (len(trips) - 1).bit_length()) == 0
+        if windows:
+            return any(use.pack == pack and not use.straddles for use in windows)
+        cells = [cell for cell in pack if cell and cell.varies and not cell.sign]
+        return all(pack) and len(set(cells)) == len(cells)
 
     def _history(self, pack: Pack) -> Iterator[Recipe]:
         loaded = (cell for cell in pack if cell and isinstance(cell.source, Stream))
         reloaded = any(isinstance(c.source, Stream) and c.place in self.packs.touched[c.source] for c in loaded)
         if (following := self.packs.following(pack)) and not (reloaded and self.reloads):
-            yield Recipe("history", (Use(following),))
+            # A recurrence, or a window that slides on, is made from its own history.
+            circular = any(
+                cell and (isinstance(cell.source, Stream) or cell.source in self.packs.handed_on) for cell in pack
+            )
+            yield Recipe("history", (Use(following, share=not circular),))
 
     # ---- Computing
 
@@ -153,14 +192,21 @@ class Recipes:
             parts = [pack[low : low + size] for low in range(0, len(pack), size)]
             lanes = {number: self.packs.lane(cells) for number, cells in enumerate(parts) if any(cells)}
             if found := {number: lane for number, lane in lanes.items() if lane}:
-                yield from self._in_lanes(pack, len(parts), found) if len(found) == len(lanes) else ()
+                distinct = len({*found.values()}) == len(lanes)
+                yield from self._in_lanes(pack, len(parts), found) if distinct else ()
         if len(pack) == self.packs.word and not _is_mask(pack) and (lane := self.packs.lane(pack)):
             yield from self._from_wider(*lane)
+
+    def _in_low_half(self, pack: Pack) -> Iterator[Recipe]:
+        word = self.packs.word
+        lane = self.packs.lane(pack[:word]) if len(pack) > word and all(pack[:word]) and not any(pack[word:]) else None
+        if lane and self.reductions.of(lane[0]):
+            yield from self._in_lanes(pack, 2, {0: lane})
 
     def _in_lanes(self, pack: Pack, count: int, lanes: Mapping[int, tuple[Value, int]]) -> Iterator[Recipe]:
         by_instruction = {value: self._matches(value, count) for value, _ in lanes.values()}
         first, *others = by_instruction.values()
-        for packed, matches in first.items():
+        for packed in first:
             sized = packed.width * count == (len(pack) if _is_mask(pack) else packed.result.width) and len(
                 packed.lanes
             ) > max(lanes)
@@ -169,13 +215,12 @@ class Recipes:
                 for number in range(min(len(each.get(packed, ())) for each in (first, *others))):
                     chosen = {n: (by_instruction[value][packed][number], trip) for n, (value, trip) in lanes.items()}
                     yield from self._operation(packed, chosen, next(iter(lanes.values()))[0])
-            del matches
 
     def _matches(self, value: Value, count: int) -> Mapping[Packed, Sequence[Match]]:
-        found = defaultdict(list)
-        for match in (
-            self.matcher.scalar(value) if count == 1 else (*self.matcher.lane_wise(value), *self.reductions.of(value))
-        ):
+        found, reductions = defaultdict(list), self.reductions.of(value)
+        is_long = any(len(each.instruction.signs) > 2 for each in reductions)  # so one term at a time cannot win
+        termwise = () if is_long else self.matcher.scalar(value) if count == 1 else self.matcher.lane_wise(value)
+        for match in (*termwise, *reductions):
             found[match.instruction].append(match)
         return found
 
@@ -193,7 +238,7 @@ class Recipes:
                 if given and is_mask(register, self.machine):
                     places = [(bit, self.packs.truth(given, trip)) for bit in range(low, low + width)]
                 else:
-                    places = list(enumerate(self.packs.of(given, trip, width // 8) if given else (), low // 8))
+                    places = [(low // 8 + n, self.packs.cell(given, trip, n)) for n in range(width // 8) if given]
                 for place, cell in places:
                     if operands[register][place] not in (None, cell):
                         return
@@ -206,8 +251,7 @@ class Recipes:
         """A word as the low half of a reduction's result, or as the sum of both halves."""
         packs, word = self.packs, self.packs.word
         if packs.widest > word and self.reductions.of(value):
-            wide = (*packs.of(value, trip), *[None] * word)
-            yield from (Recipe("same", (Use(wide, 0),)) for _ in self._in_lanes(wide, 2, {0: (value, trip)}))
+            yield Recipe("same", (Use((*packs.of(value, trip), *[None] * word), 0),))
         if packs.widest > word and (halves := self.reductions.halves(value)):
             first, second, rest = halves
             uses = (
@@ -261,20 +305,27 @@ class Recipes:
         """From windows, invariants and what one load gives."""
         choices: list[tuple[Use, ...]] = [()]
         for wanted in operands.values():
-            if wanted == pack or (not any(wanted) and not access):
+            if wanted == pack or not (access or any(wanted)) or not (sources := self._sources(wanted)):
                 return
-            sources = self.packs.windows(wanted) or [Use(wanted)] * (not varying(wanted) or self._is_loaded(wanted))
             choices = [(*earlier, use) for earlier in choices for use in sources if use.pack != pack]
+        if len(operands) > 1 and _splits_a_value(operands.values()):
+            return
         for uses in choices:
             yield Recipe("operation", uses, shuffle.op, tuple(operands), shuffle.result, access, shuffle.value)
 
-    def _is_loaded(self, pack: Pack) -> bool:
+    def _sources_of(self, pack: Pack) -> Sequence[Use]:
+        windows = [use for use in self.packs.windows(pack) if not use.straddles]
+        return windows or [Use(pack)] * (is_invariant(pack) or self._is_loaded(pack))
+
+    def _has_load(self, pack: Pack) -> bool:
+        if any(cell and isinstance(cell.source, Value) for cell in pack):
+            return False
         loads = (each for each in self.shuffles[len(pack)] if each.load)
         return any((found := self._inverse(each, pack)) and not found[0] for each in loads)
 
     def _halves(self, pack: Pack) -> Iterator[Recipe]:
         word = self.packs.word
-        if len(pack) == 2 * word:
+        if len(pack) == 2 * word and not any(use.pack != pack for use in self.packs.windows(pack)):
             joining = (s for s in self.shuffles[len(pack)] if [b and b.number for b in s.bytes] == [*range(word)] * 2)
             yield Recipe("halves", (Use(pack[:word]), Use(pack[word:])), next((each.op for each in joining), None))
 
@@ -284,7 +335,8 @@ class Recipes:
             operands, _ = self._inverse(shuffle, pack) or ({}, None)
             supplied = {sum(bool(b and b.register == each) for b in shuffle.bytes) for each in operands}
             resizes = len(operands) == 1 and next(iter(operands)).width != shuffle.result.width
-            if (resizes or (len(operands) == 2 and len(supplied) == 1)) and all(map(self._is_near, operands.values())):
+            evenly = len(operands) == 2 and len(supplied) == 1 and not _splits_a_value(operands.values())
+            if (resizes or evenly) and all(map(any, operands.values())) and all(map(self._is_near, operands.values())):
                 yield Recipe(
                     "operation", tuple(map(Use, operands.values())), shuffle.op, tuple(operands), shuffle.result
                 )
@@ -303,6 +355,14 @@ class Recipes:
             yield Recipe("store", (Use(pack),), op, (register,), access=span, value=value)
         if size > 1:
             yield Recipe("parts", parts=(Span(stream, offset, size // 2), Span(stream, offset + size // 2, size // 2)))
+
+
+def _splits_a_value(operands: Iterable[Pack]) -> bool:
+    """No value is worth putting together from two registers."""
+    lanes = [
+        {cell[:2] for cell in pack if cell and cell.varies and isinstance(cell.source, Value)} for pack in operands
+    ]
+    return len(lanes) > 1 and bool(set.intersection(*lanes))
 
 
 def _is_mask(pack: Pack) -> bool:

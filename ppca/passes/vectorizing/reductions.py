@@ -29,9 +29,12 @@ class Reductions:
         if value.width != self.graph.word or value.op not in ("add", "sub"):
             return ()
         terms = self.graph.terms(value)
-        return [match for each in self.matcher.repertoire.reductions for match in self._gathered(terms, each)]
+        found = [gathered for each in self.matcher.repertoire.reductions for gathered in self._gathered(terms, each)]
+        most = {match.instruction.value: taken for taken, match in sorted(found, key=lambda each: each[0])}
+        return [match for taken, match in found if taken == most[match.instruction.value]]
 
-    def _gathered(self, terms: Terms, instruction: Packed) -> Iterator[Match]:
+    def _gathered(self, terms: Terms, instruction: Packed) -> Iterator[tuple[int, Match]]:
+        """With the number of terms that each takes."""
         signs, suited = instruction.signs, defaultdict[Value, dict[int, Inputs]](dict)
         for term, factor in terms.items():
             for sign in set(signs):
@@ -41,18 +44,16 @@ class Reductions:
             sorted(suited, key=lambda term: _place(next(iter(suited[term].values())))), suited, len(signs)
         )
         rest = {term: factor for term, factor in terms.items() if term not in group}
-        if len(group) < 2 or bool(rest) != instruction.accumulates:
+        if 2 * len(group) <= len(signs) or bool(rest) != instruction.accumulates:
             return
+        nothing = self._nothing(instruction, next(iter(suited[group[0]].values())))
         idle = [None] * (len(signs) - len(group))
         orders = permutations(group) if len(signs) == 2 else dict.fromkeys([(*idle, *group), (*group, *idle)])
         for order in orders:
-            slots = [
-                suited[term].get(sign) if term else self._nothing(instruction)
-                for term, sign in zip(order, signs, strict=True)
-            ]
+            slots = [suited[term].get(sign) if term else nothing for term, sign in zip(order, signs, strict=True)]
             if all(slots):
                 carried = [self.graph.total(rest)] * bool(rest)
-                yield Match(instruction, (*carried, *(each for slot in slots for each in slot or ())))
+                yield len(group), Match(instruction, (*carried, *(each for slot in slots for each in slot or ())))
 
     def _last_group(
         self, ordered: Sequence[Value], suited: Mapping[Value, Mapping[int, Inputs]], size: int
@@ -79,22 +80,25 @@ class Reductions:
             if len(cut.inputs) <= 2 and cut.inside.isdisjoint(self.graph.saturations)
         )
         found = [match for cut in cuts for match in self.matcher.matches(term, cut, reducing=True)]
+        # Of a product's two orders, that which keeps each stream in one operand.
+        found.sort(
+            key=lambda match: [(1, 0, 0) if each.tree else (0, *_place([each])) for each in match.inputs if each]
+        )
         return {match.instruction: match.inputs for match in reversed(found)}
 
-    def _nothing(self, instruction: Packed) -> Inputs | None:
-        """Inputs for a term that adds nothing: a factor of zero, where the weights are."""
+    def _nothing(self, instruction: Packed, like: Inputs) -> Inputs | None:
+        """Inputs for a term that adds nothing. Beside a weight of zero, anything will do."""
         operands = sorted((n for n in set(walk(instruction.value)) if isinstance(n, Operand)), key=lambda n: n.index)
-        zero = self.graph.number(0)
-        if len(operands) == 2 and _vanishes(instruction.value, operands[:1]):
-            return (zero, zero)
-        return (zero,) * len(operands) if _vanishes(instruction.value, operands) else None
+        weights = tuple(operand for operand, given in zip(operands, like, strict=True) if given and given.tree)
+        zeros = next((each for each in (weights, tuple(operands)) if each and _vanishes(instruction.value, each)), ())
+        return tuple(self.graph.number(0) if each in zeros else None for each in operands) if zeros else None
 
     def halves(self, value: Value) -> tuple[Value, Value, Value | None] | None:
         """A long sum as two of like size, which may lie side by side, and the rest."""
         graph = self.graph
         terms = graph.terms(value) if value.width == graph.word and value.op in ("add", "sub") else {}
         parts = sorted((term for term in terms if not term.tree and term.op != "carried"), key=lambda t: t.shifted[1])
-        if len({term.shifted[1] for term in parts}) < 2 or len(parts) % 2:
+        if len({term.shifted[1] for term in parts}) < 2 or len(parts) % 2 or len(parts) == len(terms):
             return None
         first, second = (
             graph.total({term: terms[term] for term in half})
@@ -105,17 +109,13 @@ class Reductions:
 
 
 @cache
-def _vanishes_at(tree: Expr, zeros: tuple[Operand, ...]) -> bool:
+def _vanishes(tree: Expr, zeros: tuple[Operand, ...]) -> bool:
     return agree(substitute(tree, {each: const(0, each.width) for each in zeros}), const(0, tree.width))
 
 
-def _vanishes(tree: Expr, zeros: Sequence[Operand]) -> bool:
-    return _vanishes_at(tree, tuple(zeros))
-
-
-def _place(inputs: Inputs) -> tuple[int, int]:
+def _place(inputs: Sequence[Value | None]) -> tuple[int, int]:
     """Of the first input that varies: which stream or value it is from, and how far along."""
-    value, trips = min((each for each in inputs if each and not each.tree), key=lambda v: v.shifted[0].serial).shifted
+    value, trips = next(each for each in inputs if each and not each.tree).shifted
     while value.op in (*VIEWS, "later"):
         value, trips = value.args[0], trips + value.shifted[1]
     if value.op == "load" and isinstance(value.detail, tuple) and not isinstance(stream := value.detail[0], str):

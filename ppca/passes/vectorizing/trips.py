@@ -14,8 +14,7 @@ from typing import NamedTuple
 from isa.forms import Op
 from isa.machine import Machine
 from isa.select.conditions import as_tests, through
-from isa.select.normalising import normal
-from isa.semantics import OPERATORS, TRUE, Apply, Expr, Load, Read, Store, Write, apply, const, units_read
+from isa.semantics import OPERATORS, TRUE, Apply, Expr, Load, Read, Store, Write, const, units_read
 from isa.values import NOTHING, Register, Unit, Units
 from ppca.analysis.affine import Affine, Extent, State, Trace
 from ppca.analysis.magnitudes import Known
@@ -48,9 +47,9 @@ class Trip:
     recurrences: dict[Value, Value] = field(default_factory=dict)  # from what is carried in, to what is handed on
 
 
-def read_trip(body: Block, around: Surroundings, machine: Machine, factoring: bool = False) -> Trip:
+def read_trip(body: Block, around: Surroundings, machine: Machine) -> Trip:
     """Raises `Obstacle`."""
-    return _Reader(body, around, machine, Graph(machine.word, around.entering, factoring)).read()
+    return _Reader(body, around, machine, Graph(machine.word, around.entering)).read()
 
 
 class _Reader:
@@ -71,9 +70,9 @@ class _Reader:
         trip, machine = self.trip, self.machine
         trip.streams = list(dict.fromkeys(self.streams.values()))
         for position, packet in enumerate(self.packets):
-            for op, effect in ((op, effect) for op in packet for effect in op.effects):
+            for op, effect in ((each, effect) for each in packet for effect in each.effects):
                 if isinstance(effect, Store):
-                    trip.stored[op] = self._value(normal(effect.value), op, position)
+                    trip.stored[op] = self._value(effect.value, op, position)
                 elif not (isinstance(effect, Write) and isinstance(effect.target, Read)) or op.form.settings.volatile:
                     raise Obstacle(op, "does more than compute")
                 elif machine.sticky.intersection(effect.target.register.units):
@@ -150,7 +149,7 @@ class _Reader:
         sources = {unit: frozenset([unit]) for unit in self.written}
         for packet in self.packets:
             changes: dict[Unit, Units] = {}
-            for op, effect in ((op, effect) for op in packet for effect in op.effects if isinstance(effect, Write)):
+            for op, effect in ((each, e) for each in packet for e in each.effects if isinstance(e, Write)):
                 read = units_read(effect.value, effect.guard, *[effect.target] * (effect.guard != TRUE))
                 read -= units_read(*(each.address for each in op.memory)) if op.form.settings.load else NOTHING
                 found = NOTHING.union(*(sources.get(unit, NOTHING) for unit in read))
@@ -195,7 +194,7 @@ class _Reader:
         write, *others = (e for e in op.effects if isinstance(e, Write) and e.target == Read(register))
         if others or sum(not each.written_units.isdisjoint(register.units) for each in self.packets[position]) > 1:
             raise Obstacle(op, "writes a register that its packet writes again")
-        value = self._value(normal(write.value), op, position)
+        value = self._value(write.value, op, position)
         if write.guard != TRUE:
             old = value if op.fresh else self._value(write.target, op, position)
             return self.graph.make("select", (self._test(write.guard, op, position), value, old), register.width)
@@ -241,7 +240,7 @@ class _Reader:
         return value
 
     def _note_saturation(self, op: Op, position: int, bit: Register, guard: Expr) -> None:
-        condition = self._value(normal(apply("and", (guard, TRUE), 1)), op, position)
+        condition = self._value(guard, op, position)
         if condition.constant == 0:
             return
         results = [access.register for access in op.writes if access.register != bit]

@@ -1,7 +1,7 @@
 """What one trip of a loop computes, as a graph of values. A value may also stand for that of another trip."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import gcd
@@ -72,6 +72,11 @@ class Value:
     def shifted(self) -> tuple["Value", int]:
         return (self.args[0], self.detail) if isinstance(self.detail, int) else (self, 0)
 
+    @property
+    def is_view(self) -> bool:
+        """It only extends, or picks whole bytes."""
+        return self.op in EXTENSIONS or (self.op == "slice" and self.args[1].range[0] % 8 == 0)
+
     def fits(self, bits: int, extension: str) -> bool:
         least = -(1 << bits - 1) if extension == "sext" else 0
         return least <= self.range[0] and self.range[1] < least + (1 << bits)
@@ -85,21 +90,19 @@ class Saturation(NamedTuple):
 Terms = Mapping[Value, int]  # each with its factor. A constant is the factor of the value 1
 
 
-def under(*roots: Value) -> Iterator[Value]:
+def under(*roots: Value, stops: Collection[Value] = ()) -> Iterator[Value]:
     seen, pending = set(roots), list(dict.fromkeys(roots))
     while pending:
         yield (value := pending.pop())
-        pending += (new := [arg for arg in dict.fromkeys(value.args) if arg not in seen])
+        pending += (new := [arg for arg in dict.fromkeys(value.args) if arg not in seen and value not in stops])
         seen.update(new)
 
 
 class Graph:
     """Makes each value once."""
 
-    def __init__(self, word: int, known: State, factoring: bool) -> None:
-        """With `factoring`, a sum that is scaled up only to be shifted down again loses its scale."""
-        self.word, self.known, self.factoring = word, known, factoring
-        self.is_scaled = False  # factoring makes a difference
+    def __init__(self, word: int, known: State) -> None:
+        self.word, self.known = word, known
         self.lines: dict[Value, Op] = {}  # the first operation of the source to compute each
         self.results: dict[Value, tuple[Op, Mapping[int, Value]]] = {}  # of those operations, with their operands
         self.saturations: dict[Value, Saturation] = {}
@@ -172,7 +175,9 @@ class Graph:
         made = self.make(value.op, tuple(self.rebuilt(arg, replacements) for arg in value.args), value.width)
         if value in self.results:
             op, operands = self.results[value]
-            self.results.setdefault(made, (op, {n: self.rebuilt(each, replacements) for n, each in operands.items()}))
+            within = set(under(value, stops=operands.values())).difference(operands.values())
+            if within.isdisjoint(replacements):  # or the operation no longer computes it
+                self.results.setdefault(made, (op, {n: self.rebuilt(v, replacements) for n, v in operands.items()}))
             self.lines.setdefault(made, op)
         return made
 
@@ -223,16 +228,14 @@ class Graph:
         return reduce(added, rest, self.times(first, terms.get(first, 1)))
 
     def _unscaled(self, name: str, whole: Value, places: int, width: int) -> Value | None:
-        """Smaller factors may fit narrower lanes."""
+        """A sum that is scaled up only to be shifted down loses its scale, since smaller factors fit narrower lanes."""
         terms, scales = self.terms(whole), dict[Value, tuple[Value, int]]()
         for term in (each for each in terms if each.op == "mul"):
             for factor in (arg for arg in term.args if arg.tree):
                 scales[term] = factor, gcd(*known_of(factor.tree or const(1, 1), self.known)[2:])
         scale = gcd(1 << places, *(n * scales.get(term, (term, 1))[1] for term, n in terms.items()))
-        if scale == 1 or len(terms) < 2 or (name == "asr" and whole.fits(self.word - 1, "sext") is False):
-            return None
-        self.is_scaled = True
-        if not self.factoring:
+        exact = whole.range[1] - whole.range[0] < (1 << self.word) - 1  # the sum cannot wrap round
+        if scale == 1 or len(terms) < 2 or (name == "asr" and not exact):
             return None
         smaller = {}
         for term, n in terms.items():
@@ -241,9 +244,7 @@ class Graph:
             lesser = self.rebuilt(term, {factor: self.make("asr", (factor, down), self.word)}) if own > 1 else term
             smaller[lesser] = n * own // scale
         total, places = self.total(smaller), places - scale.bit_length() + 1
-        if name == "slice" and not (
-            places + width >= self.word - scale.bit_length() + 1 and whole.fits(self.word - 1, "sext")
-        ):
+        if name == "slice" and not (exact and places + width + scale.bit_length() > self.word):
             return self.slice(total, places, width)
         return self.slice(self.make("asr", (total, self.number(places)), self.word) if places else total, 0, width)
 

@@ -1,40 +1,45 @@
 """Pack each counted inner loop whose trips may run at once, and keep the loop as it was for the edges.
 
     guard:    accesses too close?  go to `rest`
+              an invariant too wide for its lanes?  go to the source's loop
     peel:     the source's loop, until one stream is aligned
     test:     any stream misaligned?  go to `other`
-    aligned:  several trips to a pass, by wide accesses; then go to `tail`
-    other:    packed for any alignment if that pays, and otherwise the source's loop
-    tail:     nothing left over?  go to `after`
+    aligned:  several trips to a pass, by wide accesses
+              nothing left over?  go to `after`, and otherwise to `rest`
+    other:    the same for any alignment if that pays, and otherwise the source's loop for all trips
     rest:     the source's loop, for the trips that are left
 
 No byte is touched that the source leaves alone, and a sticky bit is set just where the source sets it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from math import gcd
+from itertools import product
 
+from isa.machine import units_of
 from isa.select.covering import Inexpressible
 from isa.select.expansions import of
-from isa.semantics import FALSE, TRUE, Const, Expr, Read, below, const, equal
+from isa.semantics import FALSE, TRUE, Const, Expr, Read, below, const, equal, negate, plus
 from ppca.analysis.affine import Affine
 from ppca.analysis.loops import Loop, is_innermost
-from ppca.analysis.magnitudes import known_at, known_of
+from ppca.analysis.magnitudes import Known, known_at, known_of
 from ppca.ir.builder import Builder
 from ppca.ir.context import Context
+from ppca.ir.renaming import rename_op
 from ppca.ir.routine import Block, Packing, Routine
 from ppca.passes.loops.costs import trip_cycles
 from ppca.passes.loops.nests import rewrite_loops
 from ppca.passes.loops.ways import Way, without_promises
 from ppca.passes.pipelining.obstacles import Obstacle, opened
 from ppca.passes.pipelining.rebuilding import Rebuilder
+from ppca.passes.vectorizing.assembling import Assembler
 from ppca.passes.vectorizing.jamming import jammed
-from ppca.passes.vectorizing.loops import finished, misalignments, surroundings, write_loop
-from ppca.passes.vectorizing.planning import Plan, Planner
+from ppca.passes.vectorizing.loops import finished, hoisted, misalignments, surroundings, write_loop
+from ppca.passes.vectorizing.planning import WORTH_PACKING, Plan, Planner
+from ppca.passes.vectorizing.trips import read_trip
+from ppca.passes.vectorizing.values import under
 
-WORTH_PACKING = 0.8  # of the cycles of the next best loop
 WORTH_PEELING = 8  # passes
 LARGEST_BODY = 96  # operations
 
@@ -44,8 +49,9 @@ def vectorize_loops(routine: Routine, context: Context) -> Routine:
         block = current.blocks[loop.header]
         if not is_innermost(current, loop) or block.version:
             return None
-        with suppress(Obstacle, Inexpressible):
-            return jammed(current, loop, context)
+        with suppress(Inexpressible):
+            if nest := jammed(current, loop, context):
+                return nest
         try:
             return _vectorized(current, loop, context)
         except Obstacle as obstacle:
@@ -54,85 +60,133 @@ def vectorize_loops(routine: Routine, context: Context) -> Routine:
     return rewrite_loops(routine, vectorize)
 
 
-def _vectorized(routine: Routine, inner: Loop, context: Context) -> Routine:
-    loop = Rebuilder(*opened(routine, inner, context.machine), context)
-    counted = loop.counted
-    if counted.count.step or len(loop.body.packets) > LARGEST_BODY:
-        raise Obstacle(counted.closing, "closes it, and its count or its size does not suit lanes")
+def _may_pack(loop: Rebuilder) -> bool:
+    """By a look at its accesses and its recurrences alone, which costs far less than to learn the instructions."""
+    machine = loop.machine
+    widest = max(each.width for each in machine.classes.values())
+    is_narrow = any(8 * access.size < widest for op in loop.body.ops for access in op.memory)
+    if not is_narrow or (widest == machine.word and not machine.modes.register):
+        return False
+    try:
+        _check_loop(loop)
+        trip = read_trip(loop.body, surroundings(loop), machine)
+    except Obstacle:
+        return False
+    return trip.recurrences.keys().isdisjoint(under(*trip.stored.values()))
+
+
+def _check_loop(loop: Rebuilder) -> None:
+    count = loop.counted.count
+    if count.step or count.exceptions or len(loop.body.packets) > LARGEST_BODY:
+        raise Obstacle(loop.counted.closing, "closes it, and its count or its size does not suit lanes")
     if hazard := loop.versioning.stubborn():
         line = hazard.later.op.at.line if hazard.later.op.at else "?"
         raise Obstacle(hazard.earlier.op, f"may touch what line {line} does in an earlier trip")
-    planner = Planner(loop.body, surroundings(loop), context.machine, reloads=bool(loop.versioning.hazards))
-    serial, obstacle = trip_cycles(routine, inner, context), Obstacle(counted.closing, "closes it after too few trips")
-    for lanes in (n for n in (planner.full_lanes, planner.full_lanes // 2) if 0 < n <= (loop.trip.most or n)):
-        plans = list(_plans(planner, lanes, serial))
-        try:
-            if plans:
-                return _Versions(loop, plans).build(serial)
-            obstacle = planner.obstacle
-            break
-        except Obstacle as fault:
-            obstacle = fault
-        except Inexpressible:
-            obstacle = Obstacle(None, "needs a test or a move that the machine lacks")
+
+
+def note_packable_loops(routine: Routine, context: Context) -> Routine:
+    """For the feedback of a level that keeps the programmer's operations."""
+
+    def noted(current: Routine, loop: Loop) -> Routine | None:
+        with suppress(Obstacle):
+            if is_innermost(current, loop) and _may_pack(Rebuilder(*opened(current, loop, context.machine), context)):
+                return current.with_block(
+                    loop.header, replace(current.blocks[loop.header], packing=Packing(possible=True))
+                )
+        return None
+
+    return rewrite_loops(routine, noted) if context.serial else routine
+
+
+def _vectorized(routine: Routine, inner: Loop, context: Context) -> Routine:
+    loop = Rebuilder(*opened(routine, inner, context.machine), context)
+    _check_loop(loop)
+    serial, around = trip_cycles(routine, inner, context), surroundings(loop)
+    reloads = bool(loop.versioning.guesses)
+    planners: list[tuple[Planner, list[Expr]]] = [(Planner(loop.body, around, context.machine, reloads), [])]
+    if narrowed := dict(planners[0][0].wide_invariants()):
+        assumed = {each.units[0]: known for each, known in narrowed.items()}
+        around = around._replace(entering={**around.entering, **assumed})
+        tests = [_outside(Read(each), known) for each, known in narrowed.items()]
+        planners.append((Planner(loop.body, around, context.machine, reloads), tests))
+    obstacle, full = Obstacle(loop.counted.closing, "closes it after too few trips"), planners[0][0].full_lanes
+    for lanes in (n for n in (full, full // 2) if 0 < n <= (loop.trip.most or n)):
+        offers = [(plans, tests) for each, tests in planners if (plans := _plans(each, lanes, serial, loop))]
+        if not offers:
+            raise planners[-1][0].obstacle if lanes == full else obstacle
+        plans, tests = min(offers, key=lambda offer: offer[0][0].cycles / (WORTH_PACKING if offer[1] else 1))
+        for first, thrifty in dict.fromkeys(product((0, len(plans) - 1), (False, not tests))):
+            try:
+                return _Versions(loop, plans[first:], tests).build(serial, thrifty)
+            except Obstacle as fault:
+                obstacle = fault
+            except Inexpressible:
+                obstacle = Obstacle(None, "needs a test or a move that the machine lacks")
     raise obstacle
 
 
-def _plans(planner: Planner, lanes: int, serial: float) -> Iterator[Plan]:
-    """One for aligned streams, and one for any, of which each must repay its size."""
-    aligned = planner.plan(lanes, aligned=True)
-    if aligned and aligned.cycles > WORTH_PACKING * serial:
-        planner.obstacle = Obstacle(None, "would be no faster in lanes")
-    elif aligned:
-        other = planner.plan(lanes, aligned=False) if aligned.alignments else None
-        other = other if other and other.cycles <= WORTH_PACKING * serial else None
-        yield from [aligned] * (not other or aligned.cycles <= WORTH_PACKING * other.cycles)
-        yield from [other] if other else ()
+def _plans(planner: Planner, lanes: int, serial: float, loop: Rebuilder) -> list[Plan]:
+    """A sum may take two registers at once, so twice the lanes are tried too."""
+    plans = list(planner.versions(lanes, serial))
+    is_sum = any(each.op in ("add", "sub") for each in planner.trip.recurrences.values()) and not planner.trip.stored
+    is_long = lanes == planner.full_lanes and WORTH_PEELING * lanes <= min(loop.usual_trips)
+    if plans and is_sum and is_long and plans[0].cover.cycles > 1:
+        doubled = list(planner.versions(2 * lanes, serial))
+        return doubled if doubled and doubled[0].cycles <= WORTH_PACKING * plans[0].cycles else plans
+    return plans
+
+
+def _outside(value: Expr, known: Known) -> Expr:
+    return negate(below(plus(value, -known.low), const(known.high - known.low + 1, value.width)))
 
 
 class _Versions:
-    def __init__(self, loop: Rebuilder, plans: Sequence[Plan]) -> None:
+    def __init__(self, loop: Rebuilder, plans: Sequence[Plan], too_wide: Sequence[Expr]) -> None:
+        self.too_wide = too_wide
         self.loop, self.plans, self.lanes, self.word = loop, plans, plans[0].lanes, loop.machine.word
         self.builder = Builder(loop.routine, loop.machine, loop.live_in | loop.live_after, loop.counted.closing.at)
         self.way = Way(self.builder, loop.routine.fresh_label(loop.block.label), loop.routine.blocks[loop.index - 1])
+        self.assembler = Assembler(self.builder, plans[0].matcher.repertoire.shuffles)
         self.known = known_at(loop.routine, loop.counted.loop)
         self.source = replace(without_promises(loop.bare), version=True, header=(), footer=())
+        self.rest, self.after = f"{self.way.stem}_rest", loop.routine.blocks[loop.index + 1].label
         self.least, self.multiple = loop.trip.least, loop.trip.multiple
 
-    def build(self, serial: float) -> Routine:
+    def build(self, serial: float, thrifty: bool) -> Routine:
+        """If `thrifty`, the source's loop takes its invariants back from the packs, which frees their registers."""
         loop, way, (first, *others) = self.loop, self.way, self.plans
-        blocks, tests = loop.routine.blocks, misalignments(first, loop, self.known)
-        after, rest, other, tail = (
-            blocks[loop.index + 1].label,
-            *(f"{way.stem}_{each}" for each in ("rest", "other", "tail")),
-        )
+        blocks, tests, other = loop.routine.blocks, misalignments(first, loop, self.known), f"{way.stem}_other"
+        self.assembler.hold((pack for plan in self.plans for pack in plan.invariants), self.known)
+        way.add(invariants := self.builder.take())
         left = Read(self.builder.hold(loop.counted.trips(), "left"))
-        guards = [*loop.counted.count.exceptions, *loop.versioning.tests_for_lanes(self.lanes, loop.trip)]
-        if TRUE in guards or loop.counted.count.exceptions:
-            raise Obstacle(loop.counted.closing, "closes it, and its count is not exact")
-        way.branch_on_any([each for each in guards if each != FALSE], rest, loop.is_nested)
+        if TRUE in (guards := loop.versioning.tests_for_lanes(self.lanes, loop.trip)):
+            raise Obstacle(None, "stores to what its next few trips load")
+        way.branch_on_any([each for each in guards if each != FALSE], self.rest, loop.is_nested)
+        scalar = f"{way.stem}_scalar" if others else other
+        way.branch_on_any(self.too_wide, scalar, loop.is_nested)
         if tests and self._peel(first, left):
             tests = misalignments(first, loop, {})
         way.branch_on_any(tests, other, at_once=True)
         model = replace(without_promises(loop.block), targets=())
-        self._packed(first, model, left, rest)
+        goes_on = self._packed(first, model, left)
         if tests and others:
-            way.branch(TRUE, tail)
+            way.branch(TRUE, self.rest if goes_on else self.after)
             way.start(other)
-            self._packed(others[0], replace(model, label=f"{way.stem}_any", header=(), footer=()), left, rest)
-        way.start(tail)
-        targets = {target for block in way.blocks for target in block.targets}
-        if self.multiple % self.lanes or rest in targets:
-            way.branch(equal(left, const(0, self.word)) if self.multiple % self.lanes else TRUE, after)
-            way.start(rest)
-            way.loop(replace(self.source, label=f"{way.stem}_serial", cold=True), loop.counted.controller, left)
-        if tests and not others:
-            way.branch(TRUE, after)
-            way.start(other)
-            way.loop(replace(_uncommented(self.source), label=f"{way.stem}_scalar"), loop.counted.controller, left)
-        result = finished(
-            loop.routine, (*blocks[: loop.index - 1], *way.finish(), *blocks[loop.index + 1 :]), loop.context
-        )
+            goes_on = self._packed(others[0], replace(model, label=f"{way.stem}_any", header=(), footer=()), left)
+        if goes_on or any(self.rest in block.targets for block in way.blocks):
+            way.branch(FALSE if goes_on else TRUE, self.after)
+            way.start(self.rest)
+            way.loop(
+                replace(self._source(thrifty), label=f"{way.stem}_serial", cold=True), loop.counted.controller, left
+            )
+        if self.too_wide or (tests and not others):
+            way.branch(TRUE, self.after)
+            way.start(scalar)
+            way.loop(
+                replace(_uncommented(self._source(thrifty)), label=f"{way.stem}_source"), loop.counted.controller, left
+            )
+        result = loop.routine.with_blocks((*blocks[: loop.index - 1], *way.finish(), *blocks[loop.index + 1 :]))
+        result = finished(loop.routine, hoisted(result, way.blocks[0].label, invariants, loop.machine), loop.context)
         index = result.position[model.label]
         if (
             trip_cycles(result, Loop(index, frozenset({index})), loop.context) > WORTH_PACKING * serial * self.lanes
@@ -141,16 +195,24 @@ class _Versions:
             raise Obstacle(None, "would be no faster in lanes")
         return result
 
+    def _source(self, thrifty: bool) -> Block:
+        copies = self.assembler.recovered(self.plans[0].packs) if thrifty else ()
+        renaming = {register.units[0]: copy.units[0] for register, copy in copies}
+        return self.source.map_ops(lambda op: rename_op(self.loop.machine, op, renaming, renaming))
+
     def _peel(self, plan: Plan, left: Read) -> bool:
-        """Only a long loop repays it. Other streams come right too if they lie alike."""
+        """Only a long loop repays it. Other streams come right too if they lie alike.
+
+        Behind tests for overlap there is none, since each way into the loop would need all their proofs again.
+        """
         loop, way, word = self.loop, self.way, self.word
         streams = [s for s, (size, _) in plan.alignments.items() if s.stride.bit_count() == 1 and 0 < s.stride < size]
-        if not streams or min(loop.usual_trips) < WORTH_PEELING * self.lanes:
+        if not streams or loop.versioning.guesses or min(loop.usual_trips) < WORTH_PEELING * self.lanes:
             return False
         stream = max(streams, key=lambda each: plan.alignments[each].modulus // each.stride)
         size, offset = plan.alignments[stream]
         address, test = loop.versioning.tree(stream.base.plus(Affine(constant=offset))), f"{way.stem}_test"
-        if gcd(*known_of(address, self.known)[2:]) >= size:
+        if known_of(address, self.known).is_multiple(size):
             return False
         short = of("and", of("sub", const(0, word), address), size - 1)
         trips = Read(self.builder.hold(of("lsr", short, stream.stride.bit_length() - 1), "peeled"))
@@ -164,14 +226,23 @@ class _Versions:
         self.least, self.multiple = self.lanes if self.least >= 2 * self.lanes else 1, 1
         return True
 
-    def _packed(self, plan: Plan, model: Block, left: Read, rest: str) -> None:
+    def _packed(self, plan: Plan, model: Block, left: Read) -> bool:
+        """Whether trips may be left over. If none is, it goes on to what follows the loop."""
         way, builder, constant = self.way, self.builder, self.loop.counted.constant
-        way.branch(below(left, const(self.lanes, self.word)) if self.least < self.lanes else FALSE, rest)
+        way.branch(below(left, const(self.lanes, self.word)) if self.least < self.lanes else FALSE, self.rest)
         trips: Expr = const(constant, self.word) if constant and self.multiple == constant else left
         passes = of("lsr", trips, self.lanes.bit_length() - 1)
         passes = passes if isinstance(passes, Const) else Read(builder.hold(passes, "passes"))
         builder.assign(left.register, of("and", trips, self.lanes - 1))
-        write_loop(way, plan, self.loop, model, passes)
+        delays, leaves_some = (
+            write_loop(way, self.assembler, plan, self.loop, model, passes),
+            bool(self.multiple % self.lanes),
+        )
+        outlast = not self.loop.live_after.isdisjoint(units_of(list(plan.packs.trip.delays)))
+        way.add(delays if outlast else ())
+        way.branch(equal(left, const(0, self.word)) if leaves_some else FALSE, self.after)
+        way.add(delays if leaves_some and not outlast else ())
+        return leaves_some
 
 
 def _uncommented(block: Block) -> Block:

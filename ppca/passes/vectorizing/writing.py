@@ -1,22 +1,19 @@
-"""Write a cover as code: what fills its invariants and its history, the pass itself, and what hands the history back."""
+"""Write a cover as code: what fills its history, the pass itself, and what hands the history back."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import groupby
 from typing import NamedTuple
 
 from isa.forms import Op
-from isa.select.expansions import of
-from isa.select.shuffles import Byte, Shuffle
-from isa.semantics import Apply, Expr, Load, Read, Store, apply, const, plus, substitute, walk
+from isa.semantics import Apply, Expr, Load, Read, Store, apply, plus, substitute, walk
 from isa.values import Register
-from ppca.ir.builder import Builder
 from ppca.ir.routine import Bundle
+from ppca.passes.vectorizing.assembling import Assembler, Origin, word_of
 from ppca.passes.vectorizing.covering import Cover
-from ppca.passes.vectorizing.packs import TRUTH, ZERO, Cell, Pack, Packs, Use
+from ppca.passes.vectorizing.packs import Cell, Pack, Packs, Use
 from ppca.passes.vectorizing.recipes import Node, Recipe, Span
-from ppca.passes.vectorizing.values import Stream, Value
+from ppca.passes.vectorizing.values import Stream
 
 Holder = Callable[[Register, int], Register]  # of what the source carries in a register, for one lane
 
@@ -25,13 +22,7 @@ class Code(NamedTuple):
     before: Sequence[Bundle]
     body: Sequence[Bundle]
     after: Sequence[Bundle]
-
-
-class _Origin(NamedTuple):
-    """Where a byte can be had outside the loop."""
-
-    word: Expr
-    byte: int
+    delays: Sequence[Bundle]  # gives the source's delays their values
 
 
 class Writer:
@@ -39,73 +30,72 @@ class Writer:
         self,
         cover: Cover,
         packs: Packs,
-        shuffles: Sequence[Shuffle],
-        builder: Builder,
+        assembler: Assembler,
         pointers: Mapping[Stream, Expr],
         holder: Holder,
     ) -> None:
         """`pointers` has the base of each stream at the start of a pass."""
-        self.cover, self.packs, self.shuffles, self.builder, self.pointers, self.holder = (
-            cover,
-            packs,
-            shuffles,
-            builder,
-            pointers,
-            holder,
-        )
-        self.machine, self.trip = builder.machine, packs.trip
-        self.registers: dict[Node, Register] = {}
+        self.cover, self.packs, self.assembler, self.pointers, self.holder = cover, packs, assembler, pointers, holder
+        self.builder, self.machine, self.trip = assembler.builder, assembler.machine, packs.trip
+        self.registers = dict[Node, Register](assembler.invariants.items())
         self.results: dict[object, dict[Register, Register]] = {}  # of each step, by stand-in
         self.latest: object = None  # the step whose mask is in a control register
 
     def write(self, kept: Mapping[Register, Pack]) -> Code:
         """`kept` has the packs that some registers are to hold after the last pass."""
-        builder, recipes = self.builder, self.cover.recipes
+        builder, assembler, recipes = self.builder, self.assembler, self.cover.recipes
         history = {
             pack: recipe for pack, recipe in recipes.items() if recipe.kind == "history" and not isinstance(pack, Span)
         }
-        for pack, recipe in recipes.items():
-            if recipe.kind in ("invariant", "history") and not isinstance(pack, Span):
-                self.registers[pack] = self._assembled(pack, self._first_origin)
+        self.registers |= {
+            pack: assembler.assembled(pack, self._first_origin, self.trip.graph.known) for pack in history
+        }
         before, body = builder.take(), list[Bundle]()
         for node in self._ordered():
             self._make(node, recipes[node])
             body += self._placed(recipes[node])
         onward = {pack: self._copy(self._register(recipe.uses[0])) for pack, recipe in history.items()}
-        last = {register: self._copy(self._register(Use(pack))) for register, pack in kept.items()}
+        # A recurrence ends in its own history, which spares a register that would only hold a copy.
+        lasting = {self.cover.source(recipe.uses[0]): self.registers[pack] for pack, recipe in history.items()}
+        last = {}
+        for register, pack in kept.items():
+            source = self.cover.source(Use(pack))
+            whole = lasting.get(Use(source.pack))
+            held = word_of(self.machine, whole, source.half or 0) if whole else lasting.get(source)
+            last[register] = held or self._copy(self._register(source))
         for pack, register in onward.items():
             builder.assign(self.registers[pack], Read(register))
         body += builder.take()
-        held = {cell: (pack, index) for pack in history for index, cell in enumerate(pack) if cell}
-
-        def last_origin(cell: Cell) -> _Origin:
-            word, byte = divmod(held[cell][1], self.packs.word)
-            return _Origin(Read(self._word(self.registers[held[cell][0]], word)), byte)
-
-        for register, value in self.trip.delays.items():
-            last[register] = self._assembled(self.packs.of(value, 0), last_origin)
         for register, result in last.items():
             builder.assign(register, Read(result))
-        return Code(before, body, builder.take())
-
-    # ---- The pass
+        after, last_origin = builder.take(), assembler.origin_among((pack, self.registers[pack]) for pack in history)
+        for register, value in self.trip.delays.items():
+            builder.assign(register, Read(assembler.assembled(self.packs.of(value, 0), last_origin, {})))
+        return Code(before, body, after, builder.take())
 
     def _ordered(self) -> Iterator[Node]:
-        """An operation that overwrites a pack waits for its other users if it can, and a store for all the loads."""
+        """What frees registers goes first. What overwrites a pack waits for its users, and a store for all loads."""
         cover = self.cover
         pending = {node: r for node, r in cover.recipes.items() if r.kind in ("halves", "operation", "sum", "store")}
         needs = {node: {cover.source(use).pack for use in recipe.uses} for node, recipe in pending.items()}
         masks = {r.step for r in pending.values() if r.result and not r.result.virtual}
 
-        def urgency(node: Node) -> int:
+        lasting = {cover.source(r.uses[0]).pack for r in cover.recipes.values() if r.kind == "history"}
+        lasting |= {
+            node for node, recipe in cover.recipes.items() if recipe.kind == "invariant" and not isinstance(node, Span)
+        }
+
+        def reluctance(node: Node) -> tuple[int, int]:
             recipe = pending[node]
+            wanted = lasting.union(*(needs[each] for each in pending if each != node))
+            growth = len(node) * (recipe.kind != "store") - sum(map(len, needs[node] - wanted))
             if recipe.kind == "store":
-                return 3 * any(each.access and each.kind != "store" for each in pending.values())
-            overwritten = recipe.overwritten and cover.source(recipe.overwritten).pack
-            return 2 * any(overwritten in needs[each] for each in pending if each != node) or recipe.step in masks
+                return 3 * any(each.access and each.kind != "store" for each in pending.values()), growth
+            spoils = recipe.overwritten and cover.source(recipe.overwritten).pack in wanted - lasting
+            return 2 if spoils else recipe.step in masks, min(growth, 1)
 
         while pending:
-            node = min((node for node in pending if needs[node].isdisjoint(pending)), key=urgency)
+            node = min((node for node in pending if needs[node].isdisjoint(pending)), key=reluctance)
             yield node
             del pending[node]
 
@@ -155,7 +145,7 @@ class Writer:
                 builder.assign(result, Read(given[access.register]))
             given[access.register] = result
         if recipe.access and recipe.value:
-            loads = {
+            loads: dict[Expr, Expr] = {
                 each: Load(self._address(recipe.access), each.width)
                 for each in walk(recipe.value)
                 if isinstance(each, Load)
@@ -188,11 +178,10 @@ class Writer:
         return plus(self.pointers[span.stream], span.offset)
 
     def _register(self, use: Use) -> Register:
-        pack, half, _ = self.cover.source(use)
-        return self.registers[pack] if half is None else self._word(self.registers[pack], half)
-
-    def _word(self, register: Register, number: int) -> Register:
-        return self.machine.halves(register)[number] if len(register.units) > 1 else register
+        pack, half, *_ = self.cover.source(use)
+        if not any(pack):  # anything will do, and a constant ties up no register
+            return self.assembler.assembled(pack, self._first_origin, {})
+        return self.registers[pack] if half is None else word_of(self.machine, self.registers[pack], half)
 
     def _variable(self, name: str, width: int) -> Register:
         return self.builder.variable(name, self.machine.kinds(width)[0])
@@ -202,96 +191,18 @@ class Writer:
         self.builder.assign(copy, Read(register))
         return copy
 
-    # ---- Outside the loop
-
-    def _first_origin(self, cell: Cell) -> _Origin | None:
+    def _first_origin(self, cell: Cell) -> Origin | None:
         """None for history that no trip reads."""
-        source, word = cell.source, self.machine.word
+        source = cell.source
         if cell in self.packs.first_values:
             register, byte = self.packs.first_values[cell]
-            return _Origin(Read(register), byte)
+            return Origin(Read(register), byte)
         if isinstance(source, Stream):
-            if cell.place not in self.packs.touched[source]:
-                return None
-            span = next(s for s in _elements(source, self.packs.lanes) if cell.place in s)
+            shifts = (lane * source.stride for lane in range(self.packs.lanes))
+            spans = (range(each.start + n, each.stop + n) for n in shifts for each in source.accesses.values())
+            span = next(each for each in spans if cell.place in each)
             load = Load(self._address(Span(source, span.start, len(span))), 8 * len(span))
-            return _Origin(apply("zext", (load,), word), self.packs.in_order(span).index(cell.place))
-        assert isinstance(source, Value) and cell.byte != TRUTH
-        if source.tree and source.width > word:
-            return _Origin(
-                apply("slice", (source.tree, const(cell.byte // self.packs.word * word, 32)), word),
-                cell.byte % self.packs.word,
-            )
-        if source.tree:
-            return _Origin(apply("zext", (source.tree,), word), cell.byte)
-        return (
-            _Origin(Read(self.holder(source.detail, cell.place)), cell.byte)
-            if isinstance(source.detail, Register)
-            else None
-        )
-
-    def _assembled(self, pack: Pack, origin_of: Callable[[Cell], _Origin | None]) -> Register:
-        register, size = self._variable("held", 8 * len(pack)), self.packs.word
-        origins = [origin_of(cell._replace(sign=False)) if cell and cell.source else None for cell in pack]
-        wanted = [
-            (cell, origin) if cell and (origin or not cell.source) else None
-            for cell, origin in zip(pack, origins, strict=True)
-        ]
-        if not self._by_one_shuffle(register, wanted):
-            for low in range(0, len(pack), size):
-                word, own = self._word(register, low // size), wanted[low : low + size]
-                if low and own == wanted[:size] and any(origins):
-                    self.builder.assign(word, Read(self._word(register, 0)))
-                elif not (len(pack) > size and self._by_one_shuffle(word, own)):
-                    self._by_pieces(word, own)
-        return register
-
-    def _by_one_shuffle(self, result: Register, wanted: Sequence[tuple[Cell, _Origin | None] | None]) -> bool:
-        for shuffle in (each for each in self.shuffles if len(each.bytes) == len(wanted) and not each.load):
-            operands: dict[Register, Expr] = {}
-            if (
-                all(
-                    not want or self._gives(byte, *want, operands)
-                    for byte, want in zip(shuffle.bytes, wanted, strict=True)
-                )
-                and operands
-            ):
-                given = {each: self.builder.hold(tree, "held") for each, tree in operands.items()} | {
-                    shuffle.result: result
-                }
-                spare = next(iter(given.values()))
-                args = (given.get(arg, spare) if isinstance(arg, Register) else arg for arg in shuffle.op.args)
-                self.builder.append(Op(shuffle.op.form, tuple(args)))
-                return True
-        return False
-
-    def _gives(self, byte: Byte | None, cell: Cell, origin: _Origin | None, operands: dict[Register, Expr]) -> bool:
-        if not (byte and byte.register and origin):
-            return byte is None and cell == ZERO
-        same = (byte.number, byte.sign, byte.register.width) == (origin.byte, cell.sign, self.machine.word)
-        return same and operands.setdefault(byte.register, origin.word) == origin.word
-
-    def _by_pieces(self, result: Register, wanted: Sequence[tuple[Cell, _Origin | None] | None]) -> None:
-        """Each run of bytes from one word is cut out and shifted to its place."""
-        builder, word = self.builder, self.machine.word
-        total: Expr = const(sum(want[0].place << 8 * n for n, want in enumerate(wanted) if want and not want[1]), word)
-        runs = groupby(
-            enumerate(wanted),
-            lambda e: e[1] and e[1][1] and (e[1][1].word, e[1][1].byte - e[0] * (not e[1][0].sign), e[1][0].sign),
-        )
-        for key, members in runs:
-            places = [index for index, _ in members]
-            if key:
-                whole, distance, sign = key
-                held = Read(builder.hold(whole, "held"))
-                low, width = (8 * distance + 7, 1) if sign else (8 * (distance + places[0]), 8 * len(places))
-                piece = apply("sext", (apply("slice", (held, const(low, 32)), width),), 8 * len(places))
-                cut = Read(builder.hold(apply("zext", (piece,), word), "held"))
-                total = Read(builder.hold(of("or", total, of("shl", cut, 8 * places[0])), "held"))
-        builder.assign(result, total)
-
-
-def _elements(stream: Stream, lanes: int) -> Iterator[range]:
-    for lane in range(lanes):
-        for span in stream.accesses.values():
-            yield range(span.start + lane * stream.stride, span.stop + lane * stream.stride)
+            return Origin(apply("zext", (load,), self.machine.word), self.packs.in_order(span).index(cell.place))
+        if source and isinstance(source.detail, Register):
+            return Origin(Read(self.holder(source.detail, cell.place)), cell.byte)
+        return self.assembler.origin_of_invariant(cell)

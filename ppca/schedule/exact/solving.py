@@ -23,6 +23,7 @@ Fault = Callable[[Sequence[Op]], str | None]
 
 WORK_PER_EFFORT = 0.01  # of the solver's deterministic seconds
 WORK_PER_VARIABLE = 2e-5  # for building and loading a model, which the solver does not count
+WORK_PER_RUN = 0.01
 MOST_REFUSALS = 4
 ECONOMY_EFFORT = 15
 
@@ -114,7 +115,7 @@ def _run(solver: "CpSolver", model: "Model", budget: Budget) -> object:
             status = running.result()
         finally:
             solver.stop_search()
-    budget.spend(solver.deterministic_time + WORK_PER_VARIABLE * len(model.sat.proto.variables))
+    budget.spend(solver.deterministic_time + WORK_PER_RUN + WORK_PER_VARIABLE * len(model.sat.proto.variables))
     return status
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from math import ceil
 from typing import NamedTuple
 
@@ -61,8 +61,13 @@ def shortest_interval(graph: LoopGraph, edges: Sequence[Edge]) -> int:
 
 def slowest_recurrence(size: int, edges: Sequence[Edge]) -> Recurrence:
     """Raise the interval to that of each cycle that it does not yet allow, until it allows all."""
+    return _slowest_recurrence(size, tuple(sorted(edges)))
+
+
+@lru_cache(maxsize=32)
+def _slowest_recurrence(size: int, edges: tuple[Edge, ...]) -> Recurrence:
     slowest = Recurrence(Fraction(0))
-    while cycle := _too_slow(size, edges, slowest.cycles):
+    while cycle := _too_slow(size, edges, *slowest.cycles.as_integer_ratio()):
         distance = sum(edge.distance for edge in cycle)
         if distance <= 0:
             return Recurrence(Fraction(size * 1000), cycle)  # no interval allows it
@@ -70,15 +75,15 @@ def slowest_recurrence(size: int, edges: Sequence[Edge]) -> Recurrence:
     return slowest
 
 
-def _too_slow(size: int, edges: Sequence[Edge], interval: Fraction) -> tuple[Edge, ...] | None:
-    """Bellman and Ford's longest paths, which stop growing unless some cycle is too slow for `interval`."""
-    weighted = [(e, e.latency * interval.denominator - e.distance * interval.numerator) for e in sorted(edges)]
+def _too_slow(size: int, edges: Sequence[Edge], cycles: int, trips: int) -> tuple[Edge, ...] | None:
+    """Bellman and Ford's longest paths, which stop growing unless some cycle takes over `cycles` for `trips`."""
+    weighted = [(e.source, e.target, e.latency * trips - e.distance * cycles, e) for e in edges]
     times, arrived_by = [0] * size, dict[int, Edge]()
     while True:
         grown = False
-        for edge, weight in weighted:
-            if times[edge.source] + weight > times[edge.target]:
-                times[edge.target], arrived_by[edge.target], grown = times[edge.source] + weight, edge, True
+        for source, target, weight, edge in weighted:
+            if times[source] + weight > times[target]:
+                times[target], arrived_by[target], grown = times[source] + weight, edge, True
         if not grown:
             return None
         if cycle := _cycle_among(arrived_by):
