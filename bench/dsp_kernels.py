@@ -1,9 +1,10 @@
 """Serial Hexagon kernels, built by ppca, against clang's best code for their C.
 
-    python -m bench.dsp_kernels [--obvious] [-O 3] [--keep FOLDER] [KERNEL..]
+    python -m bench.dsp_kernels [--obvious | --streams] [--moved] [-O 3] [--keep FOLDER] [KERNEL..]
 
 The twelve of samples/hexagon are written to suit ppca. Those of bench/obvious keep the branches, short nests and
-missing promises of their C, and are built at -O2.
+missing promises of their C, and are built at -O2. Those of bench/streams have other shapes for -O3 to pack. With
+--moved every buffer starts one element after an aligned address.
 
 Every version runs under one driver in QEMU, which gives its checksums, packets and executed operations,
 and in the simulator, which gives its modelled cycles. The best of clang's three settings is chosen for
@@ -34,6 +35,7 @@ class Suite(NamedTuple):
     c_folder: Path
     sources: Path
     level: str
+    moved: bool = False
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -42,10 +44,13 @@ class Suite(NamedTuple):
 
 SUITED = Suite(BENCH / "kernels", BENCH.parent / "samples" / "hexagon", "3")
 OBVIOUS = Suite(BENCH / "obvious", BENCH / "obvious", "2")
+STREAMS = Suite(BENCH / "streams", BENCH / "streams", "3")
 C_FOLDER, KERNELS = SUITED.c_folder, SUITED.kernels
 GOALS = {  # by suite and level
     (SUITED, "2"): {"geometric mean": 0.95},
-    (SUITED, "3"): {"geometric mean": 0.88, "worst kernel": 1.03, "bytes": 0.6},
+    (SUITED, "3"): {"geometric mean": 0.40, "worst kernel": 1.02, "bytes": 1.25, "seconds": 30},
+    (SUITED._replace(moved=True), "3"): {"geometric mean": 0.60},
+    (STREAMS, "3"): {"geometric mean": 0.45, "seconds": 30},
     (OBVIOUS, "2"): {"geometric mean": 0.85, "worst kernel": 1.15},
 }
 
@@ -65,7 +70,7 @@ class Measurement(NamedTuple):
 
 @cache
 def driver(suite: Suite = SUITED) -> str:
-    return toolchain.compile_c(suite.c_folder / "driver.c", "-O2")
+    return toolchain.compile_c(suite.c_folder / "driver.c", "-O2", f"-DMOVED={suite.moved:d}")
 
 
 @cache
@@ -135,17 +140,24 @@ def report(ours: Measurement, peers: dict[str, Measurement], seconds: dict[str, 
     size, unrolled = (sum(each.figures[name].bytes for name in seconds) for each in (ours, peers["-O3"]))
     print(f"geometric mean: packets {packets:.3f}, cycles {cycles:.3f}; worst kernel {worst:.3f}")
     print(f"bytes: {size}, which is {size / unrolled:.3f} of clang -O3's {unrolled}")
-    return {"geometric mean": max(packets, cycles), "worst kernel": worst, "bytes": size / unrolled}
+    return {
+        "geometric mean": max(packets, cycles),
+        "worst kernel": worst,
+        "bytes": size / unrolled,
+        "seconds": max(seconds.values()),
+    }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("kernels", nargs="*", metavar="KERNEL")
     parser.add_argument("--obvious", dest="suite", action="store_const", const=OBVIOUS, default=SUITED)
+    parser.add_argument("--streams", dest="suite", action="store_const", const=STREAMS)
+    parser.add_argument("--moved", action="store_true")
     parser.add_argument("-O", dest="level", choices=[*"0123s"])
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write ppca's outputs there")
     args = parser.parse_args()
-    suite, level = args.suite, args.level or args.suite.level
+    suite, level = args.suite._replace(moved=args.moved), args.level or args.suite.level
     if unknown := set(args.kernels) - set(suite.kernels):
         parser.error(f"there is no kernel {min(unknown)}")
 

@@ -32,6 +32,7 @@ RUNS = {  # the arguments, and what must be printed
     "judge_packets": ("--packets 20", "we are wrong on 0"),
     "mutations": ("hexagon/dot c80/dot --count 4", "4 of 4 rejected"),
     "optimality": ("samples/c80/dot.p", "c80: 1 of 1 inner loops are optimal"),
+    "pixels": ("maximum", r"maximum +\d+ / +\d+ "),
     "post_pass": ("stb_sprintf --setting=-Oz -O0 --no-check", r"(\d+) of \1 routines optimized(?!.*FAILED)"),
     "proofs": ("samples loops --files samples/c80/dot.p --levels 2 --count 2", r"1 of 1 passed.*2 of 2 generated"),
     "scaling": ("12", r"hexagon +12 .*dsp2 +12 "),

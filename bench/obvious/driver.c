@@ -1,20 +1,10 @@
 /* Runs every kernel and prints one checksum for each. */
 #include "k.h"
-long write(int, const void *, unsigned long);
+#include "../driver.h"
 static i16 A[1024], B[1024], Y[1024], OLD[32], NEW[32]; static u8 P[1024], Q[1024], O[1024];
 static u32 U[32], V[32], W[64], D[64]; static i32 IMAGE[1024], ROW[48];
 static u16 STEPS[89]; static i8 SIGNS[32];
 static const i8 ADJUST[16] = {-1, -1, -1, -1, 2, 4, 6, 8, -1, -1, -1, -1, 2, 4, 6, 8};
-static u32 seed = 1;
-static u32 rnd(void) { seed = seed * 1664525u + 1013904223u; return seed >> 8; }
-static u32 sum(const void *p, int n) { const u8 *b = p; u32 h = 0; while (n--) h = h * 31 + *b++; return h; }
-static void show(const char *s, u32 v) {
-  char b[32]; int n = 0;
-  while (*s) b[n++] = *s++;
-  b[n++] = ' ';
-  for (int i = 28; i >= 0; i -= 4) b[n++] = "0123456789abcdef"[v >> i & 15];
-  b[n++] = '\n'; write(1, b, n);
-}
 static void fill(void) { for (int i = 0; i < 1024; i++) Y[i] = (i16)rnd() >> 2; }
 int main(void) {
   u32 total = 0;

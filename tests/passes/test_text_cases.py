@@ -6,6 +6,7 @@ from ppca.driver.tables import PASSES
 from tests.passes.text_cases import all_cases, read_case, refresh
 
 CASES = all_cases()
+NOTES_ONLY = {"packable"}  # it changes no code, and vectorize/test_packing.py reads its notes
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -15,7 +16,7 @@ def test_case(case):
 
 @pytest.mark.parametrize("outcome", ["output", "unchanged"])
 def test_every_pass_has_a_case_where_it_acts_and_one_where_it_must_not(outcome):
-    assert {case.subject for case in CASES if case.outcome == outcome} == set(PASSES)
+    assert {case.subject for case in CASES if case.outcome == outcome} == set(PASSES) - NOTES_ONLY
 
 
 def written(folder, outcome, source):

@@ -1,0 +1,155 @@
+"""Packed loops against NumPy, their sources and QEMU."""
+
+import struct
+from functools import cache
+
+import numpy as np
+import pytest
+
+import ppca
+from bench import toolchain
+from isa.assembly.reader import read_text
+from ppca.check.proof import prove
+from ppca.driver.options import Options
+from ppca.tools.run.running import Program
+from tests.support.loops import built, laid_out, loops_of
+from tests.support.packable_loops import SHAPES, PackableLoop, is_packed
+from tests.support.toolchain import require_toolchain
+
+GENERATED = [("hexagon", seed) for seed in range(10, 10 + len(SHAPES))] + [("c80", 0), ("c80", 1)]
+QUICK = Options("3", effort=2)
+DRIVER = """
+int read(int, void *, int), write(int, const void *, int), f(char *x, char *y, char *z, int n, int k);
+static char memory[1 << 16] __attribute__((aligned(8)));
+int main(void) {
+    struct { int bytes, x, y, z, n, k; } call;
+    while (read(0, &call, sizeof call) > 0) {
+        read(0, memory, call.bytes);
+        int result = f(memory + call.x, memory + call.y, memory + call.z, call.n, call.k);
+        write(1, &result, sizeof result);
+        write(1, memory, call.bytes);
+    }
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize(("target", "seed"), GENERATED)
+def test_generated_loops_are_proved_and_right_at_every_alignment(target, seed):
+    loop = PackableLoop(target, seed)
+    result = built(loop, QUICK)
+    assert loop.mismatch(result) is None, loop.text
+    assert result.checks.proof.status == "passed"
+    if target == "hexagon" and seed % 3 == 0:
+        agrees_in_qemu(loop, result)
+
+
+def agrees_in_qemu(loop, result):
+    require_toolchain()
+    source, given, expected = Program([result.source]), b"", b""
+    for settings in loop.inputs():
+        run, starts, before, after = source.run("f", settings), {}, b"", b""
+        for name, buffer in run.buffers.items():
+            starts[name], padding = len(before), bytes(-len(buffer) % 8)
+            before, after = before + settings[name].tobytes() + padding, after + buffer.tobytes() + padding
+        *pointers, count, factor = (settings[name] for name in loop.arguments)
+        offsets = (starts[each.base] + each.offset for each in pointers)
+        given += struct.pack("<6i", len(before), *offsets, count, factor) + before
+        expected += struct.pack("<I", run.value) + after
+    ran = toolchain.run([result.text, driver()], given=given)
+    assert (ran.status, ran.output) == (0, expected)
+
+
+@cache
+def driver():
+    return toolchain.compile_c(DRIVER, "-O1")
+
+
+def hexagon(*body, before=()):
+    head = [".target hexagon", ".globl f", ".reg r x, y, z, n, a, b", "f:", ".entry x, y, z, n", ".restrict x, y, z"]
+    return laid_out([*head, *before, "loop0(next,n)", "next:", *body, "{ nop }:endloop0", "jumpr r31", ".uexit"])
+
+
+BRIGHTER = "a = memub(x++#1)", "b = memub(y++#1)", "a = max(a,b)", "memb(z++#1) = a"
+
+
+@cache
+def brighter():
+    return ppca.optimize(hexagon(*BRIGHTER), level=3)
+
+
+def test_the_report_says_how_a_loop_is_packed():
+    loop = loops_of(brighter())[0]
+    assert loop["lanes"] == 8 and "vmaxub" in " ".join(loop["packed_by"]) and loop["cycles_per_iteration"] < 0.3
+    assert "8 iterations at once" in brighter().text
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"), [("vmaxub", "vminub"), ("vmaxub", "vmaxb"), (",#7)", ",#3)"), ("++#8)", "++#16)")]
+)
+def test_a_fault_in_a_packed_loop_is_not_passed(right, wrong):
+    result = brighter()
+    assert result.checks.proof.status == "passed" and right in result.text
+    assert prove(result.source, read_text(result.text.replace(right, wrong))).status != "passed"
+
+
+@pytest.mark.parametrize(("work", "packable"), [("a = max(a,b)", True), ("b = mpyi(a,b); a = b", False)])
+def test_a_lower_level_says_what_may_be_packed(work, packable):
+    source = hexagon("a = memub(x++#1)", *work.split("; "), "memb(z++#1) = a", before=["b = #3"])
+    (loop,) = loops_of(ppca.optimize(source))
+    assert (loop["packable"], loop["lanes"]) == (packable, 1)
+
+
+def test_the_line_that_prevents_packing_is_named():
+    body = "a = memub(x++#1)", "b = memub(y+a<<#0)", "memb(z++#1) = b"
+    (loop,) = loops_of(ppca.optimize(hexagon(*body), level=3))
+    assert loop["lanes"] == 1 and "line 10" in loop["not_packed"]
+
+
+def test_promises_spare_the_tests_and_the_serial_loops():
+    result = ppca.optimize(hexagon(".trip 64, 4096, 64", *BRIGHTER, before=[".aligned 8, x, y, z"]), level=3)
+    assert is_packed(result) and result.checks.proof.status == "passed"
+    assert "memub" not in result.text and "bitsclr" not in result.text
+
+
+def test_a_broken_promise_of_alignment_stops_a_run():
+    source = hexagon(*BRIGHTER, before=["y = add(y,#4)", ".aligned 8, x, y"])
+    with pytest.raises(ppca.Error, match="`y` is not a multiple of 8"):
+        ppca.load(source).call("f", *np.zeros((3, 16), np.uint8), 4)
+
+
+@pytest.mark.parametrize(("operands", "message"), [("x, y", "bytes first"), ("6, x", "power of two")])
+def test_a_bad_alignment_is_refused(operands, message):
+    with pytest.raises(ppca.Error, match=message):
+        ppca.optimize(hexagon(*BRIGHTER, before=[f".aligned {operands}"]))
+
+
+SUMS = """.reg r x, y, z, n, a, b
+f:  .entry x, y, z, n
+    .restrict x, y, z
+next: LOADub a,(x)
+    LOADub b,(y)
+    ADD a,a,b
+    STOREb (z),a
+    ADD x,x,1
+    ADD y,y,1
+    ADD z,z,1
+    SUB n,n,1
+    BTRUE n,next
+    RETURN
+    .uexit
+"""
+PACKED_ADD = """extends vliw3
+machine lanes
+add "ADD4 {d:R},{a:R},{b:R}" d = lanes(i, 4, a[8 * i + 7 : 8 * i] + b[8 * i + 7 : 8 * i])
+"""
+
+
+def test_a_users_machine_gets_its_packed_add_used(tmp_path):
+    (tmp_path / "lanes.isa").write_text(PACKED_ADD)
+    result = ppca.optimize(SUMS, target=tmp_path / "lanes.isa", level=3)
+    assert "ADD4" in result.text and result.checks.proof.status == "passed"
+    for count in (1, 3, 4, 5, 37, 128):
+        x, y, z = np.random.default_rng(count).integers(0, 256, (3, count), np.uint8)
+        ppca.load(result).call("f", x, y, z, count)
+        assert np.array_equal(z, x + y)
