@@ -3,7 +3,7 @@
 #define MOVED 0
 #endif
 #define BUFFER(type, name, length) \
-  static type name##_[length + MOVED] __attribute__((aligned(8))), *const name = name##_ + MOVED
+  static type name##_[length + MOVED] __attribute__((aligned(128))), *const name = name##_ + MOVED
 long write(int, const void *, unsigned long);
 static u32 seed = 1;
 static u32 rnd(void) { seed = seed * 1664525u + 1013904223u; return seed >> 8; }

@@ -1,10 +1,12 @@
 """Serial Hexagon kernels, built by ppca, against clang's best code for their C.
 
-    python -m bench.dsp_kernels [--obvious | --streams] [--moved] [-O 3] [--keep FOLDER] [KERNEL..]
+    python -m bench.dsp_kernels [--obvious | --streams | --hvx] [--moved | --widened] [-O 3] [--keep FOLDER] [KERNEL..]
 
 The twelve of samples/hexagon are written to suit ppca. Those of bench/obvious keep the branches, short nests and
-missing promises of their C, and are built at -O2. Those of bench/streams have other shapes for -O3 to pack. With
---moved every buffer starts one element after an aligned address.
+missing promises of their C, and are built at -O2. Those of bench/streams have other shapes for -O3 to pack. Those of
+samples/hvx are written in HVX, and their C in its intrinsics; clang's output for that is also rebuilt by ppca. With
+--moved every buffer starts one element after an aligned address. With --widened the target is hexagon-hvx, clang may
+use HVX too, and the twelve also run on 16 times the elements.
 
 Every version runs under one driver in QEMU, which gives its checksums, packets and executed operations,
 and in the simulator, which gives its modelled cycles. The best of clang's three settings is chosen for
@@ -36,6 +38,8 @@ class Suite(NamedTuple):
     sources: Path
     level: str
     moved: bool = False
+    flags: tuple[str, ...] = ()
+    target: str | None = None
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -45,6 +49,9 @@ class Suite(NamedTuple):
 SUITED = Suite(BENCH / "kernels", BENCH.parent / "samples" / "hexagon", "3")
 OBVIOUS = Suite(BENCH / "obvious", BENCH / "obvious", "2")
 STREAMS = Suite(BENCH / "streams", BENCH / "streams", "3")
+HVX = Suite(BENCH / "hvx", BENCH.parent / "samples" / "hvx", "2", flags=toolchain.HVX)
+VECTORIZING = tuple(f"{each} -fvectorize" for each in SETTINGS)
+LONG = "-DSIDE=128"  # 16,384 elements
 C_FOLDER, KERNELS = SUITED.c_folder, SUITED.kernels
 GOALS = {  # by suite and level
     (SUITED, "2"): {"geometric mean": 0.95},
@@ -52,6 +59,8 @@ GOALS = {  # by suite and level
     (SUITED._replace(moved=True), "3"): {"geometric mean": 0.60},
     (STREAMS, "3"): {"geometric mean": 0.45, "seconds": 30},
     (OBVIOUS, "2"): {"geometric mean": 0.85, "worst kernel": 1.15},
+    (SUITED._replace(flags=toolchain.HVX, target="hexagon-hvx"), "3"): {"packets": 0.50, "most packets": 1.05},
+    (HVX, "2"): {"cycles": 0.85, "seconds": 5, "rebuilt, worst": 1},
 }
 
 
@@ -70,12 +79,13 @@ class Measurement(NamedTuple):
 
 @cache
 def driver(suite: Suite = SUITED) -> str:
-    return toolchain.compile_c(suite.c_folder / "driver.c", "-O2", f"-DMOVED={suite.moved:d}")
+    return toolchain.compile_c(suite.c_folder / "driver.c", "-O2", f"-DMOVED={suite.moved:d}", *suite.flags)
 
 
 @cache
 def compile_kernels(setting: str, suite: Suite = SUITED) -> dict[str, str]:
-    return {name: toolchain.compile_c(suite.c_folder / f"{name}.c", *setting.split()) for name in suite.kernels}
+    flags = (*setting.split(), *suite.flags)
+    return {name: toolchain.compile_c(suite.c_folder / f"{name}.c", *flags) for name in suite.kernels}
 
 
 @lru_cache(maxsize=32)
@@ -119,7 +129,7 @@ def build_kernels(names: list[str], suite: Suite, level: str) -> tuple[dict[str,
     texts, seconds = {}, {}
     for name in names:
         began = time.process_time()
-        texts[name] = build(read_file(suite.sources / f"{name}.p"), Options(level=level)).text
+        texts[name] = build(read_file(suite.sources / f"{name}.p", suite.target), Options(level=level)).text
         seconds[name] = time.process_time() - began
     return texts, seconds
 
@@ -142,10 +152,38 @@ def report(ours: Measurement, peers: dict[str, Measurement], seconds: dict[str, 
     print(f"bytes: {size}, which is {size / unrolled:.3f} of clang -O3's {unrolled}")
     return {
         "geometric mean": max(packets, cycles),
+        "packets": packets,
+        "cycles": cycles,
+        "most packets": max(ratio.packets for ratio in ratios.values()),
         "worst kernel": worst,
         "bytes": size / unrolled,
         "seconds": max(seconds.values()),
     }
+
+
+def rebuilt(kernels: dict[str, str], before: Measurement, names: list[str], suite: Suite) -> float:
+    """clang's own output through ppca: the worst ratio of cycles, or infinity if a routine is passed through."""
+    results = {name: build(read(f"{name}.s", kernels[name]), Options()) for name in names}
+    after = measure(kernels | {name: result.text for name, result in results.items()}, suite)
+    ratios = {name: after.figures[name].cycles / before.figures[name].cycles for name in names}
+    print("clang's output, rebuilt: " + ", ".join(f"{name} {ratio:.3f}" for name, ratio in ratios.items()))
+    sound = all(not each.module.untouched and each.checks.proof.status == "passed" for each in results.values())
+    return max(ratios.values()) if sound and after.checksums == before.checksums else float("inf")
+
+
+def compare(texts: dict[str, str], seconds: dict[str, float], suite: Suite, goals: dict[str, float]) -> list[str]:
+    """Print the figures, and return what is wrong."""
+    compiled = {setting: compile_kernels(setting, suite) for setting in SETTINGS + VECTORIZING * bool(suite.target)}
+    peers = {setting: measure(kernels, suite) for setting, kernels in compiled.items()}
+    ours = measure(compiled["-O2"] | texts, suite)
+    figures = report(ours, peers, seconds)
+    if "rebuilt, worst" in goals:
+        figures["rebuilt, worst"] = max(rebuilt(compiled[each], peers[each], list(texts), suite) for each in SETTINGS)
+    faults = [f"{what} {figures[what]:.3f} is above {goal}" for what, goal in goals.items() if figures[what] > goal]
+    faults += (fault for each in (ours, *peers.values()) for fault in each.disagreements)
+    if any(peer.checksums != ours.checksums for peer in peers.values()):
+        faults.append("the checksums in QEMU are not clang's")
+    return faults
 
 
 def main() -> int:
@@ -153,7 +191,9 @@ def main() -> int:
     parser.add_argument("kernels", nargs="*", metavar="KERNEL")
     parser.add_argument("--obvious", dest="suite", action="store_const", const=OBVIOUS, default=SUITED)
     parser.add_argument("--streams", dest="suite", action="store_const", const=STREAMS)
+    parser.add_argument("--hvx", dest="suite", action="store_const", const=HVX)
     parser.add_argument("--moved", action="store_true")
+    parser.add_argument("--widened", action="store_true")
     parser.add_argument("-O", dest="level", choices=[*"0123s"])
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write ppca's outputs there")
     args = parser.parse_args()
@@ -161,18 +201,16 @@ def main() -> int:
     if unknown := set(args.kernels) - set(suite.kernels):
         parser.error(f"there is no kernel {min(unknown)}")
 
-    compiled = {setting: compile_kernels(setting, suite) for setting in SETTINGS}
+    if args.widened:
+        suite = suite._replace(flags=toolchain.HVX, target="hexagon-hvx")
     texts, seconds = build_kernels(args.kernels or list(suite.kernels), suite, level)
     for name, text in texts.items() if args.keep else ():
         args.keep.mkdir(parents=True, exist_ok=True)
         (args.keep / f"{name}.s").write_text(text)
-    peers = {setting: measure(kernels, suite) for setting, kernels in compiled.items()}
-    ours = measure(compiled["-O2"] | texts, suite)
-    figures, goals = report(ours, peers, seconds), GOALS.get((suite, level), {})
-    faults = [f"{what} {figures[what]:.3f} is above {goal}" for what, goal in goals.items() if figures[what] > goal]
-    faults += (fault for each in (ours, *peers.values()) for fault in each.disagreements)
-    if any(peer.checksums != ours.checksums for peer in peers.values()):
-        faults.append("the checksums in QEMU are not clang's")
+    goals = GOALS.get((suite, level), {})
+    faults = compare(texts, seconds, suite, goals)
+    if args.widened and args.suite == SUITED:
+        faults += compare(texts, seconds, suite._replace(flags=(*suite.flags, LONG)), goals)
     print("\n".join(f"FAILED: {fault}" for fault in faults) or "passed")
     return bool(faults)
 

@@ -1,9 +1,10 @@
 """Hexagon's packet rules and sizes against llvm-mc, on generated packets.
 
-    python -m bench.judge_packets [--packets N] [--seed N]
+    python -m bench.judge_packets [--packets N] [--seed N] [--vectors]
 
 Half of the operations are of the kinds that form duplexes and compounds, on few registers, so that most
-packets lie near a rule. Every form is also tried alone. The exit status is 1 if llvm-mc refuses a packet
+packets lie near a rule. With `--vectors` most are HVX's. Every form is also tried alone.
+ The exit status is 1 if llvm-mc refuses a packet
 that we call legal, if a size differs, or if we refuse 2% of what it takes.
 """
 
@@ -17,7 +18,8 @@ from typing import NamedTuple
 
 from bench import toolchain
 from bench.instances import Operands, all_forms
-from isa.assembly.program import Packet
+from bench.judge_vectors import vector_forms
+from isa.assembly.program import Packet, Unmodelled
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
 from isa.forms import Form, ImmediateOperand, Op
@@ -27,6 +29,7 @@ from isa.values import Immediate, Register
 MOST_REFUSED = 0.02
 LABEL = "here"
 FAVOURITES = {"r0", "r1", "r2", "r3", "r7", "r8", "r16", "r23", "r24", "r29", "r31", "p0", "p1", "p2"}
+FAVOURITES |= {"v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9"}
 SHORT = re.compile(
     r"(if \(!?<P>(\.new)?\) )?(<R> = #?#?<\w+>|jumpr?\S* <\w+>|dealloc\S*)|allocframe.*|<Rp> = (#|combine).*"
     r"|<R> = (add|and|[sz]xt[bh])\(<R>(,#*<\w+>)?\)|<P> = (cmp\.\w+|tstbit)\(<R>.*"
@@ -58,10 +61,13 @@ class _Crowded(Operands):
         )
 
 
-def generate(count: int, seed: int) -> list[str]:
+def generate(count: int, seed: int, vectors: bool = False) -> list[str]:
     random = Random(seed)
     operands = _Crowded(random, LABEL)
     forms = [form for form in all_forms(load_machine("hexagon")) if not form.settings.suffix]
+    wide = defaultdict(list)
+    for form in vector_forms() if vectors else ():
+        wide[form.family, form.settings.new, form.settings.bypass].append(form)
     by_rule = defaultdict(list)
     for form in forms:
         by_rule[form.at].append(form)
@@ -69,7 +75,7 @@ def generate(count: int, seed: int) -> list[str]:
     special = [rule for rule in by_rule.values() if rule[0].family not in ("xtype", "xtype2", "mpy", "float")]
 
     def operation() -> Op:
-        pool = random.choices((short, special, list(by_rule.values())), (6, 3, 1))[0]
+        pool = random.choices((short, special, list(by_rule.values()), list(wide.values())), (6, 3, 1, 25 * vectors))[0]
         return operands.op(random.choice(random.choice(pool)))
 
     def packet() -> str:
@@ -80,7 +86,8 @@ def generate(count: int, seed: int) -> list[str]:
                 ops.insert(random.randint(0, len(ops)), next(producers))
         return _text(ops) + "".join(ending for ending in ENDINGS if random.random() < 0.05)
 
-    alone = [_text([operands.op(form)]) for form in forms if not form.settings.new]
+    forms = vector_forms() if vectors else forms
+    alone = [_text([operands.op(form)]) for form in forms if not (form.settings.new or form.settings.hidden)]
     return alone + [packet() for _ in range(count)]
 
 
@@ -88,12 +95,14 @@ def _text(ops: Sequence[Op]) -> str:
     return "{ " + "; ".join(map(str, ops)) + " }"
 
 
-def our_size(packet: str) -> int | str:
+def our_size(packet: str, target: str = "hexagon") -> int | str:
     """Its bytes, or why it is illegal."""
     try:
-        program = read_text(f"{LABEL}:\n{packet}\n", "packet.s", "hexagon")
+        program = read_text(f"{LABEL}:\n{packet}\n", "packet.s", target)
     except Error as error:
         return error.diagnostics[0].message
+    if unread := [statement.why.message for statement in program.statements if isinstance(statement, Unmodelled)]:
+        return unread[0]
     (ops,) = (statement.ops for statement in program.statements if isinstance(statement, Packet))
     return program.machine.packing.size(ops)
 
@@ -116,10 +125,10 @@ def their_sizes(packets: Sequence[str]) -> list[int | None]:
             return [None if n in refused else at[f"at{n + 1}"] - at[f"at{n}"] for n in range(len(packets))]
 
 
-def judge(packets: Sequence[str]) -> Verdicts:
+def judge(packets: Sequence[str], target: str = "hexagon") -> Verdicts:
     theirs = their_sizes(packets)
     wrong, stricter = [], defaultdict(list)
-    for packet, ours, size in zip(packets, map(our_size, packets), theirs, strict=True):
+    for packet, ours, size in zip(packets, (our_size(each, target) for each in packets), theirs, strict=True):
         if isinstance(ours, int) and ours != size:
             wrong.append(f"{packet}: we give {ours} bytes, llvm-mc {size or 'refuses it'}")
         elif isinstance(ours, str) and size:
@@ -131,8 +140,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--packets", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--vectors", action="store_true")
     args = parser.parse_args()
-    verdicts = judge(generate(args.packets, args.seed))
+    verdicts = judge(generate(args.packets, args.seed, args.vectors), "hexagon-hvx" if args.vectors else "hexagon")
     stricter = sum(map(len, verdicts.stricter.values()))
     print("\n".join(verdicts.wrong))
     print(f"llvm-mc takes {verdicts.accepted} packets and refuses {verdicts.refused}")

@@ -1,10 +1,10 @@
-"""The simulator's packets a second against QEMU's on the twelve kernels, and the cost of the check.
+"""The simulator's packets a second against QEMU's on the twelve kernels and the HVX samples, and the cost of the check.
 
     python -m bench.simulator [KERNEL..]
 
-Each kernel is compiled by clang at -O2 and called again and again, for about 20 million packets. Times are
-CPU times, less that of a run with no calls. The exit status is 1 if the two disagree on a packet count,
-or if the simulator's mean rate is under half of QEMU's.
+Each kernel is compiled by clang at -O2 and called again and again, for about 20 million packets, or a tenth of
+that with vectors. Times are CPU times, less that of a run with no calls. The exit status is 1 if the two disagree on
+a packet count, or if the simulator's mean rate is under half of QEMU's, or with vectors under QEMU's.
 """
 
 import argparse
@@ -20,9 +20,10 @@ from ppca.check.simulation import simulate_both
 from ppca.tools.run.running import Program
 
 KERNELS = Path(__file__).parent / "kernels"
+VECTOR_KERNELS = Path(__file__).parent / "hvx"
 SAMPLES = Path(__file__).parents[1] / "samples"
 PACKETS = 20_000_000
-GOAL = 0.5
+GOAL, VECTOR_GOAL = 0.5, 1
 CALLS = {
     "dot": "dot(A, B, 1024)",
     "fir": "fir(A, B, Y, 256, 16)",
@@ -37,9 +38,24 @@ CALLS = {
     "histogram": "histogram(P, T, 1024)",
     "matmul": "matmul(A, B, M, 16)",
 }
+VECTOR_CALLS = {
+    "binarize": "binarize(A8, Y8, 4000, 100)",
+    "blend": "blend(A8, B8, A8 + 2048, Y8, 16)",
+    "blur": "blur(A8, Y8, 1024, 7, 2)",
+    "correlate": "correlate(A, B, 32)",
+    "gemm": "gemm((const i8 *)A, B8, (i32 *)Y, 16, 128)",
+    "gray": "gray(A8, Y8, 8)",
+    "lookup": "lookup(A8, Y8, B8, 32)",
+    "maxpool": "maxpool(A8, Y8, 8, 1)",
+    "median": "median(A8, Y8, 1024, 7, 2)",
+    "requantize": "requantize((const i32 *)A, Y8, 8, 1 << 30, 20, 128)",
+    "sobel": "sobel(A8, Y8, 1024, 7, 2)",
+}
 DRIVER = """
 #include "k.h"
-i16 A[2112], B[2112], Y[2112]; u8 P[1156], Q[1156], O[1156]; u32 T[256]; i32 M[256], S[4];
+__attribute__((aligned(128))) i16 A[2112], B[2112], Y[2112];
+u8 *const A8 = (u8 *)A, *const B8 = (u8 *)B, *const Y8 = (u8 *)Y;
+u8 P[1156], Q[1156], O[1156]; u32 T[256]; i32 M[256], S[4];
 volatile int calls = {calls};
 int main(void) {{
   u32 seed = 1;
@@ -76,8 +92,9 @@ def timed(action):
 
 
 def sources(name, calls):
-    driver = toolchain.compile_c(DRIVER.format(calls=calls, call=CALLS[name]), "-O2", f"-I{KERNELS}")
-    return [driver, toolchain.compile_c(KERNELS / f"{name}.c", "-O2")]
+    folder, flags = (KERNELS, ()) if name in CALLS else (VECTOR_KERNELS, toolchain.HVX)
+    driver = DRIVER.format(calls=calls, call=(CALLS | VECTOR_CALLS)[name])
+    return [toolchain.compile_c(each, "-O2", f"-I{folder}", *flags) for each in (driver, folder / f"{name}.c")]
 
 
 def in_simulator(texts):
@@ -97,13 +114,13 @@ def in_qemu(texts):
     return toolchain.run(texts).counts["main"].packets, min(seconds() for _ in range(3))
 
 
-def compare_rates(kernels):
+def compare_rates(kernels, packets_each, goal):
     print(f"{'kernel':10} {'packets':>11} {'ours, M/s':>10} {'QEMU, M/s':>10} {'ratio':>6}")
     ratios, agreed = [], True
     for name in kernels:
         idle = sources(name, 0)
         per_call = in_simulator(sources(name, 1))[0] - in_simulator(idle)[0]
-        busy = sources(name, PACKETS // per_call)
+        busy = sources(name, packets_each // per_call)
         counts, rates = [], []
         for measure in (in_simulator, in_qemu):
             (packets, seconds), (idle_packets, idle_seconds) = measure(busy), measure(idle)
@@ -112,9 +129,9 @@ def compare_rates(kernels):
         ratios.append(rates[0] / rates[1])
         agreed &= counts[0] == counts[1]
         remark = "" if counts[0] == counts[1] else f"  QEMU counts {counts[1]:,}"
-        print(f"{name:10} {counts[0]:>11,} {rates[0]:>10.0f} {rates[1]:>10.0f} {ratios[-1]:>6.2f}{remark}")
-    print(f"geometric mean of the ratios: {geometric_mean(ratios):.2f} (goal: {GOAL}, aim: 1)")
-    return agreed and geometric_mean(ratios) >= GOAL
+        print(f"{name:10} {counts[0]:>11,} {rates[0]:>10.1f} {rates[1]:>10.1f} {ratios[-1]:>6.2f}{remark}")
+    print(f"geometric mean of the ratios: {geometric_mean(ratios):.2f} (goal: {goal})")
+    return agreed and geometric_mean(ratios) >= goal
 
 
 def time_the_check():
@@ -133,9 +150,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("kernels", nargs="*", metavar="KERNEL", help="only the rates of these")
     kernels = parser.parse_args().kernels
+    if unknown := set(kernels) - {*CALLS, *VECTOR_CALLS}:
+        parser.error(f"there is no kernel {min(unknown)}")
     if toolchain.missing_tools():
         sys.exit(f"this needs: {toolchain.INSTALL}")
-    met = compare_rates(kernels or CALLS)
+    met = True
+    for calls, packets, goal in (CALLS, PACKETS, GOAL), (VECTOR_CALLS, PACKETS // 10, VECTOR_GOAL):
+        if chosen := [name for name in kernels or calls if name in calls]:
+            met &= compare_rates(chosen, packets, goal)
     if not kernels:
         time_the_check()
     return 0 if met else 1

@@ -23,7 +23,7 @@ from tests.support.written_loops import WrittenLoop
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
+    parser.add_argument("--targets", nargs="+", choices={*TARGETS, *packable_loops.TARGETS}, default=TARGETS)
     parser.add_argument("--level", choices=LEVELS)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=500, help="loops for each target")
@@ -47,6 +47,8 @@ def trial(loop: RandomLoop | WrittenLoop | PackableLoop, options: Options) -> tu
         return "wrong", f"{wrong}\n{result.text}"
     if options.check and result.checks.proof.status != "passed":
         return "not proved", f"{result.checks.proof}\n"
+    if any(block.packing.wide for routine in result.routines for block in routine.blocks):
+        return "widened", ""
     return "packed" if is_packed(result) else "pipelined" if is_pipelined(result) else "plain", ""
 
 

@@ -20,11 +20,12 @@ RUNTIME = Path(__file__).parent / "runtime"
 TOOLS = ("clang-22", "llvm-mc-22", "llvm-size-22", "llvm-nm-22", "ld.lld-22", "qemu-hexagon")
 PACKAGES = "clang-22 lld-22 llvm-22 qemu-user libstb-dev libnewlib-dev csmith libcsmith-dev"
 INSTALL = f"apt-get install --no-install-recommends {PACKAGES}"
-ASSEMBLER = ("llvm-mc-22", "-triple=hexagon", "-mcpu=hexagonv67", "-filetype=obj")
+ASSEMBLER = ("llvm-mc-22", "-triple=hexagon", "-mcpu=hexagonv67", "-mattr=+hvxv67,+hvx-length128b", "-filetype=obj")
 COMPILER = (
     *("clang-22", "--target=hexagon-unknown-elf", "-mv67", "-G0", "-S"),
     *("-ffreestanding", "-fno-pic", "-fno-addrsig", "-fno-short-enums"),
 )
+HVX = ("-mhvx", "-mhvx-length=128b", "-mllvm", "-hexagon-vector-combine=false")  # which would read past buffers
 TIMEOUT = 120
 
 

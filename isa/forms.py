@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from isa.diagnostics import Span
 from isa.semantics import (
+    FALSE,
+    SCALAR,
     TRUE,
     Effect,
     Expr,
@@ -20,6 +22,7 @@ from isa.semantics import (
     bind,
     inputs,
     signed,
+    unrounded,
     walk,
 )
 from isa.values import Immediate, Register, Unit, Value
@@ -34,6 +37,7 @@ class RegisterOperand:
     registers: frozenset[Register]
     read_stage: int | None = None  # where it differs from the form's
     write_stage: int | None = None
+    halves: str = ""  # of pairs: their halves' class
 
     @cached_property
     def width(self) -> int:
@@ -97,6 +101,12 @@ class MemoryAccess(NamedTuple):
     address: Expr
     size: int
     stores: bool
+    rounds: bool = False  # it ignores the low bits of `address`
+
+    @staticmethod
+    def of(address: Expr, width: int, stores: bool) -> "MemoryAccess":
+        pointer = unrounded(address, width // 8)
+        return MemoryAccess(pointer, width // 8, stores, pointer is not address)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +122,8 @@ class Settings:
     priority: int = 0
     variant: int = 0
     hint: int = 0
+    more_slots: int = 0
+    bypass: bool = False
     call: bool = False
     closer: bool = False
     defines: bool = False
@@ -121,6 +133,7 @@ class Settings:
     hidden: bool = False
     inseparable: bool = False
     suffix: bool = False
+    transient: bool = False
     volatile: bool = False
     written: bool = False
     # These follow from the form's meaning.
@@ -165,6 +178,7 @@ class Form:
     disturbs: tuple[Unit, ...] = ()  # left alone by the model, though the chip may write them
     rank: tuple[int, ...] = ()  # its place in the description: earlier forms are preferred
     at: Span | None = None
+    plain: "Form | None" = None  # of a variant whose reads are bypassed: the form that it was made from
 
     def __str__(self) -> str:
         return "".join(p if isinstance(p, str) else f"<{self.operands[p].name}>" for p in self.syntax)
@@ -241,7 +255,7 @@ class Op:
             if isinstance(source, Read):
                 found.append(Access(source.register, self.form.settings.read, None, source.new))
                 continue
-            kind, arg = self.form.operands[source.index], self.args[source.index]
+            kind, arg = self.form.operands[source.index], source.of(self.args[source.index])
             if isinstance(kind, RegisterOperand) and isinstance(arg, Register):
                 stage = self.form.settings.read if kind.read_stage is None else kind.read_stage
                 found.append(Access(arg, stage, source.index, source.new))
@@ -253,14 +267,24 @@ class Op:
         for effect in self.form.effects:
             if not isinstance(effect, Write):
                 continue
+            guard = FALSE if self.is_passing(effect) and not self.is_chosen_transient else effect.guard
             if isinstance(effect.target, Read):
-                found.append(Access(effect.target.register, self.form.settings.latency, None, guard=effect.guard))
+                found.append(Access(effect.target.register, self.form.settings.latency, None, guard=guard))
                 continue
             kind, arg = self.form.operands[effect.target.index], self.args[effect.target.index]
             assert isinstance(kind, RegisterOperand) and isinstance(arg, Register)
             stage = self.form.settings.latency if kind.write_stage is None else kind.write_stage
-            found.append(Access(arg, stage, effect.target.index, guard=effect.guard))
+            found.append(Access(arg, stage, effect.target.index, guard=guard))
         return tuple(found)
+
+    def is_passing(self, write: Write) -> bool:
+        """Whether only its own packet sees the value, and the register keeps the old one."""
+        return self.form.settings.transient and write.target.width > SCALAR
+
+    @property
+    def is_chosen_transient(self) -> bool:
+        """ppca chooses one only where both values are dead after the packet, so it counts as a plain write."""
+        return self.form.settings.transient and self.form.settings.hidden
 
     @cached_property
     def read_units(self) -> frozenset[Unit]:
@@ -284,6 +308,10 @@ class Op:
         return frozenset(unit for access in sure for unit in access.register.units)
 
     @property
+    def has_vectors(self) -> bool:
+        return any(access.register.width > SCALAR for access in self.reads + self.writes)
+
+    @property
     def ends_block(self) -> bool:
         """A jump or a measured loop set-up, which issues exactly `delay` packets before its block's last."""
         return self.form.transfers_control or self.form.settings.delay > 0
@@ -293,8 +321,8 @@ class Op:
         if not (self.form.settings.load or self.form.settings.store):
             return ()
         nodes = walk(*(root for effect in self.effects for root in inputs(effect)))
-        loads = [MemoryAccess(n.address, n.width // 8, False) for n in nodes if isinstance(n, Load)]
-        stores = [MemoryAccess(e.address, e.value.width // 8, True) for e in self.effects if isinstance(e, Store)]
+        loads = [MemoryAccess.of(n.address, n.width, False) for n in nodes if isinstance(n, Load)]
+        stores = [MemoryAccess.of(e.address, e.value.width, True) for e in self.effects if isinstance(e, Store)]
         return tuple(dict.fromkeys(loads + stores))
 
     @property

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from isa.diagnostics import Span
 from isa.forms import Form, Op
 from isa.packets import Packing
-from isa.semantics import Effect, Expr, Read, const, substitute, walk
+from isa.semantics import SCALAR, Effect, Expr, Read, const, substitute, walk
 from isa.values import Register, Scope, Unit
 
 
@@ -106,6 +106,7 @@ class Instructions(Protocol):
     @property
     def operand_registers(self) -> frozenset[Register]: ...
     def stages(self, setting: Literal["read", "latency"]) -> set[int]: ...
+    def suffixed_mnemonics(self) -> set[str]: ...
     def earliest_reads(self) -> dict[Unit, int]: ...
     def read(self, text: str, at: Span, scope: Scope) -> list[Op]: ...
     def variants(
@@ -137,12 +138,20 @@ class Machine:
     packing: Packing = field(repr=False)
     properties: Mapping[str, int] = field(default_factory=dict)  # the description's `property` lines
     modes: Modes = Modes()
+    # A file that needs the description's `extension` is read for a larger machine, whose `base` is this one.
+    extended: "Callable[[], Machine] | None" = field(default=None, repr=False)
+    base: "Machine | None" = field(default=None, repr=False)
 
     @cached_property
     def visible(self) -> Mapping[str, Register]:
         """The registers that assembly can name, and that a variable therefore cannot be called."""
         named = self.instructions.operand_registers
         return {name: register for name, register in self.registers.items() if register in named}
+
+    @cached_property
+    def not_labels(self) -> frozenset[str]:
+        """What may start an operation although it has a colon: a pair, or a mnemonic with its suffix."""
+        return frozenset(self.registers) | self.instructions.suffixed_mnemonics()
 
     @cached_property
     def by_units(self) -> Mapping[tuple[Unit, ...], Register]:
@@ -166,6 +175,10 @@ class Machine:
     @cached_property
     def longest_wait(self) -> int:
         return self.timing.distance(max(self.instructions.stages("latency")), self.earliest_read)
+
+    @cached_property
+    def widest_scalar(self) -> int:
+        return max(each.width for each in self.classes.values() if each.width <= SCALAR)
 
     def kinds(self, width: int) -> list[str]:
         """The classes whose registers are this wide."""

@@ -15,8 +15,9 @@ from typing import NamedTuple, Protocol
 
 from bitarray import bitarray
 
+from isa.bypassing import bypass_fault
 from isa.forms import Access, Form, Op
-from isa.semantics import TRUE, Jump, bind
+from isa.semantics import FALSE, TRUE, Jump, bind
 from isa.values import Unit
 
 MOST_COMBINATIONS = 4096
@@ -111,7 +112,8 @@ class Packing:
         issued = [demand.family for demand in demands if not demand.settings.get("suffix")]
         if message := self.model.refuses(issued):
             return message
-        if crowded := seating([demand.slots for demand in demands])[1]:
+        wishes = [each.slots for each in demands for _ in range(1 + each.settings.get("more_slots", 0))]
+        if crowded := seating(wishes)[1]:
             return f"too many operations need {' or '.join(crowded)}"
         settings = [demand.settings for demand in demands]
         for name, limit in self.resources.items():
@@ -131,6 +133,7 @@ class Packing:
             self.form_fault(ops)
             or self._written_twice(ops)
             or _missing_producer(ops)
+            or (bypass_fault(ops) if any(op.form.settings.bypass or op.form.plain for op in ops) else None)
             or (self.encoder.fault(ops) if self.encoder else None)
             or self._too_long(ops)
         )
@@ -174,6 +177,8 @@ def _settled(first: Op, a: Access, second: Op, b: Access) -> bool:
     """Is it defined which of two writes wins? Different conditions are the programmer's promise."""
     if first.form.settings.priority and second.form.settings.priority:
         return first.form.settings.priority != second.form.settings.priority and a.stage == b.stage
+    if FALSE in (a.guard, b.guard):
+        return True
     if TRUE in (a.guard, b.guard):
         return False
     return bind([Jump(a.guard)], first.args) != bind([Jump(b.guard)], second.args)

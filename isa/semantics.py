@@ -1,15 +1,18 @@
 """Typed register-transfer trees: the one statement of what an instruction does.
 
-Every expression is a bit vector of 1 to 64 bits, held as an unsigned number. A form's trees mention its
-operands by index; `bind` puts an operation's registers and immediates in their place. All the effects of
-a packet read the state from before it, except through a `new` read.
+Every expression is a bit vector, held as an unsigned number. Arithmetic has at most 64 bits; wider values are
+`vectors`. A form's trees mention its operands by index; `bind` puts an operation's registers and immediates in their
+place. All the effects of a packet read the state from before it, except through a `new` read.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 from zlib import crc32
 
 from isa.values import Immediate, Register, Unit, Value
+
+SCALAR = 64  # bits; anything wider is a vector
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +29,25 @@ class Symbolic:
     width: int
 
 
+class Half(NamedTuple):
+    position: int  # 0 for the low one
+    kind: str
+
+    def of(self, pair: Register) -> Register:
+        unit = pair.units[self.position]
+        name = f"{pair}.{('lo', 'hi')[self.position]}" if pair.virtual else unit
+        return Register(name, pair.width // 2, (unit,), pair.kind and self.kind)
+
+
 @dataclass(frozen=True, slots=True)
 class Operand:
     index: int
     width: int
     new: bool = False
+    half: Half | None = None  # where only one half of a pair is new, each is read apart
+
+    def of(self, value: Value) -> Value:
+        return self.half.of(value) if self.half and isinstance(value, Register) else value
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +68,7 @@ class Load:
 
 @dataclass(frozen=True, slots=True)
 class Apply:
-    """An operator of `OPERATORS`, a code position (`HERE`, `RETURN_ADDRESS`), or an opaque function."""
+    """An operator of `OPERATORS`, a code position (`HERE`, `RETURN_ADDRESS`), an opaque function, or `Lanes`."""
 
     op: str
     args: tuple["Expr", ...]
@@ -59,6 +76,22 @@ class Apply:
 
 
 Expr = Const | Symbolic | Operand | Read | Load | Apply
+
+
+class Lanes(str):
+    """The operator that makes a vector by one function of each lane's index. Its text tells it from any other."""
+
+    lane: Expr
+    size: int  # how many lanes
+
+    def __new__(cls, name: str, lane: Expr, size: int) -> "Lanes":
+        operator = super().__new__(cls, name)
+        operator.lane, operator.size = lane, size
+        return operator
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Lanes, (str(self), self.lane, self.size)
+
 
 TRUE = Const(1, 1)
 FALSE = Const(0, 1)
@@ -123,6 +156,7 @@ OPERATORS: dict[str, Callable[..., int]] = {
     "zext": lambda _, a: a,
     "sext": lambda w, a: signed(a, w),
     "slice": lambda _, a, low: a >> low,  # `low` is always a Const
+    "lane": lambda w, a, index, size: a >> index % (w // size) * size,  # and so is `size`
     "cat": lambda w, low, high: low | high << w,
     "clz": lambda w, a: w - a.bit_length(),
     "popcount": lambda _, a: a.bit_count(),
@@ -133,8 +167,8 @@ RELATIONS = ("eq", "ult", "slt")
 
 
 def compute(node: Apply, values: Sequence[int]) -> int:
-    """The value of `node` for given values of its arguments. An opaque function gives a fixed scramble."""
-    if node.op.startswith(OPAQUE):
+    """The value of `node` for given values of its arguments. An opaque function, or a vector, is a scramble."""
+    if node.op not in OPERATORS:
         result = crc32(repr((node.op, *values)).encode()) * 0x9E3779B97F4A7C15
     else:
         result = OPERATORS[node.op](node.args[0].width, *values)
@@ -253,7 +287,7 @@ def expression(value: Value, width: int, new: bool = False) -> Expr:
 
 
 def bind(effects: Sequence[Effect], args: Sequence[Value]) -> tuple[Effect, ...]:
-    return rewrite(effects, lambda n: expression(args[n.index], n.width, n.new) if isinstance(n, Operand) else n)
+    return rewrite(effects, lambda n: expression(n.of(args[n.index]), n.width, n.new) if isinstance(n, Operand) else n)
 
 
 def equal(left: Expr, right: Expr) -> Expr:
@@ -272,6 +306,19 @@ def substitute(tree: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
     if isinstance(tree, Apply) and tree.args:
         return apply(tree.op, tuple(substitute(arg, replacements) for arg in tree.args), tree.width)
     return tree
+
+
+def rounded(address: Expr, size: int) -> Expr:
+    """Down to a multiple of `size`."""
+    return apply("and", (address, const(-size, address.width)), address.width)
+
+
+def unrounded(address: Expr, size: int) -> Expr:
+    """The pointer behind a vector access of `size` bytes that ignores the low bits of its address."""
+    match address:
+        case Apply("and", (pointer, low_bits)) if 8 * size > SCALAR and low_bits == const(-size, address.width):
+            return pointer
+    return address
 
 
 def units_read(*trees: Expr) -> frozenset[Unit]:

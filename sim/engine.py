@@ -11,7 +11,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
 
 from sim.microcode import (
     ADDRESS,
@@ -159,6 +161,123 @@ def _count_bits(code: Word, value: Word, width: Word) -> Word:
     return result
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _call_native(typing_context: Any, slots: Any, table: Any) -> Any:
+    """The function whose address is at `table` in the slots, with the slots and the rest of that table."""
+
+    def generate(context: Any, code: Any, signature: Any, args: Any) -> None:
+        base = context.make_array(slots)(context, code, args[0]).data
+        entry = code.gep(base, [args[1]])
+        kind = ir.FunctionType(ir.VoidType(), [base.type] * 2).as_pointer()
+        code.call(code.inttoptr(code.load(entry), kind), [base, code.gep(entry, [args[1].type(1)])])
+
+    return numba.void(slots, numba.uint64), generate
+
+
+@compiled
+def _move_byte(stores: bool, v: Array, slot: Word, number: Word, memory: Array, at: Word, low: Word) -> None:
+    """Between byte `number` of the vector at `slot`, and the bits from `low` of a word of memory."""
+    slot, place, byte = slot + (number >> THREE), (number & SEVEN) << THREE, u64(0xFF)
+    if stores:
+        memory[at] = memory[at] & ~(byte << low) | (v[slot] >> place & byte) << low
+    else:
+        v[slot] = v[slot] & ~(byte << place) | (memory[at] >> low & byte) << place
+
+
+@compiled
+def _flat_vector(
+    code: Word, v: Array, slot: Word, address: Word, size: Word, flip: Word, memory: Array, end: Word
+) -> bool:
+    """Whether it was within bounds, which are at `end`. Only the first byte of a load need be."""
+    stores, first, skew = code != Code.LOAD_VECTOR, address >> THREE, (address & SEVEN) << THREE
+    if not flip and (address + size <= end or not stores) and not (skew and stores):
+        for word in range(size >> THREE):
+            at, held = first + u64(word), slot + u64(word)
+            if stores:
+                memory[at] = v[held]
+            else:
+                v[held] = memory[at] >> skew | memory[at + ONE] << ONE << (BITS - ONE - skew)
+        return True
+    for each in range(size):
+        byte = address + u64(each)
+        at, before = byte >> THREE, memory[byte >> THREE]
+        _move_byte(
+            stores, v, slot, size - ONE - u64(each) if flip else u64(each), memory, at, (byte & SEVEN ^ flip) << THREE
+        )
+        if stores and byte >= end and (code == Code.STORE_VECTOR or memory[at] != before):
+            return False
+    return True
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _stay_out_of_line(typing_context: Any) -> Any:
+    """The caller is not inlined into `run`, where it would take registers from the scalar operations."""
+    return numba.void(), lambda context, code, signature, args: code.function.attributes.add("noinline")
+
+
+@compiled
+def _copy_vector(op: Array, v: Array) -> None:
+    _stay_out_of_line()
+    for word in range(op.c if v[op.g] else 0):
+        v[u64(op.d) + u64(word)] = v[u64(op.a) + u64(word)]
+
+
+@compiled
+def _access_vector(
+    op: Array,
+    v: Array,
+    status: Array,
+    memory: Array,
+    limits: Array,
+    directory: Array,
+    image: Array,
+    pool: Array,
+    patches: Array,
+    accesses: Array,
+    pc: Word,
+    packets: Word,
+) -> int:
+    """Returns why the run must stop, or `Stop.PAUSED` if it need not."""
+    _stay_out_of_line()
+    address, size, stores = (v[op.a] + v[op.b]) & status.address_mask, u64(op.c), op.code != Code.LOAD_VECTOR
+    if op.e:
+        v[op.e] |= ZERO if _in_stack(address, status) else address & (size - ONE)
+        address &= ~(size - ONE)
+    page, flip = address >> status.page_bits, SEVEN if status.big_endian else ZERO
+    end, status.detail = limits[page, 1 if stores else 0] if page < u64(len(limits)) else ZERO, address
+    if len(directory) == 0:
+        # A whole aligned vector lies in one page, so a chip reads on past the end of a buffer.
+        inside = address + (ONE if op.e else size) <= end
+        if not (inside and _flat_vector(op.code, v, u64(op.d), address, size, flip, memory, end)):
+            return Stop.OUT_OF_BOUNDS.value
+    else:
+        if stores and page < u64(len(limits)) and end <= address < limits[page, 0]:
+            return Stop.OUT_OF_BOUNDS.value
+        at, digest = ZERO, ZERO
+        for each in range(size):
+            byte = (address + u64(each)) & status.address_mask
+            offset = byte & u64(LINE_BYTES - 1)
+            if each == 0 or offset == ZERO:
+                at = _find_line(byte, status, memory, limits, directory, image, pool, patches)
+                if at == ONES:
+                    return Stop.EXHAUSTED.value
+            memory[at + u64(TOUCHED)] |= ONE << offset
+            number, low = size - ONE - u64(each) if flip else u64(each), (byte & SEVEN ^ flip) << THREE
+            _move_byte(stores, v, u64(op.d), number, memory, at + u64(CONTENTS) + (offset >> THREE), low)
+        if status.accesses == u64(len(accesses)):
+            return Stop.EXHAUSTED.value
+        for word in range(size >> THREE if stores else ZERO):
+            digest = _scramble(digest, v[u64(op.d) + u64(word)])
+        entry = accesses[status.accesses]
+        entry[0], entry[1], entry[2], entry[3] = packets - ONE, pc, address, digest
+        status.accesses += ONE
+        if stores and _in_stack(address, status):
+            status.stack_written = min(status.stack_written, address)
+    if stores and status.watched - address < size:
+        status.watched_store = pc + ONE
+    return Stop.PAUSED.value
+
+
 @cached
 @compiled
 def run(
@@ -271,6 +390,17 @@ def run(
                         status.watched_store = pc + ONE
                 else:
                     v[op.d] = u64(i64(memory[at] << (spare - low)) >> i64(spare)) & v[op.e]
+        elif code == Code.COPY:
+            _copy_vector(op, v)
+        elif code == Code.NATIVE:
+            _call_native(v, u64(op.a))
+        elif code == Code.LOAD_VECTOR or code == Code.STORE_VECTOR or code == Code.UPDATE_VECTOR:
+            if v[op.g]:
+                stop = _access_vector(
+                    op, v, status, memory, limits, directory, image, pool, patches, accesses, pc, packets
+                )
+                if stop != Stop.PAUSED.value:
+                    break
         elif code == Code.BRANCH:
             if v[op.a] & v[op.b] == v[op.c]:
                 pc = u64(op.d)

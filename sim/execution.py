@@ -37,6 +37,10 @@ class Execution:
         self.buffers: list[Region] = self.memory.added[:-1]
         self.processor = Processor(executable, self.memory)
         self.stack_pointer = self.memory.added[-1].end - CALLER_FRAME
+        self.processor.status["stack_start"], self.processor.status["stack_size"] = (
+            self.memory.added[-1].address,
+            stack_bytes,
+        )
         if machine.convention.stack:
             self.processor.write(machine.convention.stack, self.stack_pointer)
         if machine.convention.link:

@@ -5,15 +5,29 @@ one: a load with its offset and extension, a multiply with its add, a comparison
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from zlib import crc32
 
 from isa.machine import Machine
-from isa.semantics import HERE, OPAQUE, RETURN_ADDRESS, Apply, Const, Expr, Load, Read, Symbolic
+from isa.semantics import (
+    HERE,
+    OPAQUE,
+    RETURN_ADDRESS,
+    SCALAR,
+    Apply,
+    Const,
+    Expr,
+    Half,
+    Load,
+    Operand,
+    Read,
+    Symbolic,
+    unrounded,
+)
 from isa.values import Immediate, Unit
 from sim.microcode import Code
-from sim.slots import ONE, ZERO, Slots, mask, parts
+from sim.slots import ONE, ZERO, Slots, mask, parts, slots_for
 
 BITWISE = {"and": Code.AND, "or": Code.OR, "xor": Code.XOR}
 COUNTING = {"clz": Code.LEADING_ZEROS, "popcount": Code.COUNT_ONES, "reverse": Code.REVERSE}
@@ -49,6 +63,12 @@ class Test(NamedTuple):
     expected: int
 
 
+def _involves_vector(node: Expr) -> bool:
+    if isinstance(node, Apply):
+        return node.op == "lane" or any(each.width > SCALAR for each in (node, *node.args))
+    return node.width > SCALAR
+
+
 class Emitter:
     def __init__(self, machine: Machine, slots: Slots, position: Position, newest: Callable[[Unit], int]) -> None:
         self.machine, self.slots, self.position = machine, slots, position
@@ -56,7 +76,8 @@ class Emitter:
         self.code: list[MicroOp] = []
         self.site = 0
         self.guard = ONE  # of the effect being lowered, and so of its loads
-        self._values: dict[tuple[int, int], int] = {}
+        self._rooms = 0
+        self._values: dict[tuple[int, int], tuple[int, Expr]] = {}  # by identity, which holding the tree keeps unique
         self._results: dict[tuple[int, ...], int] = {}
 
     def emit(self, code: Code, d: int = 0, a: int = 0, b: int = 0, c: int = 0, e: int = 0, g: int = 0) -> None:
@@ -76,10 +97,12 @@ class Emitter:
     def value(self, node: Expr) -> int:
         key = (id(node), self.guard)
         if key not in self._values:
-            self._values[key] = self._lower(node)
-        return self._values[key]
+            self._values[key] = self._lower(node), node
+        return self._values[key][0]
 
     def _lower(self, node: Expr) -> int:
+        if _involves_vector(node):
+            return self._vector(node)
         if isinstance(node, Read):
             return self.field(node, 0, node.width)
         if isinstance(node, Load):
@@ -137,9 +160,62 @@ class Emitter:
 
     def _scramble(self, node: Apply) -> int:
         result = self.slots.constant(crc32(node.op.encode()))
-        for slot in [self.value(arg) for arg in node.args] or [ZERO]:
-            result = self.compute(Code.SCRAMBLE, result, slot, e=self.mask(node.width))
+        for slot in [self.value(arg) + n for arg in node.args for n in range(slots_for(arg.width))] or [ZERO]:
+            result = self.compute(Code.SCRAMBLE, result, slot, e=self.mask(min(node.width, SCALAR)))
+        return result if node.width <= SCALAR else self.copy(result, SCALAR, self.room(node.width))
+
+    def room(self, width: int) -> int:
+        """Slots of its own, which no other value of this packet shares or is renamed to."""
+        self._rooms += 1
+        return self.slots.scratch(("room", self._rooms, width), slots_for(width))
+
+    def copy(self, source: int, width: int, target: int | None = None, guard: int = ONE) -> int:
+        target = self.room(width) if target is None else target
+        self.emit(Code.COPY, target, source, c=slots_for(width), g=guard)
+        return target
+
+    def _vector(self, node: Expr) -> int:
+        match node:
+            case Read(register, new) if len(register.units) == 1:
+                return self.newest(register.units[0]) if new else self.slots.unit(register.units[0], node.width)
+            case Load(address, width):
+                self.code.append(access := self.vector_access(Code.LOAD_VECTOR, self.room(width), address, width))
+                return access[1]
+            case Apply(op) if op.startswith(OPAQUE):
+                return self._scramble(node)
+        leaves: dict[Expr, Operand] = {}
+        function = self._abstracted(node, leaves)
+        places = [self.value(leaf) if leaf.width > SCALAR else self._pinned(self.value(leaf)) for leaf in leaves]
+        from sim.native import address_of  # LLVM is loaded only for vectors
+
+        result = self.room(node.width)
+        self.emit(Code.NATIVE, a=self.slots.table((address_of(function), result, *places)))
         return result
+
+    def _abstracted(self, node: Expr, leaves: dict[Expr, Operand]) -> Expr:
+        """The part of a tree that native code computes. The engine gives it the rest."""
+        if isinstance(node, Read) and node.width > SCALAR and len(node.register.units) > 1:
+            halves = (replace(node, register=Half(n, "").of(node.register)) for n in (0, 1))
+            node = Apply("cat", tuple(halves), node.width)
+        if not isinstance(node, Apply) or node.op.startswith(OPAQUE) or not _involves_vector(node):
+            return (
+                node
+                if isinstance(node, Const) and node.width > SCALAR
+                else leaves.setdefault(node, Operand(len(leaves), node.width))
+            )
+        fixed = node.args[-1:] if node.op in ("slice", "lane") else ()
+        args = (self._abstracted(arg, leaves) for arg in node.args[: len(node.args) - len(fixed)])
+        return Apply(node.op, (*args, *fixed), node.width)
+
+    def _pinned(self, slot: int) -> int:
+        """A table names it, so it may not be renamed."""
+        return self.copy(slot, SCALAR)
+
+    def vector_access(self, code: Code, value: int, address: Expr, width: int) -> MicroOp:
+        pointer, note = unrounded(address, width // 8), 0
+        if pointer is not address:
+            note = self.slots.roundings.setdefault(self.site, self.slots.scratch(("rounded", self.site)))
+        return [code, value, *self.address(pointer), width // 8, note, self.guard, self.site]
 
     def _join(self, low: int, high: int, low_width: int) -> int:
         return self.compute(Code.MULTIPLY_ADD, high, self.slots.constant(1 << low_width), low, self.mask(64))
@@ -165,6 +241,8 @@ class Emitter:
     def _locate(self, node: Expr, low: int, width: int) -> tuple[int, int, int]:
         """A slot that holds some bits of `node`, where in it they begin, and the width of its value."""
         match node:
+            case Apply() if _involves_vector(node):
+                pass
             case Const(number):
                 return self.slots.constant(number >> low & mask(width)), 0, width
             case Read():

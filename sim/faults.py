@@ -6,7 +6,7 @@ from isa.forms import Op
 from sim.interlocks import read_stages, write_stages
 from sim.lowering import INTERCEPTED
 from sim.memory import FlatMemory, Region
-from sim.microcode import Code, Stop
+from sim.microcode import STORES, Stop
 from sim.processor import Processor
 
 NEAR = 4096  # bytes within which a stray address is described by the region that it missed
@@ -45,7 +45,7 @@ def explain(processor: Processor, stop: Stop) -> Diagnostic:
 
 def _bad_access(processor: Processor, stop: Stop, op: Op, address: int) -> Diagnostic:
     micro_op = processor.executable.program[processor.status["next"]]
-    size, stores = int(micro_op["c"]), micro_op["code"] == Code.STORE
+    size, stores = int(micro_op["c"]), micro_op["code"] in STORES
     access = f"{'store' if stores else 'load'} of {size} byte{'s' * (size > 1)} at {address:#x}"
     if stop == Stop.MISALIGNED:
         return Diagnostic(f"misaligned {access}", op.at)

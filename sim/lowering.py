@@ -19,13 +19,13 @@ from isa.assembly.program import Hint
 from isa.forms import Form, Op
 from isa.machine import Controller, Machine
 from isa.semantics import OPAQUE, Apply, Expr, Read, Trap, Write, apply, const, equal, negate, rewrite
-from isa.values import Unit
+from isa.values import Register, Unit
 from sim.expressions import Emitter, MicroOp, Position
 from sim.interlocks import Interlocks, Stages, is_timed, read_stages
 from sim.linked import Barrier, LinkedPacket, stretches
-from sim.microcode import FIELDS, MAX_DELAY, MICRO_OP, NOWHERE, Code, Indices, Records, Stop
+from sim.microcode import FIELDS, MAX_DELAY, MICRO_OP, NOWHERE, STORES, Code, Indices, Records, Stop
 from sim.parallel import Action, ParallelStep, Transfer, in_turn, written
-from sim.slots import ONE, ZERO, Slots
+from sim.slots import ONE, ZERO, Slots, parts
 
 INTERCEPTED = 1 << 62  # added to the target of an intercepted jump, so that it lands nowhere
 STAGE_BIAS = 1 << 16  # a stage may be negative, and a micro-operation's field may not
@@ -59,7 +59,7 @@ class Executable:
 
     @cached_property
     def stores(self) -> NDArray[np.bool_]:
-        return np.array(self.program["code"] == Code.STORE)
+        return np.isin(self.program["code"], STORES)
 
     def instances_of(self, ops: Container[Op]) -> NDArray[np.bool_]:
         return np.take([op in ops for op in self.sites], self.program["site"])
@@ -81,9 +81,9 @@ def lower(image: Image, scramble_opaque: bool = False, intercept: Callable[[Op],
     return _Lowering(image, scramble_opaque, intercept).finish()
 
 
-def _listed_units(image: Image) -> list[Unit]:
+def _listed(image: Image) -> list[Register]:
     hints = [s for program in image.programs for s in program.statements if isinstance(s, Hint)]
-    return [unit for hint in hints for item in hint.items for unit in item.register.units]
+    return [item.register for hint in hints for item in hint.items]
 
 
 @cache
@@ -96,8 +96,9 @@ class _Lowering:
         self.image, self.scramble_opaque, self.intercept = image, scramble_opaque, intercept
         self.machine = image.programs[0].machine
         self.slots = Slots(self.machine)
-        for unit in _listed_units(image):  # a variable may pass from entry to exit with no operation on it
-            self.slots.unit(unit)
+        for register in _listed(image):  # a variable may pass from entry to exit with no operation on it
+            for unit, _, width in parts(self.machine, register):
+                self.slots.unit(unit, width)
         self.stretches = list(stretches(image))
         self.packets = [packet for packets, _ in self.stretches for packet in packets]
         self.positions = [
@@ -263,7 +264,7 @@ class _Lowering:
         timing = self.machine.timing
         for unit, stage in reads.items():
             site = next(site for op, site in sites.items() if read_stages([op]).get(unit) == stage)
-            slots = self.slots.unit(unit), self._ready(unit)
+            slots = self.slots.unit(unit, _width_in(sites, unit)), self._ready(unit)
             moment = STAGE_BIAS + stage, timing.stages_per_cycle
             self._emit(Code.WAIT, *slots, *moment, timing.exposed, guard, site)
 
@@ -283,6 +284,11 @@ class _Lowering:
             jump = self._emit(Code.JUMP, target, *test, site=site)
             if direct:
                 self.direct_jumps.append(jump)
+
+
+def _width_in(ops: Iterable[Op], unit: Unit) -> int:
+    registers = (access.register for op in ops for access in op.reads)
+    return next(each.width // len(each.units) for each in registers if unit in each.units)
 
 
 def _linked_value(write: Write, position: Position) -> int | None:

@@ -90,7 +90,8 @@ def _region(segment: Segment) -> Region:
 
 
 def patch(machine: Machine, address: int, size: int, value: int) -> list[int]:
-    """A row of `SparseMemory.patches` that puts `value` at an aligned address."""
+    """A row of `SparseMemory.patches` that puts `value` at an aligned address; of a vector, in its first word."""
+    address, size = (address & -8, 8) if size > 8 else (address, size)
     low = 8 * (8 - size - address % 8 if machine.endian == "big" else address % 8)
     return [address & -8, mask(8 * size) << low, (value & mask(8 * size)) << low]
 

@@ -1,8 +1,8 @@
 """The micro-operations that lowering writes and the engine runs, and the records that they share.
 
 All values live in one array of 64-bit slots: register units, constants and temporaries. A slot never has
-a bit set above the width of its value. The compiled engine bakes these numbers in, and numba notices
-only a change to `engine.py`: touch that file after changing this one.
+a bit set above the width of its value, and a vector takes several in a row. The compiled engine bakes these
+numbers in, and numba notices only a change to `engine.py`: touch that file after changing this one.
 """
 
 from enum import IntEnum, auto
@@ -40,6 +40,11 @@ class Code(IntEnum):
     SCRAMBLE = auto()  # D = hash(A, B) & E
     LOAD = auto()  # if G: D = (the c bytes at A + B, with their sign) & E
     STORE = auto()  # if G: the c bytes at A + B = D
+    COPY = auto()  # if G: the c slots from d = those from a
+    NATIVE = auto()  # call the function A, with the table that follows A
+    LOAD_VECTOR = auto()  # if G: the slots from d = the c bytes at A + B. If e, that is rounded down, and E notes it
+    STORE_VECTOR = auto()  # and the other way
+    UPDATE_VECTOR = auto()  # the same, by an operation that has loaded them: a byte that stays may lie out of bounds
     BRANCH = auto()  # if A & B == C: go to micro-operation d
     JUMP = auto()  # if A & B == C: go to the address D
     DEFER = auto()  # if A & B == C: go to the address D once e more packets have run
@@ -65,6 +70,8 @@ class Stop(IntEnum):
     UNALIGNED = auto()  # an `.aligned` is broken. The micro-operation's `b` and `c` number the promise and its item
 
 
+LOADS = (Code.LOAD, Code.LOAD_VECTOR)
+STORES = (Code.STORE, Code.STORE_VECTOR, Code.UPDATE_VECTOR)
 FIELDS = ("code", "d", "a", "b", "c", "e", "g", "site")  # `site` numbers the operation that it came from
 MICRO_OP = np.dtype([(name, np.uint32) for name in FIELDS])
 
@@ -83,9 +90,9 @@ STATUS = np.dtype(
             "page_bits",
             "watched",  # an address
             "watched_store",  # 1 + the last micro-operation that stored there
-            "seed",  # this and the rest are for sparse memory: a new seed renews every line but the stack's
             "stack_start",
             "stack_size",
+            "seed",  # this and the rest are for sparse memory: a new seed renews every line but the stack's
             "stack_noise",  # unless zero, it scrambles what the stack begins with, or if even, draws it anew
             "stack_pointer",  # its slot, if an interrupt is to come before every packet
             "stack_written",  # no byte of the stack below this differs from what it began with

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from isa.forms import Form
 from isa.machine import Machine
-from isa.semantics import TRUE, Effect, Expr, Jump, Load, Read, Store, Trap, Write, both, inputs, negate, walk
+from isa.semantics import SCALAR, TRUE, Effect, Expr, Jump, Load, Read, Store, Trap, Write, both, inputs, negate, walk
 from isa.values import Register, Unit
 from sim.expressions import Emitter, MicroOp, Position, Test
-from sim.microcode import Code
+from sim.microcode import LOADS, STORES, Code
 from sim.slots import ONE, ZERO, Slots, parts
 
 CONTENTION = "contention"  # the scratch slot that counts those stalls
@@ -29,6 +29,9 @@ READS: dict[int, tuple[int, ...]] = dict.fromkeys(Code, (2, 3, 4, 5, 6)) | {
     Code.REVERSE: (2,),
     Code.LOAD: (2, 3, 6),
     Code.STORE: (1, 2, 3, 6),
+    Code.COPY: (2, 6),
+    Code.NATIVE: (),
+    **dict.fromkeys((Code.LOAD_VECTOR, Code.STORE_VECTOR, Code.UPDATE_VECTOR), (2, 3, 6)),
 }
 
 
@@ -79,16 +82,19 @@ class ParallelStep:
         self.emitter = Emitter(machine, slots, position, self._newest)
         self._writers: dict[Unit, list[_Writer]] = {}
         self._results: dict[Unit, int] = {}
+        self._vectors: set[Unit] = set()
         for action in sorted(actions, key=lambda action: action.form.settings.priority):
             if isinstance(action.effect, Write):
                 for unit, low, width in parts(machine, written(action.effect)):
                     self._writers.setdefault(unit, []).append(_Writer(action, action.effect.value, low, width))
+                    self._vectors.update([unit] * (width > SCALAR))
 
     def lower(self, forwards: bool) -> tuple[list[MicroOp], list[Transfer]]:
         """With `forwards`, an operation's loads see the stores of the operations before it."""
         self._access_memory(forwards)
         transfers = [self._transfer(a) for a in self.actions if isinstance(a.effect, Jump | Trap)]
-        moves = {self.slots.unit(unit): self._newest(unit) for unit in self._writers}
+        moves = {self.slots.unit(unit): self._newest(unit) for unit in self._writers if unit not in self._vectors}
+        self._commit_vectors()
         kept = [slot for transfer in transfers for slot in (transfer.test.slot, transfer.target)]
         # What outlives the moves, or feeds one, must not be a unit that an earlier move overwrites.
         saved = {s: self.emitter.compute(Code.MOVE, s) for s in (*kept, *moves.values()) if s in moves}
@@ -121,6 +127,8 @@ class ParallelStep:
     def _newest(self, unit: Unit) -> int:
         if unit in self._results:
             return self._results[unit]
+        if unit in self._vectors:
+            return self._newest_vector(unit)
         result = self._results[unit] = self.slots.unit(unit)  # what a circular `new` read gets
         conjoin = False
         for writer in self._writers.get(unit, ()):
@@ -134,6 +142,38 @@ class ParallelStep:
             conjoin = conjoin or (guard == TRUE and unit in self.machine.conjoined)
         self._results[unit] = result
         return result
+
+    def _newest_vector(self, unit: Unit) -> int:
+        """What the packet's readers see: a transient value rather than one that is kept."""
+        emitter, writers = self.emitter, self._writers[unit]
+        result = self._results[unit] = self.slots.unit(unit, writers[0].width)
+        for writer in sorted(writers, key=lambda writer: writer.action.form.settings.transient):
+            value, guard = self._vector_write(writer)
+            if guard != ONE:
+                value = emitter.copy(value, writer.width, emitter.copy(result, writer.width), guard)
+            result = value
+        self._results[unit] = result
+        return result
+
+    def _vector_write(self, writer: _Writer) -> tuple[int, int]:
+        """The slots of its value and of its guard."""
+        with self._within(writer.action):
+            guard = self.emitter.value(writer.action.effect.guard)
+        with self._within(writer.action, self._access_guard(writer.action)):
+            return self.emitter.value(writer.value) + writer.low // SCALAR, guard
+
+    def _commit_vectors(self) -> None:
+        """All are computed before any is written. A plain copy still lies in its source, which may be written too."""
+        writers = ((unit, writer) for unit, each in self._writers.items() if unit in self._vectors for writer in each)
+        writes = [
+            (self.slots.unit(unit, writer.width), writer.width, *self._vector_write(writer))
+            for unit, writer in writers
+            if not writer.action.form.settings.transient
+        ]
+        targets = {target for target, *_ in writes}
+        sources = [self.emitter.copy(value, width) if value in targets else value for _, width, value, _ in writes]
+        for (target, width, _, guard), source in zip(writes, sources, strict=True):
+            self.emitter.copy(source, width, target, guard)
 
     def _access_memory(self, forwards: bool) -> None:
         emitter = self.emitter
@@ -155,6 +195,11 @@ class ParallelStep:
     def _store(self, action: Action, store: Store) -> MicroOp:
         guard = self._access_guard(action)
         with self._within(action, guard):
+            if store.value.width > SCALAR:
+                code = Code.UPDATE_VECTOR if action.form.settings.load else Code.STORE_VECTOR
+                return self.emitter.vector_access(
+                    code, self.emitter.value(store.value), store.address, store.value.width
+                )
             value, (base, offset) = self.emitter.value(store.value), self.emitter.address(store.address)
         return [Code.STORE, value, base, offset, store.value.width // 8, 0, guard, action.site]
 
@@ -172,7 +217,7 @@ class ParallelStep:
         if not ram_bytes:
             return
         emitter, counter = self.emitter, self.slots.scratch(CONTENTION)
-        accesses = {op[7]: op for op in emitter.code if op[0] in (Code.LOAD, Code.STORE)}
+        accesses = {op[7]: op for op in emitter.code if op[0] in (*LOADS, *STORES)}
         ram = self.slots.constant((1 << self.machine.word) - ram_bytes)
         for pair in combinations(accesses.values(), 2):
             first, second = (emitter.compute(Code.ADD, op[2], op[3], e=ram) for op in pair)
@@ -194,7 +239,7 @@ class ParallelStep:
         """Write the units. Returns the temporaries that a unit has replaced."""
         code = self.emitter.code
         last_read = {op[field]: index for index, op in enumerate(code) for field in READS[op[0]]}
-        computed = {op[1]: index for index, op in enumerate(code) if op[0] != Code.STORE}
+        computed = {op[1]: index for index, op in enumerate(code) if op[0] < Code.STORE}
         renamed: dict[int, int] = {}
         for unit, source in moves.items():
             if source in computed and source not in renamed and last_read.get(unit, -1) <= computed[source]:

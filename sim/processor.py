@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from isa.forms import Op
+from isa.semantics import SCALAR
 from isa.values import Register
 from sim.linked import LinkedPacket
 from sim.lowering import Executable
 from sim.memory import FlatMemory, SparseMemory, page_bits
 from sim.microcode import MAX_DELAY, STATUS, Stop, Words
 from sim.parallel import CONTENTION
-from sim.slots import mask, parts
+from sim.slots import mask, parts, slots_for
 
 UNWATCHED = 1 << 63
 
@@ -74,6 +76,12 @@ class Processor:
         return int(self.values[self._contention])
 
     @property
+    def rounded_accesses(self) -> list[Op]:
+        """Those that have ignored a low bit of their address, other than in the stack, where that aligns a slot."""
+        noted = self.executable.slots.roundings.items()
+        return [self.executable.sites[site] for site, slot in noted if self.values[slot]]
+
+    @property
     def packet(self) -> LinkedPacket:
         """The last that issued."""
         return self.executable.packets[int(self.status["packet"])]
@@ -93,6 +101,8 @@ class Processor:
         if register not in self._known_places:
             units = self.executable.slots.units
             self._known_places[register] = [
-                (units[unit], low, mask(width)) for unit, low, width in parts(self.machine, register) if unit in units
+                (units[unit] + word, low + SCALAR * word, mask(min(width, SCALAR)))
+                for unit, low, width in parts(self.machine, register)
+                for word in range(slots_for(width) if unit in units else 0)
             ]
         return self._known_places[register]

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from isa.machine import Machine
+from isa.semantics import SCALAR
 from isa.values import Register, Unit, is_virtual
 
 ZERO, ONE = 0, 1  # the slots of those constants
@@ -10,6 +11,10 @@ ZERO, ONE = 0, 1  # the slots of those constants
 
 def mask(width: int) -> int:
     return (1 << width) - 1
+
+
+def slots_for(width: int) -> int:
+    return -(-width // SCALAR)
 
 
 def parts(machine: Machine, register: Register) -> list[tuple[Unit, int, int]]:
@@ -27,9 +32,10 @@ class Slots:
         self.initial = [0, 1]
         self._constants = {0: ZERO, 1: ONE}
         self._named: dict[Hashable, int] = {}
+        self.roundings: dict[int, int] = {}  # by site: gathers the low bits that a vector access has ignored
         self.units: dict[Unit, int] = {}
-        for unit in machine.widths:  # first and in order, so that they agree between programs
-            self.unit(unit)
+        for unit, width in machine.widths.items():  # first and in order, so that they agree between programs
+            self.unit(unit, width)
 
     def _take(self, *values: int) -> int:
         self.initial += values
@@ -40,9 +46,15 @@ class Slots:
             self._constants[value] = self._take(value)
         return self._constants[value]
 
-    def unit(self, unit: Unit) -> int:
+    def table(self, values: tuple[int, ...]) -> int:
+        """The first of adjacent constants."""
+        if values not in self._named:
+            self._named[values] = self._take(*values)
+        return self._named[values]
+
+    def unit(self, unit: Unit, width: int = SCALAR) -> int:
         if unit not in self.units:
-            self.units[unit] = self._take(0)
+            self.units[unit] = self._take(*[0] * slots_for(width))
         return self.units[unit]
 
     def scratch(self, name: Hashable, size: int = 1) -> int:

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from isa.assembly.layout import resolve
-from isa.semantics import Apply, Expr, Load, Read, Store, Write, compute
+from isa.semantics import SCALAR, Apply, Expr, Lanes, Load, Read, Store, Write, compute, walk
 from sim.execution import Execution
 from sim.expressions import Position
 from sim.linked import LinkedPacket
 from sim.parallel import written
+from sim.slots import mask
 
 
 class Tracer:
@@ -29,9 +30,9 @@ class Tracer:
     def _describe(self, effect: Write | Store, packet: LinkedPacket) -> str:
         if isinstance(effect, Write):
             register = written(effect)
-            return f"{register}={_number(self._processor.read(register))}" if register.units else ""
+            return f"{register}={_spelt(self._processor.read(register), effect.value)}" if register.units else ""
         address = self._value(effect.address, packet)
-        return f"[{address:#x}]={_number(self._load(address, effect.value.width))}"
+        return f"[{address:#x}]={_spelt(self._load(address, effect.value.width), effect.value)}"
 
     def _load(self, address: int, width: int) -> int:
         return int.from_bytes(self._memory.read(address, width // 8), self._processor.machine.endian)
@@ -51,5 +52,14 @@ class Tracer:
         return compute(node, [self._value(arg, packet) for arg in node.args])
 
 
-def _number(value: int) -> str:
+def spelt_lanes(value: int, width: int, lane: int) -> str:
+    """From lane 0 up, as `--set` takes them."""
+    return f"u{lane}:" + ",".join(str(value >> low & mask(lane)) for low in range(0, width, lane))
+
+
+def _spelt(value: int, tree: Expr) -> str:
+    """A vector is shown in the lanes that it was computed in."""
+    if tree.width > SCALAR:
+        lanes = (node.op.lane.width for node in walk(tree) if isinstance(node, Apply) and isinstance(node.op, Lanes))
+        return spelt_lanes(value, tree.width, max(8, next(lanes, 8)))
     return str(value) if value < 1 << 16 else f"{value:#x}"

@@ -30,13 +30,14 @@ RUNS = {  # the arguments, and what must be printed
     "hand_written": ("{data}", "1 of 1 routines optimized\npassed"),
     "judge_forms": ("--states 1", "each: 0 disagree"),
     "judge_packets": ("--packets 20", "we are wrong on 0"),
+    "judge_vectors": ("--states 1", "each: 0 disagree"),
     "mutations": ("hexagon/dot c80/dot --count 4", "4 of 4 rejected"),
     "optimality": ("samples/c80/dot.p", "c80: 1 of 1 inner loops are optimal"),
     "pixels": ("maximum", r"maximum +\d+ / +\d+ "),
     "post_pass": ("stb_sprintf --setting=-Oz -O0 --no-check", r"(\d+) of \1 routines optimized(?!.*FAILED)"),
     "proofs": ("samples loops --files samples/c80/dot.p --levels 2 --count 2", r"1 of 1 passed.*2 of 2 generated"),
     "scaling": ("12", r"hexagon +12 .*dsp2 +12 "),
-    "simulator": ("dot", r"dot +[\d,]+ +\d+ +\d+ +[\d.]+\n"),
+    "simulator": ("dot blur", r"dot +[\d,]+( +[\d.]+){3}\n.*blur +[\d,]+( +[\d.]+){3}\n"),
     "size": ("protocols --routines header", r"text falls by 30% in 1;(?!.*differ)"),
     "soak": ("--count 2", r"2 programs .*, 0 failed"),
     "soak_loops": ("--targets hexagon --count 1", r"hexagon: 1 (pipelined|plain)"),
@@ -45,7 +46,7 @@ RUNS = {  # the arguments, and what must be printed
     "startup": ("--rounds 1", r"ratio \d"),
 }
 WITH_QEMU = "algebra", "dsp_kernels", "hand_written", "judge_forms", "judge_packets", "post_pass", "simulator", "size"
-WITH_QEMU += ("switches",)
+WITH_QEMU += ("switches", "judge_vectors")
 
 
 @pytest.fixture

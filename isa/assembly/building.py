@@ -27,17 +27,18 @@ from isa.assembly.program import (
     Verbatim,
 )
 from isa.assembly.symbols import Anchor, Symbols
+from isa.bypassing import bypassed_units, seeing
 from isa.diagnostics import Diagnostic, Error, Span
 from isa.forms import Op
 from isa.machine import Machine
 
 
 class Builder:
-    def __init__(self, machine: Machine, symbols: Symbols, serial: bool, commands: Iterable[str]) -> None:
+    def __init__(self, machine: Machine, symbols: Symbols, serial: bool, commands: Iterable[str], hasty: bool) -> None:
         self.machine = machine
         self.symbols = symbols
         self.serial = serial
-        self.faults = Faults()
+        self.faults = Faults(hasty=hasty)
         self.statements: list[Statement] = []
         self.anchors: dict[str, Anchor] = {}
         self._names = Names(machine, symbols, serial)
@@ -172,11 +173,13 @@ class Builder:
                 candidates.append(self._names.operations(clause.field, clause.comments))
             except Error as error:
                 errors.append((error, clause.called_at))
-        if (errors or raw) and self._may_pass_through(members):
+        if (not self.faults.hasty if errors else raw) and self._may_pass_through(members):
             unread = self._with_raw_words(group, raw) if raw else self._unmodelled(group, errors[0][0].diagnostics[0])
             self.statements += (Comment(text) for clause in members for text in clause.comments)
             self.statements.append(unread)
         elif not errors and members:
+            if units := bypassed_units(options[0] for options in candidates):
+                candidates = [[seeing(op, units) for op in options] for options in candidates]
             ops = self.machine.packing.choose([self._as_set_up(options) for options in candidates])
             self._note_set_ups(ops)
             self.statements.append(Packet(ops, group.at))

@@ -172,7 +172,7 @@ class Expander(ABC):
         return item
 
     def _split(self, line: Line) -> list[Clause]:
-        return split(line, self.machine.dialect, self.machine.registers)
+        return split(line, self.machine.dialect, self.machine.not_labels)
 
     def _run(self, clauses: list[Clause], called_at: Span | None) -> None:
         for index, clause in enumerate(clauses):

@@ -12,6 +12,7 @@ from isa.diagnostics import Diagnostic, Error, Span
 class Faults:
     errors: list[Diagnostic] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
+    hasty: bool = False  # the first is fatal
 
     def add(self, error: Error, called_at: Span | None = None) -> None:
         """Note an error and let reading go on, unless it is fatal or one too many."""
@@ -19,7 +20,7 @@ class Faults:
             raise error
         origin = ((called_at, "in the macro that is called here"),) if called_at else ()
         self.errors += (replace(found, notes=found.notes + origin) for found in error.diagnostics)
-        if len(self.errors) >= limits.ERRORS:
+        if len(self.errors) >= limits.ERRORS or self.hasty:
             raise limits.Fatal(Diagnostic(f"stopped after {limits.ERRORS} errors", self.errors[-1].at))
 
 

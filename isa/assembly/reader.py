@@ -5,7 +5,8 @@ The stages: `source` sets comments apart, `expansion` runs macros and splits lin
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from isa.assembly.faults import Faults
 from isa.assembly.gnu_macros import GnuExpander
 from isa.assembly.grouping import Unit, group
 from isa.assembly.layout import UNLOADED
-from isa.assembly.program import Define, Hint, Program, Statement
+from isa.assembly.program import Define, Hint, Packet, Program, Statement
 from isa.assembly.slots import with_slots
 from isa.assembly.source import Line
 from isa.assembly.symbols import Anchors, Symbols
@@ -28,6 +29,7 @@ from isa.assembly.ti_macros import TiExpander
 from isa.assembly.unwritten import never_written
 from isa.diagnostics import Diagnostic, Error, Span, raise_errors
 from isa.machine import Machine
+from isa.semantics import SCALAR
 from isa.targets import DEFAULT, load_machine
 from isa.values import Immediate
 
@@ -58,8 +60,53 @@ def read_text(
 ) -> Program:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     machine = _machine(text, name, target)
+    read = partial(_read, text, name, target is None, include_dirs, defines)
+    if not machine.extended:
+        return read(machine, False)
+    with suppress(Error):
+        return read(machine, True)
+    try:
+        program = read(machine.extended(), False)
+    except Error as larger:
+        raise min(_faults_of(read, machine) or larger, larger, key=lambda error: len(error.diagnostics)) from None
+    return program if _has_vectors(program) else read(machine, False)
+
+
+def on_one_machine(programs: Sequence[Program]) -> list[Program]:
+    """If one of them needs its machine's extension, the others get that too."""
+    larger = {each.machine.base: each.machine for each in programs if each.machine.base}
+    return [replace(each, machine=larger[each.machine]) if each.machine in larger else each for each in programs]
+
+
+def _faults_of(read: Callable[[Machine, bool], Program], machine: Machine) -> Error | None:
+    try:
+        read(machine, False)
+    except Error as error:
+        return error
+    return None
+
+
+def _has_vectors(program: Program) -> bool:
+    """Or anything else that only the extension describes."""
+    base = program.machine.base
+    assert base
+    ops = (op for each in program.statements if isinstance(each, Packet) for op in each.ops)
+    listed = (item.register for each in program.statements if isinstance(each, Hint) for item in each.items)
+    return any(op.form.family not in base.packing.families for op in ops) or any(r.width > SCALAR for r in listed)
+
+
+def _read(
+    text: str,
+    name: str,
+    names_target: bool,
+    include_dirs: Sequence[str | Path],
+    defines: Mapping[str, str],
+    machine: Machine,
+    hasty: bool,
+) -> Program:
+    """A `hasty` reading ends at the first thing that it does not understand."""
     serial = not name.endswith((".s", ".S"))
-    faults = Faults()
+    faults = Faults(hasty=hasty)
     dialect = GnuExpander if machine.dialect == "gnu" else TiExpander
     expander = dialect(machine, [Path(folder) for folder in include_dirs], faults)
     expander.measure = partial(_measure, expander)
@@ -68,7 +115,7 @@ def read_text(
         statements = _build(group(expander.clauses, machine.dialect, faults), expander, serial, faults)
     except limits.Fatal as fatal:
         raise Error(*dict.fromkeys(faults.errors), *fatal.diagnostics) from None
-    if target is None:
+    if names_target:
         faults.errors += _ignored_targets(statements, text)
     if faults.errors:
         raise_errors([*faults.errors, *never_written(statements, faults.errors)])
@@ -130,7 +177,7 @@ def _build(units: Sequence[Unit], expander: Expander, serial: bool, faults: Faul
     anchors: Anchors = {}
     for _ in range(_MOST_BUILDS):
         symbols = Symbols(machine.dialect, expander.outline, anchors)
-        builder = Builder(machine, symbols, serial, expander.commands)
+        builder = Builder(machine, symbols, serial, expander.commands, faults.hasty)
         try:
             builder.build(units)
         except limits.Fatal:

@@ -21,8 +21,13 @@ from isa.values import Register, Unit
 
 
 def build_machine(
-    entries: Entries, origin: str, parameters: Parameters, encoders: Callable[[str], Encoder | None]
+    entries: Entries,
+    origin: str,
+    parameters: Parameters,
+    encoders: Callable[[str], Encoder | None],
+    base: Machine | None = None,
 ) -> Machine:
+    """`base` is the machine of the first entries, if the rest are its extension."""
     title = entries.last("machine")
     if not title.words:
         raise fault(entries.start, "a description starts with `machine NAME`")
@@ -30,7 +35,9 @@ def build_machine(
     file = RegisterFile(entries, word)
     if not file.classes:
         raise fault(title.at, "a machine needs a class of variables, as in `variables r = r0..r15`")
-    instructions = InstructionSet(resolve_grammar(entries, file, word))
+    instructions = InstructionSet(
+        resolve_grammar(entries, file, word), cast(InstructionSet, base and base.instructions)
+    )
 
     def units(keyword: str) -> frozenset[Unit]:
         return units_of(_listed(entries, file, keyword))
@@ -61,6 +68,7 @@ def build_machine(
         packing=_packing(entries, instructions, units("sticky") | units("conjoined"), encoders),
         properties={name: number(line, name) for line in entries.all("property") for name in line.attributes},
         modes=next((_modes(line, file) for line in reversed(entries.all("split"))), Modes()),
+        base=base,
     )
 
 

@@ -7,7 +7,7 @@ from isa.description.tree import Alternative, Declaration, Definition, Entry, Mo
 from isa.diagnostics import Span
 
 KEYWORDS = (
-    "machine", "syntax", "endian", "word", "timing", "encoder", "property", "parameter",
+    "machine", "syntax", "endian", "word", "timing", "encoder", "property", "parameter", "extension",
     "registers", "compose", "alias", "variables", "pairs", "flags", "sticky", "conjoined",
     "stack", "link", "arguments", "results", "saved", "control", "helper", "inline", "system", "controller", "split",
     "operand", "immediate", "class", "parallel", "apart", "group", "resource", "packet",

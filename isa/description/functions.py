@@ -8,9 +8,12 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-from isa.semantics import Const, Expr, apply, const, negate
+from isa.semantics import SCALAR, Const, Expr, apply, const, negate
+from isa.vectors import field
 
 Term = int | Expr
+WIDEST = 1 << 14
+_ON_VECTORS = ("and", "or", "xor")
 
 
 class WidthError(Exception):
@@ -48,9 +51,17 @@ def number(term: Term) -> int:
 
 
 def width_from(term: Term) -> int:
-    if not 1 <= (width := number(term)) <= 64:
-        raise WidthError(f"a width is from 1 to 64 bits, not {width}")
+    if not 1 <= (width := number(term)) <= WIDEST:
+        raise WidthError(f"a width is from 1 to {WIDEST} bits, not {width}")
+    if width > SCALAR and width % SCALAR:
+        raise WidthError(f"a vector's width is a multiple of {SCALAR} bits, and {width} is none")
     return width
+
+
+def scalar(term: Term) -> Expr:
+    if typed(term).width > SCALAR:
+        raise WidthError(f"arithmetic has at most {SCALAR} bits; do it in `lanes`")
+    return typed(term)
 
 
 def alike(a: Term, b: Term) -> tuple[Expr, Expr]:
@@ -62,7 +73,7 @@ def _binary(op: str, fold: Callable[[int, int], int], compares: bool = False) ->
     def build(a: Term, b: Term) -> Term:
         if isinstance(a, int) and isinstance(b, int):
             return int(fold(a, b))
-        args = alike(a, b)
+        args = alike(a, b) if op in _ON_VECTORS else tuple(map(scalar, alike(a, b)))
         return apply(op, args, 1 if compares else args[0].width)
 
     return Function(build, 2, op)
@@ -74,13 +85,13 @@ def _shift(op: str, fold: Callable[[int, int], int] | None) -> Function:
             raise WidthError(f"cannot shift by {amount}")
         if fold and isinstance(a, int) and isinstance(amount, int):
             return fold(a, amount)
-        return apply(op, (typed(a), const(amount, 32) if isinstance(amount, int) else amount), typed(a).width)
+        return apply(op, (scalar(a), const(amount, 32) if isinstance(amount, int) else scalar(amount)), typed(a).width)
 
     return Function(build, 2, op)
 
 
 def _unary(op: str) -> Function:
-    return Function(lambda a: apply(op, (typed(a),), a.width), 1, op)
+    return Function(lambda a: apply(op, (scalar(a),), a.width), 1, op)
 
 
 def _extension(op: str) -> Function:
@@ -90,7 +101,7 @@ def _extension(op: str) -> Function:
             return sized(a, width)
         if a.width > width:
             raise WidthError(f"cannot extend {a.width} bits to {width}")
-        return apply(op, (a,), width)
+        return scalar(apply(op, (a,), width))
 
     return Function(build, 2)
 
@@ -126,7 +137,13 @@ def _bits(whole: Term, first: Term, last: Term) -> Term:
         raise WidthError(f"there are no bits {high}:{low} in this value")
     if isinstance(whole, int):
         return const(whole >> low, high - low + 1)
-    return apply("slice", (whole, const(low, 32)), high - low + 1)
+    return apply("slice", (whole, const(low, 32)), width_from(high - low + 1))
+
+
+def _lane(whole: Term, index: Term, size: Term) -> Term:
+    if typed(whole).width % (width := width_from(size)):
+        raise WidthError(f"a value of {typed(whole).width} bits has no lanes of {width}")
+    return scalar(field(typed(whole), const(index, 32) if isinstance(index, int) else scalar(index), width))
 
 
 def concatenate(*high_first: Term) -> Expr:
@@ -168,6 +185,7 @@ FUNCTIONS: dict[str, Function] = {
     "zext": _extension("zext"),
     "sext": _extension("sext"),
     "bits": Function(_bits, 3),
+    "lane": Function(_lane, 3),
     "cat": Function(concatenate, None),
     "clz": _unary("clz"),
     "popcount": _unary("popcount"),

@@ -7,6 +7,7 @@ from typing import Any
 
 from ply import lex, yacc
 
+from isa.description.templates import instances
 from isa.description.tree import (
     Alternative,
     Declaration,
@@ -23,7 +24,13 @@ from isa.description.tree import (
 from isa.diagnostics import Span
 
 KEYWORDS = ("mode", "def", "rule", "do", "where", "let", "if", "then", "jump", "trap", "and", "or", "not")
-QUOTING = ("extends", "helper", "inline")  # would look like instructions, as a string may follow them
+QUOTING = (
+    "machine",
+    "extends",
+    "extension",
+    "helper",
+    "inline",
+)  # would look like instructions, as a string may follow them
 LONGEST_RANGE = 1024
 TALLEST_TREE = 64
 
@@ -33,7 +40,7 @@ def parse(text: str, file: str) -> list[Entry]:
     lexer = lexer.clone()
     lexer.file, lexer.lines, lexer.lineno = file, [*text.split("\n"), ""], 1
     entries: list[Entry] = parser.parse(text + "\n", lexer=lexer)
-    return entries
+    return [each for entry in entries for each in (instances(entry) if isinstance(entry, Alternative) else [entry])]
 
 
 @cache
@@ -117,7 +124,7 @@ class _Tokens:
         return t
 
     def t_NAME(self, t: Any) -> Any:
-        r"[A-Za-z_]\w*"
+        r"(?:[A-Za-z_]|\$\d)(?:\w|\$\d)*"
         t.type = t.value.upper() if t.value in KEYWORDS else "QUOTING" if t.value in QUOTING else "NAME"
         return t
 

@@ -1,5 +1,6 @@
 """A machine's instructions, looked up by their text or by what they mention. Forms are built on first use."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import islice, pairwise, product
@@ -18,9 +19,13 @@ LONGEST_OPERATION = 1000
 
 
 class InstructionSet:
-    def __init__(self, grammar: Grammar) -> None:
+    def __init__(self, grammar: Grammar, base: "InstructionSet | None" = None) -> None:
+        """An extension shares the forms of its `base`, so that it can take over what was read for that."""
         self.grammar = grammar
-        self.form = cache(lambda derivation: build_form(grammar, derivation))
+        inherited = {*base.grammar.instructions} if base else set()
+        self.form: Callable[[Derivation], Form] = cache(
+            lambda each: base.form(each) if base and each.alternative in inherited else build_form(grammar, each)
+        )
         self._mode_trie = cache(lambda name: Trie.of(grammar.modes[name]))
         self._mentioning = cache(self._find_mentioning)
 
@@ -48,6 +53,11 @@ class InstructionSet:
                 stage = usual if kind.read_stage is None else kind.read_stage
                 found |= {u: min(stage, found.get(u, stage)) for r in kind.registers for u in r.units}
         return found
+
+    def suffixed_mnemonics(self) -> set[str]:
+        """The whole operations of the form `name:suffix`."""
+        texts = (rule.spellings[0] for rule in self.grammar.instructions)
+        return {text[0] for text in texts if isinstance(text[0], str) and re.fullmatch(r"\w+:\w+", text[0])}
 
     def read(self, text: str, at: Span, scope: Scope) -> list[Op]:
         """Every operation that `text`, which starts at `at`, may be. The description's first comes first."""
@@ -127,7 +137,9 @@ class InstructionSet:
         return tuple(self._vocabulary.derivations(required, optional))
 
     def _attempts(self, matcher: Matcher) -> list[tuple[Form, Sequence[Argument]]]:
-        found = {self.form(match.derivation): match.arguments for match in matcher.whole(self._trie)}
+        found = {
+            self.form(match.derivation): match.arguments for match in matcher.whole(self._trie) if match.derivation
+        }
         return list(found.items())
 
     def _explain(

@@ -27,6 +27,7 @@ from isa.semantics import (
     HERE,
     OPAQUE,
     RETURN_ADDRESS,
+    SCALAR,
     TRUE,
     Apply,
     Const,
@@ -45,6 +46,7 @@ from isa.semantics import (
     negate,
 )
 from isa.values import Register
+from isa.vectors import INDEX, vector
 
 DEEPEST_NESTING = 40  # of modes and definitions
 DEEPEST_EXPANSION = 100  # of operators, once those and the `let`s are written out
@@ -187,8 +189,7 @@ class Evaluator:
     def call(self, node: Node, names: Names) -> Term | None:
         name = str(node.word)
         if name in ("lanes", "sum"):
-            terms = self._repeat(node, names)
-            return concatenate(*reversed(terms)) if name == "lanes" else reduce(FUNCTIONS["+"].build, terms)
+            return self._repeat(node, names)
         if name == "opaque":
             return self._opaque(node, names)
         args = [self.value(part, names) for part in node.parts]
@@ -208,11 +209,24 @@ class Evaluator:
             raise fault(node.at, f"`{name}` takes {FUNCTIONS[name].arity} arguments")
         return FUNCTIONS[name].build(*args)
 
-    def _repeat(self, node: Node, names: Names) -> list[Term]:
+    def _repeat(self, node: Node, names: Names) -> Term:
         if len(node.parts) != 3 or node.parts[0].head != "name":
             raise fault(node.at, f"write `{node.word}(index, count, expression)`")
         index, count, body = node.parts
-        return [self.value(body, {**names, str(index.word): i}) for i in range(width_from(self.value(count, names)))]
+        size, acted = width_from(self.value(count, names)), len(self.effects)
+
+        def lane(number: Term) -> Term:
+            return self.value(body, {**names, str(index.word): number})
+
+        first = lane(0)
+        if node.word == "sum":
+            return reduce(FUNCTIONS["+"].build, map(lane, range(1, size)), first)
+        if not typed(first).width <= SCALAR < size * typed(first).width:
+            return concatenate(*reversed([first, *map(lane, range(1, size))]))
+        if len(self.effects) > acted or INDEX in names.values():
+            raise fault(node.at, "a lane of a vector can have no action, and hold no other vector")
+        width_from(size * typed(first).width)
+        return vector(typed(lane(INDEX)), size)
 
     def _opaque(self, node: Node, names: Names) -> Term:
         if len(node.parts) < 3 or node.parts[0].head != "name":
@@ -244,6 +258,6 @@ class Evaluator:
 
 
 def _memory_width(node: Node) -> int:
-    if node.word not in ("mem8", "mem16", "mem32", "mem64"):
-        raise fault(node.at, f"`{node.word}` is not one of mem8, mem16, mem32 and mem64")
+    if node.word not in [f"mem{8 << power}" for power in range(11)]:
+        raise fault(node.at, f"`{node.word}` is not one of mem8, mem16, mem32 and so on")
     return int(str(node.word).removeprefix("mem"))

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from itertools import permutations
 
 from isa.description.entries import Entries, number, only_attributes
+from isa.description.functions import WIDEST
 from isa.description.tree import Declaration, Word, fault
 from isa.diagnostics import Span
 from isa.machine import RegisterClass
+from isa.semantics import SCALAR
 from isa.values import Register, Unit
 
 
@@ -16,6 +18,7 @@ class RegisterFile:
         self.codes: dict[Register, int] = {}
         self.widths: dict[Unit, int] = {}
         self.classes: dict[str, RegisterClass] = {}
+        self.reversed: dict[str, list[Register]] = {}  # by class: its pairs the other way round, never allocated
         variables = [_first_few(line) for line in entries.named("variables")]
         kinds = {str(name): line.name for line in variables for name in line.words}
         for line in entries.all("registers"):
@@ -61,8 +64,8 @@ class RegisterFile:
     def _declare(self, line: Declaration, word: int, kinds: dict[str, str]) -> None:
         only_attributes(line, "width", "code", "zero")
         width = number(line, "width", word)
-        if not 1 <= width <= 64:
-            raise fault(line.at, "a register has from 1 to 64 bits")
+        if not (1 <= width <= SCALAR or width in range(SCALAR, WIDEST // 2 + 1, SCALAR)):
+            raise fault(line.at, f"a register has from 1 to {SCALAR} bits, or a multiple of that up to {WIDEST // 2}")
         for code, name in enumerate(map(str, line.words), number(line, "code", 0)):
             units = () if "zero" in line.attributes else (name,)
             self._add(Register(name, width, units, kinds.get(name, "")), code, line.at)
@@ -79,8 +82,8 @@ class RegisterFile:
     def _pair(self, line: Declaration) -> None:
         """Aligned pairs, named as in `r1:0`."""
         halves = self.classes.get(str(line.words[0])) if len(line.words) == 1 else None
-        if not line.name or halves is None or halves.width > 32:
-            raise fault(line.at, "write `pairs NAME = CLASS`, with a class of at most 32 bits")
+        if not line.name or halves is None or SCALAR // 2 < halves.width <= SCALAR:
+            raise fault(line.at, "write `pairs NAME = CLASS`, with a class of vectors or of at most 32 bits")
         siblings = {self.codes[r]: r for r in self.registers.values() if _stem(r) == _stem(halves.registers[0])}
         pairs = {}
         for code, low in siblings.items():
@@ -89,6 +92,12 @@ class RegisterFile:
                 name = f"{high.name}:{low.name.removeprefix(_stem(low))}"
                 pairs[low] = Register(name, 2 * low.width, low.units + high.units, kind)
                 self._add(pairs[low], code, line.at)
+                if "reversed" in line.attributes:
+                    name = f"{low.name}:{high.name.removeprefix(_stem(low))}"
+                    self.reversed.setdefault(line.name, []).append(
+                        Register(name, 2 * low.width, high.units + low.units)
+                    )
+                    self._add(self.reversed[line.name][-1], code + 1, line.at)
         members = tuple(pairs[low] for low in halves.registers if low in pairs and pairs[low].kind)
         if not members:
             raise fault(line.at, f"class `{halves.name}` has no aligned pair")

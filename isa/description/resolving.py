@@ -52,7 +52,9 @@ def _register_operand(line: Declaration, file: RegisterFile) -> RegisterOperand:
     if not line.name or len({register.width for register in registers}) != 1:
         raise fault(line.at, "write `operand NAME = REGISTERS`, with registers of one width")
     read, write = (number(line, stage) if stage in line.attributes else None for stage in ("read", "write"))
-    return RegisterOperand(line.name, frozenset(registers), read, write)
+    halves = next((file.classes[register.kind].halves for register in registers if register.kind), "")
+    turned = (register for word in line.words for register in file.reversed.get(str(word), ()))
+    return RegisterOperand(line.name, frozenset((*registers, *turned)), read, write, halves)
 
 
 def _immediate(line: Declaration, word: int) -> ImmediateKind:

@@ -10,11 +10,12 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
-from isa.forms import Form, ImmediateOperand, Op, RegisterOperand
+from isa.forms import Form, Op
 from isa.machine import Machine
+from isa.select.columns import in_column
 from isa.select.normalising import WIDTHS, bits_of, normal
 from isa.select.ranges import decided
-from isa.select.shuffles import Shuffle, as_shuffle, loads_of
+from isa.select.shuffles import Shuffle, as_shuffle, loads_of, on_stand_ins
 from isa.semantics import (
     FALSE,
     OPERATORS,
@@ -31,7 +32,7 @@ from isa.semantics import (
     substitute,
     walk,
 )
-from isa.values import Immediate, Register, Value
+from isa.values import Register
 
 MOST_VARIANTS = 96  # of one line of the description
 MASK_WIDTHS = (1, 2, 4)  # of a lane of truth values
@@ -72,21 +73,26 @@ class _Meaning(NamedTuple):
     sticky: Register | None
 
 
-def learn(machine: Machine, immediates: frozenset[int], mode: int | None = None) -> Repertoire:
-    """Those that have an immediate operand are taken with each of `immediates`. `mode` is one of `machine.modes`."""
-    forms = _forms(machine, mode)
-    packed = [each for form in forms for n in (None, *sorted(immediates)) for each in _packed(machine, form, n, mode)]
-    return Repertoire([p for p in packed if not p.signs], [p for p in packed if p.signs], _shuffles(machine, mode))
+class View(NamedTuple):
+    mode: int | None = None  # one of `machine.modes`
+    columns: bool = False  # the vector instructions, each by what it does in one column
+
+
+def learn(machine: Machine, immediates: frozenset[int], view: View) -> Repertoire:
+    """Those that have an immediate operand are taken with each of `immediates`."""
+    forms = _forms(machine, view)
+    packed = [each for form in forms for n in (None, *sorted(immediates)) for each in _packed(machine, form, n, view)]
+    return Repertoire([p for p in packed if not p.signs], [p for p in packed if p.signs], _shuffles(machine, view))
 
 
 @cache
-def _forms(machine: Machine, mode: int | None) -> Sequence[Form]:
+def _forms(machine: Machine, view: View) -> Sequence[Form]:
     def is_packed(form: Form) -> bool:
-        learnt = (_packed(machine, form, n, mode) for n in (None, 1))
-        return any(learnt) or any(_shuffle(machine, form, n, mode) for n in (None, 1, 8))
+        learnt = (_packed(machine, form, n, view) for n in (None, 1))
+        return any(learnt) or any(_shuffle(machine, form, n, view) for n in (None, 1, 8))
 
     def sense(form: Form) -> object:
-        meanings = (_meaning(machine, form, n, mode) for n in (None, 1))
+        meanings = (_meaning(machine, form, n, view) for n in (None, 1))
         return next(((each.op.args, *each.results.items()) for each in meanings if each), None)
 
     # Where a mode splits the ordinary instructions, the packed ones are among their many forms.
@@ -94,19 +100,19 @@ def _forms(machine: Machine, mode: int | None) -> Sequence[Form]:
 
 
 @cache
-def _shuffles(machine: Machine, mode: int | None) -> Sequence[Shuffle]:
+def _shuffles(machine: Machine, view: View) -> Sequence[Shuffle]:
     """Of those that do the same, the one that most units can."""
-    forms = sorted(_forms(machine, mode), key=lambda form: -len(form.slots))
-    found = (_shuffle(machine, form, n, mode) for form in forms for n in (None, *sorted(BYTE_COUNTS)))
+    forms = sorted(_forms(machine, view), key=lambda form: -len(form.slots))
+    found = (_shuffle(machine, form, n, view) for form in forms for n in (None, *sorted(BYTE_COUNTS)))
     distinct: dict[object, Shuffle] = {}
-    for each in (*filter(None, found), *loads_of(machine)):
+    for each in (*filter(None, found), *(() if view.columns else loads_of(machine))):
         distinct.setdefault(each.pattern, each)
     return list(distinct.values())
 
 
 @cache
-def _shuffle(machine: Machine, form: Form, immediate: int | None, mode: int | None) -> Shuffle | None:
-    meaning = _meaning(machine, form, immediate, mode)
+def _shuffle(machine: Machine, form: Form, immediate: int | None, view: View) -> Shuffle | None:
+    meaning = _meaning(machine, form, immediate, view)
     if not meaning or meaning.guards or len(meaning.results) != 1:
         return None
     ((result, value),) = meaning.results.items()
@@ -117,9 +123,9 @@ def _shuffle(machine: Machine, form: Form, immediate: int | None, mode: int | No
 
 
 @cache
-def _packed(machine: Machine, form: Form, immediate: int | None, mode: int | None) -> Sequence[Packed]:
-    meaning = _meaning(machine, form, immediate, mode)
-    if not meaning or _shuffle(machine, form, immediate, mode):
+def _packed(machine: Machine, form: Form, immediate: int | None, view: View) -> Sequence[Packed]:
+    meaning = _meaning(machine, form, immediate, view)
+    if not meaning or _shuffle(machine, form, immediate, view):
         return ()
     guards = [guard for guard in (decided(normal(each)) for each in meaning.guards) if guard != FALSE]
     found: list[Packed | None] = []
@@ -128,7 +134,11 @@ def _packed(machine: Machine, form: Form, immediate: int | None, mode: int | Non
         if is_mask(result, machine):
             value = _without_zeros(value)
         widths = MASK_WIDTHS if is_mask(result, machine) else WIDTHS
-        found += (_lane_wise(meaning.op, result, value, guards, width) for width in widths if width < value.width)
+        found += (
+            _lane_wise(meaning.op, result, value, guards, width)
+            for width in widths
+            if width < value.width or (view.columns and width == value.width)
+        )
         found += (
             _reduction(meaning.op, result, value, width) for width in WIDTHS[1:] if not guards and width <= value.width
         )
@@ -147,9 +157,9 @@ def _without_zeros(value: Expr) -> Expr:
     return value
 
 
-def _meaning(machine: Machine, form: Form, immediate: int | None, mode: int | None) -> _Meaning | None:
+def _meaning(machine: Machine, form: Form, immediate: int | None, view: View) -> _Meaning | None:
     """Of an instruction that only computes, whatever the flags."""
-    if not (op := _on_stand_ins(machine, form, immediate)):
+    if not (op := on_stand_ins(machine, form, immediate)) or op.has_vectors != view.columns:
         return None
     results, guards, sticky = {}, [], None
     for effect in op.effects:
@@ -162,7 +172,11 @@ def _meaning(machine: Machine, form: Form, immediate: int | None, mode: int | No
         elif not machine.flags.issuperset(register.units):
             if effect.guard != TRUE:
                 return None
-            results[register] = machine.modes.under(mode, effect.value, machine.widths)
+            results[register] = machine.modes.under(view.mode, effect.value, machine.widths)
+    if view.columns:
+        if guards or not (column := in_column(op, results, machine)):
+            return None
+        op, results = column
     for node in walk(*results.values(), *guards):
         if isinstance(node, Read):
             if not (node.register.virtual or (node.register in machine.modes.masks and node.register not in results)):
@@ -171,23 +185,6 @@ def _meaning(machine: Machine, form: Form, immediate: int | None, mode: int | No
             return None
     own = [register for register in results if register not in machine.modes.masks]
     return _Meaning(op, results, guards, sticky) if len(own) == 1 and own[0].virtual else None
-
-
-def _on_stand_ins(machine: Machine, form: Form, immediate: int | None) -> Op | None:
-    settings, immediates = form.settings, sum(isinstance(kind, ImmediateOperand) for kind in form.operands)
-    unusual = settings.new or settings.volatile or settings.load or settings.store or settings.defines
-    if immediates != (immediate is not None) or form.constraints or unusual:
-        return None
-    args: list[Value] = []
-    for number, kind in enumerate(form.operands):
-        if isinstance(kind, RegisterOperand):
-            kinds = (name for name in machine.classes if name in kind.kinds and machine.kinds(kind.width)[0] == name)
-            args += [machine.variable(f"?{number}", name) for name in kinds]
-        else:
-            args.append(Immediate(immediate or 0))
-    op = Op(form, tuple(args))
-    usable = len(args) == len(form.operands) and form.accepts(op.args) and not machine.packing.form_fault([op])
-    return op if usable else None
 
 
 def fields_of(*trees: Expr) -> dict[Expr, Field]:
@@ -234,7 +231,7 @@ def _lane_wise(op: Op, result: Register, value: Expr, guards: Sequence[Expr], wi
             return None
     tree, sticks = shapes.pop()
     moves = all(not isinstance(node, Apply) or node.op == "slice" for node in walk(tree))
-    shared = {*lanes[0]} & {*lanes[1]}
+    shared = {*lanes[0]} & {*lanes[1]} if len(lanes) > 1 else set()
     return (
         None
         if moves or len(shared) == len(lanes[0]) or any(each.width < WIDTHS[0] for each in shared)

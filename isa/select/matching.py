@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 
+from isa.bypassing import seeing, unbypassed
 from isa.description.vocabulary import register_word
 from isa.forms import Access, Form, ImmediateOperand, Op, RegisterOperand
 from isa.machine import Machine
@@ -124,7 +125,8 @@ def shift_within_word(
 
 def plainest(ops: Iterable[Op]) -> Op | None:
     """The first operation that can stand alone with any registers."""
-    return next((op for op in ops if not op.form.settings.new and not _constrains_registers(op)), None)
+    alone = (op for op in ops if not (op.form.settings.new or op.form.settings.bypass))
+    return next((op for op in alone if not _constrains_registers(op)), None)
 
 
 def _constrains_registers(op: Op) -> bool:
@@ -140,6 +142,8 @@ class Equivalents:
 
     def of(self, op: Op, dead: frozenset[Unit] = frozenset()) -> list[Op]:
         """`op` first. None adds a constraint on variables, or changes when control moves."""
+        if op.form.plain:
+            return [op, *self.of(unbypassed(op), dead)]
         stand_ins = self._stand_ins(op)
         pattern = Op(op.form, tuple(stand_ins.get(arg, arg) for arg in op.args))
         key = (op.form, pattern.args, dead)
@@ -149,6 +153,14 @@ class Equivalents:
         actual |= {arg: arg for arg in op.args if isinstance(arg, Immediate) and not arg.symbols and arg.text.isalnum()}
         others = (op.rewritten(o.form, (actual.get(arg, arg) for arg in o.args)) for o in self._known[key])
         return [op, *(other for other in others if other.form.accepts(other.args))]
+
+    def may_bypass(self, op: Op) -> bool:
+        """Whether it has a form whose result the rest of its packet sees."""
+        return op.form.settings.load and any(each.form.settings.bypass for each in self.of(op))
+
+    def bypassing(self, forms: Sequence[Op], unit: Unit) -> list[Op]:
+        """Those of an operation's `forms` that can see `unit` bypassed, as they then are."""
+        return [seen for op in forms if not op.form.settings.new and (seen := seeing(op, frozenset({unit}))) is not op]
 
     def _stand_ins(self, op: Op) -> dict[Value, Value]:
         """Operations that differ only in registers of a class, or in symbols, share one search."""
@@ -181,6 +193,7 @@ def _covers(op: Op, other: Op) -> bool:
 
     return (
         op.form.family == other.form.family
+        and op.form.settings.bypass == other.form.settings.bypass
         and set(op.form.slots) >= set(other.form.slots)
         and op.form.settings.numbers.items() <= other.form.settings.numbers.items()
         and timing(op.reads) == timing(other.reads)

@@ -1,15 +1,15 @@
 """Instructions that only move bytes: from registers or memory, with zeros or copies of a sign between them."""
 
 from collections.abc import Iterator
-from functools import reduce
 from typing import NamedTuple
 
-from isa.forms import Op
+from isa.forms import Form, ImmediateOperand, Op, RegisterOperand
 from isa.machine import Machine
 from isa.select.conditions import agree, evaluate
 from isa.select.matching import assign
-from isa.semantics import Apply, Expr, Load, Operand, Read, apply, const, substitute, walk
-from isa.values import Register
+from isa.semantics import SCALAR, Apply, Expr, Load, Operand, Read, apply, const, substitute, walk
+from isa.values import Immediate, Register, Value
+from isa.vectors import joined
 
 
 class Byte(NamedTuple):
@@ -31,6 +31,24 @@ class Shuffle(NamedTuple):
         operands = list(dict.fromkeys(each.register for each in self.bytes if each))
         moves = tuple(each and (operands.index(each.register), *each[1:]) for each in self.bytes)
         return moves, tuple(each.width if each else 0 for each in operands)
+
+
+def on_stand_ins(machine: Machine, form: Form, immediate: int | None) -> Op | None:
+    """With a variable for each register operand, if it only computes and has just that immediate."""
+    settings, immediates = form.settings, sum(isinstance(kind, ImmediateOperand) for kind in form.operands)
+    unusual = settings.new or settings.volatile or settings.load or settings.store or settings.defines
+    if immediates != (immediate is not None) or form.constraints or unusual:
+        return None
+    args: list[Value] = []
+    for number, kind in enumerate(form.operands):
+        if isinstance(kind, RegisterOperand):
+            kinds = (name for name in machine.classes if name in kind.kinds and machine.kinds(kind.width)[0] == name)
+            args += [machine.variable(f"?{number}", name) for name in kinds]
+        else:
+            args.append(Immediate(immediate or 0))
+    op = Op(form, tuple(args))
+    usable = len(args) == len(form.operands) and form.accepts(op.args) and not machine.packing.form_fault([op])
+    return op if usable else None
 
 
 def as_shuffle(op: Op, result: Register, value: Expr) -> Shuffle | None:
@@ -61,11 +79,6 @@ def as_shuffle(op: Op, result: Register, value: Expr) -> Shuffle | None:
     return Shuffle(op, result, value, tuple(moves), next((each for each in leaves if isinstance(each, Load)), None))
 
 
-def joined(pieces: list[Expr]) -> Expr:
-    """The least significant first."""
-    return reduce(lambda low, high: apply("cat", (low, high), low.width + high.width), pieces)
-
-
 def _byte(whole: Expr, number: int, sign: bool = False) -> Expr:
     if sign:
         return Apply("sext", (apply("slice", (whole, const(8 * number + 7, 32)), 1),), 8)
@@ -74,7 +87,7 @@ def _byte(whole: Expr, number: int, sign: bool = False) -> Expr:
 
 def loads_of(machine: Machine) -> Iterator[Shuffle]:
     """Those that fill a register, extend, extend each byte, or shift into one end of it."""
-    for width in dict.fromkeys(each.width for each in machine.classes.values() if each.width >= machine.word):
+    for width in dict.fromkeys(each.width for each in machine.classes.values() if machine.word <= each.width <= SCALAR):
         result = machine.variable("?", machine.kinds(width)[0])
         for size in (size for size in (8, 16, 32, 64) if size <= width):
             pointers = (Read(machine.variable("?address", kind)) for kind in machine.kinds(machine.word))

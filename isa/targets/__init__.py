@@ -4,6 +4,8 @@ A target is a built-in machine's name or a .isa file, and may set parameters: `m
 """
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -73,10 +75,33 @@ def _load(text: str, path: Path, settings: str) -> Machine:
     built_in = path.parent == FOLDER
     origin = (path.stem if built_in else str(path.resolve())) + (f":{settings}" if settings else "")
     start = Span(str(path), 1, 1, text.partition("\n")[0])
-    machine = build_machine(Entries(with_values(entries, values), start), origin, values, _encoder)
+    entries = with_values(entries, values)
+    machine = build_machine(Entries(entries, start), origin, values, _encoder)
     if not built_in:  # the tests check those, so that users need not wait
         check_machine(machine)
+    if not (line := _extension(entries)):
+        return machine
+
+    @cache
+    def extended() -> Machine:
+        added = (e for e in _base(line)[0] if not (isinstance(e, Declaration) and e.keyword in ("extends", "machine")))
+        return build_machine(
+            Entries([*entries, *with_values(list(added), values)], start), origin, values, _encoder, machine
+        )
+
+    machine = replace(machine, extended=extended)
     return machine
+
+
+def _extension(entries: Sequence[Entry]) -> Declaration | None:
+    """Unless the description is that extension, or extends it."""
+    for line in (entry for entry in entries if isinstance(entry, Declaration) and entry.keyword == "extension"):
+        if len(line.words) != 1:
+            raise fault(line.at, "an extension is a built-in machine's name, or a file in quotes")
+        path = _locate(str(line.words[0]), Path(line.at.file).parent, line.at)
+        if path.resolve() not in (Path(file).resolve() for file in {entry.at.file for entry in entries}):
+            return line
+    return None
 
 
 def _parameters(defaults: Parameters, settings: str) -> Parameters:

@@ -11,7 +11,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from isa.forms import Access, Form, Op
-from isa.semantics import Apply, Operand, walk
+from isa.semantics import SCALAR, Apply, Operand, walk
 from isa.targets.hexagon_words import has_duplex, instructions, seated
 from isa.values import Immediate, Register, Unit, Value
 
@@ -91,11 +91,13 @@ def _branches_out_of_order(ops: Sequence[Op]) -> str | None:
 
 
 def _accesses_out_of_order(ops: Sequence[Op]) -> str | None:
-    accesses = [op for op in ops if op.form.settings.load or op.form.settings.store]
+    accesses = [op for op in ops if op.form.settings.load or op.form.settings.store or op.form.family == "vload"]
     if any(op.form.settings.load and op.form.settings.store for op in accesses):
         return "`:mem_noshuf` allows no operation that both loads and stores"
     if len(accesses) == 2 and accesses[1].form.settings.load and "s1" not in accesses[0].form.slots:
         return "under `:mem_noshuf` the access before a load needs slot 1"
+    if len(accesses) == 2 and accesses[0].form.settings.store and accesses[1].form.family == "vload":
+        return "under `:mem_noshuf` no vector access may follow a store"
     return None
 
 
@@ -108,7 +110,8 @@ def _loop_register_written(ops: Sequence[Op]) -> str | None:
 
 def _base_loaded(ops: Sequence[Op]) -> str | None:
     for op in ops:
-        if op.form.settings.load and len(op.written_units) < sum(len(write.register.units) for write in op.writes):
+        several = op.form.settings.load or "in_place" in op.form.settings.numbers
+        if several and len(op.written_units) < sum(len(write.register.units) for write in op.writes):
             return f"`{op.writes[0].register}` is written twice"
     return None
 
@@ -164,10 +167,24 @@ def _bad_producer(ops: Sequence[Op]) -> str | None:
 
 def _has_producer(consumer: Op, register: Register, ops: Sequence[Op]) -> bool:
     (unit,) = register.units
+    if register.width > SCALAR:
+        return bool(consumer.form.plain) or _forwards_vector(consumer, unit, ops)
     if register.kind == "p":
         return not any(op.form.settings.own("exclusive") and unit in op.written_units for op in ops)
     writes = [(op, write) for op in ops for write in op.writes if unit in write.register.units]
     return any(_produces(op, write, consumer) for op, write in writes)
+
+
+def _forwards_vector(consumer: Op, unit: Unit, ops: Sequence[Op]) -> bool:
+    """To a store. Half of a pair will do, but not the second result of an operation on two registers."""
+    producer, *others = (op for op in ops if unit in op.written_units and op is not consumer)
+    if unit == "vtmp":
+        return producer.form.settings.transient != consumer.form.settings.store
+    unnamed = producer.form.family == "vsystem" or "in_place" in producer.form.settings.numbers
+    return not (unnamed or others or producer.form.settings.transient) and _condition(producer) in (
+        None,
+        _condition(consumer),
+    )
 
 
 def _produces(op: Op, write: Access, consumer: Op) -> bool:
@@ -190,6 +207,7 @@ _CHECKS: tuple[tuple[str, Callable[[Sequence[Op]], str | None]], ...] = (
     ("branch", _fused_with_stub),
     ("closer", _loop_register_written),
     ("load", _base_loaded),
+    ("in_place", _base_loaded),
     ("conditional", _same_condition),
     ("exclusive", _shared_with_exclusive),
     ("forwards", _accesses_out_of_order),

@@ -88,9 +88,15 @@ class Extent(NamedTuple):
     stores: bool
     region: Region
     width: int  # of the address
+    rounds: bool = False  # the low bits of `address` are ignored
 
     def conflicts(self, other: "Extent") -> bool:
         return self.first_conflict(other, 0, Affine()) == 0
+
+    def rounds_like(self, other: "Extent", *distances: int) -> bool:
+        """Whether rounding moves the two alike, if they are these distances apart."""
+        both = self.rounds and other.rounds and self.size == other.size and not any(n % self.size for n in distances)
+        return both or not (self.rounds or other.rounds)
 
     def first_conflict(self, later: "Extent", soonest: int, stride: Affine | None) -> int | None:
         """The fewest iterations, from `soonest` on, after which `later` may touch these bytes while either stores.
@@ -101,6 +107,10 @@ class Extent(NamedTuple):
             return None
         if self.address.terms != later.address.terms:
             return None if are_apart(self.region, later.region) else soonest
+        if not self.rounds_like(
+            later, later.address.constant - self.address.constant, stride.constant if stride else 0
+        ):
+            return soonest
         lead, span = later.address.constant - self.address.constant + later.size - 1, self.size + later.size - 1
         if stride is None or stride.terms:  # it might be anything, so only the same iteration is known
             return 0 if not soonest and lead % (1 << self.width) < span else max(soonest, 1)
@@ -120,7 +130,7 @@ class Trace:
             for op in packet:
                 for each in op.memory:
                     address = affine(each.address, self.state) or Affine.unknown((op, each))
-                    extent = Extent(address, each.size, each.stores, op.region, each.address.width)
+                    extent = Extent(address, each.size, each.stores, op.region, each.address.width, each.rounds)
                     self.extents.setdefault(op, []).append(extent)
                 for unit, value in results(op, self.state).items():
                     sure = value if unit not in changes else None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from isa.select.normalising import WIDTHS
 from isa.select.ranges import bounded, signed_range
-from isa.semantics import TRUE, Apply, Const, Expr, Read, Write, transform
+from isa.semantics import SCALAR, TRUE, Apply, Const, Expr, Read, Write, transform
 from isa.values import Unit
 from ppca.analysis.loops import Loop
 from ppca.ir.graphs import propagate
@@ -52,7 +52,8 @@ def known_at(routine: Routine, loop: Loop, any_trip: bool = False) -> State:
         block, state = routine.blocks[index], dict(arriving)
         for packet in block.packets:
             writes = [e for op in packet for e in op.effects if isinstance(e, Write) and isinstance(e.target, Read)]
-            results = [(e.target.register.units, _written(e, state)) for e in writes if isinstance(e.target, Read)]
+            scalars = (e for e in writes if e.target.width <= SCALAR)
+            results = [(e.target.register.units, _written(e, state)) for e in scalars if isinstance(e.target, Read)]
             units = [unit for written, _ in results for unit in written]
             state = {unit: known for unit, known in state.items() if unit not in units}
             state |= {each[0]: known for each, known in results if len(each) == 1 and units.count(each[0]) == 1}

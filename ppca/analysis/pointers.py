@@ -6,7 +6,21 @@ from functools import partial
 from typing import NamedTuple
 
 from isa.forms import Op
-from isa.semantics import Effect, Expr, Load, Read, Store, Write, const, inputs, map_inputs, transform, units_read
+from isa.semantics import (
+    Effect,
+    Expr,
+    Load,
+    Read,
+    Store,
+    Write,
+    const,
+    inputs,
+    map_inputs,
+    rounded,
+    transform,
+    units_read,
+    unrounded,
+)
 from isa.values import Register, Unit
 from ppca.analysis.affine import Affine, affine, results
 
@@ -44,8 +58,12 @@ def accessing(op: Op, pointer: Register, address: Expr) -> list[Effect]:
 
 
 def readdressed(effect: Effect, moved: Callable[[Expr], Expr]) -> Effect:
+    def address(old: Expr, width: int) -> Expr:
+        pointer = unrounded(old, width // 8)
+        return moved(old) if pointer is old else rounded(moved(pointer), width // 8)
+
     def rule(node: Expr) -> Expr:
-        return Load(moved(node.address), node.width) if isinstance(node, Load) else node
+        return Load(address(node.address, node.width), node.width) if isinstance(node, Load) else node
 
     effect = map_inputs(effect, partial(transform, rule=rule))
-    return replace(effect, address=moved(effect.address)) if isinstance(effect, Store) else effect
+    return replace(effect, address=address(effect.address, effect.value.width)) if isinstance(effect, Store) else effect

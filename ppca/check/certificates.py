@@ -1,6 +1,6 @@
 """What a build tells the check, as comments in its listing. The check trusts none of it.
 
-    ppca: pace lead=2 period=4 [tested] [packed] [jam=4]  before the first packet of a kernel
+    ppca: pace lead=2 period=4 [tested] [packed] [jam=4]  before the first packet of a kernel; also [wide]
     ppca: unrolled .Lcolumn                               anywhere
     ppca: helpers inlined                                 anywhere
     ppca: contract f reads=r0,r1 results=r0 writes=r0,r2  anywhere
@@ -20,7 +20,7 @@ from isa.assembly.program import Comment, Packet, Program, Statement
 from isa.values import Unit
 
 _PACE = re.compile(
-    rf"\s*{PACE_MARK} lead=(\d{{1,3}}) period=([1-9]\d{{0,2}})( tested)?( packed)?(?: jam=([1-9]\d?))?\s*"
+    rf"\s*{PACE_MARK} lead=(\d{{1,3}}) period=([1-9]\d{{0,2}})( tested)?( packed)?(?: jam=([1-9]\d?))?( wide)?\s*"
 )
 _UNROLLED = re.compile(rf"\s*{HINT_MARK} unrolled (\S+)\s*")
 INLINED = Comment(f"{HINT_MARK} helpers inlined")
@@ -36,10 +36,12 @@ class Pace(NamedTuple):
     tested: bool = False  # the guards before it show that the accesses which it reorders do not meet
     packed: bool = False  # an access of the output may stand for several of the source
     jam: int = 1  # trips of the loop round it, which it does at once
+    wide: bool = False  # its vectors stand for scalars of the source
 
     @property
     def comment(self) -> Comment:
         extras = " tested" * self.tested + " packed" * self.packed + f" jam={self.jam}" * (self.jam > 1)
+        extras += " wide" * self.wide
         return Comment(f"{PACE_MARK} lead={self.lead} period={self.period}{extras}")
 
 
@@ -70,7 +72,9 @@ def paces_of(program: Program) -> dict[int, Pace]:
     found, pace = {}, None
     for position, statement in enumerate(program.statements):
         if match := _match(_PACE, statement):
-            pace = Pace(int(match[1]), int(match[2]), bool(match[3]), bool(match[4]), int(match[5] or 1))
+            pace = Pace(
+                int(match[1]), int(match[2]), bool(match[3]), bool(match[4]), int(match[5] or 1), bool(match[6])
+            )
         elif pace and isinstance(statement, Packet):
             found[position], pace = pace, None
     return found

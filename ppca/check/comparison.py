@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from isa.assembly.program import Program
+from isa.assembly.reader import on_one_machine
 from isa.diagnostics import raise_errors
 from ppca.check.certificates import as_compared
 from ppca.check.obligations import DECISIVE, INDICATIVE, unmet_obligations
@@ -30,6 +31,7 @@ class Comparison:
 
 def compare(first: Program, second: Program, trips: int = DEFAULT_TRIPS) -> Comparison:
     """`first` sets the terms: its entries are compared, under its promises."""
+    first, second = on_one_machine((first, second))
     raise_errors(fault for file in (first, second) if not file.serial for fault in timing_faults(file))
     if breaches := unmet_obligations(first, second, DECISIVE):
         return Comparison(failed(breaches[0]), not_checked("the proof has found a difference"))

@@ -1,8 +1,10 @@
 """The three checks of a build, run together."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from isa.assembly.program import Program
+from isa.assembly.reader import on_one_machine
 from isa.diagnostics import Diagnostic
 from ppca.check.certificates import as_compared
 from ppca.check.obligations import unmet_obligations
@@ -27,11 +29,14 @@ class Checks:
         return [*self.timing, *filter(None, map(_with_example, (self.proof, self.simulation)))]
 
 
-def verify(source: Program, output: Program) -> Checks:
+def verify(source: Program, output: Program, waypoint: Program | None = None) -> Checks:
+    """With a `waypoint`, the proof is in two steps: that it does what the source does, and the output what it does."""
+    source, output = on_one_machine((source, output))
     if breaches := unmet_obligations(source, output):
         return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing_faults(output))
     timing, (source, output) = timing_faults(output), as_compared(source, output)
-    proof = prove(source, output, built=True)
+    steps = pairwise((source, waypoint, output) if waypoint else (source, output))
+    proof = combine(prove(*step, built=True) for step in steps)
     if proof.status != "not checked":
         proof = combine([proof, *map(partial, unproved(source, output))])
     return Checks(proof, simulate_both(source, output), timing)

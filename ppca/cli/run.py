@@ -8,12 +8,14 @@ from functools import partial
 from pathlib import Path
 
 from isa.assembly.reader import read_file
+from isa.semantics import SCALAR
 from ppca.cli.arguments import definitions
+from ppca.cli.terminal import show
 from ppca.tools.run.running import Program, Run
 from ppca.tools.run.settings import FORMS, parse_settings
 from sim.execution import MAX_CYCLES
 from sim.profile import LineProfile
-from sim.trace import Tracer
+from sim.trace import Tracer, spelt_lanes
 
 ELEMENTS_SHOWN = 64
 
@@ -45,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
         observe=partial(Tracer, show=partial(print, file=trace_to)) if args.trace else None,
         output=None if args.json else _pass_on,
     )
+    show(result.warnings)
     if args.json:
         print(json.dumps(_as_json(result, args.profile)))
     else:
@@ -70,7 +73,7 @@ def _as_json(result: Run, with_profile: bool) -> dict[str, object]:
         "cycles": result.cycles,
         "packets": result.packets,
         "contention_stalls": result.contention_stalls,
-        "registers": result.registers,
+        "registers": {name: _as_lanes(result, name) for name in result.registers},
         "buffers": {name: buffer.tolist() for name, buffer in result.buffers.items()},
         "output": result.output.decode(errors="replace"),
         "exit_status": result.exit_status,
@@ -80,13 +83,21 @@ def _as_json(result: Run, with_profile: bool) -> dict[str, object]:
     return figures
 
 
+def _as_lanes(result: Run, name: str) -> int | list[int]:
+    return result.lanes(name).tolist() if result.widths[name] > SCALAR else result.registers[name]
+
+
+def _shown(value: int, width: int) -> str:
+    return spelt_lanes(value, width, 8) if width > SCALAR else f"{value} ({value:#x})"
+
+
 def _summary(result: Run) -> Iterator[str]:
     contention = f", and {result.contention_stalls} stalls for memory contention" * bool(result.contention_stalls)
     yield f"{result.cycles} cycles, {result.packets} packets{contention}"
     if result.exit_status is not None:
         yield f"exit status {result.exit_status}"
     else:
-        yield from (f"{name} = {value} ({value:#x})" for name, value in result.results.items())
+        yield from (f"{name} = {_shown(value, result.widths[name])}" for name, value in result.results.items())
     for name, buffer in result.buffers.items():
         more = f", ... ({len(buffer)} in all; --json lists them)" * (len(buffer) > ELEMENTS_SHOWN)
         yield f"buffer {name} = {','.join(map(str, buffer[:ELEMENTS_SHOWN].tolist()))}{more}"

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.name is None:
         for name in builtin_names():
-            print(f"{name:<9} {load_machine(name).summary}")
+            print(f"{name:<11} {load_machine(name).summary}")
         return 0
     machine = load_machine(args.name)
     check_machine(machine)

@@ -1,6 +1,6 @@
 """One build: lift a program, run the passes, print the result, read it back and check it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import perf_counter
@@ -18,7 +18,7 @@ from ppca.driver.collector import rare_collections
 from ppca.driver.listing.comments import verdict_lines, without_verdicts
 from ppca.driver.manager import PassManager, Rejected
 from ppca.driver.options import Options
-from ppca.driver.output import output_text, read_back, stage_text
+from ppca.driver.output import output_text, read_back, stage_text, waypoint
 from ppca.driver.summary import Json, summarise
 from ppca.driver.tables import closing, opened, plan, stops_short
 from ppca.frontend.assembly import lift
@@ -26,6 +26,7 @@ from ppca.ir.context import Context, Progress, no_progress
 from ppca.ir.module import Module
 from ppca.ir.routine import Routine
 
+WIDEN = "widen"
 Printer = Callable[[str, str], object]  # is given a pass's name, and the text of the program after it
 
 
@@ -62,12 +63,16 @@ def build(source: Program, options: Options, progress: Progress = no_progress, s
     module = _lifted(source)
     context = Context(source.machine, options.for_passes, progress, module.source.serial)
 
+    widened: list[Module] = []
+
     def print_stage(stopped: Module) -> None:
-        if show:
+        if stopped.passes[-1] == WIDEN and any(b.packing.wide for each in stopped.routines for b in each.blocks):
+            widened.append(stopped)
+        if show and stopped.passes[-1] in options.print_after:
             padded = PassManager(context).run(stopped, closing(stopped.passes))
             show(stopped.passes[-1], stage_text(padded, stopped, context, options))
 
-    manager = PassManager(context, options.print_after, print_stage, {"(lift)": perf_counter() - began})
+    manager = PassManager(context, {*options.print_after, WIDEN}, print_stage, {"(lift)": perf_counter() - began})
     stopped = manager.run(module, opened(plan(options.level, options.passes, module.passes)))
     module = manager.run(stopped, closing(stopped.passes))
     with manager.timing("(print)"):
@@ -76,7 +81,7 @@ def build(source: Program, options: Options, progress: Progress = no_progress, s
         program = _read_back(text, module)
     tolerance = Tolerance(options.tolerance or 0)
     with manager.timing("(check)"):
-        checks = _check(module, program, tolerance) if options.check else _unchecked()
+        checks = _check(module, program, tolerance, widened) if options.check else _unchecked()
     if checks.faults and _is_inexact(module):
         exact = build(source, replace(options, tolerance=None), progress, show)
         message = f"inexact rules are not used, as they exceed the tolerance: {checks.faults[0].message}"
@@ -116,10 +121,10 @@ def _is_inexact(module: Module) -> bool:
     return any(routine.inexact for routine in module.routines)
 
 
-def _check(module: Module, output: Program, tolerance: Tolerance) -> Checks:
+def _check(module: Module, output: Program, tolerance: Tolerance, widened: Sequence[Module]) -> Checks:
     source = module.source
     if not _is_inexact(module):
-        return verify(source, output)
+        return verify(source, output, waypoint(widened[-1]) if widened else None)
     simulated = simulate_both(source, output, tolerance=tolerance)
     if breaches := unmet_obligations(source, output):
         raise Rejected(*breaches)

@@ -20,7 +20,7 @@ from ppca.frontend.stages import OURS, stage_line, with_records
 from ppca.ir.context import Context
 from ppca.ir.emission import Annotation, emit_module
 from ppca.ir.module import Module
-from ppca.ir.routine import Block, LoopFacts, Routine
+from ppca.ir.routine import UNPACKED, Block, LoopFacts, Routine
 
 
 def output_text(module: Module, context: Context, options: Options) -> str:
@@ -58,13 +58,26 @@ def stage_text(module: Module, unpadded: Module, context: Context, options: Opti
     return text
 
 
+def waypoint(module: Module) -> Program:
+    """The module just after its loops were widened, by way of which the check goes from source to output."""
+
+    def annotate(routine: Routine, _: set[str]) -> Annotation:
+        return Annotation([], [_pace(block, widened=True) for block in routine.blocks])
+
+    return read_back(print_program(emit_module(_with_certificates(module), annotate), active_hints=True), module)
+
+
 def read_back(text: str, module: Module) -> Program:
     name = f"<output of {Path(module.source.file).name}>.{'p' if module.symbolic else 's'}"
     return read_text(text, name, module.source.machine)
 
 
-def _pace(block: Block) -> list[Comment]:
+def _pace(block: Block, widened: bool = False) -> list[Comment]:
+    """Unless it has just been `widened`, a loop on vectors is compared with itself as it was then."""
     facts, packing = block.facts or LoopFacts(block.label), block.packing
+    if packing.wide and widened:
+        return [Pace(0, packing.lanes, packing.tested, packed=True, wide=True).comment]
+    packing = UNPACKED if packing.wide else packing
     trips, jam = (1, packing.lanes) if packing.jammed else (packing.lanes, 1)
     pace = Pace(
         facts.filling * trips, facts.iterations * trips, facts.tested or packing.tested, bool(packing.instructions), jam

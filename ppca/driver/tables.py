@@ -38,6 +38,7 @@ TABLE = (
     Pass("unroll",     "  23 ", "passes.unrolling.unrolling:unroll_loops", needs="fit"),
     Pass("invariants", "  23 ", "passes.hoisting:hoist_invariants", needs="fit"),
     Pass("loops",      "  23 ", "passes.hardware_loops:use_hardware_loops", needs="fit"),
+    Pass("widen",      "   3 ", "passes.widening.widener:widen_loops", needs="fit"),
     Pass("vectorize",  "   3 ", "passes.vectorizing.vectorizer:vectorize_loops", needs="fit"),
     Pass("packable",   "  2  ", "passes.vectorizing.vectorizer:note_packable_loops", needs="fit"),
     Pass("constants",  "  23 ", "passes.hoisting:hoist_constants", needs="fit"),

@@ -15,7 +15,8 @@ from isa.assembly.printer import BLOCK_MARK, HINT_MARK, print_program
 from isa.assembly.program import Comment, Hint, Label, Packet, Program, Statement
 from isa.diagnostics import Error, Span
 from isa.forms import Op
-from isa.machine import Machine
+from isa.machine import Machine, units_of
+from isa.select.matching import select
 from isa.values import Immediate, Register, Scope, Unit, Value
 from ppca.analysis.calls import summarise_callees
 from ppca.ir.emission import variables_of
@@ -49,7 +50,7 @@ def with_records(routine: Routine, machine: Machine, built: Container[Op]) -> tu
         record = record_of(op, ("form", "args", "at", "comments"))
         if others := tuple((index, str(arg)) for index, arg in enumerate(op.args) if is_respelled(arg)):
             record["names"] = others
-        record |= {"form": op.form.rank} if len(_written_alike(op, machine)) != 1 else {}
+        record |= {"form": op.form.rank} if op.is_chosen_transient or len(_written_alike(op, machine)) != 1 else {}
         record |= {"at": (op.at.line, op.at.text.strip())} if op.at else {}
         text = print_record({"padding": True} if is_padding(op) else record)
         return replace(op, comments=(*op.comments, f"{OPERATION} {text}".rstrip()))
@@ -185,6 +186,9 @@ class _StageReader:
             place, names = record.pop("at", None), dict(record.pop("names", ()))
             rank = record.pop("form", None)
             alike = _written_alike(op, self.machine) if rank and rank != op.form.rank else []
+            if op.form.settings.transient:  # ppca's own form has no text of its own, and writes only its operands
+                implied = units_of([each.register for each in op.writes if each.operand is None])
+                alike += select(self.machine, op.effects, implied)
             formed = next((each for each in alike if each.form.rank == rank), op)
             args = tuple(self._operand(arg, names.get(index)) for index, arg in enumerate(formed.args))
             yield Op(formed.form, args, place and Span(self.file, place[0], text=place[1]), _remarks(op), **record)

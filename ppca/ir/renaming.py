@@ -22,7 +22,12 @@ def rename_register(machine: Machine, register: Register, renaming: Renaming) ->
 
 def rename_op(machine: Machine, op: Op, reads: Renaming, writes: Renaming) -> Op:
     """`reads` is for values from before the packet; `writes` for results, and for reads of new values."""
-    later = {access.operand for access in op.writes} | {access.operand for access in op.reads if access.new}
+    later = {access.operand for access in op.writes}
+    if op.form.plain:  # one half of a pair may be new, and the other old
+        new = op.read_units - op.old_units
+        reads = {unit: (writes if unit in new else reads).get(unit, unit) for unit in op.read_units}
+    else:
+        later.update(access.operand for access in op.reads if access.new)
     args = tuple(
         rename_register(machine, arg, writes if index in later else reads) if isinstance(arg, Register) else arg
         for index, arg in enumerate(op.args)

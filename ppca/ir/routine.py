@@ -97,6 +97,8 @@ class Packing(NamedTuple):
     obstacle: str = ""  # why it was left
     jammed: bool = False  # they are trips of the loop round it, each of which runs this one
     tested: bool = False  # its loads pass stores on the strength of its guards
+    wide: bool = False  # its lanes are those of vectors
+    not_wide: str = ""  # why they are not, on a machine that offers them
     possible: bool = False  # it was not tried, and nothing is seen to stand in the way
 
 

@@ -14,7 +14,7 @@ from ppca.ir.editing import without
 from ppca.ir.renaming import rename_op, rename_register
 from ppca.ir.routine import Block, Bundle, Routine
 from ppca.regalloc.caching import find_stays
-from ppca.regalloc.frames import has_one_slot
+from ppca.regalloc.frames import has_one_slot, load_slot, store_slot
 from ppca.regalloc.homes import Constant, Home, Slot
 
 BRIEF = "@"  # in the unit of a value that lives only from its fetch to its uses
@@ -108,7 +108,14 @@ class _Eviction:
         for register, home in self._pieces(units & self.evicted):
             assert depth is not None or not isinstance(home, Slot)
             move = home.fetch if fetching or isinstance(home, Constant) else home.keep
-            op: Op | None = move(self.machine, rename_register(self.machine, register, brief), depth or 0, live)
+            held = rename_register(self.machine, register, brief)
+            op: Op | None = move(self.machine, held, depth or 0, live)
+            if op is None and isinstance(home, Slot):  # it is beyond the reach of an offset
+                base = self.machine.variable(
+                    "slot", self.machine.kinds(self.machine.word)[0], f"slot{BRIEF}{next(self.numbers)}"
+                )
+                yield (replace(home.locate(self.machine, base, depth or 0, live), at=at),)
+                op = (load_slot if fetching else store_slot)(self.machine, held, 0, live, base)
             assert op is not None
             yield (replace(op, at=at),)
 

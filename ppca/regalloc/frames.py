@@ -9,12 +9,13 @@ So only accesses to incoming arguments change. Needs a routine whose variables a
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.select.covering import Inexpressible
 from isa.select.matching import plainest, select
-from isa.semantics import Effect, Expr, Load, Read, Store, Write, plus
+from isa.semantics import SCALAR, Effect, Expr, Load, Read, Store, Write, plus, rounded
 from isa.values import Register, Units
 from ppca.analysis.pointers import readdressed
 from ppca.analysis.stack import NO_SLOT, SLOTS, NoFrame, StackMap
@@ -79,18 +80,37 @@ def aligned(offset: int, alignment: int) -> int:
     return offset + -offset % alignment
 
 
-def store_slot(machine: Machine, register: Register, offset: int, live: Units) -> Op | None:
-    """`offset` is from the stack pointer. Flags among `live` are left alone."""
-    return _slot_access(machine, Store(_slot(machine, offset), Read(register)), live)
+def store_slot(
+    machine: Machine, register: Register, offset: int, live: Units, base: Register | None = None
+) -> Op | None:
+    """`offset` is from `base`, or else from the stack pointer. Flags among `live` are left alone."""
+    return _slot_access(machine, Store(_slot(machine, register, offset, base), Read(register)), live)
 
 
-def load_slot(machine: Machine, register: Register, offset: int, live: Units) -> Op | None:
-    return _slot_access(machine, Write(Read(register), Load(_slot(machine, offset), register.width)), live)
+def load_slot(
+    machine: Machine, register: Register, offset: int, live: Units, base: Register | None = None
+) -> Op | None:
+    return _slot_access(
+        machine, Write(Read(register), Load(_slot(machine, register, offset, base), register.width)), live
+    )
 
 
-def _slot(machine: Machine, offset: int) -> Expr:
-    assert machine.convention.stack
-    return plus(Read(machine.convention.stack), offset)
+def _slot(machine: Machine, register: Register, offset: int, base: Register | None) -> Expr:
+    base = base or machine.convention.stack
+    assert base
+    address = plus(Read(base), offset)
+    return rounded(address, register.width // 8) if has_rounded_slot(register, machine) else address
+
+
+@cache
+def _rounds(machine: Machine, kind: str) -> bool:
+    vector, pointer = machine.variable("vector", kind), machine.variable("pointer", machine.kinds(machine.word)[0])
+    return bool(select(machine, [Store(rounded(Read(pointer), vector.width // 8), Read(vector))], machine.flags))
+
+
+def has_rounded_slot(register: Register, machine: Machine) -> bool:
+    """Its access aligns the address, so the stack pointer need not be. The slot needs that much room below."""
+    return register.width > SCALAR and _rounds(machine, register.kind)
 
 
 def operation_for(machine: Machine, effect: Effect, live: Units) -> Op | None:

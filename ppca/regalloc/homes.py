@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from isa.forms import Op
 from isa.machine import Machine
-from isa.semantics import Expr, Read, Write, apply, const
+from isa.semantics import SCALAR, Expr, Read, Write, apply, const, plus
 from isa.values import Register, Units
 from ppca.regalloc.frames import load_slot, operation_for, store_slot
 
@@ -30,6 +30,14 @@ class Slot:
 
     def keep(self, machine: Machine, register: Register, depth: int, live: Units) -> Op | None:
         return store_slot(machine, register, self.offset + depth, live)
+
+    def locate(self, machine: Machine, pointer: Register, depth: int, live: Units) -> Op:
+        assert machine.convention.stack
+        op = operation_for(
+            machine, Write(Read(pointer), plus(Read(machine.convention.stack), self.offset + depth)), live
+        )
+        assert op is not None
+        return op
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,9 @@ def can_stay(home: Slot | Carrier, register: Register, machine: Machine) -> bool
 
 
 def find_carrier(register: Register, machine: Machine, unique: str) -> Carrier | None:
-    kinds = (name for name, each in machine.classes.items() if each.width >= register.width and not each.halves)
+    kinds = (
+        name for name, each in machine.classes.items() if register.width <= each.width <= SCALAR and not each.halves
+    )
     variables = (machine.variable(register.name, kind, unique) for kind in kinds)
     storable = (Carrier(variable) for variable in variables if can_stay(Slot(0), variable, machine))
     return next((carrier for carrier in storable if can_stay(carrier, register, machine)), None)

@@ -12,6 +12,7 @@ from itertools import product
 
 from bitarray.util import zeros
 
+from isa.bypassing import bypassed_units
 from isa.forms import Constraint, Op, RegisterOperand
 from isa.machine import Machine
 from isa.semantics import TRUE, Apply, Operand, Write
@@ -78,6 +79,9 @@ def find_conflicts(liveness: Liveness, classes: Mapping[Unit, str]) -> tuple[Con
             for unit in step.writes & variables:
                 source = copied.get(unit)
                 conflicts[unit] |= present if source is None or source in step.writes else present - {source}
+            for unit in bypassed_units(step.ops):  # it would take the place of any old value in its register
+                for variable in (step.reads | {unit}) & variables:
+                    conflicts[variable] |= step.reads if variable == unit else {unit}
             if registers := step.writes - variables:
                 exempt = {source: to for to, source in copied.items() if source not in step.writes}
                 for unit in live & variables:

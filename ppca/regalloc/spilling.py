@@ -13,7 +13,7 @@ from typing import NamedTuple
 from isa.diagnostics import Diagnostic, Error
 from isa.forms import Op
 from isa.machine import Machine, units_of
-from isa.semantics import TRUE, Const, Expr, Read, Symbolic, Write
+from isa.semantics import SCALAR, TRUE, Const, Expr, Read, Symbolic, Write
 from isa.values import NOTHING, Register, Unit, Units, is_virtual
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import weights
@@ -22,7 +22,7 @@ from ppca.ir.routine import Routine
 from ppca.regalloc.assignment import SEARCH_STEPS, allocation_graph, assign_registers
 from ppca.regalloc.coalescing import coalesce_copies
 from ppca.regalloc.eviction import BRIEF, evict, stack_depths
-from ppca.regalloc.frames import aligned
+from ppca.regalloc.frames import aligned, has_rounded_slot
 from ppca.regalloc.homes import Constant, Home, Slot, can_stay, find_carrier
 from ppca.regalloc.interference import unit_classes
 from ppca.regalloc.pressure import find_points, of_class, short_classes
@@ -176,7 +176,8 @@ def _find_homes(
 ) -> tuple[dict[Register, Home], int]:
     classes, names = unit_classes(routine, machine), unit_names(routine)
     homes: dict[Register, Home] = {}
-    for victim in victims:
+    spare_below = 0  # where the last rounded slot ends, since the next shares the room that it has to move in
+    for victim in sorted(victims, key=lambda each: machine.classes[classes[each.units[0]]].width > SCALAR):
         kind = classes[victim.units[0]]
         width = machine.classes[kind].width
         for unit in victim.units if machine.endian == "little" else victim.units[::-1]:
@@ -185,9 +186,13 @@ def _find_homes(
                 homes[register] = Constant(victim.constant)
             elif can_stay(Slot(0), register, machine):
                 opens_pair = len(victim.units) > 1 and not units_of(list(homes)).intersection(victim.units)
-                slot_bytes = aligned(slot_bytes, width // 8 * (2 if opens_pair else 1))
+                if not has_rounded_slot(register, machine):
+                    slot_bytes = aligned(slot_bytes, width // 8 * (2 if opens_pair else 1))
+                elif not 0 < spare_below == slot_bytes:
+                    slot_bytes = aligned(slot_bytes + width // 8 - machine.convention.stack_alignment, width // 8)
                 homes[register] = Slot(slot_bytes)
                 slot_bytes += width // 8
+                spare_below = slot_bytes * has_rounded_slot(register, machine)
             else:
                 carrier = find_carrier(register, machine, f"{unit[1:]}+carried")
                 assert carrier

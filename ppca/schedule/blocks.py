@@ -128,6 +128,8 @@ class BlockDependences:
         if node.keeps_form or len(producers) > 1 or not self._is_sure(producers[0], unit):
             self.add(together([index, *producers]))
             node.keeps_form = True
+            for producer in (self.nodes[each] for each in producers):
+                producer.keeps_form |= producer.op.form.settings.bypass
 
     def _overwrite(self, index: int, unit: Unit, writers: list[int], readers: list[int]) -> None:
         """Guarded writes only ever set a sticky flag, so they commute."""

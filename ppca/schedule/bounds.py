@@ -73,6 +73,7 @@ def _loads(packing: Packing, operations: Sequence[Sequence[Op]]) -> Iterator[Loa
         frozenset(slot for op in forms for slot in op.form.slots)
         for forms in operations
         if all(op.form.slots for op in forms)
+        for _ in range(1 + min(op.form.settings.more_slots for op in forms))
     )
     for slots in dict.fromkeys([*wishes, *(a | b for a in wishes for b in wishes), frozenset().union(*wishes)]):
         if slots:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from isa.bypassing import loaded_units
 from isa.forms import Op
 from isa.values import NOTHING, Unit, Units
 from ppca.analysis.dependences import Edge, together
@@ -56,8 +57,18 @@ class BlockGraph:
     def _choices(self, context: Context, index: int) -> list[Choice]:
         node = self.nodes[index]
         ops = [node.op] if node.keeps_form else context.equivalents.of(node.op, node.dead_flags)
+        if not node.keeps_form:
+            ops = [op for op in ops if not op.is_chosen_transient or self._has_one_reader(index)]
+            loaded = (e.unit for e in node.edges if e.unit and context.equivalents.may_bypass(self.nodes[e.source].op))
+            ops += [seen for unit in dict.fromkeys(loaded) for seen in context.equivalents.bypassing(ops, unit)]
         first, *others = (Choice.of(op, node.dead_flags) for op in ops)
         return [first, *(choice for choice in others if self._may_read_new(index, choice, first))]
+
+    def _has_one_reader(self, index: int) -> bool:
+        """Of the vector that it loads. A legal packet then holds every reader of a transient value."""
+        dependences, units = self.dependences, loaded_units(self.nodes[index].op)
+        leaves = any(index in dependences.last_writers[unit] for unit in units & dependences.live_out)
+        return not leaves and sum(any(e.source == index and e.unit in units for e in n.edges) for n in self.nodes) == 1
 
     def _may_read_new(self, index: int, choice: Choice, original: Choice) -> bool:
         """A new value needs one producer, which surely writes it; and no mixing with the old value."""

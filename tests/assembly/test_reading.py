@@ -151,10 +151,10 @@ def test_an_operation_that_names_its_own_address_gets_a_label():
 
 
 def test_only_a_plain_file_passes_an_unknown_packet_through():
-    program = read_text("{ r0 = #1\n v1:0 = vcombine(v2,v3) }:endloop0\n", "lib.s", "hexagon")
+    program = read_text("{ r0 = #1\n z = vmem(r1+#0) }:endloop0\n", "lib.s", "hexagon")
     (packet,) = of_kind(program, Unmodelled)
     assert (packet.why.at.line, packet.size) == (2, 8)
-    assert "v1:0 = vcombine(v2,v3) }:endloop0" in print_program(program)
+    assert "z = vmem(r1+#0) }:endloop0" in print_program(program)
 
 
 def test_the_target_is_the_argument_then_the_file_then_the_default(tmp_path):

@@ -18,6 +18,14 @@ def test_generated_packets_agree_with_llvm_mc():
     assert sum(map(len, verdicts.stricter.values())) < MOST_REFUSED * verdicts.accepted
 
 
+def test_generated_vector_packets_agree_with_llvm_mc():
+    require_toolchain()
+    verdicts = judge(generate(1500, seed=2, vectors=True), "hexagon-hvx")
+    assert verdicts.wrong == []
+    assert min(verdicts.accepted, verdicts.refused) > 300
+    assert sum(map(len, verdicts.stricter.values())) < MOST_REFUSED * verdicts.accepted
+
+
 @pytest.mark.parametrize(
     ("packet", "size"),
     [

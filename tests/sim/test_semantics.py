@@ -59,6 +59,9 @@ class Trees:
         if op == "load":
             size = random.choice((1, 2, 4, 8))
             return self.resize(Load(self.address(size, depth - 2), 8 * size), width)
+        if op == "lane":
+            size = random.choice((1, 8, 16))
+            return self.resize(Apply(op, (*below(random.choice((32, 64)), 32), const(size, 32)), size), width)
         if op in ("eq", "ult", "slt"):
             return self.resize(Apply(op, below(other, other), 1), width)
         if op in ("zext", "sext", "slice") or (op == "cat" and width == 1):

@@ -4,18 +4,23 @@ Each buffer ends with the last byte that the source touches, so the simulator fa
 mostly the extremes of their type, and the runs take every alignment and every count round a few widths.
 """
 
+import struct
+from functools import cache
 from random import Random
 
 import numpy as np
 
+from bench import toolchain
 from isa.diagnostics import Error
 from ppca.tools.run.running import Program
 from ppca.tools.run.settings import Pointer
 from tests.support.loops import laid_out
+from tests.support.toolchain import require_toolchain
 
-TARGETS = ("hexagon", "c80")
+TARGETS = ("hexagon", "c80", "hexagon-hvx")
 SHAPES = ("map", "sum", "window", "pairs", "in place", "extreme", "delay", "filter", "rows", "indexed")
 COUNTS = (*range(1, 20), 23, 24, 25, 31, 32, 33, 40, 47, 48, 49, 63, 64, 65, 100)
+VECTOR_COUNTS = (1, 9, 31, 32, 33, 63, 64, 65, 127, 128, 129, 200, 256, 257, 384, 511, 640, 705)
 EXTREMES = np.array([0, 0, 1, 0x7F, 0x80, 0x80, 0xFF, 0xFF, 0xFE, 0x55], np.uint8)
 FACTORS = (0, 1, 3, 100, 255, 256, -7, 32767, -32768, 70000)
 ROWS, TAPS = 3, 5
@@ -61,7 +66,8 @@ C80_WORK = (
 class PackableLoop:
     def __init__(self, target, seed):
         self.target, self.dice = target, Random(f"packable {target} {seed}")
-        dice, on_hexagon = self.dice, target == "hexagon"
+        dice, on_hexagon = self.dice, target != "c80"
+        self.width, self.counts = (128, VECTOR_COUNTS) if target == "hexagon-hvx" else (8, COUNTS)
         self.shape = SHAPES[seed % len(SHAPES)] if on_hexagon else dice.choice(("map", "map", "sum", "in place"))
         self.size = dice.choice((1, 1, 2, 2, 4) if on_hexagon and self.shape != "filter" else (1, 1, 2))
         self.stored = dice.choice((self.size, self.size, self.size, 1, 2)) if on_hexagon else self.size
@@ -103,8 +109,12 @@ class PackableLoop:
             loop = [*before, "s = n", "next:", *body, "s = add(s,#-1); q = cmp.gt(s,#0); if (q) jump next"]
         if shape == "rows":
             loop = [f"loop1(row,#{ROWS})", "row:", *loop, "{ nop }:endloop1"]
-        head = [".target hexagon; .globl f; .reg r x, y, z, n, k, a, b, c, s, t, sum; .reg p p, q; f:"]
-        head += ["x = r0; y = r1; z = r2; n = r3; k = r4", *self._promises(8), dice.choice(("", "k = zxtb(k)"))]
+        head = [f'.target "{self.target}"', ".globl f; .reg r x, y, z, n, k, a, b, c, s, t, sum; .reg p p, q; f:"]
+        head += [
+            "x = r0; y = r1; z = r2; n = r3; k = r4",
+            *self._promises(self.width),
+            dice.choice(("", "k = zxtb(k)")),
+        ]
         guard = ["sum = #3; p = cmp.gt(n,#0); if (!p) jump done"]
         return [*head, *guard, *loop, "done:; r0 = sum; jumpr r31; .uexit r0"]
 
@@ -131,18 +141,19 @@ class PackableLoop:
     def inputs(self):
         dice, random = Random(self.text), np.random.default_rng(1)
         sizes = self.size, self.size, self.stored
-        for number, count in enumerate(COUNTS * 3):
-            skews = [number % 8] * 3 if number % 3 else [dice.randrange(8) for _ in sizes]
-            offsets = [0 if self.aligned else skew * size % 8 for skew, size in zip(skews, sizes, strict=True)]
+        for number, count in enumerate(self.counts * 3):
+            skews = [number % 8] * 3 if number % 3 else [dice.randrange(self.width) for _ in sizes]
+            skews = [0] * 3 if self.width > 8 and number % 5 == 1 else skews
+            offsets = [0 if self.aligned else skew * size % self.width for skew, size in zip(skews, sizes, strict=True)]
             lengths = [offset + length for offset, length in zip(offsets, self.lengths(count), strict=True)]
             buffers = {name: random.choice(EXTREMES, length) for name, length in zip("abc", lengths, strict=True)}
             if number % 4 == 0:
                 buffers = {name: random.integers(0, 256, len(each), np.uint8) for name, each in buffers.items()}
             pointers = [Pointer(f"{name}s", offset) for name, offset in zip("abc", offsets, strict=True)]
             if not self.restricted and number % 2:  # the output lies in the first input
-                buffers["a"] = random.choice(EXTREMES, 64 + max(lengths))
-                gap = 8 * dice.randrange(5) if self.aligned else max(sizes) * dice.randrange(9)
-                pointers[0], pointers[2] = Pointer("as", 16), Pointer("as", gap)
+                buffers["a"] = random.choice(EXTREMES, 8 * self.width + max(lengths))
+                gap = self.width * dice.randrange(5) if self.aligned else max(sizes) * dice.randrange(self.width + 1)
+                pointers[0], pointers[2] = Pointer("as", 2 * self.width), Pointer("as", gap)
                 del buffers["c"]
             values = (*pointers, count, 3 if self.shape == "filter" and number % 2 else dice.choice(FACTORS))
             yield {f"{name}s": each for name, each in buffers.items()} | dict(zip(self.arguments, values, strict=True))
@@ -167,3 +178,40 @@ def _outcome(run):
 
 def is_packed(result):
     return any(loop["lanes"] > 1 for routine in result.report["routines"] for loop in routine["loops"])
+
+
+DRIVER = """
+int read(int, void *, int), write(int, const void *, int), f(char *x, char *y, char *z, int n, int k);
+static char memory[1 << 16] __attribute__((aligned(128)));
+int main(void) {
+    struct { int bytes, x, y, z, n, k; } call;
+    while (read(0, &call, sizeof call) > 0) {
+        read(0, memory, call.bytes);
+        int result = f(memory + call.x, memory + call.y, memory + call.z, call.n, call.k);
+        write(1, &result, sizeof result);
+        write(1, memory, call.bytes);
+    }
+    return 0;
+}
+"""
+
+
+def agrees_in_qemu(loop, result):
+    require_toolchain()
+    source, given, expected = Program([result.source]), b"", b""
+    for settings in loop.inputs():
+        run, starts, before, after = source.run("f", settings), {}, b"", b""
+        for name, buffer in run.buffers.items():
+            starts[name], padding = len(before), bytes(-len(buffer) % 128)
+            before, after = before + settings[name].tobytes() + padding, after + buffer.tobytes() + padding
+        *pointers, count, factor = (settings[name] for name in loop.arguments)
+        offsets = (starts[each.base] + each.offset for each in pointers)
+        given += struct.pack("<6i", len(before), *offsets, count, factor) + before
+        expected += struct.pack("<I", run.value) + after
+    ran = toolchain.run([result.text, driver()], given=given)
+    assert (ran.status, ran.output) == (0, expected)
+
+
+@cache
+def driver():
+    return toolchain.compile_c(DRIVER, "-O1")

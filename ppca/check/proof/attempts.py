@@ -42,6 +42,7 @@ FILE_BUDGET = 100_000  # for the entries that are not proved
 SPARE_PER_PACKET = 60
 LEAST_BUDGET = 20_000  # packets run, in one attempt on one entry
 BUDGET_PER_PACKET = 250
+BUDGET_PER_LANE = 40  # of a vector, for each packet
 TRIPS_IN_LEAST_BUDGET = 8
 BUDGET_PER_TRIP = 5_000  # beyond those, for a deep pipeline
 
@@ -140,7 +141,8 @@ class _Proof:
         if verdict := compare_unmodelled(self.name, self.source, self.output, must_stay):
             return verdict
         try:
-            trips = max([self.files.trips, *(pace.lead + 2 * pace.period + 1 for pace in self.paces.values())])
+            narrow = (pace for pace in self.paces.values() if not pace.wide)
+            trips = max([self.files.trips, *(pace.lead + 2 * pace.period + 1 for pace in narrow)])
             verdict = self._by_any_method(trips)
             again = verdict.status in ("passed", "partial") and self.watch.learn()
             return self._by_any_method(trips) if again else verdict
@@ -187,7 +189,8 @@ class _Proof:
     def _explore(self, joining: Joining, trips: int) -> Verdict:
         deep = BUDGET_PER_TRIP * max(0, trips - TRIPS_IN_LEAST_BUDGET)
         packets = max(len(self.source.flows), len(self.output.flows))
-        extra = deep + BUDGET_PER_PACKET * packets * (joining == "everywhere")
+        lanes = sum(pace.period for pace in self.paces.values() if pace.wide)
+        extra = deep + (BUDGET_PER_PACKET + BUDGET_PER_LANE * lanes) * packets * (joining == "everywhere")
         budget = Budget(self.memory.pool, LEAST_BUDGET + extra)
         boundary = self._boundary(budget, joining != "nowhere")
         product = Product(boundary, budget, joining, trips, self.paces)

@@ -20,14 +20,17 @@ from ppca.check.proof.promises import promised
 from ppca.check.proof.state import Decision, Head, State
 from ppca.check.proof.walker import Walker
 from ppca.check.symbolic.algebra import both, invert
-from ppca.check.symbolic.facts import Facts
+from ppca.check.symbolic.facts import Facts, given
 from ppca.check.symbolic.terms import Term
+
+MANY_TRIPS = 31  # in a pass. Only the controllers then learn of each test, or the work would grow as the square
 
 
 class CountedLoops:
     def __init__(self, source: Walker, output: Walker, joins: Joins, paces: Mapping[int, Pace]) -> None:
         self.source, self.output, self.joins, self.paces, self.oracle = source, output, joins, paces, joins.oracle
         self.partners: set[tuple[int, int]] = set()  # the loops whose heads have met, if each has one exit
+        self._closing = Units().union(*(each.closer.written_units for each in source.side.machine.controllers))
         self._widened: dict[Term, Term] = {}
 
     def heed_promise(self, path: Path, loop: int) -> None:
@@ -90,8 +93,7 @@ class CountedLoops:
     def _next_entries(self, path: Path, loop: int, count: int) -> Iterator[State]:
         """A guess at how the source will come to `loop` again, where that does not depend on what the loop computes."""
         walker, state = self.source, path.source
-        inside, written = walker.shapes.members[loop], walker.shapes.written_in(loop)
-        last, onward = next((at, to) for at in inside for to in walker.routine.flows[at].successors if to not in inside)
+        written, (last, onward) = walker.shapes.written_in(loop), walker.shapes.way_out(loop)
         for _ in range(count):
             state = replace(state.copy(), position=onward, last=last, heads=None)
             state.values = {at: term for at, term in state.values.items() if at not in written}
@@ -185,7 +187,12 @@ class CountedLoops:
             test = self._to_test(path, loop)
             needed += [test.to_stay] * (test.truth != test.stays)
             self.source.resolve(path.source, test.stays)
-            path.assume(test.to_stay)
+            if trips < MANY_TRIPS:
+                path.assume(test.to_stay)
+            elif path.facts.look_up(test.to_stay) is None:
+                path.facts, values = path.facts.assuming(test.to_stay), path.source.values
+                rewriter = given(path.facts.memory, test.to_stay)
+                values |= {at: rewriter(values[at]) for at in values.keys() & self._closing}
         if needed and not self.oracle.implies(facts, reduce(both, needed)):
             name = self.source.routine.name_of(loop)
             raise Mismatch(f"could not show that {name} runs all the trips that the output starts")

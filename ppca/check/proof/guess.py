@@ -12,11 +12,12 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from isa.machine import units_of
-from isa.semantics import signed
+from isa.semantics import SCALAR, signed
 from ppca.check.proof.invariant import OUTPUT, SOURCE, Arrival, Invariant, Place, partly_undefined, refines
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import PASSES, Location, State
-from ppca.check.symbolic.algebra import both, concat, equal, extract, invert, operate, sign_extend
+from ppca.check.symbolic.algebra import both, concat, equal, extract, invert, operate, sign_extend, within
+from ppca.check.symbolic.conjunctions import conjuncts
 from ppca.check.symbolic.linear import displace, parts, split, subtract, total
 from ppca.check.symbolic.memory import Overlay
 from ppca.check.symbolic.oracle import Oracle
@@ -24,6 +25,7 @@ from ppca.check.symbolic.origins import Origins
 from ppca.check.symbolic.terms import Term, subterms
 
 LANES = (8, 16)  # that are narrower than a word
+ALIGNMENTS = (1, 2, 3)  # in bits
 MOST_LIKE = 3  # values that are put to z3, to stand for one vector
 
 Vector = tuple[Term, ...]  # the values of one location, one for each arrival
@@ -188,6 +190,8 @@ class Guess:
 
     def _narrowed(self, vector: Vector, write: Callable[[Vector], Term]) -> Term | None:
         """As an extension of its low bits. A sum that is still small will not stay so, nor will a constant."""
+        if vector[0].width > SCALAR:
+            return None
         kinds = {self.integers.value(term).op for term in vector}
         for width, extend in (
             islice(self._extensions(vector), 1, None) if "sum" not in kinds and kinds != {"const"} else ()
@@ -312,12 +316,34 @@ class Guess:
         for claim in self._last_test():
             if all(instance and facts.look_up(instance(claim)) for facts, instance in instances):
                 yield claim
-        for claim in self._ranges() if any(each.counted for each in self.columns) else ():
+        promises = (each.hint.kind for own in self.side.listing.promises.values() for each in own)
+        lasting = self._alignments() if self.oracle.has_lanes and "aligned" in promises else ()
+        ranges = self._ranges() if any(each.counted for each in self.columns) else ()
+        for claim in dict.fromkeys((*ranges, *lasting)):
             if all(instance and self.oracle.implies(facts, instance(claim)) for facts, instance in instances):
                 yield claim
-        for claim in self._unsaturated(invariant.state) if self.oracle.has_lanes else ():
+        for claim in (
+            self._unsaturated(invariant.state) if self.oracle.has_lanes and not self.oracle.has_vector_lanes else ()
+        ):
             if all(instance and self.oracle.is_evident(facts, instance(claim)) for facts, instance in instances):
                 yield claim
+
+    def _alignments(self) -> Iterator[Term]:
+        for parameter, place in self.parameters.items():
+            if (
+                parameter.width == self.side.machine.word
+                and place.location != PASSES
+                and not self._is_data(self.values[parameter])
+            ):
+                yield from (within(extract(parameter, 0, bits), (0, 1)) for bits in ALIGNMENTS)
+
+    def _is_data(self, vector: Vector) -> bool:
+        """Or else a pointer or a count, which may also have been loaded."""
+        atoms = [atom for _, atom in self.rows.get(vector) or self._row(vector) if atom]
+        return (
+            any(part.op == "load" or part.width < LANES[0] for part in subterms(*atoms))
+            or vector[0].width != self.side.machine.word
+        )
 
     def _unsaturated(self, state: Arrival) -> Iterator[Term]:
         """No value in flight will set a sticky bit. A parameter has lost the range that showed it."""
@@ -375,10 +401,6 @@ def _is_positive(term: Term, arrival: Arrival) -> bool:
         and term.width > 1
         and arrival.facts.shows(operate("slt", (term.pool.const(0, term.width), term), 1))
     )
-
-
-def conjuncts(condition: Term) -> Sequence[Term]:
-    return condition.args if condition.op == "and" else () if condition is condition.pool.true else (condition,)
 
 
 def _parts(terms: Iterable[Term]) -> Iterator[Term]:

@@ -10,6 +10,7 @@ from isa.forms import Op
 from isa.semantics import (
     HERE,
     RETURN_ADDRESS,
+    SCALAR,
     TRUE,
     Apply,
     Const,
@@ -22,11 +23,15 @@ from isa.semantics import (
     Symbolic,
     Trap,
     Write,
+    substitute,
+    unrounded,
+    walk,
 )
 from isa.values import Immediate, Register, Unit
+from isa.vectors import bits, scalar
 from ppca.check.proof.calls import label_of
 from ppca.check.proof.side import Side
-from ppca.check.proof.state import EPOCH, Access, Branch, Event, State, Undecided
+from ppca.check.proof.state import EPOCH, Access, Branch, Event, Location, State, Undecided, is_slot
 from ppca.check.symbolic.algebra import bitwise, both, concat, extract, invert, operate
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import displace
@@ -46,6 +51,9 @@ class Issue:
         self.here: Term | None = None
         self.packet = object()
         self.wide: dict[Op, Access] = {}  # the accesses that are taken apart into lanes
+        self.rounding: set[Op] = set()  # those of them that would ignore the low bits of an address
+        self.derived: list[Expr] = []  # kept, since `terms` goes by their identities
+        self.spilled: dict[range, Term] = {}  # the vectors that it stores in its own frame
         self.events: dict[tuple[Op, str, Term], Event] = {}
 
     def run(self) -> None:
@@ -115,7 +123,7 @@ class Issue:
     def _results(self) -> dict[Unit, Term | None]:
         """The new value of each unit that is written, or None where it is dead."""
         side = self.side
-        live, bits = side.routine.live.after.get(self.position, -1), side.routine.bits
+        live, masks = side.routine.live.after.get(self.position, -1), side.routine.bits
         results: dict[Unit, Term | None] = {}
         for op in self.ops:
             side.written |= op.written_units
@@ -125,9 +133,9 @@ class Issue:
                 assert isinstance(effect.target, Read)
                 if op.form.settings.load:
                     self._value(effect.value, effect, op)  # a dead load still touches memory
-                for unit in effect.target.register.units:
+                for unit in () if op.is_passing(effect) else effect.target.register.units:
                     if unit not in results:
-                        results[unit] = self._after(unit) if live & bits.get(unit, -1) else None
+                        results[unit] = self._after(unit) if live & masks.get(unit, -1) else None
         for controller in side.machine.controllers:
             end = controller.end and results.get(controller.end.units[0])
             if end and end.op not in ("const", "var") and side.addresses.locate(end) is None:
@@ -137,9 +145,13 @@ class Issue:
     def _after(self, unit: Unit, reader: Op | None = None) -> Term | None:
         side, result, certain = self.side, None, False
         writers = [op for op in self.ops if unit in op.written_units and op is not reader]
-        for op in sorted(writers, key=lambda op: op.form.settings.priority) if len(writers) > 1 else writers:
+        if len(writers) > 1:
+            writers.sort(key=lambda op: (op.form.settings.transient, op.form.settings.priority))
+        for op in writers:
             for effect in op.effects:
                 if not (isinstance(effect, Write) and isinstance(effect.target, Read)):
+                    continue
+                if reader is None and op.is_passing(effect):
                     continue
                 register = effect.target.register
                 if unit not in register.units:
@@ -182,6 +194,8 @@ class Issue:
 
     def _evaluate(self, node: Expr, op: Op, guard: Term) -> Term:
         side = self.side
+        if side.spreads and isinstance(node, Apply) and (node.width > SCALAR or node.op == "lane"):
+            return self._spread(node, op, guard)
         if isinstance(node, Read):
             if op.form.settings.volatile and node.register in self._shared_registers(op) and not node.width % 8:
                 return self._observe(side.read(self.state, node.register), self._barrier_symbol(op), guard)
@@ -192,7 +206,10 @@ class Issue:
         if isinstance(node, Const):
             return self.pool.const(node.value, node.width)
         if isinstance(node, Load):
-            return self._load(side.under(guard, self._term(node.address, op, guard)), node.width, op, guard)
+            if slot := self._vector_slot(node.address, node.width, op, guard):
+                return side.unit(self.state, _vector_name(slot), node.width)
+            address = self._term(self._pointer(node.address, node.width, op), op, guard)
+            return self._load(side.under(guard, address), node.width, op, guard)
         if isinstance(node, Symbolic):
             return extract(side.addresses.value(node.value, self._here()), 0, node.width)
         assert isinstance(node, Apply)
@@ -206,6 +223,26 @@ class Issue:
         if node.op == "select" and not args[1].op == args[2].op == "const":
             return side.choose(self._known(args[0]), args[1], args[2])
         return operate(node.op, args, node.width) if args else self.pool.named("input", node.op, node.width)
+
+    def _spread(self, node: Apply, op: Op, guard: Term) -> Term:
+        """A constant that steers a shuffle is put in first, so that each lane follows just one way."""
+        scalars = {each: self._term(each, op, guard) for each in walk(node) if isinstance(each, Read)}
+        steered = substitute(node, {r: Const(t.data, t.width) for r, t in scalars.items() if t.op == "const"})
+        if node.width <= SCALAR:
+            if isinstance(word := scalar(steered), Apply) and word.op == "lane":
+                raise Undecided("a lane is chosen by a value")
+            self.derived.append(word)
+            return self._term(word, op, guard)
+        size = self.side.machine.word
+        self.derived += (words := [bits(steered, low, size) for low in range(0, node.width, size)])
+        return concat([self._term(each, op, guard) for each in words])
+
+    def _pointer(self, address: Expr, width: int, op: Op) -> Expr:
+        """Where vectors are spread, an access that would round its address is shown not to need that."""
+        if self.side.spreads and (pointer := unrounded(address, width // 8)) is not address:
+            self.rounding.add(op)
+            return pointer
+        return address
 
     def _here(self) -> Term:
         return self.side.addresses.of_packet(self.position)
@@ -236,11 +273,16 @@ class Issue:
     def _lanes(self, address: Term, width: int, op: Op) -> list[Term]:
         """The addresses of the source's elements, if this access of a packed output covers several."""
         watch, size = self.side.watch, width // 8
+        if width > SCALAR and not self.side.spreads:
+            return [address]
         if self.side.is_source:
             watch.note_element(op, address, size)
         step = size if self.side.is_source else watch.element(address, size)
         if step < size:
-            self.wide[op] = Access(address, size, self.path, bool(op.form.settings.store))
+            alignment = size if width <= SCALAR or op in self.rounding else 1
+            self.wide[op] = Access(address, alignment, self.path, bool(op.form.settings.store))
+        elif width > SCALAR and op in self.rounding:
+            raise Undecided("a vector is not made of the source's elements")
         return [displace(address, offset) for offset in range(0, size, step)]
 
     def _observe(self, value: Term, address: Term, guard: Term) -> Term:
@@ -257,7 +299,13 @@ class Issue:
             for effect in op.effects if op.form.settings.store else ():
                 if isinstance(effect, Store):
                     guard = both(self.path, self._guard(effect, op))
-                    address, value = (self._value(node, effect, op) for node in (effect.address, effect.value))
+                    if guard is self.path and (
+                        slot := self._vector_slot(effect.address, effect.value.width, op, guard)
+                    ):
+                        self.spilled[slot] = self._value(effect.value, effect, op)
+                        continue
+                    pointer = self._pointer(effect.address, effect.value.width, op)
+                    address, value = (self._value(node, effect, op) for node in (pointer, effect.value))
                     address, value = self.side.under(guard, address), self.side.under(guard, value)
                     lanes = self._lanes(address, value.width, op)
                     width = value.width // len(lanes)
@@ -290,6 +338,30 @@ class Issue:
                     values[slot] = part if guard is self.path else side.choose(guard, part, old)
                 else:
                     values.pop(slot, None)
+            if (offset := side.memory.provenance.stack_offset(address)) is not None and not side.is_source:
+                self._forget_vectors(range(offset, offset + size_of(value)))
+        for span, value in self.spilled.items():
+            self._forget_vectors(span, size_of(value))
+            for offset in span:
+                values.pop(f"[{offset}]", None)
+            values[_vector_name(span)] = value
+
+    def _vector_slot(self, address: Expr, width: int, op: Op, guard: Term) -> range | None:
+        """The part of the output's own frame within which an access that rounds its address lies."""
+        side, size = self.side, width // 8
+        if side.is_source or (pointer := unrounded(address, size)) is address:
+            return None
+        offset = side.memory.provenance.stack_offset(self._term(pointer, op, guard))
+        slack = size - side.machine.convention.stack_alignment
+        return range(offset - slack, offset + size) if offset and slack - side.shift <= offset <= -size else None
+
+    def _forget_vectors(self, span: range, size: int = 0) -> None:
+        """Those that a store within `span` may reach. Rounding keeps apart the vectors that are a `size` apart."""
+        for name in [name for name in self.state.values if is_slot(name) and ".." in name]:
+            start, stop = map(int, name[1:-1].split(".."))
+            in_step = size and stop - start == len(span) and (start - span.start) % size == 0
+            if start < span.stop and span.start < stop and not in_step:
+                del self.state.values[name]
 
     def _slots(self, address: Term, width: int) -> list[str]:
         """The words of the stack that an access covers, the least significant first."""
@@ -357,6 +429,10 @@ class Issue:
         reads = (Read(access.register, access.new) for access in op.reads if access.operand is not None)
         numbers = (side.addresses.value(arg, self._here()) for arg in op.args if isinstance(arg, Immediate))
         return *(self._evaluate(read, op, true) for read in reads), *numbers
+
+
+def _vector_name(span: range) -> Location:
+    return f"[{span.start}..{span.stop}]"
 
 
 def _is_foreign(end: Term) -> bool:

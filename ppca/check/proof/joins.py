@@ -148,6 +148,7 @@ class Joins:
             walker, start = (self.output, arrival.output) if pace.lead or pace.packed else (self.source, arrival.source)
             is_now = pace.packed and not pace.lead
             states = [] if is_now else walker.preview(start, arrival.facts, ceil(pace.lead / pace.period))
+            states = walker.preview_after_loop(start) if pace.wide else states
             future: Future = {(-1, at): term for at, term in start.values.items()}
             for step, (before, after) in enumerate(zip([start, *states], states, strict=False)):
                 written = walker.shapes.written_at(after.last)

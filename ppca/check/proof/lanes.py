@@ -8,15 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
-from ppca.check.proof.guess import LANES, Evidence, Guess, Vector, conjuncts, fields
+from isa.semantics import SCALAR
+from ppca.check.proof.guess import LANES, Evidence, Guess, Vector, fields
 from ppca.check.proof.invariant import OUTPUT, SOURCE, Arrival, Invariant, Place
 from ppca.check.proof.side import Side
-from ppca.check.proof.state import PASSES
-from ppca.check.symbolic.algebra import concat, extract, invert, within
+from ppca.check.symbolic.algebra import concat, extract, invert
+from ppca.check.symbolic.conjunctions import conjuncts
 from ppca.check.symbolic.oracle import Oracle
-from ppca.check.symbolic.terms import Term, subterms
-
-ALIGNMENTS = (1, 2, 3)  # in bits
+from ppca.check.symbolic.terms import Term
 
 
 class LaneGuess(Guess):
@@ -30,7 +29,10 @@ class LaneGuess(Guess):
         for vector in (each for each in order if each not in data):
             self._relate(vector)
         for vector in (each for each in data if each in outputs):
-            self.terms[vector] = self._related(vector) or self._parted(vector)
+            if vector[0].width > SCALAR and not self.oracle.has_vector_lanes:
+                self._relate(vector)
+            else:
+                self.terms[vector] = self._related(vector) or self._parted(vector)
         unknown = [vector for vector in data if vector not in outputs]
         self._find_in_future([vector for vector in unknown if not self._related(vector)])
         for vector in (each for each in unknown if each not in self.terms):
@@ -43,21 +45,7 @@ class LaneGuess(Guess):
     def _ranges(self) -> Iterator[Term]:
         """And a pointer that steps by a register stays aligned."""
         yield from super()._ranges()
-        for parameter, place in self.parameters.items():
-            if (
-                parameter.width == self.side.machine.word
-                and place.location != PASSES
-                and not self._is_data(self.values[parameter])
-            ):
-                yield from (within(extract(parameter, 0, bits), (0, 1)) for bits in ALIGNMENTS)
-
-    def _is_data(self, vector: Vector) -> bool:
-        """Or else a pointer or a count, which may also have been loaded."""
-        atoms = [atom for _, atom in self.rows.get(vector) or self._row(vector) if atom]
-        return (
-            any(part.op == "load" or part.width < LANES[0] for part in subterms(*atoms))
-            or vector[0].width != self.side.machine.word
-        )
+        yield from self._alignments()
 
     # ---- The output
 
@@ -66,7 +54,8 @@ class LaneGuess(Guess):
         edges = {edge for term in vector if term.op == "cat" for edge in accumulate(piece.width for piece in term.args)}
         is_mask = vector[0].width <= LANES[0]
         inner = range(vector[0].width) if is_mask else (edge for edge in edges if edge % LANES[0] == 0)
-        spans = pairwise(sorted({0, vector[0].width, *inner}))
+        words = range(0, vector[0].width, self.side.machine.word) if vector[0].width > SCALAR else ()
+        spans = pairwise(sorted({0, vector[0].width, *inner, *words}))
         return concat([self._lane(fields(vector, low, high - low), place._replace(low=low)) for low, high in spans])
 
     def _lane(self, vector: Vector, place: Place) -> Term:
@@ -75,7 +64,7 @@ class LaneGuess(Guess):
         key = (self.pool.const(0, vector[0].width), *map(self.integers.residue, vector))
         if key not in self.lanes:
             self.lanes[key] = (
-                self._reloaded(vector, vector[0].width)
+                (None if self.oracle.has_vector_lanes else self._reloaded(vector, vector[0].width))
                 or self._narrowed(vector, lambda part: self._lane(part, place))
                 or self._parameter(vector, place)
             )

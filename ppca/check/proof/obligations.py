@@ -5,6 +5,7 @@ from functools import reduce
 from itertools import combinations
 from typing import Literal, NamedTuple
 
+from isa.semantics import SCALAR
 from isa.values import Register
 from ppca.check.proof.invariant import refines
 from ppca.check.proof.state import EPOCH, Access
@@ -64,7 +65,7 @@ def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]
             what = "the output makes an access at {} that the source does not"
             yield Obligation(what, None, _uncovered(address, size, guard, allowed), address, "accesses")
         alike = [on for at, n, on in near if n >= size and (split(address)[1] - split(at)[1]) % size == 0]
-        if size == 1 or guard in alike:
+        if not _must_be_aligned(size) or guard in alike:
             continue
         aligned = reduce(either, alike, _aligned(Access(address, size, guard, False)))
         if (misaligned := both(guard, invert(aligned))) is not memory.pool.false:
@@ -123,7 +124,7 @@ def breach(
     source, output = obligation.source, obligation.output
     wanted = [output if source is None else both(_defined(source), invert(equal(source, output))), *also]
     wanted += [obligation.when] if obligation.when else []
-    wanted += [either(invert(access.guard), _aligned(access)) for access in accesses if access.size > 1]
+    wanted += [either(invert(access.guard), _aligned(access)) for access in accesses if _must_be_aligned(access.size)]
     pointers = {atom for access in accesses for atom, times in parts(access.address)[1] if times == 1}
     answer = oracle.example(facts, wanted, pointers)
     separations = list(_separations(facts.memory, accesses)) if isinstance(answer, Sample) else []
@@ -138,6 +139,11 @@ def _defined(term: Term, depth: int = 8) -> Term:
         condition, a, b = term.args
         return either(both(condition, _defined(a, depth - 1)), both(invert(condition), _defined(b, depth - 1)))
     return term.pool.const(not term.is_variable("undefined"), 1)
+
+
+def _must_be_aligned(size: int) -> bool:
+    """A vector's instruction either rounds its address, or takes any."""
+    return 1 < size <= SCALAR // 8
 
 
 def _aligned(access: Access) -> Term:

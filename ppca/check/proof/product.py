@@ -45,6 +45,7 @@ class Product:
         self.joins = Joins(self.source, self.output, Ledger(boundary, self.source, self.output))
         self.loops = CountedLoops(self.source, self.output, self.joins, paces)
         self.oracle.has_lanes = any(pace.packed for pace in paces.values())
+        self.output.side.spreads = self.oracle.has_vector_lanes = any(pace.wide for pace in paces.values())
         self.source.side.watch.lanes = self.oracle.integers if self.oracle.has_lanes else None
         self.visits: Counter[tuple[int, int | None]] = Counter()  # of the source's edges, without joins
         self.bounded: dict[str, int] = {}  # the loops that were cut short, and after how many trips

@@ -87,5 +87,10 @@ class Shapes:
     def written_at(self, position: int) -> Units:
         return Units().union(*(op.written_units for op in self.routine.ops(position)))
 
+    def way_out(self, loop: int) -> tuple[int, int]:
+        """Of a loop that has one: from which packet, and to which."""
+        inside = self.members[loop]
+        return next((at, to) for at in inside for to in self.routine.flows[at].successors if to not in inside)
+
     def written_in(self, loop: int) -> Units:
         return Units().union(*map(self.written_at, self.members[loop]))

@@ -29,6 +29,7 @@ class Side:
     shift: int = 0
     own_data: frozenset[str] = frozenset()  # tables that only this program has
     written: set[Unit] = field(default_factory=set)  # by any packet or call so far
+    spreads: bool = False  # its vectors are worked out lane by lane, since the other program has only scalars
 
     def __post_init__(self) -> None:
         self.routine, self.listing = self.shapes.routine, self.shapes.listing

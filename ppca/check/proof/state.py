@@ -67,7 +67,7 @@ class Event(NamedTuple):
     packet: object  # shared by the events of one issue of one packet
     memories: tuple[Term, ...] = ()  # at a barrier: before its packet, and after
     laps: Mapping[int, Lap] = {}  # of the source's loops that it is made in
-    whole: Access | None = None  # the wide access that it is one lane of
+    whole: Access | None = None  # the wide access that it is one lane of, with its alignment as its size
 
     @property
     def terms(self) -> tuple[Term, ...]:

@@ -130,7 +130,7 @@ class _Matching:
                 yield Obligation(f"only the output has {_name(event)}", None, event.guard)
         accesses = [event for event in spare if event.kind != "barrier" and not self._is_folded(event)]
         yield from of_accesses(self.facts, plain, [event.access for event in accesses])
-        for wide in dict.fromkeys(event.whole for event in spare if event.whole):
+        for wide in dict.fromkeys(event.whole for event in spare if event.whole and event.whole.size > 1):
             yield from of_alignment(self.facts, wide, self.oracle)
         addresses = {event.address for event in accesses}
         for event in (*accesses, *(each for each in self.taken.values() if each.address in addresses)):

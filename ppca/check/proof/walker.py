@@ -1,6 +1,7 @@
 """Take one program along a path until it meets a decision, a loop's head, a call or an exit."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
 from math import inf
@@ -194,6 +195,11 @@ class Walker:
             else:
                 break
         return states
+
+    def preview_after_loop(self, head: State) -> list[State]:
+        """As if the loop were left at once, and trips were left over. That code gives the scalars their values back."""
+        last, onward = self.shapes.way_out(self.routine.loops[head.position or 0][-1])
+        return self.preview(replace(head.copy(), position=onward, last=last, heads=None), passes=2)
 
     def lowest_stack(self, start: State) -> int:
         """How low the stack pointer goes in the first few packets, from where it was at the entry."""

@@ -22,6 +22,7 @@ from sim.linked import LinkedPacket
 from sim.microcode import LINE_BYTES, Indices
 
 SHORT_RUN = 1 << 12  # cycles that the source is given at first
+VECTOR_RUN = 8  # times as many, for a scalar source to fill the vectors of its output
 LONG_ATTEMPTS = 4  # how often a run that does not end by then is given longer
 ACCESSES_KEPT = 96
 LOOK_AHEAD = 5  # packets
@@ -71,7 +72,9 @@ class Search:
         self._generator = Generator(routine.machine, roles, crc32(routine.entry.name.encode()))
         self._coverage = [Coverage(subject.executable.packets) for subject in twins.subjects]
         self._visited: list[set[int]] = [set(), set()]  # by any run, compared or not
-        self._max_cycles, self._long_attempts = min(SHORT_RUN * effort, LONGEST_RUN), LONG_ATTEMPTS
+        is_widened = _has_vectors(twins.subjects[OUTPUT]) and not _has_vectors(self._source)
+        length = SHORT_RUN * effort * (VECTOR_RUN if is_widened else 1)
+        self._max_cycles, self._long_attempts = min(length, LONGEST_RUN), LONG_ATTEMPTS
         self._obstacle = ""  # why the latest run that was discarded could not be used
         self._agreed = False
         self._futile_runs = 0
@@ -274,3 +277,7 @@ class Search:
             )
         if len(loads) > LOADS_SHOWN:
             yield "...", "and more values that it loads"
+
+
+def _has_vectors(subject: Subject) -> bool:
+    return any(op.has_vectors for packet in subject.executable.packets for op in packet.ops)

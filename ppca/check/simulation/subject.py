@@ -10,7 +10,7 @@ from isa.assembly.layout import Image
 from isa.assembly.program import Data, Declare, Hint, Label, Packet
 from isa.forms import Op
 from isa.machine import Helper
-from isa.semantics import Symbolic
+from isa.semantics import SCALAR, Symbolic
 from isa.values import Immediate, Register, Unit
 from ppca.check.flow import Flow, flow_of
 from ppca.check.saves import helper_named
@@ -21,7 +21,7 @@ from sim.lowering import lower
 from sim.memory import FlatMemory, Region, SparseMemory, patch
 from sim.microcode import Indices, Words
 from sim.processor import Processor
-from sim.slots import ZERO, mask, parts
+from sim.slots import ZERO, mask, parts, slots_for
 
 LONGEST_RUN = 1 << 19  # packets of the source
 LINES = 1 << 13  # of memory that the source may touch
@@ -101,11 +101,10 @@ class Subject:
 
     def cells(self, units: frozenset[Unit]) -> Cells:
         if units not in self._cells:
-            slots = self.executable.slots
-            masks = [mask(self._widths[unit]) for unit in sorted(units)]
+            words = [word for unit in sorted(units) for word in self._words(unit, self._widths[unit])]
             self._cells[units] = (
-                np.array([slots.units[u] for u in sorted(units)], np.intp),
-                np.array(masks, np.uint64),
+                np.array([slot for _, slot in words], np.intp),
+                np.array([mask(min(self._widths[unit], SCALAR)) for unit, _ in words], np.uint64),
             )
         return self._cells[units]
 
@@ -118,9 +117,15 @@ class Subject:
     def slots(self, registers: tuple[Register, ...]) -> tuple[list[Unit], NDArray[np.intp]]:
         """Their units with the slots of those, so that a run can read them all at once."""
         if registers not in self._slots:
-            units = [unit for register in registers for unit in register.units]
-            self._slots[registers] = units, np.array([self.executable.slots.units.get(u, ZERO) for u in units], np.intp)
+            units = (part for register in registers for part in parts(self.machine, register))
+            words = [(n, word) for unit, _, width in units for n, word in enumerate(self._words(unit, width))]
+            names = [f"{unit}[{8 * n}..]" if n else unit for n, (unit, _) in words]
+            self._slots[registers] = names, np.array([slot for _, (_, slot) in words], np.intp)
         return self._slots[registers]
+
+    def _words(self, unit: Unit, width: int) -> list[tuple[Unit, int]]:
+        first = self.executable.slots.units.get(unit)
+        return [(unit, ZERO if first is None else first + number) for number in range(slots_for(width))]
 
     def course(self, path: Indices) -> NDArray[np.intp]:
         """A path without the assembler's padding, which comes and goes as the code moves."""
@@ -168,6 +173,8 @@ class Subject:
         """By packet, the numbers that it mentions. The offset of an access says nothing about data."""
 
         def numbers(op: Op) -> list[int]:
+            if op.has_vectors and op.memory:  # counts that fill a pipeline of vectors
+                return [op.memory[0].size * eighths // 8 + eighths % 2 for eighths in (13, 16, 29, 32, 45)]
             values = (arg for arg in op.args if isinstance(arg, Immediate) and not arg.symbols)
             return [] if op.form.settings.load or op.form.settings.store else [value.constant for value in values]
 

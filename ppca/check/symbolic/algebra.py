@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import groupby
 
-from isa.semantics import OPERATORS, signed
+from isa.semantics import OPERATORS, SCALAR, signed
 from ppca.check.symbolic import ranges
-from ppca.check.symbolic.linear import multiply, parts, split, subtract, total
+from ppca.check.symbolic.linear import from_parts, multiply, parts, split, subtract, total
 from ppca.check.symbolic.ranges import Ranges
 from ppca.check.symbolic.terms import Term, by_age
 
@@ -404,7 +404,27 @@ def concat(terms: Sequence[Term]) -> Term:
     if len(varying) == 1 and varying[0].width == 1:
         arms = ([bit if piece.op != "const" else piece for piece in pieces] for bit in (pool.true, pool.false))
         return select(varying[0], *map(concat, arms))
-    return pool.make("cat", tuple(pieces), width)
+    whole = pool.make("cat", tuple(pieces), width)
+    return _without_whole_steps(whole) if rounded_value(whole) else whole
+
+
+def rounded_value(term: Term) -> Term | None:
+    """What `term` rounds down to a multiple of a vector's size."""
+    if term.op != "cat" or len(term.args) != 2:
+        return None
+    zeros, high = term.args
+    fits = high.op == "slice" and high.data == zeros.width and high.args[0].width == term.width
+    return high.args[0] if fits and zeros.op == "const" and not zeros.data and 8 << zeros.width > SCALAR else None
+
+
+def _without_whole_steps(rounded: Term) -> Term:
+    """Multiples of the size are added after the rounding, so that a stepping pointer keeps one base."""
+    (zeros, high), pool = rounded.args, rounded.pool
+    (constant, atoms), size = parts(high.args[0]), 1 << zeros.width
+    rest = from_parts(pool, constant % size, {atom: times for atom, times in atoms if times % size}, rounded.width)
+    if rest is high.args[0]:
+        return rounded
+    return total(((concat((zeros, extract(rest, zeros.width, high.width))), 1), (high.args[0], 1), (rest, -1)))
 
 
 def _join(low: Term, high: Term) -> Term | None:

@@ -80,15 +80,15 @@ class Integers:
         if _respelt(term):
             return args[0]
         if term.width == 1:
-            return self._truth(term, args)
-        match term.op:
+            return self._truth(term, args) if args else term
+        match term.op if args or term.op == "const" else "":
             case "const":
                 return self._number(signed(term.data, term.width))
             case "sum":
                 factors = (signed(each, term.width) for each in term.data[1])
                 return total(zip(args, factors, strict=True), signed(term.data[0], term.width))
-            case "mul":
-                return reduce(multiply, args)
+            case "mul":  # a truth value is its own square
+                return args[0] if len({*args}) == 1 and self.range(args[0]) == (0, 1) else reduce(multiply, args)
             case "sext":
                 return self._extended(term.args[0], is_signed=True)
             case "cat":
@@ -246,6 +246,9 @@ class Integers:
 
     def _extreme(self, kind: Extreme, a: Term, b: Term) -> Term:
         """Of all that the two are the extremes of, in one order."""
+        for first, second in (a, b), (b, a):  # a clamp that only ever meets its limit
+            if second.op == "const" and self.range(first)[kind == "min"] == self.range(second)[0]:
+                return first
         own = (self._extremes[each][1] if self._extremes.get(each, ("",))[0] == kind else {each} for each in (a, b))
         result, *others = members = by_age(frozenset[Term]().union(*own))
         for count, other in enumerate(others, 2):
@@ -325,6 +328,8 @@ def _as_choice(term: Term) -> tuple[Term, ...]:
 def _operands(term: Term) -> tuple[Term, ...]:
     if respelt := _respelt(term):
         return (respelt,)
+    if any(each.width > WIDE for each in term.args):  # what is taken from a vector is an atom
+        return ()
     if term.op in ("load", "store"):  # an address stays as it is
         return term.args[::2]
     return () if term.op in ("observed", "table") else term.args

@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
+from isa.semantics import SCALAR
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import bitwise, equal, extract, invert, within
 from ppca.check.symbolic.choices import Choices
+from ppca.check.symbolic.conjunctions import by_lane
 from ppca.check.symbolic.counts import Counts
 from ppca.check.symbolic.facts import Facts
-from ppca.check.symbolic.integers import ANYTHING, Integers
+from ppca.check.symbolic.integers import ANYTHING, WIDE, Integers
 from ppca.check.symbolic.linear import parts, subtract
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.samples import Sample, random_sample, scramble, sparse_sample
@@ -31,6 +33,7 @@ class Oracle:
         self.counts, self.choices = Counts(memory.pool), Choices(memory)
         self.unanswered = 0
         self.integers, self.has_lanes = Integers(memory.pool), False
+        self.has_vector_lanes = False  # that stand for scalars of the source
         self._shapes: dict[object, bool] = {}  # questions of equality, whatever their unknowns are called
 
     def fingerprint(self, term: Term) -> tuple[int, ...]:
@@ -49,9 +52,14 @@ class Oracle:
         """Whether two values are shown to be always equal."""
         if a is b:
             return True
+        if self.has_vector_lanes and a.width > SCALAR:
+            return all(self.same(extract(a, low, 8), extract(b, low, 8)) for low in range(0, a.width, 8))
         if (a, b) not in self.settled:
             self.settled[a, b] = self.fingerprint(a) == self.fingerprint(b) and (
-                (self.has_lanes and self._same_integers(a, b)) or self.congruent(a, b) or self._identical(a, b)
+                (self.has_lanes and a.width == 1 and self._same_in_each_lane(a, b))
+                or (self.has_lanes and a.width <= SCALAR and self._same_integers(a, b))
+                or self.congruent(a, b)
+                or self._identical(a, b)
             )
         return self.settled[a, b]
 
@@ -118,7 +126,14 @@ class Oracle:
             self.same(firsts[self.fingerprint(atom)], atom) for atom in atoms
         )
 
-    def _same_integers(self, a: Term, b: Term) -> bool:
+    def _same_in_each_lane(self, a: Term, b: Term) -> bool:
+        ours, theirs = (by_lane(invert(each), self.memory, self.integers) for each in (a, b))
+        true = self.memory.pool.true
+        return all(
+            self._same_integers(ours.get(key, true), theirs.get(key, true), closely=True) for key in ours | theirs
+        )
+
+    def _same_integers(self, a: Term, b: Term, closely: bool = False) -> bool:
         """Every lane asks the same question, once the atoms that the two share are taken as unknown."""
         integers, width = self.integers, a.width
         x, y = integers.residue(a), integers.residue(b)
@@ -126,15 +141,20 @@ class Oracle:
             return x is y
         differ = bitwise("xor", (x, y)) if width == 1 else invert(within(extract(subtract(x, y), 0, width), (0, 1)))
         shared = set(subterms(x)).intersection(subterms(y), integers.ranges)
-        below = list(subterms(differ, within=lambda term: term not in shared and term.op != "load"))
-        unknown = {term: integers.ranges.get(term) for term in below if term in shared or term.op in ("load", "var")}
+        shared = _independent(differ, shared, set(subterms(x)).intersection(subterms(y))) if closely else shared
+        below = list(_down_to(differ, shared))
+        unknown = {
+            t: integers.range(t) if t.op == "sum" else integers.ranges.get(t)
+            for t in below
+            if t in shared or t.op in ("load", "var")
+        }
         numbers = {term: number for number, term in enumerate(below)}
         shape = tuple(
             (t.width, unknown[t]) if t in unknown else (t.op, t.width, t.data, *map(numbers.get, t.args)) for t in below
         )
         if shape not in self._shapes:
-            bounds = (
-                within(t, ranges.interval(r[0], r[1] - r[0] + 1, t.width))
+            bounds = (  # not in normal form, which would drop one that the unknown's own terms imply
+                t.pool.make("in", (t,), 1, ranges.interval(r[0], r[1] - r[0] + 1, t.width))
                 for t, r in unknown.items()
                 if r and r != ANYTHING
             )
@@ -180,6 +200,23 @@ class Oracle:
         self.memory.pool.steps += STEPS_PER_QUESTION
         self.unanswered += answer == "unknown"
         return answer
+
+
+def _down_to(root: Term, unknown: Collection[Term]) -> Iterator[Term]:
+    return subterms(root, within=lambda term: term not in unknown and term.op != "load")
+
+
+def _independent(root: Term, atoms: set[Term], common: set[Term]) -> set[Term]:
+    """Unknowns of which none is computed from another, as two fields of one sum of products would be."""
+    unknown = atoms | {
+        term for term in common if term.op == "sum" and term.width == WIDE and any(arg.op == "mul" for arg in term.args)
+    }
+    while True:
+        met = {term for term in _down_to(root, unknown) if term in unknown or term.op in ("load", "var")}
+        derived = {term for term in met if len(met.intersection(_down_to(term, ()))) > 1}
+        if not derived:
+            return unknown
+        unknown -= derived
 
 
 def _is_costly(term: Term) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
+from ppca.check.symbolic.algebra import rounded_value
 from ppca.check.symbolic.linear import parts, split
 from ppca.check.symbolic.regions import Regions
 from ppca.check.symbolic.terms import Term, bottom_up
@@ -95,6 +96,8 @@ class Provenance:
             return self._of_sum(term)
         if term.op == "select":
             return self.known[term.args[1]] | self.known[term.args[2]]
+        if pointer := rounded_value(term):
+            return self.of(pointer)
         # A pointer that is cut up, as by an alignment mask, still points where it did.
         wholes = [arg.args[0] if arg.op == "slice" else arg for arg in term.args]
         return PLAIN.union(*map(self.of, wholes))

@@ -53,6 +53,7 @@ def _in_lanes(loop: Description, packing: Packing) -> Description:
         "lanes": packing.lanes,
         "packed_by": list(packing.instructions),
         "not_packed": packing.obstacle,
+        "not_widened": packing.not_wide,
         "packable": packing.possible,
     }
 
@@ -153,5 +154,6 @@ def loop_lines(loop: Description) -> Iterator[str]:
     yield from ["  guards send it to the serial loop where its accesses lie too close"] * loop["tested"]
     yield from [f"  packed by {', '.join(loop['packed_by'])}"] * bool(loop["packed_by"])
     yield from [f"  not packed: {loop['not_packed']}"] * bool(loop["not_packed"])
+    yield from [f"  not in vectors: {loop['not_widened']}"] * bool(loop["not_widened"])
     yield from ["  -O3 would try to pack it: its elements are narrow, and its trips may run at once"] * loop["packable"]
     yield f"  {loop['advice']}"

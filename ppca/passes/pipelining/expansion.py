@@ -98,7 +98,7 @@ class Expansion:
     def _forms(self, node: int, iteration: int) -> list[Op]:
         op = self.graph.ops[node]
         if op in self.graph.pointers.bases:
-            return self.graph.pointers.adjusted(op, iteration, self._stepped)
+            return self.graph.pointers.adjusted(op, iteration, self._stepped, self.schedule.forms[node].form.settings)
         return [self.schedule.forms[node]]
 
     def _instance(self, op: Op, node: int, iteration: int, commented: bool) -> Op:

@@ -57,7 +57,7 @@ def _check_operations(block: Block, machine: Machine) -> None:
         for op in ops:
             if stack & op.written_units:  # an access that crossed it could leave a value below the stack pointer
                 raise Obstacle(op, "moves the stack pointer")
-            if not moves_with_its_packet(op):
+            if not moves_with_its_packet(op) or (op.form.settings.bypass and op.form.settings.written):
                 raise Obstacle(op, "must stay in its place")
         # A load that is written after a store in its packet still sees the memory from before.
         reversed_order = any(a.form.settings.store and b.form.settings.load for a, b in combinations(ops, 2))

@@ -15,7 +15,7 @@ from ppca.ir.context import Context
 from ppca.ir.routine import Bundle
 from ppca.passes.pipelining.bodies import replicated, sparing_flags, stepping_once
 from ppca.schedule.modulo.bounds import resource_bound, shortest_interval, slowest_recurrence
-from ppca.schedule.modulo.forwarding import with_forwarding
+from ppca.schedule.modulo.forwarding import sparing_units, with_forwarding
 from ppca.schedule.modulo.graph import LoopGraph, Style
 from ppca.schedule.modulo.scheduling import ModuloSchedule, modulo_schedule
 
@@ -101,9 +101,14 @@ class Planner:
         found: list[Plan] = []
         for replicas in (n for n in (1, 2, 4, 8)[: 3 + bool(self.demand.closing_cycles)] if n <= self.most_copies):
             graphs = list(self.graphs(replicas))
-            for graph in (*graphs, *filter(None, map(with_forwarding, graphs))):
+            for graph in (
+                *graphs,
+                *filter(None, (vary(each) for vary in (with_forwarding, sparing_units) for each in graphs)),
+            ):
                 best = min(map(self.cycles, found), default=Fraction(self.demand.serial_cycles))
                 found += self._plans(graph, replicas, best if replicas > 1 else Fraction(self.demand.serial_cycles))
+        for plan in found:  # another graph may have failed there
+            self.failures.pop(self.cycles(plan), None)
         return sorted(found, key=self.cost)
 
     def graphs(self, replicas: int) -> Iterator[LoopGraph]:

@@ -59,7 +59,7 @@ class Hazard(NamedTuple):
     @property
     def is_testable(self) -> bool:
         first, second = self.later.stride, self.earlier.stride
-        if first is None or second is None:
+        if first is None or second is None or not self.later.extent.rounds_like(self.earlier.extent):
             return False
         if not self.distance.terms:
             return bool(first.terms)  # or else it is no guess

@@ -95,8 +95,8 @@ class Coverer:
             return _Option(
                 recipe, REGISTER, (), ((numbers[0], recipe.uses[0].share),) * bool(recipe.uses[0].share), numbers[0]
             )
-        price = 2 * REGISTER if recipe.kind == "halves" else 1 + 1 / len(recipe.slots or "1") if recipe.op else 0
-
+        work = recipe.weight * (1 + 1 / len(recipe.slots or "1")) if recipe.op else 0
+        price = 2 * REGISTER if recipe.kind == "halves" else work
         price += REGISTER / 2 * (len(recipe.result.units) - 1) if recipe.result else 0
 
         def fanout(use: Use) -> int:
@@ -169,7 +169,7 @@ class Coverer:
                 taken = [may_take(need, True) for need, use in zip(needs, recipe.uses, strict=True) if any(use.pack)]
                 steps |= {node: recipe.slots} if recipe.op and not (all(taken) and taken[1:]) else {}
             elif recipe.op:
-                steps[recipe.op, needs, recipe.access] = recipe.slots
+                steps |= {(recipe.op, needs, recipe.access, n): recipe.slots for n in range(recipe.weight)}
                 if recipe.result in recipe.operands:
                     index = recipe.operands.index(recipe.result)
                     copies += not may_take(needs[index], recipe.uses[index].half is None)

@@ -1,6 +1,6 @@
 """Write one packed loop, with the code that leads into it and out of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -25,6 +25,7 @@ from ppca.passes.vectorizing.assembling import Assembler
 from ppca.passes.vectorizing.planning import Plan
 from ppca.passes.vectorizing.recipes import natural_alignment
 from ppca.passes.vectorizing.trips import Surroundings
+from ppca.passes.vectorizing.values import Stream
 from ppca.passes.vectorizing.writing import Holder, Writer
 from ppca.regalloc.assignment import fitted
 from ppca.regalloc.coalescing import coalesce_copies
@@ -51,6 +52,7 @@ def write_loop(
     model: Block,
     passes: Expr,
     holder: Holder = lambda register, _: register,
+    writer_for: Callable[[Plan, Assembler, Mapping[Stream, Expr], Holder], Writer] = Writer,
 ) -> Sequence[Bundle]:
     """`model` has the label and the header. Returns the code that more trips would need, to hand back the delays."""
     builder, trip, modes = way.builder, plan.packs.trip, loop.machine.modes
@@ -76,13 +78,20 @@ def write_loop(
     saved = _set_mode(way, plan) if modes.register else {}
     way.add(())
     bases = {stream: pointers[stream.base] for stream in trip.streams}
-    writer = Writer(plan.cover, plan.packs, assembler, bases, holder)
+    writer = writer_for(plan, assembler, bases, holder)
     code = writer.write({holder(*place): pack for place, pack in plan.kept.items()})
     way.add(code.before)
     for register, stride in strides.items():
         builder.assign(register, of("add", Read(register), stride))
     usual = tuple(max(1, each // repeats) for each in loop.usual_trips)
-    packing = Packing(plan.lanes, plan.instructions, jammed=trip.is_jammed, tested=bool(loop.versioning.guesses))
+    packing = Packing(
+        plan.lanes,
+        plan.instructions,
+        jammed=trip.is_jammed,
+        tested=bool(loop.versioning.guesses),
+        wide=plan.columns > 1,
+        not_wide=loop.block.packing.not_wide,
+    )
     body = replace(model.with_packets((*code.body, *builder.take())), version=True, usual_trips=usual, packing=packing)
     way.loop(body, loop.counted.controller, passes)
     way.add(code.after)

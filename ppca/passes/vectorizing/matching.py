@@ -72,7 +72,7 @@ class Matcher:
         offered = sorted(cut.inputs, key=lambda each: (bool(each.tree), each.serial))
         saturated = frozenset(cut.inside & self.graph.saturations.keys())
         saturations = [self.graph.saturations[each] for each in sorted(saturated, key=lambda each: each.serial)]
-        types = {each: self._typed(each, number) for number, each in enumerate(offered)}
+        types = {each: self.typed(each, number) for number, each in enumerate(offered)}
         whole, guards = self.tree(value, types), [self.tree(condition, types) for _, condition in saturations]
         if not whole or not all(guards) or all(each.tree for each in offered):
             return
@@ -120,7 +120,7 @@ class Matcher:
         )
         return [*own, *found[:MOST_CUTS]]
 
-    def _typed(self, value: Value, number: int) -> Expr:
+    def typed(self, value: Value, number: int) -> Expr:
         """An unknown that takes every value that it can."""
         if value.constant is not None and value.tree:
             return value.tree
@@ -206,15 +206,25 @@ class Matcher:
 
 
 def _outdoes(first: Match, second: Match) -> bool:
-    """Whether the first is as wide, and needs only some of what the second does."""
+    """Whether the first is as wide, and needs only some of what the second does or is plainer."""
     ours, theirs = (
         {(v, f.width) for v, f in zip(m.inputs, m.instruction.lanes[0], strict=True)} for m in (first, second)
     )
     as_wide = first.instruction.result.width == second.instruction.result.width
     in_place = any(field.register == first.instruction.result for field in first.instruction.lanes[0])
+    is_plainer = ours == theirs and _is_composite(second.instruction) and not _is_composite(first.instruction)
+    is_plainer &= len(first.instruction.op.form.slots) >= len(second.instruction.op.form.slots)
     return (
-        as_wide and ours < theirs and not in_place and bool(first.instruction.sticky) <= bool(second.instruction.sticky)
+        as_wide
+        and (ours < theirs or is_plainer)
+        and not in_place
+        and bool(first.instruction.sticky) <= bool(second.instruction.sticky)
     )
+
+
+def _is_composite(instruction: Packed) -> bool:
+    """Its lane is several of its own, as where a maximum of halves serves for words. That is harder to prove."""
+    return isinstance(instruction.value, Apply) and instruction.value.op == "cat"
 
 
 def _is_small(cut: Cut) -> bool:

@@ -66,17 +66,22 @@ class Packs:
         """If `spread`, neighbouring lanes hold trips that are half a pass apart."""
         self.order = [number // 2 + number % 2 * lanes // 2 if spread else number for number in range(lanes)]
         self.trip, self.graph, self.lanes = trip, trip.graph, lanes
-        self.word, self.widest = machine.word // 8, max(each.width for each in machine.classes.values()) // 8
+        self.word, self.widest = machine.word // 8, machine.widest_scalar // 8
         self.forwards = machine.endian == "little"  # the order of memory is that of significance
         self.touched = {stream: stream.touched(lanes) for stream in trip.streams}
         self.cell, self.windows = cache(self._cell), cache(self._windows)
         self._all_through = cache(lambda *place: list(self._through(*place)))
         self.handed_on = dict(trip.recurrences)  # by a whole pass
+        self.in_each_lane = {*trip.recurrences} if trip.is_jammed else set()  # the others are carried once
         self.first_values = self._first_values()
         self._delayed = {cell.source for cell in self.first_values}
 
     def of(self, value: Value, trip: int, size: int | None = None) -> Pack:
         return tuple(self.cell(value, trip, byte) for byte in range(size or value.width // 8))
+
+    def order_at(self, pitch: int) -> Sequence[int]:
+        """The trips that lanes of so many bytes hold, in turn."""
+        return self.order
 
     def in_order(self, members: Sequence[Member]) -> Sequence[Member]:
         """From the order of addresses to that of significance, or back."""
@@ -162,18 +167,17 @@ class Packs:
         elif source and cell.byte != TRUTH:
             for pitch in (width // 8 for width in WIDTHS):
                 low, lanes = cell.byte - index % pitch, size // pitch
-                own = self.order.index(cell.place) if cell.place in self.order else cell.place
+                order = self.order_at(pitch)
+                own = order.index(cell.place) if cell.place in order else cell.place
                 start = own - self.in_order(range(lanes))[index // pitch]
-                trips = self.in_order(
-                    [self.order[n] if 0 <= n < self.lanes else n for n in range(start, start + lanes)]
-                )
+                trips = self.in_order([order[n] if 0 <= n < self.lanes else n for n in range(start, start + lanes)])
                 window = tuple(c for trip in trips for c in self._lane_of(source, trip, low, pitch)) if low >= 0 else ()
                 if not low % pitch and window:
                     yield window, low > 0, start % lanes != 0
 
     def _lane_of(self, value: Value, trip: int, low: int, pitch: int) -> Pack:
         if value.op == "carried":
-            exists = trip in range(self.lanes if self.trip.is_jammed else 1)
+            exists = trip in range(self.lanes if value in self.in_each_lane else 1)
         else:
             is_total = value.op in ("add", "sub") and value.reach
             earliest = -self.lanes if value in self._delayed else 0

@@ -7,7 +7,7 @@ from math import gcd
 from typing import NamedTuple
 
 from isa.machine import Machine
-from isa.select.lanes import learn
+from isa.select.lanes import View, learn
 from isa.select.normalising import WIDTHS
 from isa.semantics import Read
 from isa.values import Register
@@ -33,10 +33,11 @@ class Plan(NamedTuple):
     kept: Mapping[tuple[Register, int], Pack]  # what each recurrence comes to, by its register and its lane
     alignments: Mapping[Stream, Alignment]  # that it needs, beyond those of the source's own accesses
     mode: int | None
+    columns: int = 1  # of a vector, each of which does what the cover says
 
     @property
     def lanes(self) -> int:
-        return self.packs.lanes
+        return self.packs.lanes * self.columns
 
     @property
     def cycles(self) -> float:
@@ -60,7 +61,7 @@ class Planner:
     def __init__(self, body: Block, around: Surroundings, machine: Machine, reloads: bool = False) -> None:
         """Raises `Obstacle`."""
         self.machine, self.reloads, self.trip = machine, reloads, read_trip(body, around, machine)
-        self.widest = max(each.width for each in machine.classes.values()) // 8
+        self.widest = machine.widest_scalar // 8
         self.obstacle = Obstacle(None, "has no packed form")
         self._matcher = cache(self._matcher_for)
 
@@ -106,16 +107,16 @@ class Planner:
         plans = []
         for mode in self.machine.modes.settings or (None,):
             try:
-                plans.append(self._plan(*self._matcher(mode), lanes, aligned, mode))
+                plans.append(self._plan(*self._matcher(View(mode)), lanes, aligned, mode))
             except Obstacle as obstacle:
                 self.obstacle = obstacle
         return min(plans, key=lambda plan: plan.cover.cost, default=None)
 
-    def _matcher_for(self, mode: int | None) -> tuple[Matcher, Reductions]:
+    def _matcher_for(self, view: View) -> tuple[Matcher, Reductions]:
         trip = self.trip
         constants = (each.constant for each in under(*trip.stored.values(), *trip.recurrences.values()))
         immediates = frozenset(n for n in constants if n is not None and 0 <= n <= LARGEST_IMMEDIATE)
-        matcher = Matcher(trip.graph, learn(self.machine, immediates, mode), self.machine)
+        matcher = Matcher(trip.graph, learn(self.machine, immediates, view), self.machine)
         return matcher, Reductions(matcher)
 
     def _plan(self, matcher: Matcher, reductions: Reductions, lanes: int, aligned: bool, mode: int | None) -> Plan:
@@ -138,9 +139,7 @@ class Planner:
         done = {each for recipe in cover.recipes.values() for each in recipe.saturated}
         for value in (each for each in trip.graph.saturations if not all((each, n) in done for n in range(lanes))):
             raise Obstacle(trip.graph.lines[value], "saturates, and no lane would set its sticky bit in every trip")
-        history = {cell for pack, recipe in cover.recipes.items() if recipe.kind == "history" for cell in pack}
-        if not history.issuperset(packs.first_values):
-            raise Obstacle(None, "delays a value that no trip reads")
+        check_delays(cover, packs)
         return Plan(packs, matcher, cover, kept, dict(_needed(cover, alignments)), mode)
 
     def _is_windowed(self, reductions: Reductions, lanes: int) -> bool:
@@ -170,6 +169,12 @@ class Planner:
         return Obstacle(
             trip.graph.lines[first] if first else None, "has no packed form, on lanes that hold its operands"
         )
+
+
+def check_delays(cover: Cover, packs: Packs) -> None:
+    history = {cell for pack, recipe in cover.recipes.items() if recipe.kind in ("history", "slide") for cell in pack}
+    if not history.issuperset(packs.first_values):
+        raise Obstacle(None, "delays a value that no trip reads")
 
 
 def _needed(cover: Cover, alignments: Mapping[Stream, Alignment]) -> Iterator[tuple[Stream, Alignment]]:

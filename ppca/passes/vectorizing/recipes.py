@@ -37,9 +37,12 @@ Node = Pack | Span  # a span is to be stored
 
 
 class Recipe(NamedTuple):
-    """An `operation` has a stand-in for each use. A `sum` adds the halves of its first use to its second, if any."""
+    """An `operation` has a stand-in for each use. A `sum` adds the halves of its first use to its second, if any.
 
-    kind: Literal["invariant", "history", "same", "halves", "operation", "sum", "store", "parts"]
+    A `slide` takes its first `back` bytes from the end of its use in the column before, and the rest from its start.
+    """
+
+    kind: Literal["invariant", "history", "same", "halves", "operation", "slide", "sum", "store", "parts"]
     uses: tuple[Use, ...] = ()
     op: Op | None = None
     operands: tuple[Register, ...] = ()
@@ -49,6 +52,8 @@ class Recipe(NamedTuple):
     saturated: frozenset[tuple[Value, int]] = frozenset()
     computes: Value | None = None  # in one of its lanes, unless it only moves bytes
     parts: tuple[Span, ...] = ()
+    back: int = 0
+    weight: int = 1  # how many operations it counts as
 
     @property
     def needs(self) -> tuple[Node, ...]:

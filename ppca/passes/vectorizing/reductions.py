@@ -123,6 +123,11 @@ def _place(inputs: Sequence[Value | None]) -> tuple[int, int]:
     return value.serial, trips
 
 
+def check_stores(trip: Trip) -> None:
+    for op in (op for op, value in trip.stored.items() if not trip.recurrences.keys().isdisjoint(under(value))):
+        raise Obstacle(op, "stores what depends on the trip before")
+
+
 def over_a_pass(trip: Trip, matcher: Matcher, lanes: int) -> dict[Value, Value]:
     """What each recurrence comes to after so many trips, from what it was before them. Raises `Obstacle`."""
     graph, carried = trip.graph, trip.recurrences.keys()
@@ -130,8 +135,7 @@ def over_a_pass(trip: Trip, matcher: Matcher, lanes: int) -> dict[Value, Value]:
     def depends(value: Value) -> bool:
         return not carried.isdisjoint(under(value))
 
-    for op in (op for op, value in trip.stored.items() if depends(value)):
-        raise Obstacle(op, "stores what depends on the trip before")
+    check_stores(trip)
     sums = {each: graph.terms(onward) for each, onward in trip.recurrences.items()}
     sums = {each: terms for each, terms in sums.items() if not any(depends(t) for t in terms.keys() - carried)}
     found = {
@@ -153,6 +157,15 @@ def over_a_pass(trip: Trip, matcher: Matcher, lanes: int) -> dict[Value, Value]:
 
 def _as_tree(carried: Value, onward: Value, matcher: Matcher, lanes: int) -> Value:
     """For an operator such as a maximum. Each level halves the lanes."""
+    graph, (_, other) = matcher.graph, operator_of(carried, onward, matcher)
+    level = other
+    while lanes := lanes // 2:
+        level = graph.rebuilt(onward, {carried: level, other: graph.later(level, lanes)})
+    return graph.rebuilt(onward, {other: level})
+
+
+def operator_of(carried: Value, onward: Value, matcher: Matcher) -> tuple[Expr, Value]:
+    """A commutative and associative tree on two `Operand`s, and what it takes in each trip. Raises `Obstacle`."""
     graph, (a, b, c) = matcher.graph, (Operand(n, carried.width) for n in range(3))
     for cut in (cut for cut in matcher.cuts(onward) if len(cut.inputs) == 2 and carried in cut.inputs):
         (other,) = cut.inputs - {carried}
@@ -166,10 +179,7 @@ def _as_tree(carried: Value, onward: Value, matcher: Matcher, lanes: int) -> Val
             continue
         swapped, rightwards = substitute(tree, {a: b, b: a}), substitute(tree, {b: substitute(tree, {a: b, b: c})})
         if agree(tree, swapped) and agree(substitute(tree, {a: tree, b: c}), rightwards):
-            level = other
-            while lanes := lanes // 2:
-                level = graph.rebuilt(onward, {carried: level, other: graph.later(level, lanes)})
-            return graph.rebuilt(onward, {other: level})
+            return tree, other
     raise Obstacle(
         graph.lines.get(onward),
         f"computes `{carried.detail}` from its value in the trip before, in an order that matters",

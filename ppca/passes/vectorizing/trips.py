@@ -169,12 +169,7 @@ class _Reader:
 
     def _carried(self, unit: Unit) -> Value:
         register, graph, (writer, _) = self.registers.get(unit), self.graph, self._writer(unit, len(self.packets))
-        if (
-            not register
-            or not register.virtual
-            or register.kind != self.machine.kinds(self.machine.word)[0]
-            or self._step(unit)
-        ):
+        if not register or register.kind != self.machine.kinds(self.machine.word)[0] or self._step(unit):
             raise Obstacle(writer, "leaves a counter, an address, a test or a pair for the next trip to compute with")
         anything = Known.anything(register.width)
         if unit in self.recurrent or self.trip.is_jammed:

@@ -1,7 +1,7 @@
 """What one trip of a loop computes, as a graph of values. A value may also stand for that of another trip."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import gcd
@@ -167,6 +167,11 @@ class Graph:
             case "slice" | "asr", "add" | "sub" if first.width == self.word and (last.constant or 0) > 0:
                 return self._unscaled(name, first, last.range[0], width)
         return None
+
+    def of_tree(self, tree: Expr, operands: Sequence[Value]) -> Value:
+        if isinstance(tree, Apply):
+            return self.make(tree.op, tuple(self.of_tree(arg, operands) for arg in tree.args), tree.width)
+        return operands[tree.index] if isinstance(tree, Operand) else self.invariant(tree)
 
     def rebuilt(self, value: Value, replacements: Mapping[Value, Value]) -> Value:
         """With other values in the place of some below it."""

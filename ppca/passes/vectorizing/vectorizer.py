@@ -12,10 +12,11 @@
 No byte is touched that the source leaves alone, and a sticky bit is set just where the source sets it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
+from typing import TypeVar
 
 from isa.machine import units_of
 from isa.select.covering import Inexpressible
@@ -27,7 +28,7 @@ from ppca.analysis.magnitudes import Known, known_at, known_of
 from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.renaming import rename_op
-from ppca.ir.routine import Block, Packing, Routine
+from ppca.ir.routine import Block, Bundle, Packing, Routine
 from ppca.passes.loops.costs import trip_cycles
 from ppca.passes.loops.nests import rewrite_loops
 from ppca.passes.loops.ways import Way, without_promises
@@ -40,6 +41,7 @@ from ppca.passes.vectorizing.planning import WORTH_PACKING, Plan, Planner
 from ppca.passes.vectorizing.trips import read_trip
 from ppca.passes.vectorizing.values import under
 
+SomePlanner = TypeVar("SomePlanner", bound=Planner)
 WORTH_PEELING = 8  # passes
 LARGEST_BODY = 96  # operations
 
@@ -55,7 +57,9 @@ def vectorize_loops(routine: Routine, context: Context) -> Routine:
         try:
             return _vectorized(current, loop, context)
         except Obstacle as obstacle:
-            return current.with_block(loop.header, replace(block, packing=Packing(obstacle=str(obstacle))))
+            return current.with_block(
+                loop.header, replace(block, packing=block.packing._replace(obstacle=str(obstacle)))
+            )
 
     return rewrite_loops(routine, vectorize)
 
@@ -63,22 +67,24 @@ def vectorize_loops(routine: Routine, context: Context) -> Routine:
 def _may_pack(loop: Rebuilder) -> bool:
     """By a look at its accesses and its recurrences alone, which costs far less than to learn the instructions."""
     machine = loop.machine
-    widest = max(each.width for each in machine.classes.values())
+    widest = machine.widest_scalar
     is_narrow = any(8 * access.size < widest for op in loop.body.ops for access in op.memory)
     if not is_narrow or (widest == machine.word and not machine.modes.register):
         return False
     try:
-        _check_loop(loop)
+        check_loop(loop)
         trip = read_trip(loop.body, surroundings(loop), machine)
     except Obstacle:
         return False
     return trip.recurrences.keys().isdisjoint(under(*trip.stored.values()))
 
 
-def _check_loop(loop: Rebuilder) -> None:
+def check_loop(loop: Rebuilder) -> None:
     count = loop.counted.count
     if count.step or count.exceptions or len(loop.body.packets) > LARGEST_BODY:
         raise Obstacle(loop.counted.closing, "closes it, and its count or its size does not suit lanes")
+    if wide := next((op for op in loop.body.ops if op.has_vectors), None):
+        raise Obstacle(wide, "works on vectors already")
     if hazard := loop.versioning.stubborn():
         line = hazard.later.op.at.line if hazard.later.op.at else "?"
         raise Obstacle(hazard.earlier.op, f"may touch what line {line} does in an earlier trip")
@@ -100,15 +106,8 @@ def note_packable_loops(routine: Routine, context: Context) -> Routine:
 
 def _vectorized(routine: Routine, inner: Loop, context: Context) -> Routine:
     loop = Rebuilder(*opened(routine, inner, context.machine), context)
-    _check_loop(loop)
-    serial, around = trip_cycles(routine, inner, context), surroundings(loop)
-    reloads = bool(loop.versioning.guesses)
-    planners: list[tuple[Planner, list[Expr]]] = [(Planner(loop.body, around, context.machine, reloads), [])]
-    if narrowed := dict(planners[0][0].wide_invariants()):
-        assumed = {each.units[0]: known for each, known in narrowed.items()}
-        around = around._replace(entering={**around.entering, **assumed})
-        tests = [_outside(Read(each), known) for each, known in narrowed.items()]
-        planners.append((Planner(loop.body, around, context.machine, reloads), tests))
+    check_loop(loop)
+    serial, planners = trip_cycles(routine, inner, context), list(planners_for(loop, Planner))
     obstacle, full = Obstacle(loop.counted.closing, "closes it after too few trips"), planners[0][0].full_lanes
     for lanes in (n for n in (full, full // 2) if 0 < n <= (loop.trip.most or n)):
         offers = [(plans, tests) for each, tests in planners if (plans := _plans(each, lanes, serial, loop))]
@@ -117,12 +116,23 @@ def _vectorized(routine: Routine, inner: Loop, context: Context) -> Routine:
         plans, tests = min(offers, key=lambda offer: offer[0][0].cycles / (WORTH_PACKING if offer[1] else 1))
         for first, thrifty in dict.fromkeys(product((0, len(plans) - 1), (False, not tests))):
             try:
-                return _Versions(loop, plans[first:], tests).build(serial, thrifty)
+                return Versions(loop, plans[first:], tests).build(serial, thrifty)
             except Obstacle as fault:
                 obstacle = fault
             except Inexpressible:
                 obstacle = Obstacle(None, "needs a test or a move that the machine lacks")
     raise obstacle
+
+
+def planners_for(loop: Rebuilder, kind: type[SomePlanner]) -> Iterator[tuple[SomePlanner, list[Expr]]]:
+    """One for any invariants, and one for narrow ones. Each comes with the tests of which none may hold."""
+    around, reloads = surroundings(loop), bool(loop.versioning.guesses)
+    general = kind(loop.body, around, loop.machine, reloads)
+    yield general, []
+    if narrowed := dict(general.wide_invariants()):
+        assumed = {each.units[0]: known for each, known in narrowed.items()}
+        tests = [_outside(Read(each), known) for each, known in narrowed.items()]
+        yield kind(loop.body, around._replace(entering={**around.entering, **assumed}), loop.machine, reloads), tests
 
 
 def _plans(planner: Planner, lanes: int, serial: float, loop: Rebuilder) -> list[Plan]:
@@ -140,7 +150,7 @@ def _outside(value: Expr, known: Known) -> Expr:
     return negate(below(plus(value, -known.low), const(known.high - known.low + 1, value.width)))
 
 
-class _Versions:
+class Versions:
     def __init__(self, loop: Rebuilder, plans: Sequence[Plan], too_wide: Sequence[Expr]) -> None:
         self.too_wide = too_wide
         self.loop, self.plans, self.lanes, self.word = loop, plans, plans[0].lanes, loop.machine.word
@@ -150,32 +160,23 @@ class _Versions:
         self.known = known_at(loop.routine, loop.counted.loop)
         self.source = replace(without_promises(loop.bare), version=True, header=(), footer=())
         self.rest, self.after = f"{self.way.stem}_rest", loop.routine.blocks[loop.index + 1].label
-        self.least, self.multiple = loop.trip.least, loop.trip.multiple
+        self.other, self.least, self.multiple = f"{self.way.stem}_other", loop.trip.least, loop.trip.multiple
 
     def build(self, serial: float, thrifty: bool) -> Routine:
         """If `thrifty`, the source's loop takes its invariants back from the packs, which frees their registers."""
         loop, way, (first, *others) = self.loop, self.way, self.plans
-        blocks, tests, other = loop.routine.blocks, misalignments(first, loop, self.known), f"{way.stem}_other"
+        tests = misalignments(first, loop, self.known)
         self.assembler.hold((pack for plan in self.plans for pack in plan.invariants), self.known)
         way.add(invariants := self.builder.take())
         left = Read(self.builder.hold(loop.counted.trips(), "left"))
         if TRUE in (guards := loop.versioning.tests_for_lanes(self.lanes, loop.trip)):
             raise Obstacle(None, "stores to what its next few trips load")
         way.branch_on_any([each for each in guards if each != FALSE], self.rest, loop.is_nested)
-        scalar = f"{way.stem}_scalar" if others else other
+        scalar = f"{way.stem}_scalar" if others else self.other
         way.branch_on_any(self.too_wide, scalar, loop.is_nested)
         if tests and self._peel(first, left):
             tests = misalignments(first, loop, {})
-        way.branch_on_any(tests, other, at_once=True)
-        model = replace(without_promises(loop.block), targets=())
-        goes_on = self._packed(first, model, left)
-        if tests and others:
-            way.branch(TRUE, self.rest if goes_on else self.after)
-            way.start(other)
-            goes_on = self._packed(others[0], replace(model, label=f"{way.stem}_any", header=(), footer=()), left)
-        if goes_on or any(self.rest in block.targets for block in way.blocks):
-            way.branch(FALSE if goes_on else TRUE, self.after)
-            way.start(self.rest)
+        if self._by_alignment(tests, left):
             way.loop(
                 replace(self._source(thrifty), label=f"{way.stem}_serial", cold=True), loop.counted.controller, left
             )
@@ -183,17 +184,35 @@ class _Versions:
             way.branch(TRUE, self.after)
             way.start(scalar)
             way.loop(
-                replace(_uncommented(self._source(thrifty)), label=f"{way.stem}_source"), loop.counted.controller, left
+                replace(uncommented(self._source(thrifty)), label=f"{way.stem}_source"), loop.counted.controller, left
             )
-        result = loop.routine.with_blocks((*blocks[: loop.index - 1], *way.finish(), *blocks[loop.index + 1 :]))
-        result = finished(loop.routine, hoisted(result, way.blocks[0].label, invariants, loop.machine), loop.context)
-        index = result.position[model.label]
-        if (
-            trip_cycles(result, Loop(index, frozenset({index})), loop.context) > WORTH_PACKING * serial * self.lanes
-            and serial * self.lanes > 1
-        ):
+        result, cycles = self._finished(way.blocks[0].label, invariants)
+        if cycles > WORTH_PACKING * serial * self.lanes and serial * self.lanes > 1:
             raise Obstacle(None, "would be no faster in lanes")
         return result
+
+    def _by_alignment(self, tests: Sequence[Expr], left: Read) -> bool:
+        """Write the loop of each plan. If trips may be left for the source's loop, start the block for that."""
+        way, (first, *others) = self.way, self.plans
+        way.branch_on_any(tests, self.other, at_once=True)
+        model = replace(without_promises(self.loop.block), targets=())
+        goes_on = self._packed(first, model, left)
+        if tests and others:
+            way.branch(TRUE, self.rest if goes_on else self.after)
+            way.start(self.other)
+            goes_on = self._packed(others[0], replace(model, label=f"{way.stem}_any", header=(), footer=()), left)
+        if has_rest := goes_on or any(self.rest in block.targets for block in way.blocks):
+            way.branch(FALSE if goes_on else TRUE, self.after)
+            way.start(self.rest)
+        return has_rest
+
+    def _finished(self, label: str, invariants: Sequence[Bundle]) -> tuple[Routine, float]:
+        """With the cycles of a pass of the first plan. The `invariants` are in the block `label`."""
+        loop, blocks = self.loop, self.loop.routine.blocks
+        result = loop.routine.with_blocks((*blocks[: loop.index - 1], *self.way.finish(), *blocks[loop.index + 1 :]))
+        result = finished(loop.routine, hoisted(result, label, invariants, loop.machine), loop.context)
+        index = result.position[loop.block.label]
+        return result, trip_cycles(result, Loop(index, frozenset({index})), loop.context)
 
     def _source(self, thrifty: bool) -> Block:
         copies = self.assembler.recovered(self.plans[0].packs) if thrifty else ()
@@ -219,9 +238,7 @@ class _Versions:
         way.branch(equal(trips, const(0, word)), test)
         way.branch(below(left, const(2 * self.lanes, word)) if self.least < 2 * self.lanes else FALSE, test)
         self.builder.assign(left.register, of("sub", left, trips))
-        way.loop(
-            replace(_uncommented(self.source), label=f"{way.stem}_peel", cold=True), loop.counted.controller, trips
-        )
+        way.loop(replace(uncommented(self.source), label=f"{way.stem}_peel", cold=True), loop.counted.controller, trips)
         way.start(test)
         self.least, self.multiple = self.lanes if self.least >= 2 * self.lanes else 1, 1
         return True
@@ -229,13 +246,13 @@ class _Versions:
     def _packed(self, plan: Plan, model: Block, left: Read) -> bool:
         """Whether trips may be left over. If none is, it goes on to what follows the loop."""
         way, builder, constant = self.way, self.builder, self.loop.counted.constant
-        way.branch(below(left, const(self.lanes, self.word)) if self.least < self.lanes else FALSE, self.rest)
+        self._turn_away_few(left)
         trips: Expr = const(constant, self.word) if constant and self.multiple == constant else left
         passes = of("lsr", trips, self.lanes.bit_length() - 1)
         passes = passes if isinstance(passes, Const) else Read(builder.hold(passes, "passes"))
         builder.assign(left.register, of("and", trips, self.lanes - 1))
         delays, leaves_some = (
-            write_loop(way, self.assembler, plan, self.loop, model, passes),
+            self._write_loop(plan, model, passes),
             bool(self.multiple % self.lanes),
         )
         outlast = not self.loop.live_after.isdisjoint(units_of(list(plan.packs.trip.delays)))
@@ -244,6 +261,12 @@ class _Versions:
         way.add(delays if leaves_some and not outlast else ())
         return leaves_some
 
+    def _turn_away_few(self, left: Read) -> None:
+        self.way.branch(below(left, const(self.lanes, self.word)) if self.least < self.lanes else FALSE, self.rest)
 
-def _uncommented(block: Block) -> Block:
+    def _write_loop(self, plan: Plan, model: Block, passes: Expr) -> Sequence[Bundle]:
+        return write_loop(self.way, self.assembler, plan, self.loop, model, passes)
+
+
+def uncommented(block: Block) -> Block:
     return block.map_ops(lambda op: replace(op, comments=()))

@@ -10,8 +10,8 @@ from isa.semantics import Apply, Expr, Load, Read, Store, apply, plus, substitut
 from isa.values import Register
 from ppca.ir.routine import Bundle
 from ppca.passes.vectorizing.assembling import Assembler, Origin, word_of
-from ppca.passes.vectorizing.covering import Cover
-from ppca.passes.vectorizing.packs import Cell, Pack, Packs, Use
+from ppca.passes.vectorizing.packs import Cell, Pack, Use
+from ppca.passes.vectorizing.planning import Plan
 from ppca.passes.vectorizing.recipes import Node, Recipe, Span
 from ppca.passes.vectorizing.values import Stream
 
@@ -26,17 +26,11 @@ class Code(NamedTuple):
 
 
 class Writer:
-    def __init__(
-        self,
-        cover: Cover,
-        packs: Packs,
-        assembler: Assembler,
-        pointers: Mapping[Stream, Expr],
-        holder: Holder,
-    ) -> None:
+    def __init__(self, plan: Plan, assembler: Assembler, pointers: Mapping[Stream, Expr], holder: Holder) -> None:
         """`pointers` has the base of each stream at the start of a pass."""
-        self.cover, self.packs, self.assembler, self.pointers, self.holder = cover, packs, assembler, pointers, holder
-        self.builder, self.machine, self.trip = assembler.builder, assembler.machine, packs.trip
+        self.plan, self.assembler, self.pointers, self.holder = plan, assembler, pointers, holder
+        self.cover, self.packs, self.trip = plan.cover, plan.packs, plan.packs.trip
+        self.builder, self.machine = assembler.builder, assembler.machine
         self.registers = dict[Node, Register](assembler.invariants.items())
         self.results: dict[object, dict[Register, Register]] = {}  # of each step, by stand-in
         self.latest: object = None  # the step whose mask is in a control register
@@ -50,10 +44,7 @@ class Writer:
         self.registers |= {
             pack: assembler.assembled(pack, self._first_origin, self.trip.graph.known) for pack in history
         }
-        before, body = builder.take(), list[Bundle]()
-        for node in self._ordered():
-            self._make(node, recipes[node])
-            body += self._placed(recipes[node])
+        before, body = builder.take(), self._pass()
         onward = {pack: self._copy(self._register(recipe.uses[0])) for pack, recipe in history.items()}
         # A recurrence ends in its own history, which spares a register that would only hold a copy.
         lasting = {self.cover.source(recipe.uses[0]): self.registers[pack] for pack, recipe in history.items()}
@@ -73,10 +64,19 @@ class Writer:
             builder.assign(register, Read(assembler.assembled(self.packs.of(value, 0), last_origin, {})))
         return Code(before, body, after, builder.take())
 
+    def _pass(self) -> list[Bundle]:
+        body, recipes = list[Bundle](), self.cover.recipes
+        for node in self._ordered():
+            self._make(node, recipes[node])
+            body += self._placed(recipes[node])
+        return body
+
     def _ordered(self) -> Iterator[Node]:
         """What frees registers goes first. What overwrites a pack waits for its users, and a store for all loads."""
         cover = self.cover
-        pending = {node: r for node, r in cover.recipes.items() if r.kind in ("halves", "operation", "sum", "store")}
+        pending = {
+            node: r for node, r in cover.recipes.items() if r.kind in ("halves", "operation", "slide", "sum", "store")
+        }
         needs = {node: {cover.source(use).pack for use in recipe.uses} for node, recipe in pending.items()}
         masks = {r.step for r in pending.values() if r.result and not r.result.virtual}
 
@@ -120,7 +120,7 @@ class Writer:
                 any(each.half is not None or self.cover.recipes[each.pack].kind == "invariant" for each in sources)
                 or first == others[0]
             ):
-                builder.assign(pair, Apply("cat", (Read(halves[0]), Read(halves[1])), 2 * word))
+                builder.assign(pair, Apply("cat", (Read(halves[0]), Read(halves[1])), pair.width))
             else:
                 for half, source in zip(self.machine.halves(pair), halves, strict=True):
                     builder.assign(half, Read(source))
@@ -136,7 +136,7 @@ class Writer:
             mask = self.cover.recipes[use.pack]
             if mask.result and not mask.result.virtual and self.latest != mask.step:
                 self._issue(mask)
-        given = {stand_in: self._register(use) for stand_in, use in zip(recipe.operands, recipe.uses, strict=True)}
+        given = self._operands(recipe)
         line = self.trip.graph.lines.get(recipe.computes) if recipe.computes else None
         name = next((each.register.name for each in line.writes if each.register.virtual), "lanes") if line else "lanes"
         for access in (each for each in op.writes if each.register.virtual):
@@ -161,6 +161,9 @@ class Writer:
         self.results.setdefault(recipe.step, given)
         if any(each.register in self.machine.modes.masks for each in op.writes):
             self.latest = recipe.step
+
+    def _operands(self, recipe: Recipe) -> dict[Register, Register]:
+        return {stand_in: self._register(use) for stand_in, use in zip(recipe.operands, recipe.uses, strict=True)}
 
     def _placed(self, recipe: Recipe) -> Iterator[Bundle]:
         """The new operations stand for a line of the source, and an access keeps the promises of its stream."""

@@ -101,7 +101,11 @@ class Model:
 
         for slots in _slot_sets(examples.values()):
             limit(
-                {k: 1 for k, op in examples.items() if op.form.slots and {*op.form.slots} <= {*slots}},
+                {
+                    k: 1 + op.form.settings.more_slots
+                    for k, op in examples.items()
+                    if op.form.slots and {*op.form.slots} <= {*slots}
+                },
                 len(slots),
             )
         for name, most in packing.resources.items():

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache, lru_cache
+from itertools import product
 from math import ceil
 from typing import NamedTuple
 
+from isa.bypassing import loaded_units
 from isa.forms import Op
 from ppca.analysis.dependences import Edge
 from ppca.schedule.bounds import Load, busiest_resource, never_together
@@ -42,7 +44,17 @@ def _flag_load(graph: LoopGraph, forms: Sequence[Sequence[Op]]) -> Load:
 
 def every_form(graph: LoopGraph) -> list[Sequence[Op]]:
     """For each operation, whatever it may do to the flags."""
-    return [graph.context.equivalents.of(op, graph.machine.flags) for op in graph.ops]
+    forms = [graph.context.equivalents.of(op, graph.machine.flags) for op in graph.ops]
+
+    def is_possible(node: int, op: Op) -> bool:
+        """A transient value needs all its readers in its packet."""
+        values = (graph.values.written[node][unit] for unit in loaded_units(op) if op.is_chosen_transient)
+        readers = {use.node for value in values for use in value.family.reads[value.version]}
+        return not readers or not all(
+            graph.machine.packing.form_fault([op, *each]) for each in product(*(forms[n] for n in readers))
+        )
+
+    return [[op for op in each if is_possible(node, op)] for node, each in enumerate(forms)]
 
 
 def shortest_interval(graph: LoopGraph, edges: Sequence[Edge]) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 
+from isa.bypassing import loaded_units
 from isa.diagnostics import counted
 from isa.forms import Op
 from ppca.analysis.affine import Trace
@@ -51,7 +52,8 @@ def _at_its_quickest(graph: LoopGraph, edge: Edge) -> Edge:
     names = {unit for unit, value in graph.values.read[edge.target].items() if value.family.unit == edge.unit}
     reads = [access for op in consumers for access in op.reads if names.intersection(access.register.units)]
     writes = [access.stage for op in producers for access in op.writes if edge.unit in access.register.units]
-    if any(access.new for access in reads) and edge.source != edge.target:
+    bypassed = edge.unit in loaded_units(producers[0]) and graph.context.equivalents.may_bypass(producers[0])
+    if (bypassed or any(access.new for access in reads)) and edge.source != edge.target:
         return edge._replace(latency=0)
     quickest = (graph.machine.timing.distance(min(writes), access.stage) for access in reads)
     return edge._replace(latency=min(edge.latency, min(quickest, default=edge.latency)))

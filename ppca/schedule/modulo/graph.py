@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from isa.forms import Op
 from isa.semantics import TRUE
-from isa.values import NOTHING, Register, Units
+from isa.values import NOTHING, Register, Unit, Units
 from ppca.analysis.dependences import NO_SEPARATION, Dependences, Edge, Separation, Use, together
 from ppca.ir.context import Context
 from ppca.ir.renaming import rename_op
@@ -53,7 +53,9 @@ class LoopGraph:
         self.ops = self.values.ops
         self._unread = self._unread_flags() if style.move_flags else {}
         new = {edge.target: frozenset([edge.unit]) for edge in style.forwarded}
-        self.forms = [self.forms_of(op, new.get(node, NOTHING)) for node, op in enumerate(self.ops)]
+        self.forms = [
+            self.forms_of(op, new.get(node, NOTHING), self._passing(node)) for node, op in enumerate(self.ops)
+        ]
         self.choices = [Choice.of((forms or [op])[0], NOTHING) for op, forms in zip(self.ops, self.forms, strict=True)]
         self.groups = _groups(packets, self.ops, style.forwarded)
         signatures = [
@@ -91,10 +93,25 @@ class LoopGraph:
                 return {node: self.forms[node][form] for node, form in chosen.items()}
         return None
 
-    def forms_of(self, op: Op, new: Units) -> list[Op]:
+    def readers(self, node: int, unit: Unit) -> list[Use] | None:
+        """Of what `node` writes there. None if the value also leaves the iteration."""
+        value = self.values.written[node][unit]
+        handed_on = (held[:2] for name, held in self.values.final.items() if name in self._live_out)
+        return None if value[:2] in handed_on else value.family.reads[value.version]
+
+    def _passing(self, node: int) -> tuple[bool, bool]:
+        """Whether its result must be bypassed; and whether it may then be transient."""
+        edges = [edge for edge in self.style.forwarded if edge.source == node]
+        if not (edges and self.context.equivalents.may_bypass(self.ops[node])):
+            return False, False
+        return True, {use.node for use in self.readers(node, edges[0].unit) or ()} == {edge.target for edge in edges}
+
+    def forms_of(self, op: Op, new: Units, passing: tuple[bool, bool] = (False, False)) -> list[Op]:
         """Those with the timing of the first that reads just `new` from its packet. They differ in what they occupy."""
-        spare = self._unread.get(op, self.idle_flags)
-        every = (Choice.of(each, NOTHING) for each in self.context.equivalents.of(op, spare))
+        spare, equivalents = self._unread.get(op, self.idle_flags), self.context.equivalents
+        forms = [f for f in equivalents.of(op, spare) if (f.form.settings.bypass, f.is_chosen_transient) == passing]
+        forms += [seen for unit in new for seen in equivalents.bypassing(forms, unit)]
+        every = (Choice.of(each, NOTHING) for each in forms)
         choices = [each for each in every if each.new == new and new.isdisjoint(each.op.old_units)]
 
         def timing(choice: Choice) -> tuple[object, ...]:
@@ -127,7 +144,10 @@ class LoopGraph:
         for family in filter(self._keeps_order, self.values.families):
             first = family.writes[0]
             again = Use(first.node, first.lag + (1 if family.fixed else unrolling))
-            found += self._rules.reuse(again, family.unit, family.writes[-1:], self._reads(family, -1))
+            reuse = self._rules.reuse(again, family.unit, family.writes[-1:], self._reads(family, -1))
+            # A packet that bypasses a register cannot read its old value.
+            bypasses = self.choices[first.node].op.form.settings.bypass and not family.fixed
+            found += (edge._replace(latency=1) if bypasses else edge for edge in reuse)
         return found
 
     @cached_property

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from isa.forms import Op
+from isa.forms import Op, Settings
 from isa.machine import Machine
 from isa.select.matching import select
 from isa.semantics import Read, plus, walk
@@ -38,7 +38,7 @@ class Pointers:
     def floats(self, op: Op, unit: Unit) -> bool:
         return op in self.bases and self.bases[op][0].units == (unit,)
 
-    def adjusted(self, op: Op, iteration: int, stepped: Mapping[Unit, int]) -> list[Op]:
+    def adjusted(self, op: Op, iteration: int, stepped: Mapping[Unit, int], like: Settings) -> list[Op]:
         """The forms of `op` for one iteration, once the pointers have moved by `stepped` since the first."""
         base, offset = self.bases[op]
         offset += iteration * self.strides[base.units[0]] - stepped.get(base.units[0], 0)
@@ -47,4 +47,5 @@ class Pointers:
             op.rewritten(each.form, each.args)
             for each in select(self.machine, effects, self.machine.flags - op.written_units)
             if not each.form.settings.new and each.written_units == op.written_units
+            if (each.form.settings.bypass, each.form.settings.transient) == (like.bypass, like.transient)
         ]

@@ -7,7 +7,6 @@ such as a pointer or an accumulator, or that is not allocated, is one fixed fami
 A copy need not run: its destination can be read from the source's family instead, some iterations back.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -48,23 +47,35 @@ class BodyValues:
         self.final = self._trace()  # what each written unit holds after an iteration
 
     def _removable_copies(self, live_out: Units) -> dict[Op, list[tuple[Unit, Unit]]]:
-        """Those between units that nothing modifies in place, and that do not only go round among themselves."""
+        """Those of a finished value to units that nothing modifies, and that do not only go round among themselves."""
         ops = [op for packet in self.packets for op in packet]
         modified = self.fixed.union(*map(_modified, ops))
-        whole = {u for op in ops for a in op.reads + op.writes if len(a.register.units) > 1 for u in a.register.units}
+        named = {a.register.units for op in ops for a in op.reads + op.writes if len(a.register.units) > 1}
+
+        def is_finished(unit: Unit, number: int) -> bool:
+            """Whether its next write, from packet `number` on, starts afresh."""
+            later = (op for packet in (*self.packets[number:], *self.packets[:number]) for op in packet)
+            return unit not in self.fixed and unit not in next(
+                (_modified(op) for op in later if unit in op.written_units), ()
+            )
+
+        def is_removable(number: int, pairs: list[tuple[Unit, Unit]]) -> bool:
+            """Where the destination is read as a pair, the source must be one."""
+            targets, sources = zip(*pairs, strict=True)
+            paired = all(each == targets and sources in named for each in named if {*each} & {*targets})
+            return paired and modified.isdisjoint(targets) and all(is_finished(each, number) for each in sources)
+
         copies = {
             op: pairs
-            for packet in self.packets
+            for number, packet in enumerate(self.packets)
             for op, pairs in moves(packet_step(packet), (live_out | self.fixed) - self.ignored)
-            if all(modified.isdisjoint(pair) and whole.isdisjoint(pair) for pair in pairs)
+            if is_removable(number, pairs)
         }
         computed = {unit for op in ops if op not in copies for unit in op.written_units}
-        writes = Counter(unit for op in ops for unit in op.written_units)
         grounded: dict[Op, list[tuple[Unit, Unit]]] = {}
+        copies = {op: pairs for op, pairs in copies.items() if computed.isdisjoint(dict(pairs))}
         while more := {
-            op: pairs
-            for op, pairs in copies.items()
-            if op not in grounded and all(s in computed and writes[d] == writes[s] == 1 for d, s in pairs)
+            op: pairs for op, pairs in copies.items() if op not in grounded and computed >= {*dict(pairs).values()}
         }:
             grounded |= more
             computed |= {to for pairs in more.values() for to, _ in pairs}

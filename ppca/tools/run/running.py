@@ -6,12 +6,14 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from isa.assembly import program as assembly
 from isa.assembly.layout import link
+from isa.assembly.reader import on_one_machine
 from isa.diagnostics import Diagnostic, Error
 from isa.forms import Op
+from isa.semantics import SCALAR
 from isa.values import Register
 from ppca.check.interface import entries
 from ppca.tools.run.settings import Buffer, Pointer, Setting, check_buffer
@@ -32,10 +34,17 @@ class Run:
     results: Mapping[str, int]  # the exit's items, or else the convention's result registers
     result_widths: Mapping[str, int] = field(repr=False)
     registers: Mapping[str, int] = field(repr=False)  # every one, and the results
+    widths: Mapping[str, int] = field(repr=False)  # of those
     buffers: Mapping[str, Buffer] = field(repr=False)
     output: bytes = field(repr=False)  # of the system call `write`
     exit_status: int | None  # of the system call `exit`
     profile: Sequence[LineProfile] = field(repr=False)
+    warnings: Sequence[Diagnostic] = field(default=(), repr=False)
+
+    def lanes(self, register: str, kind: DTypeLike = np.uint8) -> Buffer:
+        """A vector as an array, from lane 0 up."""
+        content = self.registers[register].to_bytes(self.widths[register] // 8, "little")
+        return np.frombuffer(content, np.dtype(kind).newbyteorder("<"))
 
     @property
     def value(self) -> int | None:
@@ -53,6 +62,7 @@ class Program:
     """Files that are linked and ready to run. Each run begins with fresh registers and memory."""
 
     def __init__(self, programs: Sequence[assembly.Program]) -> None:
+        programs = on_one_machine(programs)
         self._machine = programs[0].machine
         for other in programs:
             if other.machine.name != self._machine.name:
@@ -65,12 +75,14 @@ class Program:
     def call(self, name: str, *args: int | NDArray[Any], max_cycles: int = MAX_CYCLES) -> Run:
         """Run a routine. Arrays are buffers, and are updated in place."""
         start = self._start(name)
-        registers = [i.register for i in start.hint.items] if start.hint else self._machine.convention.arguments
+        registers = (
+            [i.register for i in start.hint.items] if start.hint else _scalars(self._machine.convention.arguments)
+        )
         if start.hint and len(args) != len(registers):
             raise Error(Diagnostic(f"`{name}` takes {len(registers)} arguments, not {len(args)}", start.hint.at))
         values = {f"argument {n}": _argument(f"argument {n}", arg) for n, arg in enumerate(args, 1)}
         execution, numbers = self._prepare(start, values, dict(zip(values, registers, strict=False)))
-        self._push(execution, list(numbers.values())[len(registers) :])
+        self._push(execution, [numbers[key] for key in list(values)[len(registers) :]])
         run = self._finish(execution, start, values, numbers, max_cycles)
         for key, buffer in run.buffers.items():
             array = values[key]
@@ -160,13 +172,17 @@ class Program:
             execution.memory.write(addresses[name], array.astype(self._stored_type(array)).tobytes())
         symbols = {**self._image.symbols[start.program], **addresses}
         numbers = {name: _resolve(name, settings, symbols) for name in settings}
+        vectors = {
+            name: array for name, array in arrays.items() if name in registers and registers[name].width > SCALAR
+        }
+        numbers |= {name: _as_vector(name, array, registers[name]) for name, array in vectors.items()}
         for name, number in numbers.items():
             width = registers[name].width if name in registers else self._machine.word
             if not -(1 << width - 1) <= number < 1 << width:
                 raise Error(Diagnostic(f"{number} does not fit the {width} bits of `{name}`"))
             if name in registers:
                 execution.processor.write(registers[name], number)
-        return execution, numbers
+        return execution, {name: number for name, number in numbers.items() if name not in vectors}
 
     def _push(self, execution: Execution, numbers: Sequence[int]) -> None:
         """Arguments beyond the registers lie on the stack, the first at the stack pointer."""
@@ -194,7 +210,9 @@ class Program:
         processor = execution.processor
         results = self._results(ending)
         registers = {name: processor.read(r) for name, r in {**self._machine.visible, **results}.items()}
-        arrays = {name: value for name, value in settings.items() if isinstance(value, np.ndarray)}
+        arrays = {
+            name: value for name, value in settings.items() if isinstance(value, np.ndarray) and name in addresses
+        }
         return Run(
             cycles=processor.cycles,
             packets=processor.packets,
@@ -202,10 +220,12 @@ class Program:
             results={name: registers[name] for name in results},
             result_widths={name: register.width for name, register in results.items()},
             registers=registers,
+            widths={name: register.width for name, register in {**self._machine.visible, **results}.items()},
             buffers={name: self._read_back(execution, addresses[name], a) for name, a in arrays.items()},
             output=b"".join(kept),
             exit_status=ending.status,
             profile=profile(processor),
+            warnings=[_misaligned(op) for op in processor.rounded_accesses],
         )
 
     def _read_back(self, execution: Execution, address: int, array: Buffer) -> Buffer:
@@ -214,9 +234,27 @@ class Program:
 
     def _results(self, ending: Ending) -> dict[str, Register]:
         if ending.exit is None:
-            return {register.name: register for register in self._machine.convention.results}
+            return {register.name: register for register in _scalars(self._machine.convention.results)}
         visible = self._machine.visible
         return {i.name.lower() if i.name.lower() in visible else i.name: i.register for i in ending.exit.items}
+
+
+def _scalars(registers: Iterable[Register]) -> list[Register]:
+    """A vector goes by the convention only where `.entry` or the exit lists it."""
+    return [register for register in registers if register.width <= SCALAR]
+
+
+def _as_vector(name: str, lanes: Buffer, register: Register) -> int:
+    """Lanes that are not given are zero."""
+    if 8 * lanes.nbytes > register.width:
+        raise Error(Diagnostic(f"`{name}` has {lanes.nbytes} bytes, and `{register}` holds {register.width // 8}"))
+    return int.from_bytes(lanes.astype(lanes.dtype.newbyteorder("<")).tobytes(), "little")
+
+
+def _misaligned(op: Op) -> Diagnostic:
+    size = op.memory[0].size
+    message = f"this address is not a multiple of {size}, so the access is to the {size} bytes round it"
+    return Diagnostic(message, op.at, severity="warning")
 
 
 def _argument(name: str, value: object) -> Setting:

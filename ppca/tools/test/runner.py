@@ -8,10 +8,14 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from isa.assembly.reader import read_file
 from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine
+from isa.semantics import SCALAR
 from ppca.driver.build import build
 from ppca.driver.options import Options
 from ppca.driver.unchecked import check_warnings
@@ -38,7 +42,7 @@ class Outcome:
     source_cycles: int = 0
     seconds: float = 0.0
     ran: bool = True  # false if the cases could not be read or built
-    warnings: tuple[Diagnostic, ...] = ()  # of the build's check
+    warnings: tuple[Diagnostic, ...] = ()  # of the build's check, and of the source's run
 
 
 def run_job(job: Job) -> list[Outcome]:
@@ -55,7 +59,9 @@ def run_job(job: Job) -> list[Outcome]:
     for case in suite.cases:
         start = time.perf_counter()
         outcome = pair.run(case)
-        outcomes.append(replace(outcome, seconds=time.perf_counter() - start, warnings=pair.warnings))
+        outcomes.append(
+            replace(outcome, seconds=time.perf_counter() - start, warnings=(*pair.warnings, *outcome.warnings))
+        )
     return outcomes
 
 
@@ -76,18 +82,19 @@ class _SourceAndBuild:
 
     def run(self, case: Case) -> Outcome:
         before, problems = self._try(self.source, "source", case)
+        warnings = tuple(before.warnings) if before else ()
         if before is None or problems:
-            return Outcome(case.name, problems)
+            return Outcome(case.name, problems, warnings=warnings)
         buffers = {name: buffer.tolist() for name, buffer in before.buffers.items()}
-        like_source = replace(case, buffers=buffers, output=before.output.decode(errors="replace"))
+        like_source = replace(case, buffers={**case.buffers, **buffers}, output=before.output.decode(errors="replace"))
         after, problems = self._try(self.built, "build", like_source)
         if after is None or problems:
-            return Outcome(case.name, problems)
+            return Outcome(case.name, problems, warnings=warnings)
         cost, ceiling = Cost(after.cycles, self.bytes), case.ceilings.get(self.job.level, after.cycles)
         if after.cycles > ceiling:
             problems += (f"the build takes {after.cycles} cycles, and the ceiling is {ceiling}",)
         problems += tuple(rises(self.recorded.get(case.name, cost), cost))
-        return Outcome(case.name, problems, cost, before.cycles)
+        return Outcome(case.name, problems, cost, before.cycles, warnings=warnings)
 
     def _try(self, program: Program, which: str, case: Case) -> tuple[Run | None, tuple[str, ...]]:
         try:
@@ -96,7 +103,10 @@ class _SourceAndBuild:
             return None, _lines(error, f"{which}: ")
         problems = [*_wrong_results(self.machine, run, case.results)]
         for name, expected in case.buffers.items():
-            problems += self._wrong_buffer(program, case, run, name, expected)
+            if name in run.buffers:
+                problems += self._wrong_buffer(program, case, run, name, expected)
+            else:
+                problems += _wrong_lanes(run, name, case.kinds[name], expected)
         output = run.output.decode(errors="replace")
         if case.output is not None and output != case.output:
             problems.append(f"the output is {output!r}, expected {case.output!r}")
@@ -118,6 +128,17 @@ class _SourceAndBuild:
             stored = f"stored at {store.at} by `{store}`" if store else "it was never stored"
             others = f" ({len(wrong)} elements differ)" * (len(wrong) > 1)
             yield f"{name}[{first}] is {buffer[first]}, expected {expected[first]}{others}; {stored}"
+
+
+def _wrong_lanes(run: Run, name: str, kind: np.dtype[Any], expected: Sequence[int]) -> Iterator[str]:
+    """Lanes beyond those that are expected may hold anything."""
+    if run.widths.get(name, 0) <= SCALAR:
+        yield f"`{name}` is expected to be a buffer, but `set` does not make it one"
+    elif len(lanes := run.lanes(name, kind).tolist()) < len(expected):
+        yield f"{name} has {len(lanes)} lanes, expected {len(expected)}"
+    elif wrong := [index for index, lane in enumerate(expected) if not _same(lanes[index], lane, 8 * kind.itemsize)]:
+        others = f" ({len(wrong)} lanes differ)" * (len(wrong) > 1)
+        yield f"lane {wrong[0]} of {name} is {lanes[wrong[0]]}, expected {expected[wrong[0]]}{others}"
 
 
 def _wrong_results(machine: Machine, run: Run, expected: Mapping[str, int]) -> Iterator[str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from isa.diagnostics import Diagnostic, Error
 from ppca.driver.options import LEVELS
-from ppca.tools.run.settings import Pointer, Setting, parse_value
+from ppca.tools.run.settings import Buffer, Pointer, Setting, parse_value
 
 SOURCE_SUFFIXES = (".p", ".s", ".S")
 SUITE_KEYS = {"source": (str, list), "target": (str,), "entry": (str,), "ordinary": (bool,), "case": (list,)}
@@ -34,6 +34,7 @@ class Case:
     results: Mapping[str, int]  # expected, as are the next two
     buffers: Mapping[str, list[int]]
     output: str | None
+    kinds: Mapping[str, np.dtype[Any]]  # of the elements of `buffers`, which a vector register does not know
     ceilings: Mapping[str, int]  # on the build's cycles, by level
 
 
@@ -107,9 +108,12 @@ def _read_case(path: Path, number: int, table: Any, entry: str | None) -> Case:
         expected = {name: _expected(name, value, path.parent) for name, value in table.get("expect", {}).items()}
     except Error as error:
         raise _fault(where, error.diagnostics[0].message, error.diagnostics[0].help) from None
-    buffers = {name: value for name, value in expected.items() if isinstance(value, list)}
+    buffers = {name: [*map(int, value)] for name, value in expected.items() if not isinstance(value, int)}
+    kinds = {
+        name: value.dtype for name, value in [*settings.items(), *expected.items()] if isinstance(value, np.ndarray)
+    }
     for name in buffers:
-        if not isinstance(settings.get(name), np.ndarray):
+        if name not in kinds:
             raise _fault(where, f"`{name}` is expected to be a buffer, but `set` does not make it one")
     return Case(
         table.get("name", f"case {number}"),
@@ -118,6 +122,7 @@ def _read_case(path: Path, number: int, table: Any, entry: str | None) -> Case:
         {name: value for name, value in expected.items() if isinstance(value, int)},
         buffers,
         table.get("output"),
+        kinds,
         _ceilings(where, table.get("max_cycles", {})),
     )
 
@@ -130,13 +135,13 @@ def _value(name: str, value: object, folder: Path) -> Setting:
     return value
 
 
-def _expected(name: str, value: object, folder: Path) -> int | list[int]:
+def _expected(name: str, value: object, folder: Path) -> int | list[int] | Buffer:
     if isinstance(value, list) and all(type(element) is int for element in value):
         return value
     parsed = _value(name, value, folder)
     if isinstance(parsed, Pointer):
         raise Error(Diagnostic(f"`{name}` must be expected to be a number or a buffer"))
-    return parsed if isinstance(parsed, int) else [int(element) for element in parsed]
+    return parsed
 
 
 def _ceilings(where: str, given: int | dict[str, Any]) -> dict[str, int]:

@@ -1,37 +1,19 @@
 """Packed loops against NumPy, their sources and QEMU."""
 
-import struct
 from functools import cache
 
 import numpy as np
 import pytest
 
 import ppca
-from bench import toolchain
 from isa.assembly.reader import read_text
 from ppca.check.proof import prove
 from ppca.driver.options import Options
-from ppca.tools.run.running import Program
 from tests.support.loops import built, laid_out, loops_of
-from tests.support.packable_loops import SHAPES, PackableLoop, is_packed
-from tests.support.toolchain import require_toolchain
+from tests.support.packable_loops import SHAPES, PackableLoop, agrees_in_qemu, is_packed
 
 GENERATED = [("hexagon", seed) for seed in range(10, 10 + len(SHAPES))] + [("c80", 0), ("c80", 1)]
 QUICK = Options("3", effort=2)
-DRIVER = """
-int read(int, void *, int), write(int, const void *, int), f(char *x, char *y, char *z, int n, int k);
-static char memory[1 << 16] __attribute__((aligned(8)));
-int main(void) {
-    struct { int bytes, x, y, z, n, k; } call;
-    while (read(0, &call, sizeof call) > 0) {
-        read(0, memory, call.bytes);
-        int result = f(memory + call.x, memory + call.y, memory + call.z, call.n, call.k);
-        write(1, &result, sizeof result);
-        write(1, memory, call.bytes);
-    }
-    return 0;
-}
-"""
 
 
 @pytest.mark.parametrize(("target", "seed"), GENERATED)
@@ -42,27 +24,6 @@ def test_generated_loops_are_proved_and_right_at_every_alignment(target, seed):
     assert result.checks.proof.status == "passed"
     if target == "hexagon" and seed % 3 == 0:
         agrees_in_qemu(loop, result)
-
-
-def agrees_in_qemu(loop, result):
-    require_toolchain()
-    source, given, expected = Program([result.source]), b"", b""
-    for settings in loop.inputs():
-        run, starts, before, after = source.run("f", settings), {}, b"", b""
-        for name, buffer in run.buffers.items():
-            starts[name], padding = len(before), bytes(-len(buffer) % 8)
-            before, after = before + settings[name].tobytes() + padding, after + buffer.tobytes() + padding
-        *pointers, count, factor = (settings[name] for name in loop.arguments)
-        offsets = (starts[each.base] + each.offset for each in pointers)
-        given += struct.pack("<6i", len(before), *offsets, count, factor) + before
-        expected += struct.pack("<I", run.value) + after
-    ran = toolchain.run([result.text, driver()], given=given)
-    assert (ran.status, ran.output) == (0, expected)
-
-
-@cache
-def driver():
-    return toolchain.compile_c(DRIVER, "-O1")
 
 
 def hexagon(*body, before=()):
