@@ -28,7 +28,10 @@ def measure(path: Path, options: Options) -> tuple[str, list[bool], float]:
     seconds = time.process_time() - start
     loops = [loop for routine in report["routines"] for loop in routine["loops"]]
     for loop in loops:
-        cycles, bound = loop["cycles_per_iteration"], max(loop["resource_bound"], loop["recurrence_bound"], 1)
+        cycles, bound = (
+            loop["cycles_per_iteration"],
+            max(loop["resource_bound"], loop["recurrence_bound"], 1 / loop["lanes"]),
+        )
         verdict = "at its bound" if cycles <= bound else "proved optimal" if loop["optimal"] else "open"
         verdict += " at this unrolling" * loop["only_at_this_unrolling"]
         name = f"{path.parent.name}/{path.stem} {loop['label']}"
