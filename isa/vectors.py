@@ -78,7 +78,7 @@ def _lane(function: Expr, args: Sequence[Expr], index: int) -> Expr:
             case Apply("select", (test, chosen, other)) if isinstance(truth := value(test), Const):
                 return value(chosen if truth.value else other)
             case Apply("lane", (whole, number, _)) if isinstance(place := value(number), Const):
-                return bits(value(whole), place.value % (whole.width // node.width) * node.width, node.width)
+                return bits(field(value(whole), place, node.width), 0, node.width)
             case Apply():
                 return apply(node.op, tuple(map(value, node.args)), node.width)
         return node

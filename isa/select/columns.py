@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from isa.forms import Form, Op
 from isa.machine import Machine
-from isa.select.normalising import bits_of, normal
-from isa.select.shuffles import on_stand_ins
+from isa.select.normalising import normal
+from isa.select.shuffles import on_stand_ins, with_registers
 from isa.semantics import (
     SCALAR,
     TRUE,
@@ -65,7 +65,7 @@ def in_column(op: Op, results: Mapping[Register, Expr], machine: Machine) -> tup
     first, last = ({narrow[each]: narrowed(each, column) for each in results} for column in (0, count - 1))
     if first != last or any(node.width > 2 * SCALAR or node in [*map(Read, narrow)] for node in walk(*first.values())):
         return None
-    return op.with_args(narrow.get(arg, arg) if isinstance(arg, Register) else arg for arg in op.args), first
+    return with_registers(op, narrow), first
 
 
 def is_scalar(stand_in: Register, machine: Machine) -> bool:
@@ -126,7 +126,7 @@ def _move(machine: Machine, widths: tuple[int, ...], wanted: tuple[Origin, ...],
 
 def _moves(value: Expr, operands: Sequence[Register], wanted: Iterable[Origin]) -> bool:
     def byte(tree: Expr, number: int) -> Expr:
-        return bits_of(normal(bits(tree, 8 * number, 8)), 0, 8)
+        return normal(bits(tree, 8 * number, 8))
 
     return all(byte(value, n) == byte(Read(operands[which]), number) for n, (which, number) in enumerate(wanted))
 

@@ -1,6 +1,6 @@
 """Instructions that only move bytes: from registers or memory, with zeros or copies of a sign between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from isa.forms import Form, ImmediateOperand, Op, RegisterOperand
@@ -49,6 +49,11 @@ def on_stand_ins(machine: Machine, form: Form, immediate: int | None) -> Op | No
     op = Op(form, tuple(args))
     usable = len(args) == len(form.operands) and form.accepts(op.args) and not machine.packing.form_fault([op])
     return op if usable else None
+
+
+def with_registers(op: Op, given: Mapping[Register, Register]) -> Op:
+    """A new operation, with these registers for its stand-ins."""
+    return Op(op.form, tuple(given.get(arg, arg) if isinstance(arg, Register) else arg for arg in op.args))
 
 
 def as_shuffle(op: Op, result: Register, value: Expr) -> Shuffle | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from isa.forms import Op
+from isa.select.shuffles import with_registers
 from isa.semantics import Apply, Expr, Load, Read, Store, apply, plus, substitute, walk
 from isa.values import Register
 from ppca.ir.routine import Bundle
@@ -155,9 +155,7 @@ class Writer:
                 substitute(recipe.value, {**loads, Read(recipe.result): Read(given[recipe.result])}),
             )
         else:
-            builder.append(
-                Op(op.form, tuple(given.get(arg, arg) if isinstance(arg, Register) else arg for arg in op.args))
-            )
+            builder.append(with_registers(op, given))
         self.results.setdefault(recipe.step, given)
         if any(each.register in self.machine.modes.masks for each in op.writes):
             self.latest = recipe.step

@@ -8,6 +8,7 @@ from itertools import product
 from isa.forms import Op
 from isa.select.columns import Move, deal, extract, is_scalar, slide, splat
 from isa.select.covering import Inexpressible
+from isa.select.shuffles import with_registers
 from isa.semantics import FALSE, TRUE, Expr, Load, Operand, Read, Store, Write, apply, const, equal, rounded, substitute
 from isa.values import Register
 from ppca.passes.vectorizing.assembling import Assembler
@@ -67,11 +68,8 @@ class Mover:
         given = dict(zip(move.operands, operands, strict=True))
         given |= {each: self.builder.hold(const(n, each.width), "amount") for each, n in move.controls.items()}
         given[move.result] = self.builder.variable(name, move.result.kind)
-        self.append(move.op, given)
+        self.builder.append(with_registers(move.op, given))
         return given[move.result]
-
-    def append(self, op: Op, given: Mapping[Register, Register]) -> None:
-        self.builder.append(Op(op.form, tuple(given.get(a, a) if isinstance(a, Register) else a for a in op.args)))
 
 
 class ColumnWriter(Writer):
@@ -203,7 +201,7 @@ class ColumnWriter(Writer):
             plain = all(each.kind == vectors[0].kind for each in (result, *operands)) and result not in operands
             if in_place and plain and len(operands) == 2:
                 total = self.builder.variable("partial", vectors[0].kind)
-                self.mover.append(op, {**dict(zip(operands, vectors, strict=True)), result: total})
+                self.builder.append(with_registers(op, {**dict(zip(operands, vectors, strict=True)), result: total}))
                 return total
         raise Inexpressible
 
@@ -230,4 +228,6 @@ class ColumnWriter(Writer):
             for each in op.writes
             if each.register.virtual
         }
-        self.mover.append(op, given | {each: held[n] for each, n in zip(operands, values, strict=True)})
+        self.builder.append(
+            with_registers(op, given | {each: held[n] for each, n in zip(operands, values, strict=True)})
+        )

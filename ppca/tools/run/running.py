@@ -32,7 +32,6 @@ class Run:
     packets: int
     contention_stalls: int
     results: Mapping[str, int]  # the exit's items, or else the convention's result registers
-    result_widths: Mapping[str, int] = field(repr=False)
     registers: Mapping[str, int] = field(repr=False)  # every one, and the results
     widths: Mapping[str, int] = field(repr=False)  # of those
     buffers: Mapping[str, Buffer] = field(repr=False)
@@ -218,7 +217,6 @@ class Program:
             packets=processor.packets,
             contention_stalls=processor.contention_stalls,
             results={name: registers[name] for name in results},
-            result_widths={name: register.width for name, register in results.items()},
             registers=registers,
             widths={name: register.width for name, register in {**self._machine.visible, **results}.items()},
             buffers={name: self._read_back(execution, addresses[name], a) for name, a in arrays.items()},

@@ -14,7 +14,6 @@ import numpy as np
 
 from isa.assembly.reader import read_file
 from isa.diagnostics import Diagnostic, Error
-from isa.machine import Machine
 from isa.semantics import SCALAR
 from ppca.driver.build import build
 from ppca.driver.options import Options
@@ -76,7 +75,6 @@ class _SourceAndBuild:
         others = [read_file(path, source.machine) for path in suite.sources[1:]]
         result = build(replace(source, ordinary=job.ordinary or suite.ordinary), Options(level=job.level))
         self.warnings = tuple(check_warnings(result))
-        self.machine = source.machine
         self.bytes = result.report["text_bytes"] + result.report["data_bytes"]
         self.source, self.built = Program([source, *others]), Program([result.program, *others])
 
@@ -101,7 +99,7 @@ class _SourceAndBuild:
             run = program.run(case.entry, case.settings, self.job.max_cycles)
         except Error as error:
             return None, _lines(error, f"{which}: ")
-        problems = [*_wrong_results(self.machine, run, case.results)]
+        problems = [*_wrong_results(run, case.results)]
         for name, expected in case.buffers.items():
             if name in run.buffers:
                 problems += self._wrong_buffer(program, case, run, name, expected)
@@ -141,10 +139,10 @@ def _wrong_lanes(run: Run, name: str, kind: np.dtype[Any], expected: Sequence[in
         yield f"lane {wrong[0]} of {name} is {lanes[wrong[0]]}, expected {expected[wrong[0]]}{others}"
 
 
-def _wrong_results(machine: Machine, run: Run, expected: Mapping[str, int]) -> Iterator[str]:
+def _wrong_results(run: Run, expected: Mapping[str, int]) -> Iterator[str]:
     for name, wanted in expected.items():
         key = name if name in run.registers else name.lower()
-        width = machine.visible[key].width if key in machine.visible else run.result_widths.get(key)
+        width = run.widths.get(key)
         if width is None:
             yield f"`{name}` is neither a register nor an item of the exit"
         elif not _same(found := run.registers[key], wanted, width):
