@@ -61,11 +61,12 @@ double fabs(double), ldexp(double, int);
 #define transparent_crc(value, ...) add_to_checksum(value)
 void add_to_checksum(uint64_t), print_checksum(void);
 """
-CHECKSUM = """
+MIXED = "({sum} ^ {sum} >> 29 ^ value) * 0x9e3779b97f4a7c15 + 1"
+CHECKSUM = f"""
 int write(int, const void *, unsigned);
 static unsigned long long sum;
-void add_to_checksum(unsigned long long value) { sum = (sum ^ sum >> 29 ^ value) * 0x9e3779b97f4a7c15 + 1; }
-void print_checksum(void) { write(1, &sum, sizeof sum); }
+void add_to_checksum(unsigned long long value) {{ sum = {MIXED.format(sum="sum")}; }}
+void print_checksum(void) {{ write(1, &sum, sizeof sum); }}
 """
 
 
@@ -83,32 +84,38 @@ class Build(NamedTuple):
     verdicts: tuple[tuple[str, str], ...] = ()
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--full-size", action="store_true", help="csmith's own sizes, which take far longer")
     parser.add_argument("-j", "--jobs", type=int, default=2)
     parser.add_argument("--keep", type=Path, default=Path("build/csmith"), metavar="FOLDER", help="for failing inputs")
     parser.add_argument("-v", "--verbose", action="store_true", help="print every build, with its time and verdicts")
-    return parser.parse_args()
 
 
 def clang_flags(seed: int) -> tuple[str, ...]:
     return (("-O1", "-O2", "-Oz")[seed % 3], *["-fPIC"] * (seed % 4 == 0), *["-g"] * (seed % 5 == 0))
 
 
-def generate(seed: int, full_size: bool) -> Program | None:
-    """None if the program is too short or too long, or does not end quickly and well."""
+def random_c(seed: int, full_size: bool, *flags: str) -> str:
     with TemporaryDirectory() as folder:  # csmith leaves a file where it runs
-        command = ["csmith", "--seed", str(seed), "--volatiles", "--no-argc", *(() if full_size else BOUNDS)]
+        command = ["csmith", "--seed", str(seed), "--volatiles", "--no-argc", *flags, *(() if full_size else BOUNDS)]
         c = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
     if seed % 7 < 3:  # the compiler folds most static variables away
         c = re.sub(r"^static ", "", c, flags=re.MULTILINE)
     c = c.replace('#include "csmith.h"', PRELUDE)
-    c = re.sub(r"^(?=\w.* func_\d+\()", "__attribute__((noinline)) ", c, flags=re.MULTILINE)
+    return re.sub(r"^(?=\w.* func_\d+\()", "__attribute__((noinline)) ", c, flags=re.MULTILINE)
+
+
+def packets_of(assembly: str) -> int:
+    return len(re.findall(r"^\s*\{", assembly, re.MULTILINE))
+
+
+def generate(seed: int, full_size: bool) -> Program | None:
+    """None if the program is too short or too long, or does not end quickly and well."""
+    c = random_c(seed, full_size)
     assembly = toolchain.compile_c(c, "-w", f"-I{HEADERS}", *clang_flags(seed))
-    if not full_size and len(re.findall(r"^\s*\{", assembly, re.MULTILINE)) not in PACKETS:
+    if not full_size and packets_of(assembly) not in PACKETS:
         return None
     try:
         toolchain.assemble(assembly)
@@ -176,7 +183,9 @@ def trial(program: Program, args: argparse.Namespace) -> Iterator[Build]:
 
 
 def main() -> int:
-    args = parse_arguments()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add_arguments(parser)
+    args = parser.parse_args()
     start = time.monotonic()
     programs = islice(filter(None, (generate(seed, args.full_size) for seed in count(args.first_seed))), args.count)
     with ThreadPoolExecutor(args.jobs) as pool:

@@ -1,12 +1,12 @@
 """Serial Hexagon kernels, built by ppca, against clang's best code for their C.
 
-    python -m bench.dsp_kernels [--obvious | --streams | --hvx] [--moved | --widened] [-O 3] [--keep FOLDER] [KERNEL..]
+    python -m bench.dsp_kernels [--obvious | --streams | --hvx] [--moved | --widened] [--from-c] [-O 3] [KERNEL..]
 
 The twelve of samples/hexagon are written to suit ppca. Those of bench/obvious keep the branches, short nests and
 missing promises of their C, and are built at -O2. Those of bench/streams have other shapes for -O3 to pack. Those of
 samples/hvx are written in HVX, and their C in its intrinsics; clang's output for that is also rebuilt by ppca. With
 --moved every buffer starts one element after an aligned address. With --widened the target is hexagon-hvx, clang may
-use HVX too, and the twelve also run on 16 times the elements.
+use HVX too, and the twelve also run on 16 times the elements. With --from-c ppca is given the C too.
 
 Every version runs under one driver in QEMU, which gives its checksums, packets and executed operations,
 and in the simulator, which gives its modelled cycles. The best of clang's three settings is chosen for
@@ -24,9 +24,10 @@ from typing import NamedTuple
 
 from bench import toolchain
 from isa.assembly import program as assembly
-from isa.assembly.reader import read_file, read_text
+from isa.assembly.reader import read_text
 from ppca.driver.build import build
 from ppca.driver.options import Options
+from ppca.frontend.sources import Reader
 from ppca.tools.run.running import Program
 
 BENCH = Path(__file__).parent
@@ -40,6 +41,7 @@ class Suite(NamedTuple):
     moved: bool = False
     flags: tuple[str, ...] = ()
     target: str | None = None
+    suffix: str = ".p"
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -50,6 +52,7 @@ SUITED = Suite(BENCH / "kernels", BENCH.parent / "samples" / "hexagon", "3")
 OBVIOUS = Suite(BENCH / "obvious", BENCH / "obvious", "2")
 STREAMS = Suite(BENCH / "streams", BENCH / "streams", "3")
 HVX = Suite(BENCH / "hvx", BENCH.parent / "samples" / "hvx", "2", flags=toolchain.HVX)
+FROM_C = SUITED._replace(sources=SUITED.c_folder, suffix=".c")
 VECTORIZING = tuple(f"{each} -fvectorize" for each in SETTINGS)
 LONG = "-DSIDE=128"  # 16,384 elements
 C_FOLDER, KERNELS = SUITED.c_folder, SUITED.kernels
@@ -57,6 +60,7 @@ GOALS = {  # by suite and level
     (SUITED, "2"): {"geometric mean": 0.95},
     (SUITED, "3"): {"geometric mean": 0.40, "worst kernel": 1.02, "bytes": 1.25, "seconds": 30},
     (SUITED._replace(moved=True), "3"): {"geometric mean": 0.60},
+    (FROM_C, "3"): {"packets": 0.45},
     (STREAMS, "3"): {"geometric mean": 0.45, "seconds": 30},
     (OBVIOUS, "2"): {"geometric mean": 0.85, "worst kernel": 1.15},
     (SUITED._replace(flags=toolchain.HVX, target="hexagon-hvx"), "3"): {"packets": 0.50, "most packets": 1.05},
@@ -129,7 +133,8 @@ def build_kernels(names: list[str], suite: Suite, level: str) -> tuple[dict[str,
     texts, seconds = {}, {}
     for name in names:
         began = time.process_time()
-        texts[name] = build(read_file(suite.sources / f"{name}.p", suite.target), Options(level=level)).text
+        source = Reader(suite.target or "hexagon").file(suite.sources / f"{name}{suite.suffix}")
+        texts[name] = build(source, Options(level=level)).text
         seconds[name] = time.process_time() - began
     return texts, seconds
 
@@ -194,6 +199,7 @@ def main() -> int:
     parser.add_argument("--hvx", dest="suite", action="store_const", const=HVX)
     parser.add_argument("--moved", action="store_true")
     parser.add_argument("--widened", action="store_true")
+    parser.add_argument("--from-c", action="store_true")
     parser.add_argument("-O", dest="level", choices=[*"0123s"])
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write ppca's outputs there")
     args = parser.parse_args()
@@ -201,6 +207,8 @@ def main() -> int:
     if unknown := set(args.kernels) - set(suite.kernels):
         parser.error(f"there is no kernel {min(unknown)}")
 
+    if args.from_c:
+        suite = suite._replace(sources=suite.c_folder, suffix=".c")
     if args.widened:
         suite = suite._replace(flags=toolchain.HVX, target="hexagon-hvx")
     texts, seconds = build_kernels(args.kernels or list(suite.kernels), suite, level)

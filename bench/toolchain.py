@@ -57,6 +57,17 @@ def compile_c(source: Path | str, *flags: str) -> str:
     return _tool(*COMPILER, *flags, "-x", "c", "-", "-o", "-", given=source.encode()).decode(errors="replace")
 
 
+def run_on_host(sources: Sequence[Path | str], *flags: str, seconds: float = TIMEOUT) -> bytes:
+    """What a program of C files or texts prints on this computer, compiled without optimization."""
+    with TemporaryDirectory() as folder:
+        paths = [each if isinstance(each, Path) else Path(folder, f"{n}.c") for n, each in enumerate(sources)]
+        for path, text in zip(paths, sources, strict=True):
+            if isinstance(text, str):
+                path.write_text(text)
+        _tool(TOOLS[0], "-w", "-fsigned-char", *flags, *map(str, paths), "-o", program := str(Path(folder, "program")))
+        return subprocess.run([program], capture_output=True, timeout=seconds, check=True).stdout
+
+
 @lru_cache(maxsize=64)
 def assemble(assembly: str) -> bytes:
     return _tool(*ASSEMBLER, "-o", "-", given=assembly.encode())

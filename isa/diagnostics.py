@@ -27,9 +27,10 @@ class Diagnostic:
     notes: tuple[tuple[Span | None, str], ...] = ()
     help: str = ""
     severity: Literal["error", "warning", "note"] = "error"
+    verbatim: bool = False  # the message is all that another program said, with its own places
 
     def __str__(self) -> str:
-        return f"{self.at or 'ppca'}: {self.severity}: {self.message}"
+        return self.message if self.verbatim else f"{self.at or 'ppca'}: {self.severity}: {self.message}"
 
 
 class Error(Exception):

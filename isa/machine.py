@@ -1,7 +1,7 @@
 """A machine: everything that the rest of ppca may ask about a target."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
@@ -71,6 +71,7 @@ class Convention:
     helpers: tuple[Helper, ...] = ()
     system: System | None = None
     code: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the lines of assembly of some helpers
+    abi: str = ""  # clang's target triple, where C must have that compiler's types and pass structures as it does
 
 
 @dataclass(frozen=True)
@@ -179,6 +180,13 @@ class Machine:
     @cached_property
     def widest_scalar(self) -> int:
         return max(each.width for each in self.classes.values() if each.width <= SCALAR)
+
+    @cached_property
+    def roomiest_first(self) -> "Machine":
+        """For selecting code whose variables have no class yet: wherever several will do, the largest is tried first."""
+        ordered = dict(sorted(self.classes.items(), key=lambda each: -len(each[1].registers)))
+        sorted_out = replace(self, classes=ordered)
+        return self if sorted_out.kinds(self.word) == self.kinds(self.word) else sorted_out
 
     def kinds(self, width: int) -> list[str]:
         """The classes whose registers are this wide."""

@@ -1,13 +1,12 @@
 """ppca from Python."""
 
-from dataclasses import replace
 from os import PathLike, fspath
 
 from isa.assembly.program import Program as Assembly
-from isa.assembly.reader import read_file, read_text
 from isa.diagnostics import Diagnostic, Error
 from ppca.driver.build import Result, build
 from ppca.driver.options import LEVELS, Options
+from ppca.frontend.sources import Reader
 from ppca.tools.run.running import Program
 
 Source = str | PathLike[str]
@@ -19,7 +18,7 @@ def optimize(
     """Build a file, or a string with a newline in it. The result has `.text` and `.report`."""
     if str(level) not in LEVELS:
         raise Error(Diagnostic(f"there is no level `{level}`", help="the levels are " + ", ".join(LEVELS)))
-    return build(replace(_read(path_or_source, target), ordinary=ordinary), Options(level=str(level)))
+    return build(_read(path_or_source, target, ordinary), Options(level=str(level)))
 
 
 def load(path_or_result: Source | Result, target: Source | None = None) -> Program:
@@ -27,8 +26,6 @@ def load(path_or_result: Source | Result, target: Source | None = None) -> Progr
     return Program([path_or_result.program if isinstance(path_or_result, Result) else _read(path_or_result, target)])
 
 
-def _read(source: Source, target: Source | None) -> Assembly:
-    name = None if target is None else fspath(target)
-    if isinstance(source, str) and "\n" in source:
-        return read_text(source, target=name)
-    return read_file(fspath(source), name)
+def _read(source: Source, target: Source | None, ordinary: bool = False) -> Assembly:
+    reader = Reader(None if target is None else fspath(target), ordinary=ordinary)
+    return reader.text(source) if isinstance(source, str) and "\n" in source else reader.file(fspath(source))

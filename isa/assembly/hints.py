@@ -22,9 +22,12 @@ def read_hint(clause: Clause, names: Names, faults: Faults) -> Hint:
         return _declaration(clause, kind, names, faults)
     if kind in ("ujump", "cjump"):
         return Hint(kind, words=tuple(label.name() for label in clause.arguments(1)), at=clause.at)
+    if kind == "parameters":
+        routine, *members = clause.arguments(1)
+        return Hint(kind, words=(routine.symbol(), *(_parameter(each, names) for each in members)), at=clause.at)
     if kind == "trip":
         return Hint(kind, numbers=_trip_counts(clause, names), at=clause.at)
-    if kind in ("linear", "nodelay", "pack", "nopack", "independent"):
+    if kind in ("linear", "nodelay", "pack", "nopack", "independent", "ordinary", "spill"):
         clause.arguments(0, 0)
         return Hint(kind, at=clause.at)
     items, members = [], clause.arguments(2 if kind == "aligned" else kind not in ("entry", "uexit", "cexit"))
@@ -35,6 +38,16 @@ def read_hint(clause: Clause, names: Names, faults: Faults) -> Hint:
         except Error as error:
             faults.add(error, clause.called_at)
     return Hint(kind, tuple(items), numbers=numbers, at=clause.at)
+
+
+def _parameter(member: Field, names: Names) -> str:
+    name, equals, listed = member.text.partition("=")
+    places, machine = [each.strip().lower() for each in listed.split(":")], names.machine
+    words = {register.name for register in machine.convention.arguments if register.width == machine.word}
+    if not equals or not all(each in words or re.fullmatch("[0-9]{1,6}", each) for each in places):
+        advice = "write `name=REGISTER`, `name=OFFSET` for the stack, or `name=HIGH:LOW`"
+        raise member.error("a parameter is in argument registers or on the stack", advice)
+    return f"{member.part(0, len(name)).name()}={':'.join(places)}"
 
 
 def _alignment(member: Field, names: Names) -> int:

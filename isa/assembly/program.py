@@ -4,7 +4,9 @@ Macros, repetitions, conditionals and includes are already expanded. The stateme
 assembler cares about keep their `text`, and are printed from it.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from isa.diagnostics import Diagnostic, Span
@@ -134,7 +136,9 @@ class Item(NamedTuple):
 HintKind = Literal[
     "target", "reg", "dummy", "entry", "uexit", "cexit", "ujump", "cjump", "lock", "free", "live",
     "linear", "nodelay", "pack", "nopack", "restrict", "volatile", "trip", "independent", "aligned",
+    "ordinary", "spill", "parameters",
 ]  # fmt: skip
+WHOLE_FILE: tuple[HintKind, ...] = ("ordinary", "spill")  # what the options of those names say
 
 
 @dataclass(frozen=True)
@@ -143,7 +147,7 @@ class Hint:
 
     kind: HintKind
     items: tuple[Item, ...] = ()
-    words: tuple[str, ...] = ()  # the labels of a jump, the name of a target, the class of a `.reg`
+    words: tuple[str, ...] = ()  # the labels of a jump, the name of a target, the class of a `.reg`, parameters
     numbers: tuple[int, ...] = ()  # of `.trip`
     at: Span | None = None
 
@@ -163,3 +167,23 @@ class Program:
     includes: tuple[str, ...] = ()
     ordinary: bool = False  # promised: no device or atomic access, and callers rely only on the calling convention
     plain: frozenset[Op] = frozenset()  # promised by the build that printed it: no device observes their accesses
+    compiled: bool = False  # ppca made it from C or LLVM IR
+
+    def hints(self, kind: HintKind) -> list[Hint]:
+        return [each for each in self.statements if isinstance(each, Hint) and each.kind == kind]
+
+    @cached_property
+    def parameters(self) -> Mapping[str, Mapping[str, Sequence[Register | int]]]:
+        """By routine and by name: each word's register or offset on the stack, the least significant first."""
+
+        def places(listed: str) -> list[Register | int]:
+            return [int(each) if each.isdecimal() else self.machine.visible[each] for each in listed.split(":")[::-1]]
+
+        members = {hint.words[0]: (each.split("=") for each in hint.words[1:]) for hint in self.hints("parameters")}
+        return {routine: {name: places(listed) for name, listed in own} for routine, own in members.items()}
+
+    def arguments_of(self, routine: str | None) -> tuple[Register, ...]:
+        """The registers in which a call passes anything."""
+        if routine not in self.parameters:
+            return self.machine.convention.arguments
+        return tuple(each for own in self.parameters[routine].values() for each in own if isinstance(each, Register))

@@ -59,7 +59,7 @@ def read_text(
     defines: Mapping[str, str] = _NO_DEFINES,
 ) -> Program:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    machine = _machine(text, name, target)
+    machine = machine_of(text, name, target)
     read = partial(_read, text, name, target is None, include_dirs, defines)
     if not machine.extended:
         return read(machine, False)
@@ -121,10 +121,11 @@ def _read(
         raise_errors([*faults.errors, *never_written(statements, faults.errors)])
     statements = [replace(s, words=(machine.origin,)) if _names_target(s) else s for s in statements]
     slotted = tuple(with_slots(statements, machine.packing.nop.form))
-    return Program(machine, slotted, serial, name, tuple(faults.warnings), tuple(dict.fromkeys(expander.includes)))
+    program = Program(machine, slotted, serial, name, tuple(faults.warnings), tuple(dict.fromkeys(expander.includes)))
+    return replace(program, ordinary=bool(program.hints("ordinary")))
 
 
-def _machine(text: str, file: str, target: str | Machine | None) -> Machine:
+def machine_of(text: str, file: str, target: str | Machine | None) -> Machine:
     """It decides how the rest is scanned, so it is found first."""
     if isinstance(target, Machine):
         return target

@@ -116,6 +116,7 @@ def _convention(entries: Entries, file: RegisterFile) -> Convention:
         helpers=tuple(map(helper, entries.all("helper"))),
         code={str(line.words[0]): tuple(map(str, line.words[1:])) for line in entries.all("inline") if line.words},
         system=next(map(system, entries.all("system")), None),
+        abi=next(map(subject, reversed(entries.all("abi"))), ""),
     )
 
 

@@ -10,7 +10,7 @@ KEYWORDS = (
     "machine", "syntax", "endian", "word", "timing", "encoder", "property", "parameter", "extension",
     "registers", "compose", "alias", "variables", "pairs", "flags", "sticky", "conjoined",
     "stack", "link", "arguments", "results", "saved", "control", "helper", "inline", "system", "controller", "split",
-    "operand", "immediate", "class", "parallel", "apart", "group", "resource", "packet",
+    "abi", "operand", "immediate", "class", "parallel", "apart", "group", "resource", "packet",
 )  # fmt: skip
 
 

@@ -30,6 +30,7 @@ QUOTING = (
     "extension",
     "helper",
     "inline",
+    "abi",
 )  # would look like instructions, as a string may follow them
 LONGEST_RANGE = 1024
 TALLEST_TREE = 64

@@ -74,7 +74,7 @@ class Coverer:
 
     def assign(self, target: Register, value: Expr) -> Code | None:
         """Computed in the target, or else in another class and moved; by expansions only if neither will do."""
-        for compute in (self._munched, self._derived):
+        for compute in (self.munched, self._derived):
             if code := self._attempt(compute, target, value):
                 return code
             for kind in (kind for kind in self.machine.kinds(value.width) if kind != target.kind):
@@ -181,16 +181,16 @@ class Coverer:
         match value:
             case Apply("select", (test, *arms)):
                 on_a_word = Apply("select", (negate(equal(self.expander.extended(test), zero)), *arms), value.width)
-                code = self._moved_if(target, test, *arms) or self._munched(target, on_a_word)
+                code = self._moved_if(target, test, *arms) or self.munched(target, on_a_word)
             case Apply("sext" | "zext" as op, (Apply(width=1) as test,)) if not expansions:
                 code = self._moved_if(target, test, const(1 if op == "zext" else -1, value.width), zero)
             case Apply(op, (left, right)) if op in SHIFTS and right.width == value.width > unsigned_range(right)[1]:
-                code = self._shifted(target, op, left, right)
+                code = self.shifted(target, op, left, right)
         plainer = self._halves(target, value) if isinstance(value, Const) else self.expander.expansions(value)
-        ways = (self._munched(target, each) or self._derived(target, each, expansions + 1) for each in plainer)
+        ways = (self.munched(target, each) or self._derived(target, each, expansions + 1) for each in plainer)
         return code or next(filter(None, ways), None)
 
-    def _munched(self, target: Register, value: Expr) -> Code | None:
+    def munched(self, target: Register, value: Expr) -> Code | None:
         return self.cover(partial(_setting, target), [value], whole=value)
 
     def _halves(self, target: Register, value: Const) -> Iterator[Expr]:
@@ -211,10 +211,16 @@ class Coverer:
         for op, top, places, low in splits[:1]:
             yield of(op, Apply("shl", (const(top, width), const(places, width)), width), low)
 
-    def _shifted(self, target: Register, op: str, value: Expr, amount: Expr) -> Code | None:
+    def shifted(self, target: Register, op: str, value: Expr, amount: Expr) -> Code | None:
+        """By less than the width of a word. Some machines shift right only by a negated amount."""
         (shifted, first), (places, second) = (self._in_register(each, target.kind) for each in (value, amount))
         shift = shift_within_word(self.machine, target, op, shifted, places, self.dead)
-        return _joined(first, second, [shift]) if shift and first is not None and second is not None else None
+        if shift and first is not None and second is not None:
+            return _joined(first, second, [shift])
+        zero, word = const(0, amount.width), value.width
+        spelled = (amount, Apply("sub", (zero, Apply("sub", (zero, amount), word)), word))
+        ways = (self.munched(target, Apply(op, (value, of("and", each, word - 1)), word)) for each in spelled)
+        return next(filter(None, ways), None)
 
     def _in_register(self, tree: Expr, kind: str) -> tuple[Register, Code | None]:
         return (tree.register, []) if isinstance(tree, Read) else self._hold(tree, kind or self.kinds[0])
@@ -224,7 +230,7 @@ class Coverer:
         other, holding = self._in_register(then, result.kind)
         if holding is None or not (choosing := self.when(condition, Write(Read(result), Read(other)))):
             return None
-        first, last = self.assign(result, otherwise), self._munched(target, Read(result))
+        first, last = self.assign(result, otherwise), self.munched(target, Read(result))
         return _joined(holding, first, choosing, last) if first and last else None
 
     def _parts(self, operands: Sequence[Expr]) -> list[Expr]:

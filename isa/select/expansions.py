@@ -42,6 +42,17 @@ def other_signedness(less: Apply) -> Expr:
     return apply("slt" if less.op == "ult" else "ult", sides, 1)
 
 
+def is_truth(value: Expr) -> bool:
+    return isinstance(value, Apply) and value.op in ("zext", "sext") and value.args[0].width == 1
+
+
+def as_choice(value: Expr) -> tuple[Expr, ...] | None:
+    """The condition and the two values of a choice or of a truth value."""
+    if isinstance(value, Apply) and is_truth(value):
+        return value.args[0], const(1 if value.op == "zext" else -1, value.width), const(0, value.width)
+    return value.args if isinstance(value, Apply) and value.op == "select" else None
+
+
 class Expander:
     def __init__(self, word: int) -> None:
         self.word = word

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ppca.analysis.cache import cached
-from ppca.ir.graphs import post_order, reachable
+from ppca.ir.graphs import Edges, post_order, reachable
 from ppca.ir.routine import Routine
 
 
@@ -15,11 +15,16 @@ class Loop(NamedTuple):
 
 @cached
 def find_loops(routine: Routine) -> Sequence[Loop]:
+    entries = [index for index, block in enumerate(routine.blocks) if block.entry]
+    return natural_loops(routine.successors, routine.predecessors, entries)
+
+
+def natural_loops(successors: Edges, predecessors: Edges, entries: Sequence[int]) -> Sequence[Loop]:
     """One loop for each block that a depth-first search comes back to, in the order of the file."""
     loops = []
-    for header, latches in sorted(_back_edges(routine).items()):
-        body = {header} | reachable(routine.predecessors, latches - {header}, fence=[header])
-        loops.append(Loop(header, frozenset(body & reachable(routine.successors, [header]))))
+    for header, latches in sorted(_back_edges(successors, entries).items()):
+        body = {header} | reachable(predecessors, latches - {header}, fence=[header])
+        loops.append(Loop(header, frozenset(body & reachable(successors, [header]))))
     return tuple(loops)
 
 
@@ -40,12 +45,11 @@ def weights(routine: Routine) -> list[int]:
     return [16 ** min(depth, 6) for depth in loop_depths(routine)]
 
 
-def _back_edges(routine: Routine) -> dict[int, set[int]]:
-    entries = [index for index, block in enumerate(routine.blocks) if block.entry]
-    finished = {index: time for time, index in enumerate(post_order(routine.successors, entries))}
+def _back_edges(successors: Edges, entries: Sequence[int]) -> dict[int, set[int]]:
+    finished = {index: time for time, index in enumerate(post_order(successors, entries))}
     latches: dict[int, set[int]] = {}
     for index, time in finished.items():
-        for successor in routine.successors[index]:
+        for successor in successors[index]:
             if finished[successor] >= time:
                 latches.setdefault(successor, set()).add(index)
     return latches

@@ -100,18 +100,19 @@ class StackMap:
 
     def argument_accesses(self) -> Iterator[tuple[Op, list[Expr]]]:
         """The operations that reach the caller's part of the stack, each with those addresses."""
+        find = _fixed_argument_addresses if self.routine.declared else _argument_addresses
         for index, block in enumerate(self.routine.blocks):
             *before, last = self.through(index)
             for packet, places in zip(block.packets, before, strict=True):
                 for op in packet:
-                    if op.region != SLOTS and (addresses := list(_argument_addresses(op, places))):
+                    if op.region != SLOTS and (addresses := list(find(op, places))):
                         yield op, addresses
             self._check_passed(block, last)
 
     def _check_passed(self, block: Block, places: Places) -> None:
         leaving = block.exit.units if block.exit and not block.call else frozenset()
         passed = (block.call.reads if block.call else leaving) - set(self.pointer.units)
-        if any(places[unit].offset >= 0 for unit in passed & places.keys()):
+        if not self.routine.declared and any(places[unit].offset >= 0 for unit in passed & places.keys()):
             raise NoFrame("it passes on the address of its arguments on the stack", block.at)
 
 
@@ -138,6 +139,11 @@ def _argument_addresses(op: Op, places: Places) -> Iterator[Expr]:
     stored = (place_of(effect.value, places) for effect in op.effects if isinstance(effect, Store))
     if op.memory and any(place and place.offset >= 0 for place in stored):
         raise NoFrame("it stores the address of its arguments on the stack", op.at)
+
+
+def _fixed_argument_addresses(op: Op, places: Places) -> Iterator[Expr]:
+    found = ((access.address, place_of(access.address, places)) for access in op.memory)
+    return (address for address, place in found if place and place.exact and place.offset >= 0)
 
 
 def _either(a: Place | None, b: Place | None) -> Place | None:

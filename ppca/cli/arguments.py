@@ -6,6 +6,7 @@ from functools import partial
 
 from isa.diagnostics import Error
 from ppca.driver.tables import expand, plan
+from ppca.frontend.sources import Reader
 
 
 def natural(text: str) -> int:
@@ -44,6 +45,13 @@ def add_ordinary(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ordinary", action="store_true", help=promise)
 
 
-def definitions(assignments: list[str]) -> dict[str, str]:
-    """Of `-D`."""
-    return {name: value or "1" for name, _, value in (each.partition("=") for each in assignments)}
+def add_preprocessing(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="look here for includes")
+    add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol or a macro")
+
+
+def reader(args: argparse.Namespace) -> Reader:
+    """For a command with `-I` and `-D`."""
+    defines = {name: value if equals else "1" for name, equals, value in (d.partition("=") for d in args.defines)}
+    return Reader(getattr(args, "target", None), tuple(args.include_dirs), defines, getattr(args, "ordinary", False))

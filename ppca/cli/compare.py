@@ -2,14 +2,13 @@
 
 import argparse
 import json
-from dataclasses import replace
 from pathlib import Path
 
-from isa.assembly.reader import read_file
 from isa.diagnostics import Error
 from ppca.check.comparison import Comparison, compare
 from ppca.check.proof import DEFAULT_TRIPS
-from ppca.cli.arguments import add_ordinary, definitions, positive
+from ppca.cli.arguments import add_ordinary, add_preprocessing, positive, reader
+from ppca.cli.terminal import show
 
 HEADLINES = {
     True: "{} and {} compute the same",
@@ -32,15 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_ordinary(parser)
     add("--json", action="store_true", help="print the result as JSON")
-    add("-I", dest="include_dirs", action="append", default=[], type=Path, metavar="DIR", help="for includes")
-    add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
+    add_preprocessing(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    defines = definitions(args.defines)
-    first = read_file(args.first, args.target, args.include_dirs, defines)
-    second = read_file(args.second, args.target or first.machine, args.include_dirs, defines)
-    result = compare(replace(first, ordinary=args.ordinary), second, args.trips)
+    first, second = programs = reader(args).files([args.first, args.second])
+    show(warning for program in programs if program.compiled for warning in program.warnings)
+    result = compare(first, second, args.trips)
     print(json.dumps(_as_json(result)) if args.json else _describe(result, args.first, args.second))
     if result.difference and result.difference.diagnostic:
         raise Error(result.difference.diagnostic)

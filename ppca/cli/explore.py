@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from isa.targets import load_machine, split_target
-from ppca.cli.arguments import add_ordinary, pass_flow, positive
+from ppca.cli.arguments import add_ordinary, add_preprocessing, pass_flow, positive, reader
 from ppca.cli.files import STANDARD_OUTPUT, check_outputs, write_all
 from ppca.cli.terminal import progress_display
 from ppca.driver.options import LEVELS, Options
@@ -45,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--effort", type=positive, default=DEFAULT_EFFORT, metavar="N")
     add("--spill", action="store_true", help="use the stack if the registers run out")
     add_ordinary(parser)
+    add_preprocessing(parser)
     add(
         "--set",
         action="append",
@@ -97,7 +98,7 @@ def _points(args: argparse.Namespace) -> Iterator[Point]:
         load_machine(target)  # a faulty description is the user's to mend, and no row's
     for file, target, (level, passes) in product(args.files, targets, flows):
         yield Point(
-            file, target, Options(level, passes, args.effort, args.spill, annotate=False), settings, args.ordinary
+            file, target, Options(level, passes, args.effort, args.spill, annotate=False), settings, reader(args)
         )
 
 

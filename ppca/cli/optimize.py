@@ -12,13 +12,12 @@ from pathlib import Path
 from isa.assembly.limits import FILE_BYTES
 from isa.assembly.printer import print_program
 from isa.assembly.program import Comment, Program, Verbatim
-from isa.assembly.reader import read_text
 from isa.assembly.source import load
 from isa.description.rules import Rule, read_rules
 from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine
 from isa.targets import split_target
-from ppca.cli.arguments import add_ordinary, definitions, natural, pass_list, positive
+from ppca.cli.arguments import add_ordinary, add_preprocessing, natural, pass_list, positive, reader
 from ppca.cli.files import STANDARD_OUTPUT, check_outputs, make_folder, make_rule, write_all
 from ppca.cli.terminal import progress_display, show
 from ppca.driver.build import Result, build
@@ -26,6 +25,7 @@ from ppca.driver.listing.loops import describe_loops, loop_lines
 from ppca.driver.listing.registers import dimacs_graphs
 from ppca.driver.manager import Rejected
 from ppca.driver.options import LEVELS, Options
+from ppca.driver.output import serial_text
 from ppca.driver.tables import PASSES, SHORTHANDS, expand, level_passes, plan
 from ppca.driver.unchecked import check_warnings
 from ppca.frontend.assembly import lift
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "file",
         metavar="FILE",
-        help="serial assembly (.p), or assembly as the chip runs it (.s); - for standard input",
+        help="C (.c), LLVM IR (.ll), serial assembly (.p), or assembly as the chip runs it (.s); - for standard input",
     )
     add("second", metavar="OUT", nargs="?", help="the output, as TI's tool takes it")
     add("-o", dest="output", metavar="OUT", help="the output (default: standard output)")
@@ -85,8 +85,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="R.json|R.html",
         help="write the figures of the build, or a page that shows it; may be repeated",
     )
-    add("-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="look here for includes")
-    add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
+    add("--serial", action="store_true", help="write the input as a serial .p source for the target, and stop")
+    add_preprocessing(parser)
     add("--depfile", metavar="F.d", help="write a Make rule that lists what the output depends on")
     add("--plain-assembly", dest="assembled", action="store_true", help="read standard input as a .s file")
     add("--rules", action="append", default=[], type=Path, metavar="FILE", help="more rules for algebra")
@@ -110,8 +110,7 @@ def run(args: argparse.Namespace) -> int:
     options = replace(options, rules=_proved_rules(args.rules), tolerance=args.tolerance)
     text = _text_of(args.file)
     name = args.file if args.file != "-" else "<stdin>.s" if args.assembled else "<stdin>.p"
-    source = read_text(text, name, args.target, args.include_dirs, definitions(args.defines))
-    source = replace(source, ordinary=args.ordinary)
+    source = reader(args).text(text, name)
     options = replace(options, print_after=_watched_passes(args, source))
     output = output or STANDARD_OUTPUT
     read = [*([] if args.file == "-" else [args.file]), *source.includes]
@@ -122,6 +121,11 @@ def run(args: argparse.Namespace) -> int:
     if args.dump_graphs:  # before the build, so that there are graphs of a routine that does not fit
         make_folder(args.dump_graphs)
         write_all(graphs)
+    rule = {args.depfile: make_rule(output, read)} if args.depfile else {}
+    if args.serial:
+        write_all(rule | {output: serial_text(source)})
+        show(() if args.quiet else source.warnings)
+        return 0
     try:
         with progress_display(quiet=args.quiet or bool(args.print_after)) as progress:
             result = build(source, options, progress, partial(_print_after, source.machine))
@@ -135,9 +139,7 @@ def run(args: argparse.Namespace) -> int:
         )
         return REJECTED
     files = {report: _report(result, report, text) for report in args.reports}
-    if args.depfile:
-        files[args.depfile] = make_rule(output, read)
-    write_all(files | {output: result.text})
+    write_all(files | rule | {output: result.text})
     if not args.quiet:
         show([*result.diagnostics, *check_warnings(result)])
         if sys.stderr.isatty() and output != STANDARD_OUTPUT:

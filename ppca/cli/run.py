@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from isa.assembly.reader import read_file
 from isa.semantics import SCALAR
-from ppca.cli.arguments import definitions
+from ppca.cli.arguments import add_preprocessing, reader
 from ppca.cli.terminal import show
 from ppca.tools.run.running import Program, Run
 from ppca.tools.run.settings import FORMS, parse_settings
@@ -30,17 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--trace", action="store_true", help="print each packet with what it wrote")
     add("--profile", action="store_true", help="print the cycles and stalls of each line")
     add("--json", action="store_true", help="print the result as JSON")
-    add("-I", dest="include_dirs", action="append", default=[], type=Path, metavar="DIR", help="for includes")
-    add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a symbol")
+    add_preprocessing(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     settings = parse_settings(args.set)
-    defines = definitions(args.defines)
-    first = read_file(args.files[0], args.target, args.include_dirs, defines)
-    others = [read_file(path, args.target or first.machine, args.include_dirs, defines) for path in args.files[1:]]
+    programs = reader(args).files(args.files)
+    show(warning for program in programs if program.compiled for warning in program.warnings)
     trace_to = sys.stderr if args.json else sys.stdout
-    result = Program([first, *others]).run(
+    result = Program(programs).run(
         args.entry,
         settings,
         args.max_cycles,

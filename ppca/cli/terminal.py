@@ -50,6 +50,9 @@ def progress_display(quiet: bool) -> Iterator[Progress]:
 
 
 def _pieces(diagnostic: Diagnostic) -> Iterator[Piece]:
+    if diagnostic.verbatim:
+        yield f"{_printable(diagnostic.message)}\n", ""
+        return
     yield from _located(diagnostic.at, diagnostic.severity, diagnostic.message)
     for at, note in diagnostic.notes:
         yield from _located(at, "note", note) if at else [("  note: ", STYLES["note"]), (f"{note}\n", "")]

@@ -10,7 +10,7 @@ from multiprocessing import Pool
 from pathlib import Path
 
 from isa.diagnostics import Diagnostic, Error
-from ppca.cli.arguments import add_ordinary, positive
+from ppca.cli.arguments import add_ordinary, add_preprocessing, positive, reader
 from ppca.cli.files import check_outputs, write_all
 from ppca.cli.run import cycle_count
 from ppca.cli.terminal import show
@@ -34,7 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="default: every core",
     )
+    add("--target", metavar="T", help="a machine's name, or a description file (default: that of the cases)")
     add_ordinary(parser)
+    add_preprocessing(parser)
     add("--junit", metavar="F", help="also write the outcomes as JUnit XML")
     add("--update-baseline", action="store_true", help="record cycles and bytes beside the cases")
     add("--max-cycles", type=cycle_count, default=MAX_CYCLES, metavar="N", help="default: %(default)s")
@@ -44,12 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     paths = find_suites(args.paths)
     if not paths:
-        raise Error(Diagnostic("no cases were found", help="put NAME.toml, with a `[[case]]`, beside NAME.p"))
+        raise Error(Diagnostic("no cases were found", help="put NAME.toml, with a `[[case]]`, beside NAME.p or NAME.c"))
     if args.junit:
         _check_junit(args.junit, paths)
     levels = dict.fromkeys(args.levels or ["2"])
     jobs = [
-        Job(path, level, args.max_cycles, not args.update_baseline, args.ordinary) for path in paths for level in levels
+        Job(path, level, args.max_cycles, not args.update_baseline, reader(args)) for path in paths for level in levels
     ]
     results = list(zip(jobs, _with_progress(_run_jobs(jobs, args.jobs), len(jobs)), strict=True))
     for job, outcomes in results:

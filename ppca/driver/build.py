@@ -60,7 +60,7 @@ class Result:
 @rare_collections()
 def build(source: Program, options: Options, progress: Progress = no_progress, show: Printer | None = None) -> Result:
     began = perf_counter()
-    module = _lifted(source)
+    module, options = _lifted(source), replace(options, spill=options.spill or bool(source.hints("spill")))
     context = Context(source.machine, options.for_passes, progress, module.source.serial)
 
     widened: list[Module] = []

@@ -58,6 +58,10 @@ def stage_text(module: Module, unpadded: Module, context: Context, options: Opti
     return text
 
 
+def serial_text(source: Program) -> str:
+    return print_program(source, active_hints=True)
+
+
 def waypoint(module: Module) -> Program:
     """The module just after its loops were widened, by way of which the check goes from source to output."""
 

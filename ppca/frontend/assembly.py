@@ -59,6 +59,7 @@ def lift(program: Program) -> Module:
             promises = [draft.promises for draft in own]
             diagnostics += unwritten_reads(routine)
             routine = replace(routine, unwound=first in unwound, volatile=volatile_units(source, program))
+            routine = replace(routine, declared=not program.parameters.keys().isdisjoint(own[0].labels))
             routine = without_line_directives(drop_undefined(routine, machine, guarded))
             routine = mark_fresh_writes(mark_accesses(routine, promises, symbols), promises)
         routines.append(routine)

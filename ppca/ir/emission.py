@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from isa.assembly.program import (
+    WHOLE_FILE,
     Comment,
     Declare,
     Define,
@@ -42,6 +43,7 @@ def emit_module(module: Module, annotate: Annotator = lambda routine, taken: Ann
     source, machine = module.source, module.source.machine
     taken = set(machine.registers) | set(_names(source))
     statements: list[Statement] = [Hint("target", words=(machine.origin,))]
+    statements += (Hint(kind) for kind in WHOLE_FILE if module.symbolic and source.hints(kind))
     for number, routine in enumerate(module.routines):
         if number in module.untouched:
             statements += module.untouched[number]

@@ -200,6 +200,7 @@ class Routine(Analysed):
     unwound: bool = False  # `.cfi_*` directives or a table of landing pads describe its frame and its calls
     volatile: frozenset[Unit] = frozenset()  # the pointers that `.volatile` names in the source
     unrolled: tuple[str, ...] = ()  # the labels of the source's loops that are now straight-line code
+    declared: bool = False  # it has `.parameters`, so it reaches those on the stack only at fixed offsets
     inlines_helpers: bool = False  # it has the code of library helpers that the source calls
 
     @cached_property

@@ -40,7 +40,7 @@ def survey_callees(calls: Calls, entries: Iterable[Entry]) -> None:
 
 
 def _effects(routine: Routine, entry: Entry) -> Effects:
-    calls, usual = routine.calls, routine.calls.usual
+    calls, usual = routine.calls, routine.calls.outside(entry.name)
     ops = [op for position in routine.flows for op in routine.listing.ops(position)]
     written = frozenset().union(*(op.written_units for op in ops), *(each.unsaved for each in routine.events))
     saved = frozenset().union(*map(routine.saves, ops), *(e.reads for e in routine.events if e.kind == "helper"))

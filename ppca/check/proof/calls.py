@@ -48,14 +48,18 @@ class Calls:
         self.declared: frozenset[int] = frozenset()  # those with an `.entry`, which the convention does not bind
         self.followed: frozenset[int] = frozenset()  # callees whose effects are too blunt for one proof
 
+    def outside(self, label: str | None) -> Effects:
+        """Of a routine that keeps the convention, and reads no more than its `.parameters`."""
+        return self.usual._replace(reads=units_of(self.source.program.arguments_of(label)) | self.control)
+
     def event(self, listing: Listing, label: str | None, calls: bool) -> Effects | None:
         """The effects of calling, or jumping to, `label` or an unknown address. None if it is followed."""
         if label is None or label in listing.weak:
-            return self.usual
+            return self.outside(label)
         if label not in listing.labels:
             helper = helper_named(listing.machine, label.removesuffix(STUB))
             writes = units_of(helper.writes) if helper else frozenset()
-            return Effects("helper", units_of(helper.reads), writes, writes) if helper else self.usual
+            return Effects("helper", units_of(helper.reads), writes, writes) if helper else self.outside(label)
         start = self.source.labels.get(label, -1)
         # A jump to a label that the source only calls is a tail call of the output's making.
         if start in self.followed or not (calls or label in listing.functions or label in self.source.only_called):

@@ -216,7 +216,8 @@ class _Observer:
         if helper := self.subject.helpers.get(target):
             return self._help(target, helper) and self._return(return_to)
         never_returns = return_to in self.subject.dead_ends
-        return self._call_out(target, self.convention.arguments, never_returns) and self._return(return_to)
+        arguments = self.subject.arguments.get(target, self.convention.arguments)
+        return self._call_out(target, arguments, never_returns) and self._return(return_to)
 
     def _site(self) -> Site:
         return self.subject.detours.sites.get(self.processor.packet.ops, Site())

@@ -42,6 +42,7 @@ class Subject:
         self.machine, self.symbols = self.program.machine, image.symbols[0]
         self.map = AddressMap(self.machine.word)
         self.helpers = helpers_of(image)
+        self.arguments = {address: self.program.arguments_of(name) for name, address in image.undefined.items()}
         self.follow_local_calls = follow_local_calls
         self.executable = lower(image, scramble_opaque=True, intercept=self._leaves_engine)
         self.flat = flat = FlatMemory(image)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from isa.assembly.program import Data, Hint, Statement
+from isa.assembly.program import WHOLE_FILE, Data, Hint, Statement
 from isa.machine import units_of
 from isa.semantics import TRUE
 from isa.values import NOTHING, Units
@@ -135,7 +135,7 @@ class _Linkage:
             )
         if helper := self._helper(way.callee):
             return replace(helper, certain=False)
-        reads = self.arguments | self.always | self.link
+        reads = units_of(self.edges.symbols.program.arguments_of(way.callee)) | self.always | self.link
         actual, home = self._actual(way.callee, way), self._home(way.callee, way)
         interposed = bool(home and self._actual(way.callee, Departure()))
         return Call(reads, self.machine.caller_saved, certain, actual, home, interposed)
@@ -150,7 +150,7 @@ class _Linkage:
 def printable(statements: Sequence[Statement]) -> tuple[Statement, ...]:
     """Without the directives that say nothing about an output, or that emission writes anew."""
     spent = ("target", "linear", "nodelay", "reg", "dummy", "restrict", "independent", "aligned", "volatile", "live")
-    return tuple(s for s in statements if not (isinstance(s, Hint) and s.kind in spent))
+    return tuple(s for s in statements if not (isinstance(s, Hint) and s.kind in (*spent, *WHOLE_FILE)))
 
 
 def _trip(hint: Hint | None) -> Trip | None:

@@ -1,7 +1,7 @@
 """Build and run one kernel at one point of a design space, and compare the points."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from isa.assembly.layout import link
 from isa.assembly.program import Program as Assembly
-from isa.assembly.reader import read_file
 from isa.diagnostics import Diagnostic, Error
 from isa.machine import units_of
 from isa.targets import load_machine
 from ppca.check.interface import entries
 from ppca.driver.build import build
 from ppca.driver.options import Options
+from ppca.frontend.sources import Reader, is_compiled
 from ppca.tools.explore.carrying import carry, input_name, result_name
 from ppca.tools.run.running import Program, Run
 from ppca.tools.run.settings import Pointer, Setting
@@ -32,7 +32,7 @@ class Point:
     target: str
     options: Options
     settings: Inputs  # if there are none, the inputs of the file's regression cases
-    ordinary: bool = False
+    reader: Reader = field(default_factory=Reader)
 
     def row(self, error: str | None = None, **figures: int) -> Row:
         flow = f"-O{self.options.level}" if self.options.passes is None else ",".join(self.options.passes)
@@ -44,18 +44,20 @@ def measure(point: Point) -> Row:
     try:
         return _measure(point)
     except Error as error:
-        return point.row(str(error.diagnostics[0]).replace("error: ", "", 1).removeprefix("ppca: "))
+        said = str(error.diagnostics[0]).splitlines()  # clang says more than fits a row
+        first = next((line for line in said if "error: " in line), said[0])
+        return point.row(first.replace("error: ", "", 1).removeprefix("ppca: "))
 
 
 def _measure(point: Point) -> Row:
-    source, native = _read(point)
-    carried = source if native else carry(source, load_machine(point.target))
-    result = build(replace(carried, ordinary=point.ordinary), point.options)
+    source, carried = read_kernel(point.file, replace(point.reader, target=point.target))
+    native = source is carried
+    result = build(carried, point.options)
     before, after = Program([source]), Program([result.program])
     cycles = 0
     for entry, inputs in inputs_of(Path(point.file), point.settings) or [(None, {})]:
         expected = before.run(entry, inputs)
-        run = after.run(entry, inputs) if native else after.run(None, _renamed(inputs, result.program))
+        run = after.run(entry, inputs) if native else after.run(None, renamed_inputs(inputs, result.program))
         if not agree(expected, run, native):
             cause = ", perhaps as the machines order their bytes differently" * (
                 source.machine.endian != carried.machine.endian
@@ -67,16 +69,18 @@ def _measure(point: Point) -> Row:
     return point.row(cycles=cycles, bytes=image.text_bytes + image.data_bytes, registers=len(named))
 
 
-def _read(point: Point) -> tuple[Assembly, bool]:
-    """The source, and whether it is in the target's own language."""
-    machine = load_machine(point.target)
+def read_kernel(file: str, reader: Reader) -> tuple[Assembly, Assembly]:
+    """The source, and the same for the reader's target: itself, unless it is in another machine's language."""
     try:
-        return read_file(point.file, machine), True
+        return (source := reader.file(file)), source
     except Error as as_target:
-        source = read_file(point.file)
+        if is_compiled(file) or not isinstance(reader.target, str):
+            raise
+        machine = load_machine(reader.target)
+        source = replace(reader, target=None).file(file)
         if source.machine is machine:
             raise as_target from None
-        return source, False
+    return source, replace(carry(source, machine), ordinary=source.ordinary)
 
 
 def inputs_of(file: Path, settings: Inputs) -> list[tuple[str | None, Inputs]]:
@@ -87,7 +91,7 @@ def inputs_of(file: Path, settings: Inputs) -> list[tuple[str | None, Inputs]]:
     return [(case.entry, case.settings) for case in read_suite(cases).cases] if cases.exists() else []
 
 
-def _renamed(inputs: Inputs, program: Assembly) -> Inputs:
+def renamed_inputs(inputs: Inputs, program: Assembly) -> Inputs:
     """Inputs under their carried names. Those that the kernel never reads are left out."""
     renamed = {
         input_name(name): value._replace(base=input_name(value.base)) if isinstance(value, Pointer) else value

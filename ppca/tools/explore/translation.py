@@ -16,7 +16,8 @@ from isa.diagnostics import Diagnostic, Error, Span
 from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.select.covering import Inexpressible
-from isa.semantics import TRUE, Apply, Expr, Jump, Read, Store, Write, const, negate, substitute, walk
+from isa.select.expansions import as_choice, is_truth
+from isa.semantics import TRUE, Expr, Jump, Read, Store, Write, const, negate, substitute, walk
 from isa.values import NOTHING, Register, Unit, Units
 from ppca.ir.builder import Builder
 from ppca.ir.routine import Bundle, Routine
@@ -29,8 +30,7 @@ def refuse(message: str, at: Span | None) -> NoReturn:
 class Translator:
     def __init__(self, old: Machine, new: Machine, classes: Mapping[Unit, str]) -> None:
         """`classes` says which register file each unit of the source goes to; by default, the largest."""
-        # Wherever any register file will do, the roomiest is tried first.
-        new = replace(new, classes=dict(sorted(new.classes.items(), key=lambda each: -len(each[1].registers))))
+        new = new.roomiest_first
         self.old, self.new, self.classes = old, new, classes
         self.builder = Builder(Routine("", ()), new, NOTHING)
         self.largest = new.kinds(new.word)[0]
@@ -87,7 +87,7 @@ class Translator:
         words, truths = [], {}
         for register, write in writes:
             value = self.tree(write.value)
-            if register.width == self.new.word and not (_is_truth(value) and live_out.isdisjoint(register.units)):
+            if register.width == self.new.word and not (is_truth(value) and live_out.isdisjoint(register.units)):
                 words.append((register, value, self.tree(write.guard)))
             elif write.guard == TRUE:
                 truths[register] = value
@@ -131,7 +131,7 @@ class Translator:
         try:
             self.builder.assign(target, value)
         except Inexpressible:
-            if not (choice := _as_choice(value)):
+            if not (choice := as_choice(value)):
                 raise
             test, then, otherwise = choice
             chosen = self.builder.variable(target.name, target.kind or self.largest)
@@ -157,13 +157,3 @@ class Translator:
             self.builder.perform(lambda: [Jump(Read(link))])
             self._flush()
             self.statements.append(exit_hint)
-
-
-def _is_truth(value: Expr) -> bool:
-    return isinstance(value, Apply) and value.op in ("zext", "sext") and value.args[0].width == 1
-
-
-def _as_choice(value: Expr) -> tuple[Expr, ...] | None:
-    if isinstance(value, Apply) and _is_truth(value):
-        return value.args[0], const(1 if value.op == "zext" else -1, value.width), const(0, value.width)
-    return value.args if isinstance(value, Apply) and value.op == "select" else None

@@ -1,5 +1,6 @@
 """Run one entry of linked programs in the simulator: bind its inputs, and collect what it leaves."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -11,8 +12,9 @@ from numpy.typing import DTypeLike, NDArray
 from isa.assembly import program as assembly
 from isa.assembly.layout import link
 from isa.assembly.reader import on_one_machine
-from isa.diagnostics import Diagnostic, Error
+from isa.diagnostics import Diagnostic, Error, counted
 from isa.forms import Op
+from isa.machine import units_of
 from isa.semantics import SCALAR
 from isa.values import Register
 from ppca.check.interface import entries
@@ -22,6 +24,7 @@ from sim.lowering import lower
 from sim.profile import LineProfile, profile
 
 USUAL_STARTS = ("_start", "main")
+Places = Sequence[Register | int]  # of a value's parts from the least significant: registers, or offsets on the stack
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class _Start(NamedTuple):
     program: int
     address: int
     hint: assembly.Hint | None
+    parameters: Mapping[str, Places] | None = None
 
 
 class Program:
@@ -74,14 +78,12 @@ class Program:
     def call(self, name: str, *args: int | NDArray[Any], max_cycles: int = MAX_CYCLES) -> Run:
         """Run a routine. Arrays are buffers, and are updated in place."""
         start = self._start(name)
-        registers = (
-            [i.register for i in start.hint.items] if start.hint else _scalars(self._machine.convention.arguments)
-        )
-        if start.hint and len(args) != len(registers):
-            raise Error(Diagnostic(f"`{name}` takes {len(registers)} arguments, not {len(args)}", start.hint.at))
+        places = self._in_order(start, len(args))
+        if len(args) != len(places):
+            at = start.hint and start.hint.at
+            raise Error(Diagnostic(f"`{name}` takes {counted(len(places), 'argument')}, not {len(args)}", at))
         values = {f"argument {n}": _argument(f"argument {n}", arg) for n, arg in enumerate(args, 1)}
-        execution, numbers = self._prepare(start, values, dict(zip(values, registers, strict=False)))
-        self._push(execution, [numbers[key] for key in list(values)[len(registers) :]])
+        execution, numbers = self._prepare(start, values, dict(zip(values, places, strict=True)))
         run = self._finish(execution, start, values, numbers, max_cycles)
         for key, buffer in run.buffers.items():
             array = values[key]
@@ -102,7 +104,7 @@ class Program:
     ) -> Run:
         """Run with named inputs, which are left as they are. `observe` makes what is called after each packet."""
         start = self._start(entry)
-        execution, numbers = self._prepare(start, settings, self._registers(start, settings))
+        execution, numbers = self._prepare(start, settings, self._places(start, settings))
         observer = observe(execution) if observe else None
         return self._finish(execution, start, settings, numbers, max_cycles, observer, output)
 
@@ -111,7 +113,7 @@ class Program:
     ) -> Op | None:
         """Repeat a run, to find the operation that last stored to one byte of a buffer."""
         start = self._start(entry)
-        execution, numbers = self._prepare(start, settings, self._registers(start, settings))
+        execution, numbers = self._prepare(start, settings, self._places(start, settings))
         status = execution.processor.status
         status["watched"] = numbers[byte.base] + byte.offset
         self._finish(execution, start, settings, numbers, max_cycles)
@@ -120,7 +122,10 @@ class Program:
 
     def _start(self, label: str | None) -> _Start:
         image = self._image
-        starts = [_Start(n, image.addresses[n][entry.position], entry.hint) for n, entry in self._entries]
+        starts = [
+            _Start(n, image.addresses[n][entry.position], entry.hint, image.programs[n].parameters.get(entry.name))
+            for n, entry in self._entries
+        ]
         if label is None:
             if not starts:
                 raise Error(Diagnostic("there is no code to run"))
@@ -138,58 +143,86 @@ class Program:
         if landing is None:
             raise Error(Diagnostic(f"`{label}` is not the label of a packet"))
         same = (start for start in starts if self._executable.landing(start.address) == landing)
-        return next(same, _Start(number, address, None))
+        return next(same, _Start(number, address, None, image.programs[number].parameters.get(label)))
 
-    def _registers(self, start: _Start, settings: Mapping[str, Setting]) -> dict[str, Register]:
-        """A buffer that another setting points into needs no register, and may have any name."""
+    def _in_order(self, start: _Start, count: int) -> list[Places]:
+        """By the convention, arguments beyond the registers lie on the stack, the first at the stack pointer."""
+        if start.hint:
+            return [[item.register] for item in start.hint.items]
+        if start.parameters is not None:
+            return list(start.parameters.values())
+        registers, size = _scalars(self._machine.convention.arguments), self._machine.word // 8
+        places: list[Register | int] = [*registers, *range(0, (count - len(registers)) * size, size)]
+        return [[each] for each in places[:count]]
+
+    def _places(self, start: _Start, settings: Mapping[str, Setting]) -> dict[str, Places]:
+        """A buffer that another setting points into needs none, and may have any name. Nor does a datum of the file."""
         bases = {value.base for value in settings.values() if isinstance(value, Pointer)}
-        listed = {item.name: item.register for item in start.hint.items} if start.hint else {}
-        found: dict[str, Register] = {}
+        listed = {item.name: [item.register] for item in start.hint.items} if start.hint else start.parameters or {}
+        found: dict[str, Places] = {}
         for name in settings:
-            register = listed.get(name) or self._machine.visible.get(name.lower())
-            if register is None and name in bases:
+            register = self._machine.visible.get(name.lower())
+            places = listed.get(name) or (register and [register])
+            if places is None and (name in bases or name in self._data(start)):
                 continue
-            if register is None:
+            if places is None:
                 message = f"`{name}` is neither a register nor a variable that `.entry` lists"
-                raise _unknown(message, name, [*listed, *self._machine.visible])
+                message = message if start.parameters is None else f"`{name}` is not a parameter, a global or a register"
+                raise _unknown(message, name, [*listed, *self._data(start), *self._machine.visible])
             for other, taken in found.items():
-                if set(taken.units) & set(register.units):
+                if _units(taken) & _units(places):
                     raise Error(Diagnostic(f"`{other}` and `{name}` set the same register"))
-            found[name] = register
+            found[name] = places
+        return found
+
+    def _data(self, start: _Start) -> dict[str, range]:
+        """The bytes from each writable symbol to the next."""
+        symbols, found = {**self._image.exported, **self._image.symbols[start.program]}, {}
+        for segment in (each for each in self._image.segments if each.writable):
+            inside = {n: a for n, a in symbols.items() if segment.address <= a < segment.address + len(segment.content)}
+            ends = [*sorted(inside.values()), segment.address + len(segment.content)]
+            found |= {name: range(address, ends[bisect(ends, address)]) for name, address in inside.items()}
         return found
 
     def _prepare(
-        self, start: _Start, settings: Mapping[str, Setting], registers: Mapping[str, Register]
+        self, start: _Start, settings: Mapping[str, Setting], places: Mapping[str, Places]
     ) -> tuple[Execution, dict[str, int]]:
         """Load the buffers and the registers. Also returns the number that each setting stands for."""
+        bases = {value.base for value in settings.values() if isinstance(value, Pointer)}
+        data = {n: own for n, own in self._data(start).items() if n in settings and n not in places.keys() | bases}
         arrays = {name: value for name, value in settings.items() if isinstance(value, np.ndarray)}
-        homes, sizes = _share_storage(arrays)
+        homes, sizes = _share_storage({name: array for name, array in arrays.items() if name not in data})
         execution = Execution(self._executable, ((f"the buffer `{name}`", n) for name, n in sizes.items()))
-        bases = {name: region.address for name, region in zip(sizes, execution.buffers, strict=True)}
-        addresses = {name: bases[home.base] + home.offset for name, home in homes.items()}
+        starts = {name: region.address for name, region in zip(sizes, execution.buffers, strict=True)}
+        addresses = {name: starts[home.base] + home.offset for name, home in homes.items()}
+        for name, room in data.items():
+            if name not in arrays or arrays[name].nbytes > len(room):
+                advice = f"give it as a buffer of its type, as in `{name}=i32:5`"
+                raise Error(Diagnostic(f"`{name}` is {counted(len(room), 'byte')} of the file's data", help=advice))
+            addresses[name] = room.start
         for name, array in arrays.items():
             execution.memory.write(addresses[name], array.astype(self._stored_type(array)).tobytes())
         symbols = {**self._image.symbols[start.program], **addresses}
         numbers = {name: _resolve(name, settings, symbols) for name in settings}
-        vectors = {
-            name: array for name, array in arrays.items() if name in registers and registers[name].width > SCALAR
-        }
-        numbers |= {name: _as_vector(name, array, registers[name]) for name, array in vectors.items()}
-        for name, number in numbers.items():
-            width = registers[name].width if name in registers else self._machine.word
-            if not -(1 << width - 1) <= number < 1 << width:
-                raise Error(Diagnostic(f"{number} does not fit the {width} bits of `{name}`"))
-            if name in registers:
-                execution.processor.write(registers[name], number)
+        wide = {name: own[0] for name, own in places.items() if isinstance(own[0], Register) and own[0].width > SCALAR}
+        vectors = {name: _as_vector(name, array, wide[name]) for name, array in arrays.items() if name in wide}
+        for name, number in (numbers | vectors).items():
+            self._put(execution, name, number, places.get(name, ()))
         return execution, {name: number for name, number in numbers.items() if name not in vectors}
 
-    def _push(self, execution: Execution, numbers: Sequence[int]) -> None:
-        """Arguments beyond the registers lie on the stack, the first at the stack pointer."""
+    def _put(self, execution: Execution, name: str, number: int, places: Places) -> None:
         word = self._machine.word
-        if len(numbers) * word // 8 > (CALLER_FRAME if self._machine.convention.stack else 0):
-            raise Error(Diagnostic("there are too many arguments"))
-        words = ((number % (1 << word)).to_bytes(word // 8, self._machine.endian) for number in numbers)
-        execution.memory.write(execution.stack_pointer, b"".join(words))
+        widths = [place.width if isinstance(place, Register) else word for place in places]
+        if not -(1 << (width := sum(widths) or word) - 1) <= number < 1 << width:
+            raise Error(Diagnostic(f"{number} does not fit the {width} bits of `{name}`"))
+        for place, width in zip(places, widths, strict=True):
+            number, part = divmod(number, 1 << width)
+            if isinstance(place, Register):
+                execution.processor.write(place, part)
+            elif self._machine.convention.stack and place + word // 8 <= CALLER_FRAME:
+                execution.memory.write(execution.stack_pointer + place, part.to_bytes(word // 8, self._machine.endian))
+            else:
+                raise Error(Diagnostic("there are too many arguments"))
 
     def _stored_type(self, array: Buffer) -> np.dtype[Any]:
         return array.dtype.newbyteorder(">" if self._machine.endian == "big" else "<")
@@ -240,6 +273,10 @@ class Program:
 def _scalars(registers: Iterable[Register]) -> list[Register]:
     """A vector goes by the convention only where `.entry` or the exit lists it."""
     return [register for register in registers if register.width <= SCALAR]
+
+
+def _units(places: Places) -> frozenset[str]:
+    return units_of([place for place in places if isinstance(place, Register)])
 
 
 def _as_vector(name: str, lanes: Buffer, register: Register) -> int:

@@ -6,18 +6,18 @@ source leaves, and keep within the case's ceiling and the baseline.
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from isa.assembly.reader import read_file
 from isa.diagnostics import Diagnostic, Error
 from isa.semantics import SCALAR
 from ppca.driver.build import build
 from ppca.driver.options import Options
 from ppca.driver.unchecked import check_warnings
+from ppca.frontend.sources import Reader
 from ppca.tools.run.running import Program, Run
 from ppca.tools.run.settings import Pointer
 from ppca.tools.test.baseline import Cost, read_baseline, rises
@@ -30,7 +30,7 @@ class Job:
     level: str
     max_cycles: int  # at which a run is taken to be endless
     against_baseline: bool
-    ordinary: bool = False
+    reader: Reader = field(default_factory=Reader)
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ def _lines(error: Error, prefix: str = "") -> tuple[str, ...]:
 class _SourceAndBuild:
     def __init__(self, suite: Suite, job: Job, recorded: Mapping[str, Cost]) -> None:
         self.job, self.recorded = job, recorded
-        source = read_file(suite.sources[0], suite.target)
-        others = [read_file(path, source.machine) for path in suite.sources[1:]]
-        result = build(replace(source, ordinary=job.ordinary or suite.ordinary), Options(level=job.level))
+        reader = replace(job.reader, target=job.reader.target or suite.target)
+        source, *others = replace(reader, ordinary=reader.ordinary or suite.ordinary).files(suite.sources)
+        result = build(source, Options(level=job.level))
         self.warnings = tuple(check_warnings(result))
         self.bytes = result.report["text_bytes"] + result.report["data_bytes"]
         self.source, self.built = Program([source, *others]), Program([result.program, *others])

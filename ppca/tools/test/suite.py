@@ -13,7 +13,7 @@ from isa.diagnostics import Diagnostic, Error
 from ppca.driver.options import LEVELS
 from ppca.tools.run.settings import Buffer, Pointer, Setting, parse_value
 
-SOURCE_SUFFIXES = (".p", ".s", ".S")
+SOURCE_SUFFIXES = (".p", ".c", ".ll", ".s", ".S")  # of namesakes, the first is the source
 SUITE_KEYS = {"source": (str, list), "target": (str,), "entry": (str,), "ordinary": (bool,), "case": (list,)}
 CASE_KEYS = {
     "name": (str,),

@@ -1,0 +1,1 @@
+"""LLVM IR to a serial routine. `compiling` has the steps in order."""

@@ -1,0 +1,264 @@
+"""LLVM's integer operations of any width up to 64 bits, as steps on words.
+
+A value of up to 32 bits is an atom, whose upper bits are arbitrary until an operation needs them extended. A wider one is
+a constant, an extended atom, two joined atoms, or a variable of a class of pairs, where the machine computes in those.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from isa.select.expansions import magnitude
+from isa.semantics import FALSE, Apply, Const, Expr, Read, Symbolic, apply, const, equal, negate, walk
+from ppca.frontend.llvm.products import HALF, high_product, long_product, multiplier, narrow_product
+from ppca.frontend.llvm.selection import word
+from ppca.frontend.llvm.syntax import WORD
+from ppca.frontend.llvm.words import ONE, ZERO, Words
+
+LONG = 2 * WORD
+LARGEST_TEST = 24  # nodes in a condition that a branch may take apart
+Library = Callable[[str, list[Expr]], Expr]  # calls a routine of runtime.ll
+
+
+class Halves(NamedTuple):
+    low: Expr
+    high: Expr
+
+    @property
+    def joined(self) -> Expr:
+        if self.high == ZERO and not isinstance(self.low, Symbolic):
+            return apply("zext", (self.low,), LONG)
+        return apply("cat", self, LONG)
+
+
+class Integers:
+    def __init__(self, words: Words, library: Library) -> None:
+        self.words, self.selector, self.library = words, words.selector, library
+
+    def halves(self, value: Expr) -> Halves:
+        match value:
+            case Apply("cat", (low, high)):
+                return Halves(low, high)
+            case Apply("sext" | "zext" as extension, (low,)):
+                return Halves(low, ZERO if extension == "zext" else self.words.op("asr", low, WORD - 1))
+        return Halves(*(self.words.value(apply("slice", (value, word(low)), WORD)) for low in (0, WORD)))
+
+    def low(self, value: Expr) -> Expr:
+        return value if value.width == WORD else self.halves(value).low
+
+    def pair(self, value: Expr) -> Expr:
+        """A wide value in one variable."""
+        if isinstance(value, Read) or self.selector.has(value):
+            return self.words.held(value)
+        return self.words.held(Apply("cat", tuple(map(self.words.held, self.halves(value))), LONG))
+
+    def extended(self, value: Expr, bits: int, extension: str) -> Expr:
+        """With the bits above its own filled."""
+        if value.width == WORD:
+            return self.words.extension(value, bits, extension)
+        if bits == LONG:
+            return value
+        low, high = self.halves(value)
+        return Halves(low, self.words.extension(high, bits - WORD, extension)).joined
+
+    def resized(self, value: Expr, bits: int, wanted: int, extension: str) -> Expr:
+        if wanted <= bits:
+            narrow = self.low(value) if wanted <= WORD else value
+            return self.words.op("and", narrow, 1) if wanted == 1 else narrow
+        value = self.extended(value, bits, extension)
+        return apply(extension, (value,), LONG) if bits <= WORD < wanted else value
+
+    def op(self, name: str, left: Expr, right: Expr | int) -> Expr:
+        """An operator of the semantics, on all the bits of its operands."""
+        right = const(right, left.width) if isinstance(right, int) else right
+        if isinstance(left, Const) and isinstance(right, Const):
+            return apply(name, (left, right), left.width)
+        if name in ("shl", "lsr", "asr"):
+            return self._shift(name, left, self.low(right))
+        if name == "mul":
+            return self._product(left, right)
+        if left.width == WORD:
+            return self.words.op(name, left, right)
+        pairs = any(isinstance(side, Read) for side in (left, right)) or name in ("add", "sub")
+        if pairs and self._in_pairs(name, self._sample):
+            return self.words.held(Apply(name, (self.pair(left), self.pair(right)), LONG))
+        words, a, b = self.words, self.halves(left), self.halves(right)
+        low, high = words.op(name, a.low, b.low), words.op(name, a.high, b.high)
+        if name in ("add", "sub"):
+            carry = words.less("ult", low, a.low) if name == "add" else words.less("ult", a.low, b.low)
+            high = words.op(name, high, words.truth(FALSE if b.low == ZERO else carry))
+        return Halves(low, high).joined
+
+    @property
+    def _sample(self) -> Expr:
+        return self.selector.sample("other", LONG) if self.selector.pair_kind else ZERO
+
+    def _in_pairs(self, name: str, right: Expr) -> bool:
+        selector = self.selector
+        return bool(selector.pair_kind) and selector.has(Apply(name, (selector.sample("pair", LONG), right), LONG))
+
+    def _shift(self, name: str, value: Expr, places: Expr) -> Expr:
+        words = self.words
+        if value.width == WORD:
+            if isinstance(places, Const) or self.selector.computes(Apply(name, (value, words.held(places)), WORD)):
+                return words.op(name, value, places if isinstance(places, Const) else words.held(places))
+            for distance in (1 << power for power in range(5)):
+                value = words.choice(equal(words.op("and", places, distance), ZERO), value, words.op(name, value, distance))
+            return value
+        if places == ZERO:
+            return value
+        if isinstance(places, Const) and isinstance(value, Read) and places.value < WORD and self._in_pairs(name, places):
+            return words.held(Apply(name, (value, places), LONG))
+        low, high = self.halves(value)
+        # Bits move from `giver` to `taker`. The move is in two steps, since no shift is by a whole word.
+        taker, giver, towards, back = (high, low, "shl", "lsr") if name == "shl" else (low, high, "lsr", "shl")
+        within = words.op("and", places, WORD - 1)
+        if isinstance(within, Const):
+            moved = words.op(back, giver, WORD - within.value)
+        else:
+            moved = self.op(back, words.op(back, giver, 1), words.op("xor", within, WORD - 1))
+        taken, given = words.op("or", self.op(towards, taker, within), moved), self.op(name, giver, within)
+        near = equal(words.op("and", places, WORD), ZERO)
+        beyond = words.op("asr", giver, WORD - 1) if name == "asr" else ZERO
+        taken, given = words.choice(near, taken, given), words.choice(near, given, beyond)
+        return (Halves(given, taken) if name == "shl" else Halves(taken, given)).joined
+
+    def _product(self, left: Expr, right: Expr) -> Expr:
+        words = self.words
+        if isinstance(right, Const) and right.value.bit_count() == 1:
+            return self.op("shl", left, right.value.bit_length() - 1)
+        if left.width == WORD:
+            by_hand = not (multiplier(self.selector) or isinstance(left, Const) or isinstance(right, Const))
+            return self.library("multiply", [left, right]) if by_hand else words.op("mul", left, right)
+        for extension in ("sext", "zext"):
+            if words.fits(left, WORD, extension) and words.fits(right, WORD, extension):
+                a, b = self.low(left), self.low(right)
+                if words.fits(Apply("mul", (left, right), LONG), WORD, "sext"):
+                    return apply("sext", (self.op("mul", a, b),), LONG)
+                if self.selector.pair_kind and self.selector.has(whole := long_product(*self._held(a, b), extension)):
+                    return words.held(whole)
+                return Halves(self.op("mul", a, b), self.high_product(a, b, extension)).joined
+        (a, a_high), (b, b_high) = self.halves(left), self.halves(right)
+        crossed = words.op("add", self.op("mul", a_high, b), self.op("mul", a, b_high))
+        return Halves(self.op("mul", a, b), words.op("add", self.high_product(a, b, "zext"), crossed)).joined
+
+    def _held(self, left: Expr, right: Expr) -> tuple[Expr, Expr]:
+        return self.words.held(left), self.words.held(right)
+
+    def high_product(self, left: Expr, right: Expr, extension: str) -> Expr:
+        words, op = self.words, self.op
+        if self.selector.has(high := high_product(*self._held(left, right), extension)):
+            return words.held(high)
+        if extension == "sext":
+            excess = (op("and", op("asr", a, WORD - 1), b) for a, b in ((left, right), (right, left)))
+            return op("sub", self.high_product(left, right, "zext"), op("add", *excess))
+        (a, a_high), (b, b_high) = ((words.extension(x, HALF, "zext"), op("lsr", x, HALF)) for x in (left, right))
+        first = op("add", self._half_product(a_high, b), op("lsr", self._half_product(a, b), HALF))
+        second = op("add", self._half_product(a, b_high), words.extension(first, HALF, "zext"))
+        return op("add", op("add", self._half_product(a_high, b_high), op("lsr", first, HALF)), op("lsr", second, HALF))
+
+    def _half_product(self, left: Expr, right: Expr) -> Expr:
+        return ZERO if ZERO in (left, right) else self.op("mul", left, right)
+
+    def binary(self, opcode: str, left: Expr, right: Expr, bits: int) -> Expr:
+        match opcode:
+            case "and" | "or" | "xor" if bits == 1:
+                return self._logic(opcode, left, right)
+            case "shl" | "lshr" | "ashr":
+                name, extension = {"shl": ("shl", ""), "lshr": ("lsr", "zext"), "ashr": ("asr", "sext")}[opcode]
+                shifted = self.extended(left, bits, extension) if extension else left
+                return self.op(name, shifted, self.extended(right, bits, "zext"))
+            case "udiv" | "urem" | "sdiv" | "srem":
+                left, right = (self.extended(each, bits, extension_for(opcode)) for each in (left, right))
+                quotient = self._quotient(left, right) if opcode[0] == "u" else self._signed_quotient(left, right)
+                return quotient if opcode.endswith("div") else self.op("sub", left, self.op("mul", quotient, right))
+            case "mul" if bits <= HALF and multiplier(self.selector):
+                return narrow_product(self.words, left, right)
+        result = self.op(opcode, left, right)
+        return self.words.op("and", result, 1) if bits == 1 else result
+
+    def _logic(self, name: str, left: Expr, right: Expr) -> Expr:
+        """On truth values, whose conditions are kept for the branches that test them."""
+        words = self.words
+        if name == "xor" and right == ONE and words.test(left) == words.test(left, compound=True):
+            return words.truth(negate(words.test(left)))
+        result = words.op(name, left, right)
+        condition = Apply(name, (words.test(left, compound=True), words.test(right, compound=True)), 1)
+        fresh = isinstance(result, Read) and result not in (left, right)
+        if fresh and isinstance(result, Read) and name != "xor" and len(list(walk(condition))) <= LARGEST_TEST:
+            words.graph.tests[result.register] = condition
+        return result
+
+    def _signed_quotient(self, left: Expr, right: Expr) -> Expr:
+        top = left.width - 1
+        if isinstance(right, Const) and right.value.bit_count() == 1 and right.value >> top == 0:
+            bias = self.op("and", self.op("asr", left, top), right.value - 1)  # so that it rounds towards zero
+            return self.op("asr", self.op("add", left, bias), right.value.bit_length() - 1)
+        sign = self.op("xor", self.op("asr", left, top), self.op("asr", right, top))
+        return self.op("sub", self.op("xor", self._quotient(self.magnitude(left), self.magnitude(right)), sign), sign)
+
+    def _quotient(self, left: Expr, right: Expr) -> Expr:
+        """By a constant, it is a product with the reciprocal (Granlund and Montgomery, 1994)."""
+        if isinstance(right, Const) and right.value.bit_count() == 1:
+            return self.op("lsr", left, right.value.bit_length() - 1)
+        if left.width == LONG:
+            if self.words.fits(left, WORD, "zext") and self.words.fits(right, WORD, "zext"):
+                return Halves(self._quotient(self.low(left), self.low(right)), ZERO).joined
+            return self.library("divide_long", [left, right])
+        if not (isinstance(right, Const) and right.value):
+            return self.library("divide", [left, right])
+        (least, most), divisor = self.words.range(left), right.value
+        bits, places = most.bit_length() if least >= 0 else WORD, (divisor - 1).bit_length()
+        reciprocal = (1 << bits + places) // divisor + 1
+        if bits < HALF and bits + places < WORD:
+            return self.op("lsr", self.op("mul", left, reciprocal), bits + places)
+        high = self.high_product(left, word((1 << WORD + places) // divisor + 1), "zext")  # less its 33rd bit
+        return self.op("lsr", self.op("add", self.op("lsr", self.op("sub", left, high), 1), high), places - 1)
+
+    def magnitude(self, value: Expr) -> Expr:
+        least, most = self.words.range(value)
+        if least >= 0:
+            return value
+        if value.width == LONG:
+            sign = self.op("asr", value, LONG - 1)
+            return self.op("sub", self.op("xor", value, sign), sign)
+        made = self.words.value(magnitude(value))
+        return self.words.within(made, (0, max(-least, most))) if isinstance(made, Read) and -least >> 31 == 0 else made
+
+    def compare(self, predicate: str, left: Expr, right: Expr, bits: int) -> Expr:
+        """A truth value."""
+        words, extension = self.words, extension_for(predicate)
+        if predicate in ("eq", "ne") and all(words.fits(each, bits, "sext") for each in (left, right)):
+            extension = "sext"
+        left, right = (self.extended(each, bits, extension) for each in (left, right))
+        if predicate[1:] in ("gt", "le") or (isinstance(left, Const) and predicate in ("eq", "ne")):
+            left, right = right, left
+        condition = self._relation("eq" if predicate in ("eq", "ne") else f"{predicate[0]}lt", left, right)
+        return words.truth(negate(condition) if predicate.endswith("e") else condition)
+
+    def _relation(self, relation: str, left: Expr, right: Expr) -> Expr:
+        words = self.words
+        if left.width == WORD:
+            return equal(left, right) if relation == "eq" else words.less(relation, left, right)
+        if words.fits(left, WORD, "sext") and words.fits(right, WORD, "sext"):
+            return self._relation(relation, self.low(left), self.low(right))
+        a, b = self.halves(left), self.halves(right)
+        if relation == "eq":
+            return equal(words.op("or", words.op("xor", a.low, b.low), words.op("xor", a.high, b.high)), ZERO)
+        if b.low == ZERO:
+            return words.less(relation, a.high, b.high)
+        by_low, by_high = words.truth(words.less("ult", a.low, b.low)), words.truth(words.less(relation, a.high, b.high))
+        return words.test(words.choice(equal(a.high, b.high), by_low, by_high))
+
+    def select(self, truth: Expr, then: Expr, otherwise: Expr, bits: int) -> Expr:
+        words = self.words
+        if bits == 1 and (otherwise == ZERO or then == ONE):
+            return self._logic("and", truth, then) if otherwise == ZERO else self._logic("or", truth, otherwise)
+        if bits <= WORD:
+            return words.choice(words.test(truth), then, otherwise)
+        arms = zip(self.halves(then), self.halves(otherwise), strict=True)
+        return Halves(*(words.choice(words.test(truth), a, b) for a, b in arms)).joined
+
+
+def extension_for(operation: str) -> str:
+    """LLVM names an operation on signed numbers with an `s`."""
+    return "sext" if operation.startswith("s") else "zext"
