@@ -5,9 +5,9 @@ from functools import reduce
 from typing import NamedTuple
 
 from isa.semantics import Const, Expr, Load, Store
-from ppca.frontend.llvm.integers import LONG, Halves, Integers
+from ppca.frontend.llvm.integers import LONG, Integers, held_in, joined
 from ppca.frontend.llvm.syntax import WORD, WORD_BYTES
-from ppca.frontend.llvm.words import ZERO, low_bits
+from ppca.frontend.llvm.words import low_bits
 
 MOST_PIECES = 16  # of a block move without a loop
 
@@ -42,7 +42,8 @@ class Accesses:
         if len(fields) == 1:
             return self.words.load(place.address, fields[0][1], extension, place.observed)
         parts = ((self.words.load(at, size, "zext", place.observed), position) for at, size, position in fields)
-        shifted = (op("shl", part if bits <= WORD else Halves(part, ZERO).joined, position) for part, position in parts)
+        widened = ((self.integers.resized(part, part.width, held_in(bits), "zext"), at) for part, at in parts)
+        shifted = (op("shl", part, position) for part, position in widened)
         return reduce(lambda total, part: op("or", total, part), shifted)
 
     def store(self, place: Place, value: Expr, bits: int) -> None:
@@ -50,7 +51,7 @@ class Accesses:
         value = integers.extended(value, bits, "zext") if bits % 8 else value
         for address, size, position in self._fields(place, bits):
             if size == LONG:
-                stored = integers.pair(value)
+                stored = integers.pair(integers.resized(integers.op("lsr", value, position), value.width, LONG, "zext"))
             else:
                 part = integers.low(integers.op("lsr", value, position))
                 stored = low_bits(part, size)
@@ -89,7 +90,7 @@ class Accesses:
             pattern = op("or", pattern, op("shl", pattern, places))
         if self._is_short(size, to) and isinstance(size, Const):
             for offset, piece in self._pieces(size.value, to.alignment):
-                value = Halves(pattern, pattern).joined if 8 * piece == LONG else pattern
+                value = joined([pattern, pattern]) if 8 * piece == LONG else pattern
                 self.store(to._replace(address=op("add", to.address, offset)), value, 8 * piece)
         elif self._in_words(size, to):
             self.integers.library("fill_words", [to.address, pattern, op("lsr", size, 2)])

@@ -11,7 +11,7 @@ from isa.semantics import Expr, Jump, Load, Read, Write, plus
 from isa.values import Register
 from ppca.frontend.llvm.accesses import Accesses, Place
 from ppca.frontend.llvm.calling import Argument, Signature, Slot
-from ppca.frontend.llvm.integers import LONG, Halves
+from ppca.frontend.llvm.integers import LONG, joined
 from ppca.frontend.llvm.ssa import Block, Step
 from ppca.frontend.llvm.syntax import WORD, WORD_BYTES, Passing, Type, refuse
 from ppca.regalloc.frames import aligned
@@ -62,14 +62,14 @@ class Frame:
 
     def _joined(self, parts: Sequence[Expr], kind: Type) -> Expr:
         if kind.bits > WORD:
-            return Halves(*parts).joined
+            return joined(parts)
         return self.words.op("and", parts[0], 1) if kind.bits == 1 else parts[0]
 
     def _filled(self, value: Expr, kind: Type, passing: Passing) -> Expr:
         return self.integers.extended(value, kind.bits, passing.extension) if passing.extension else value
 
     def _parts(self, registers: Sequence[Register], value: Expr) -> list[Write]:
-        parts = self.integers.halves(value) if value.width == LONG else [value]
+        parts = self.integers.parts(value)
         return [Write(Read(register), part) for register, part in zip(registers, parts, strict=True)]
 
     def call(

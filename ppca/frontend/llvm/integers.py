@@ -1,71 +1,82 @@
-"""LLVM's integer operations of any width up to 64 bits, as steps on words.
+"""LLVM's integer operations of any width, as steps on words.
 
 A value of up to 32 bits is an atom, whose upper bits are arbitrary until an operation needs them extended. A wider one is
-a constant, an extended atom, two joined atoms, or a variable of a class of pairs, where the machine computes in those.
+a constant, an extended atom, joined atoms, or a variable of a class of pairs, where the machine computes in those. Beyond 64
+bits there is only what packed bit-fields need: no product, quotient or shift by a variable.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from itertools import pairwise
 
 from isa.select.expansions import magnitude
-from isa.semantics import FALSE, Apply, Const, Expr, Read, Symbolic, apply, const, equal, negate, walk
+from isa.semantics import Apply, Const, Expr, Read, Symbolic, apply, const, equal, negate, walk
 from ppca.frontend.llvm.products import HALF, high_product, long_product, multiplier, narrow_product
 from ppca.frontend.llvm.selection import word
-from ppca.frontend.llvm.syntax import WORD
+from ppca.frontend.llvm.syntax import WORD, refuse
 from ppca.frontend.llvm.words import ONE, ZERO, Words
+from ppca.regalloc.frames import aligned
 
 LONG = 2 * WORD
 LARGEST_TEST = 24  # nodes in a condition that a branch may take apart
 Library = Callable[[str, list[Expr]], Expr]  # calls a routine of runtime.ll
 
 
-class Halves(NamedTuple):
-    low: Expr
-    high: Expr
+def held_in(bits: int) -> int:
+    return aligned(bits, WORD)
 
-    @property
-    def joined(self) -> Expr:
-        if self.high == ZERO and not isinstance(self.low, Symbolic):
-            return apply("zext", (self.low,), LONG)
-        return apply("cat", self, LONG)
+
+def joined(parts: Sequence[Expr]) -> Expr:
+    """Of words, the least significant first."""
+    if len(parts) > 2 or any(isinstance(part, Symbolic) for part in parts[:-1]):
+        return Apply("cat", tuple(parts), WORD * len(parts))
+    if len(parts) == 1:
+        return parts[0]
+    return apply("zext", (parts[0],), LONG) if parts[1] == ZERO else apply("cat", tuple(parts), LONG)
 
 
 class Integers:
     def __init__(self, words: Words, library: Library) -> None:
         self.words, self.selector, self.library = words, words.selector, library
 
-    def halves(self, value: Expr) -> Halves:
+    def parts(self, value: Expr) -> Sequence[Expr]:
+        """Its words, the least significant first."""
         match value:
-            case Apply("cat", (low, high)):
-                return Halves(low, high)
+            case _ if value.width == WORD:
+                return [value]
+            case Apply("cat", parts):
+                return parts
             case Apply("sext" | "zext" as extension, (low,)):
-                return Halves(low, ZERO if extension == "zext" else self.words.op("asr", low, WORD - 1))
-        return Halves(*(self.words.value(apply("slice", (value, word(low)), WORD)) for low in (0, WORD)))
+                return [low, self._filling(low, extension)]
+        return [self.words.value(apply("slice", (value, word(low)), WORD)) for low in range(0, value.width, WORD)]
+
+    def _filling(self, top: Expr, extension: str) -> Expr:
+        return ZERO if extension == "zext" else self.words.op("asr", top, WORD - 1)
 
     def low(self, value: Expr) -> Expr:
-        return value if value.width == WORD else self.halves(value).low
+        return self.parts(value)[0]
 
     def pair(self, value: Expr) -> Expr:
         """A wide value in one variable."""
         if isinstance(value, Read) or self.selector.has(value):
             return self.words.held(value)
-        return self.words.held(Apply("cat", tuple(map(self.words.held, self.halves(value))), LONG))
+        return self.words.held(Apply("cat", tuple(map(self.words.held, self.parts(value))), LONG))
 
     def extended(self, value: Expr, bits: int, extension: str) -> Expr:
         """With the bits above its own filled."""
-        if value.width == WORD:
-            return self.words.extension(value, bits, extension)
-        if bits == LONG:
+        if bits == value.width:
             return value
-        low, high = self.halves(value)
-        return Halves(low, self.words.extension(high, bits - WORD, extension)).joined
+        *lower, top = self.parts(value)
+        return joined([*lower, self.words.extension(top, bits % WORD, extension)])
 
     def resized(self, value: Expr, bits: int, wanted: int, extension: str) -> Expr:
-        if wanted <= bits:
-            narrow = self.low(value) if wanted <= WORD else value
-            return self.words.op("and", narrow, 1) if wanted == 1 else narrow
-        value = self.extended(value, bits, extension)
-        return apply(extension, (value,), LONG) if bits <= WORD < wanted else value
+        value = self.extended(value, bits, extension) if wanted > bits else value
+        if (value.width, held_in(wanted)) == (WORD, LONG):
+            return apply(extension, (value,), LONG)
+        if value.width != held_in(wanted):
+            parts, count = self.parts(value), held_in(wanted) // WORD
+            value = joined([*parts, *[self._filling(parts[-1], extension)] * count][:count])
+        return self.words.op("and", value, 1) if wanted == 1 else value
 
     def op(self, name: str, left: Expr, right: Expr | int) -> Expr:
         """An operator of the semantics, on all the bits of its operands."""
@@ -73,54 +84,68 @@ class Integers:
         if isinstance(left, Const) and isinstance(right, Const):
             return apply(name, (left, right), left.width)
         if name in ("shl", "lsr", "asr"):
-            return self._shift(name, left, self.low(right))
+            places = self.low(right)
+            return self._shift_by(name, left, places) if isinstance(places, Const) else self._shift(name, left, places)
         if name == "mul":
-            return self._product(left, right)
-        if left.width == WORD:
-            return self.words.op(name, left, right)
+            return self._product(self._scalar(left), right)
         pairs = any(isinstance(side, Read) for side in (left, right)) or name in ("add", "sub")
-        if pairs and self._in_pairs(name, self._sample):
+        if pairs and left.width == LONG and self._in_pairs(name):
             return self.words.held(Apply(name, (self.pair(left), self.pair(right)), LONG))
-        words, a, b = self.words, self.halves(left), self.halves(right)
-        low, high = words.op(name, a.low, b.low), words.op(name, a.high, b.high)
-        if name in ("add", "sub"):
-            carry = words.less("ult", low, a.low) if name == "add" else words.less("ult", a.low, b.low)
-            high = words.op(name, high, words.truth(FALSE if b.low == ZERO else carry))
-        return Halves(low, high).joined
+        words, results, carry = self.words, [], ZERO
+        for a, b in zip(self.parts(left), self.parts(right), strict=True):
+            plain = words.op(name, a, b)
+            results.append(plain if carry == ZERO else words.op(name, plain, carry))
+            if name in ("add", "sub") and len(results) < left.width // WORD:
+                carry = words.op("or", self._carry(name, a, b, plain), self._carry(name, plain, carry, results[-1]))
+        return joined(results)
 
-    @property
-    def _sample(self) -> Expr:
-        return self.selector.sample("other", LONG) if self.selector.pair_kind else ZERO
+    def _carry(self, name: str, left: Expr, right: Expr, result: Expr) -> Expr:
+        sides = (result, left) if name == "add" else (left, right)
+        return ZERO if right == ZERO else self.words.truth(self.words.less("ult", *sides))
 
-    def _in_pairs(self, name: str, right: Expr) -> bool:
+    def _scalar(self, value: Expr) -> Expr:
+        if value.width > LONG:
+            refuse(f"this operation on more than {LONG} bits", self.words.at)
+        return value
+
+    def _in_pairs(self, name: str, right: Expr | None = None) -> bool:
         selector = self.selector
-        return bool(selector.pair_kind) and selector.has(Apply(name, (selector.sample("pair", LONG), right), LONG))
+        if not selector.pair_kind:
+            return False
+        return selector.has(Apply(name, (selector.sample("a", LONG), right or selector.sample("b", LONG)), LONG))
+
+    def _shift_by(self, name: str, value: Expr, places: Const) -> Expr:
+        words, (whole, rest) = self.words, divmod(min(places.value, value.width), WORD)
+        if value.width == WORD or places == ZERO:
+            return words.op(name, value, places) if places.value else value
+        if isinstance(value, Read) and not whole and self._in_pairs(name, places):
+            return words.held(Apply(name, (value, places), LONG))
+        parts, back = list(self.parts(value))[:: -1 if name == "shl" else 1], "lsr" if name == "shl" else "shl"
+        results = [words.op(name, parts[-1], rest), *[self._filling(parts[-1], "sext" if name == "asr" else "zext")] * whole]
+        results[:0] = (
+            words.op("or", words.op("shl" if name == "shl" else "lsr", own, rest), words.op(back, beyond, WORD - rest))
+            for own, beyond in pairwise(parts)
+        )
+        return joined(results[whole:][:: -1 if name == "shl" else 1])
 
     def _shift(self, name: str, value: Expr, places: Expr) -> Expr:
-        words = self.words
+        words, places = self.words, self.words.held(places)
         if value.width == WORD:
-            if isinstance(places, Const) or self.selector.computes(Apply(name, (value, words.held(places)), WORD)):
-                return words.op(name, value, places if isinstance(places, Const) else words.held(places))
+            if self.selector.computes(Apply(name, (self.selector.sample("value"), places), WORD)):
+                return words.op(name, value, places)
             for distance in (1 << power for power in range(5)):
                 value = words.choice(equal(words.op("and", places, distance), ZERO), value, words.op(name, value, distance))
             return value
-        if places == ZERO:
-            return value
-        if isinstance(places, Const) and isinstance(value, Read) and places.value < WORD and self._in_pairs(name, places):
-            return words.held(Apply(name, (value, places), LONG))
-        low, high = self.halves(value)
+        low, high = self.parts(self._scalar(value))
         # Bits move from `giver` to `taker`. The move is in two steps, since no shift is by a whole word.
         taker, giver, towards, back = (high, low, "shl", "lsr") if name == "shl" else (low, high, "lsr", "shl")
         within = words.op("and", places, WORD - 1)
-        if isinstance(within, Const):
-            moved = words.op(back, giver, WORD - within.value)
-        else:
-            moved = self.op(back, words.op(back, giver, 1), words.op("xor", within, WORD - 1))
+        moved = self.op(back, words.op(back, giver, 1), words.op("xor", within, WORD - 1))
         taken, given = words.op("or", self.op(towards, taker, within), moved), self.op(name, giver, within)
         near = equal(words.op("and", places, WORD), ZERO)
-        beyond = words.op("asr", giver, WORD - 1) if name == "asr" else ZERO
+        beyond = self._filling(giver, "sext" if name == "asr" else "zext")
         taken, given = words.choice(near, taken, given), words.choice(near, given, beyond)
-        return (Halves(given, taken) if name == "shl" else Halves(taken, given)).joined
+        return joined([given, taken] if name == "shl" else [taken, given])
 
     def _product(self, left: Expr, right: Expr) -> Expr:
         words = self.words
@@ -136,10 +161,10 @@ class Integers:
                     return apply("sext", (self.op("mul", a, b),), LONG)
                 if self.selector.pair_kind and self.selector.has(whole := long_product(*self._held(a, b), extension)):
                     return words.held(whole)
-                return Halves(self.op("mul", a, b), self.high_product(a, b, extension)).joined
-        (a, a_high), (b, b_high) = self.halves(left), self.halves(right)
+                return joined([self.op("mul", a, b), self.high_product(a, b, extension)])
+        (a, a_high), (b, b_high) = self.parts(left), self.parts(right)
         crossed = words.op("add", self.op("mul", a_high, b), self.op("mul", a, b_high))
-        return Halves(self.op("mul", a, b), words.op("add", self.high_product(a, b, "zext"), crossed)).joined
+        return joined([self.op("mul", a, b), words.op("add", self.high_product(a, b, "zext"), crossed)])
 
     def _held(self, left: Expr, right: Expr) -> tuple[Expr, Expr]:
         return self.words.held(left), self.words.held(right)
@@ -168,7 +193,7 @@ class Integers:
                 shifted = self.extended(left, bits, extension) if extension else left
                 return self.op(name, shifted, self.extended(right, bits, "zext"))
             case "udiv" | "urem" | "sdiv" | "srem":
-                left, right = (self.extended(each, bits, extension_for(opcode)) for each in (left, right))
+                left, right = (self.extended(self._scalar(each), bits, extension_for(opcode)) for each in (left, right))
                 quotient = self._quotient(left, right) if opcode[0] == "u" else self._signed_quotient(left, right)
                 return quotient if opcode.endswith("div") else self.op("sub", left, self.op("mul", quotient, right))
             case "mul" if bits <= HALF and multiplier(self.selector):
@@ -202,7 +227,7 @@ class Integers:
             return self.op("lsr", left, right.value.bit_length() - 1)
         if left.width == LONG:
             if self.words.fits(left, WORD, "zext") and self.words.fits(right, WORD, "zext"):
-                return Halves(self._quotient(self.low(left), self.low(right)), ZERO).joined
+                return joined([self._quotient(self.low(left), self.low(right)), ZERO])
             return self.library("divide_long", [left, right])
         if not (isinstance(right, Const) and right.value):
             return self.library("divide", [left, right])
@@ -241,22 +266,22 @@ class Integers:
             return equal(left, right) if relation == "eq" else words.less(relation, left, right)
         if words.fits(left, WORD, "sext") and words.fits(right, WORD, "sext"):
             return self._relation(relation, self.low(left), self.low(right))
-        a, b = self.halves(left), self.halves(right)
+        (*a, a_top), (*b, b_top) = self.parts(left), self.parts(right)
         if relation == "eq":
-            return equal(words.op("or", words.op("xor", a.low, b.low), words.op("xor", a.high, b.high)), ZERO)
-        if b.low == ZERO:
-            return words.less(relation, a.high, b.high)
-        by_low, by_high = words.truth(words.less("ult", a.low, b.low)), words.truth(words.less(relation, a.high, b.high))
-        return words.test(words.choice(equal(a.high, b.high), by_low, by_high))
+            differences = (words.op("xor", x, y) for x, y in zip([*a, a_top], [*b, b_top], strict=True))
+            return equal(reduce(partial(words.op, "or"), differences), ZERO)
+        by_top = words.less(relation, a_top, b_top)
+        if set(b) == {ZERO}:
+            return by_top
+        by_rest = self._relation("ult", joined(a), joined(b))
+        return words.test(words.choice(equal(a_top, b_top), words.truth(by_rest), words.truth(by_top)))
 
     def select(self, truth: Expr, then: Expr, otherwise: Expr, bits: int) -> Expr:
         words = self.words
         if bits == 1 and (otherwise == ZERO or then == ONE):
             return self._logic("and", truth, then) if otherwise == ZERO else self._logic("or", truth, otherwise)
-        if bits <= WORD:
-            return words.choice(words.test(truth), then, otherwise)
-        arms = zip(self.halves(then), self.halves(otherwise), strict=True)
-        return Halves(*(words.choice(words.test(truth), a, b) for a, b in arms)).joined
+        arms = zip(self.parts(then), self.parts(otherwise), strict=True)
+        return joined([words.choice(words.test(truth), a, b) for a, b in arms])
 
 
 def extension_for(operation: str) -> str:

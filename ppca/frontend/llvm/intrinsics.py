@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from isa.semantics import Apply, Const, Expr, Read, const, signed
-from ppca.frontend.llvm.integers import LONG, Halves, Integers, extension_for
+from ppca.frontend.llvm.integers import LONG, Integers, extension_for, joined
 from ppca.frontend.llvm.selection import word
 from ppca.frontend.llvm.syntax import WORD
 from ppca.frontend.llvm.words import ZERO
@@ -107,8 +107,8 @@ def _reverse(smallest: int, integers: Integers, bits: int, value: Expr) -> Expr:
     """The order of the fields of `smallest` bits."""
     op = integers.op
     if value.width == LONG:
-        high, low = (_reverse(smallest, integers, WORD, half) for half in integers.halves(value))
-        return op("lsr", Halves(low, high).joined, LONG - bits)
+        high, low = (_reverse(smallest, integers, WORD, half) for half in integers.parts(value))
+        return op("lsr", joined([low, high]), LONG - bits)
     if smallest == 1 and integers.selector.has(whole := Apply("reverse", (value,), WORD)):
         return op("lsr", integers.words.value(whole), WORD - bits)
     sizes = [size for size in (1, 2, 4, 8, 16) if smallest <= size < bits]
@@ -122,7 +122,7 @@ def _reverse(smallest: int, integers: Integers, bits: int, value: Expr) -> Expr:
 def _ones(integers: Integers, bits: int, value: Expr) -> Expr:
     op, value = integers.op, integers.extended(value, bits, "zext")
     if value.width == LONG:
-        return Halves(op("add", *(_ones(integers, WORD, half) for half in integers.halves(value))), ZERO).joined
+        return joined([op("add", *(_ones(integers, WORD, half) for half in integers.parts(value))), ZERO])
     if integers.selector.has(whole := Apply("popcount", (value,), WORD)):
         return integers.words.value(whole)
     for size in (1, 2, 4):
@@ -133,10 +133,10 @@ def _ones(integers: Integers, bits: int, value: Expr) -> Expr:
 def _leading_zeros(integers: Integers, bits: int, value: Expr, _: Expr = ZERO) -> Expr:
     op, value = integers.op, integers.extended(value, bits, "zext")
     if value.width == LONG:
-        low, high = integers.halves(value)
+        low, high = integers.parts(value)
         below, above = (_leading_zeros(integers, WORD, half) for half in (low, high))
         count = integers.select(integers.compare("eq", high, ZERO, WORD), op("add", below, WORD), above, WORD)
-        return Halves(op("sub", count, LONG - bits), ZERO).joined
+        return joined([op("sub", count, LONG - bits), ZERO])
     if integers.selector.has(whole := Apply("clz", (value,), WORD)):
         return op("sub", integers.words.value(whole), WORD - bits)
     filled = reduce(lambda total, size: op("or", total, op("lsr", total, size)), (1, 2, 4, 8, 16), value)

@@ -10,7 +10,7 @@ from isa.semantics import RETURN_ADDRESS, TRUE, Apply, Const, Effect, Expr, Jump
 from ppca.frontend.llvm.accesses import Accesses, Place
 from ppca.frontend.llvm.calling import Signature, signature
 from ppca.frontend.llvm.frames import Frame
-from ppca.frontend.llvm.integers import LONG, Halves, Integers, extension_for
+from ppca.frontend.llvm.integers import LONG, Integers, extension_for, held_in, joined
 from ppca.frontend.llvm.intrinsics import Result, computed
 from ppca.frontend.llvm.reading import BINARY, CASTS, FLOATING, read_module
 from ppca.frontend.llvm.selection import Selector
@@ -144,24 +144,24 @@ class Lowering:
         return result
 
     def phi(self, block: Block, bits: int) -> Expr:
-        in_halves = bits > WORD and not self.selector.pair_kind
-        parts = [self.words.variable(WORD if bits <= WORD or in_halves else LONG) for _ in range(1 + in_halves)]
+        widths = [LONG] if held_in(bits) == LONG and self.selector.pair_kind else [WORD] * (held_in(bits) // WORD)
+        parts = list(map(self.words.variable, widths))
         block.phis |= {part: {} for part in parts}
-        return Halves(*map(Read, parts)).joined if in_halves else Read(parts[0])
+        return joined(list(map(Read, parts)))
 
     def feed(self, block: Block, phi: Expr, value: Expr) -> None:
         """With what the current block gives it."""
         if isinstance(phi, Read):
             block.phis[phi.register][self.words.block] = self.integers.pair(value) if phi.width == LONG else value
         else:
-            for half, given in zip(self.integers.halves(phi), self.integers.halves(value), strict=True):
+            for half, given in zip(self.integers.parts(phi), self.integers.parts(value), strict=True):
                 self.feed(block, half, given)
 
 
 def _check_scalars(kinds: Sequence[Type], words: Words) -> None:
     for kind in kinds:
-        if kind.foreign or (kind.size and not kind.bits):
-            refuse(kind.foreign or "aggregates in registers", words.at)
+        if kind.foreign or (kind.size and not 0 < kind.bits <= LONG):
+            refuse(kind.foreign or "aggregates or wider integers than 64 bits as arguments or results", words.at)
 
 
 class _Body:
@@ -219,7 +219,7 @@ class _Body:
             case Global(_, symbol):
                 return self.lowering.symbols.address(symbol)
             case Number(kind, number):
-                return const(number & 1 if kind.bits == 1 else number, WORD if kind.bits <= WORD else LONG)
+                return const(number & 1 if kind.bits == 1 else number, held_in(kind.bits or WORD))
             case Instruction():
                 found = self._instruction(value) or ZERO
             case _:
@@ -287,7 +287,8 @@ class _Body:
         return self._value(Number(self.function.result, 0))
 
     def _phi(self, made: Instruction) -> Expr:
-        _check_scalars([made.type], self.words)
+        if not made.type.bits:
+            refuse("aggregates in registers", self.words.at)
         phi, extension, bits = self.lowering.phi(self.words.block, made.type.bits), self._wanted_extension(made), made.type.bits
         if isinstance(phi, Read) and (extension or bits == 1):
             least = -(1 << bits - 1) if extension == "sext" else 0
@@ -338,7 +339,7 @@ class _Body:
             self.lowering.go_on()
             words.block.targets, words.block.at = [words.block], words.at
             words.block = Block()
-        elif result := computed(name, self.integers, call.operands[0].type.bits, values[:-1]):
+        elif values[0].width <= LONG and (result := computed(name, self.integers, call.operands[0].type.bits, values[:-1])):
             return result
         else:
             known = {"stacksave": "arrays of variable length", "fabs": FLOATING}

@@ -24,8 +24,8 @@ class Type(NamedTuple):
 
     @staticmethod
     def scalar(bits: int, foreign: str = "") -> "Type":
-        size = 1 << max(0, (bits - 1).bit_length() - 3)
-        return Type(size, min(size, 8), bits, foreign=foreign or f"integers of {bits} bits" * (bits > 2 * WORD))
+        alignment = min(8, 1 << max(0, (bits - 1).bit_length() - 3))
+        return Type(aligned((bits + 7) // 8, alignment), alignment, bits, foreign=foreign)
 
     @staticmethod
     def structure(members: list["Type"], packed: bool) -> "Type":
