@@ -49,6 +49,7 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
     wanted = [effect for effect in effects if not is_dead(effect, dead)]
     spoilable = dead - machine.flags
     scratch = frozenset(register_word(machine.by_units[unit,]) for unit in spoilable if not is_virtual(unit))
+    scratch |= {"or"} if spoilable & machine.sticky else set()  # of the tests under which a sticky bit is set
     forms = list(machine.instructions.mentioning(wanted, scratch))
     found, trees = {}, [map_inputs(effect, normal) for effect in wanted] if forms else []
     for form in forms:

@@ -28,6 +28,7 @@ OPTIMIZING = (
     # Only loops of a few constant trips are unrolled, which turns the small arrays that they index into variables.
     *("-mllvm", "-unroll-full-max-count=4", "-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false"),
     *("-mllvm", "-unroll-allow-peeling=false"),
+    *("-mllvm", "-enable-nontrivial-unswitch"),  # so that no test of an inner loop's count stays within a nest
     *("-mllvm", "-replexitval=never"),  # the closed form of a sum may need 65 bits
 )
 

@@ -4,7 +4,9 @@ A step is tried inside its only user (Davidson and Fraser, 1984), from the top o
 may merge again. An added constant goes into every access that can take it as an offset.
 """
 
-from isa.semantics import Apply, Const, Effect, Expr, Jump, Load, Read, map_inputs, plus, transform, walk
+from dataclasses import replace
+
+from isa.semantics import Apply, Const, Effect, Expr, Jump, Read, Store, map_inputs, plus, transform
 from isa.values import Register
 from ppca.frontend.llvm.induction import addresses
 from ppca.frontend.llvm.selection import Selector
@@ -50,21 +52,46 @@ class _Combiner:
     def run(self) -> None:
         for block in self.graph.blocks:
             for step in (step for step in block.steps if not (step.observed or isinstance(step.effect, Jump))):
-                while any(self._merge(variable, step, block) for variable in reversed(step.reads)):
+                while any(self._merge([variable], step, block) for variable in reversed(step.reads)):
                     pass
+                self._merge(self._update(step, block), step, block)
 
-    def _merge(self, variable: Register, user: Step, block: Block) -> bool:
-        source = self.graph.definitions.get(variable)
-        if source is None or source.pinned or any(isinstance(node, Load) for node in walk(source.value)):
-            return False
-        merged = _with_one_offset(user.reading({variable: source.value}))
-        if not self._pays(variable, source, user, block, merged):
-            return False
-        self.uses.subtract(user.reads)
-        user.effect = merged
-        self.uses.update(user.reads)
-        self.uses.subtract(source.reads if not self.uses[variable] else ())
-        return True
+    def _update(self, step: Step, block: Block) -> list[Register]:
+        """The changed value and the loaded one, where `step` stores back what the access before it loaded."""
+        changes = variables_in(step.effect.value) if isinstance(step.effect, Store) else []
+        if len(changes) != 1 or (change := self.graph.definitions.get(changes[0])) is None:
+            return []
+        earlier = reversed(block.steps[: block.steps.index(step)])
+        load = next((each for each in earlier if addresses(each) or isinstance(each.effect, Jump)), None)
+        if load and load.target in change.reads and addresses(load) == addresses(step) and not load.observed:
+            return [*changes, *filter(None, [load.target])]
+        return []
+
+    def _merge(self, variables: list[Register], user: Step, block: Block) -> bool:
+        """A load moves only along with the change that is stored back."""
+        sources, merged = [self.graph.definitions.get(variable) for variable in variables], replace(user)
+        for variable, source in zip(variables, sources, strict=True):
+            if source is None or source.pinned or (addresses(source) and variable == variables[0]):
+                return False
+            merged.effect = _with_one_offset(merged.reading({variable: source.value}))
+            if len(variables) > 1 and (self.uses[variable] != 1 or self.homes[source] is not block):
+                return False
+        match sources:
+            case [Step() as source]:
+                pays = self._pays(variables[0], source, user, block, merged.effect)
+            case _:
+                pays = bool(sources) and self.selector.is_single([merged.effect], self.graph.kinds)
+        if pays:
+            self.uses.update(merged.reads)
+            self._release(user)
+            user.effect = merged.effect
+        return pays
+
+    def _release(self, step: Step) -> None:
+        for variable in step.reads:
+            self.uses[variable] -= 1
+            if not self.uses[variable] and (source := self.graph.definitions.get(variable)) and not source.observed:
+                self._release(source)
 
     def _pays(self, variable: Register, source: Step, user: Step, block: Block, merged: Effect) -> bool:
         selector, kinds, home = self.selector, self.graph.kinds, self.homes[source]

@@ -14,7 +14,7 @@ from ppca.frontend.llvm.emission import emit_routine
 from ppca.frontend.llvm.induction import reduce_strength
 from ppca.frontend.llvm.lowering import Lowering, runtime
 from ppca.frontend.llvm.phis import eliminate_phis
-from ppca.frontend.llvm.products import expand_products
+from ppca.frontend.llvm.products import expand_products, shorten_factors
 from ppca.frontend.llvm.reading import read_module
 from ppca.frontend.llvm.selection import selector_for
 from ppca.frontend.llvm.symbols import Symbols, identifier
@@ -47,6 +47,7 @@ def compile_ir(text: str, file: str, machine: Machine) -> Program:
 def _routine(lowering: Lowering) -> Iterator[Statement]:
     function, selector, machine = lowering.function, lowering.selector, lowering.symbols.machine
     graph = lowering.lower()
+    shorten_factors(graph)
     reduce_strength(lowering.words)
     expand_products(lowering.words)
     propagate_copies(graph)

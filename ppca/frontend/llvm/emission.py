@@ -152,11 +152,13 @@ class _Emitter:
             self.statements.append(replace(self.exit, at=self.at))
         elif len(set(block.targets)) == 2:
             then, otherwise = block.targets
-            if then is following:
-                self._jump(negate(block.condition), self._target(otherwise))
-            else:
-                self._jump(block.condition, self._target(then))
-                self._go(otherwise, following)
+            condition = block.condition
+            if then is following or self._latches.get(otherwise) is block:
+                then, otherwise, condition = otherwise, then, negate(condition)
+            self._jump(condition, self._target(then))
+            if self._latches.get(then) is block and isinstance(last := self.statements[-1], Packet):
+                self.statements[-1] = replace(last, ops=tuple(map(self.selector.likely, last.ops)))
+            self._go(otherwise, following)
         else:
             self._go(block.targets[0], following)
 

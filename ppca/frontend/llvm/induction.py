@@ -50,16 +50,20 @@ def addresses(step: Step) -> list[Expr]:
 
 def reduce_strength(words: Words) -> None:
     graph = words.graph
-    predecessors = graph.predecessors
+    predecessors, done = graph.predecessors, dict[Loop, Block]()
     for loop in graph.loops():
         ways_in = [(before, index) for index in loop.blocks for before in predecessors[index] if before not in loop.blocks]
         latches = [before for before in predecessors[loop.header] if before in loop.blocks]
         if len(ways_in) == len(latches) == 1 and len(graph.blocks[ways_in[0][0]].targets) == 1:
-            _Reduction(words, loop, graph.blocks[ways_in[0][0]], graph.blocks[latches[0]]).run()
+            inner = [(before, graph.blocks[each.header]) for each, before in done.items() if each.blocks < loop.blocks]
+            done[loop] = graph.blocks[ways_in[0][0]]
+            _Reduction(words, loop, done[loop], graph.blocks[latches[0]], inner).run()
 
 
 class _Reduction:
-    def __init__(self, words: Words, loop: Loop, preheader: Block, latch: Block) -> None:
+    def __init__(self, words: Words, loop: Loop, preheader: Block, latch: Block, inner: list[tuple[Block, Block]]) -> None:
+        """`inner` has the preheader and the header of each loop within."""
+        self.inner = inner
         self.words, self.graph, self.loop, self.preheader, self.latch = words, words.graph, loop, preheader, latch
         self.blocks = [self.graph.blocks[index] for index in sorted(loop.blocks)]
         self.header = self.graph.blocks[loop.header]
@@ -77,37 +81,28 @@ class _Reduction:
 
     def run(self) -> None:
         self.words.at = self.latch.at
-        for step in (step for block in self.blocks for step in list(block.steps)):
-            for address in addresses(step):
-                self._reduce(address)
-        inner = (b for b in self.blocks if b is not self.header)
-        starts = {v for block in inner for each in block.phis.values() for b, v in each.items() if self._enters(b, block)}
-        for step in (step for block in self.blocks for step in list(block.steps) if step.target):
-            if step.target and Read(step.target) in starts and not self._is_near(step.value):
-                self._reduce(Read(step.target))
+        wanted = {address for step in self._steps() for address in addresses(step)}
+        wanted |= {each.get(before) for before, block in self.inner for each in block.phis.values()}
+        for step in self._steps():
+            if step.target and Read(step.target) in wanted and not (self.inner and self._is_near(step.value)):
+                self._reduce(step, Read(step.target))
         self.graph.prune()
-        for step in (step for block in self.blocks for step in list(block.steps) if step.target):
+        for step in self._steps():
             if step.target and isinstance(step.value, Apply) and step.value.op == "mul":
-                self._reduce(Read(step.target))
+                self._reduce(step, Read(step.target))
         self._count_trips()
         self.graph.prune()
         self._step_last()
 
-    def _enters(self, before: Block, block: Block) -> bool:
-        """Is this the way into an inner loop?"""
-        position = self.blocks.index
-        return before in self.blocks and position(before) < position(block) <= max(map(position, self._sources(block)))
-
-    def _sources(self, block: Block) -> list[Block]:
-        return [each for each in self.blocks if block in each.targets]
+    def _steps(self) -> list[Step]:
+        return [step for block in self.blocks for step in block.steps]
 
     def _is_near(self, value: Expr) -> bool:
-        """One addition from a variable that steps already, which is not worth a register of its own."""
-        if not (isinstance(value, Apply) and value.op == "add"):
-            return False
-        sources = [self.graph.defining(each) or each for each in value.args if self._changes(each)]
-        stepping = [variable for variable, _ in self.variables.values()]
-        return len(sources) == 1 and (sources[0] in stepping or self._is_near(sources[0]))
+        """A few additions from a pointer that steps already, which is not worth a register through an inner loop."""
+        if isinstance(value, Read) and value in self.strides:
+            return not isinstance(self.header.phis[value.register][self.preheader], Const)
+        changing = list(filter(self._changes, value.args)) if isinstance(value, Apply) and value.op == "add" else []
+        return len(changing) == 1 and self._is_near(self.graph.defining(changing[0]) or changing[0])
 
     def _changes(self, atom: Expr) -> bool:
         return isinstance(atom, Read) and atom.register in self.inside
@@ -172,10 +167,8 @@ class _Reduction:
         self.strides[variable] = stride
         return variable, following
 
-    def _reduce(self, atom: Expr) -> None:
-        value = self._polynomial(atom)
-        step = self.graph.definitions.get(atom.register) if isinstance(atom, Read) else None
-        if not (step and self._changes(atom) and (evolution := self._evolution(value))):
+    def _reduce(self, step: Step, atom: Read) -> None:
+        if not (evolution := self._evolution(value := self._polynomial(atom))):
             return
         if (key := frozenset(_varying(value).items())) not in self.variables:
             self.variables[key] = self._stepping(*evolution, self._name(value))[0], value.get((), 0)
@@ -184,12 +177,13 @@ class _Reduction:
 
     def _name(self, value: Polynomial) -> str:
         """That of the array."""
-        for atom in (term[0] for term, factor in value.items() if len(term) == factor == 1):
-            if isinstance(atom, Symbolic):
-                return f"{atom.value.symbol}_at"
-            if isinstance(atom, Read) and atom.register in self.graph.names:
-                return self.graph.names[atom.register]
-        return "at"
+        atom = next((term[0] for term, factor in value.items() if len(term) == factor == 1), None)
+        while isinstance(atom, Read) and atom.register not in self.graph.names:
+            source = self.graph.defining(atom)
+            atom = source.args[0] if isinstance(source, Apply) else source
+        if isinstance(atom, Symbolic):
+            return f"{atom.value.symbol}_at"
+        return self.graph.names[atom.register] if isinstance(atom, Read) else "at"
 
     def _count_trips(self) -> None:
         latch = self.latch

@@ -193,7 +193,7 @@ class _Body:
                 words.at = instruction.at or words.at
                 ends[label] = words.block
                 if (value := self._instruction(instruction)) and instruction.name:
-                    self._bind(instruction.name, value, named=instruction.opcode == "phi")
+                    self._bind(instruction.name, value, named=instruction.opcode == "phi" and "." in instruction.name)
         for label in ends:
             for phi in (each for each in listed[label] if each.opcode == "phi"):
                 extension = self._wanted_extension(phi)

@@ -7,7 +7,7 @@ of copies are merged, those in deep loops first, and last the values of one C va
 from collections import defaultdict
 from itertools import combinations, count
 
-from isa.semantics import Read, Write
+from isa.semantics import Apply, Read, Write
 from isa.values import Register
 from ppca.frontend.llvm.ssa import Block, Graph, Step, variables_in
 from ppca.ir.graphs import propagate
@@ -34,6 +34,14 @@ def _copied(step: Step) -> Register | None:
     return step.value.register if step.target and isinstance(step.value, Read) and step.value.register.virtual else None
 
 
+def _accumulated(step: Step) -> Register | None:
+    """The `x` of `x + a * b`, which the instruction may well change in place."""
+    match step.value if step.target else None:
+        case Apply(_, (Read(total), Apply()) | (Apply(), Read(total))) if total.virtual:
+            return total
+    return None
+
+
 def _conflicts(graph: Graph) -> dict[Register, set[Register]]:
     conflicts: dict[Register, set[Register]] = defaultdict(set)
     accesses = [[(step.target, step.reads, _copied(step)) for step in reversed(block.steps)] for block in graph.blocks]
@@ -41,10 +49,11 @@ def _conflicts(graph: Graph) -> dict[Register, set[Register]]:
     def live_in(index: int, live_out: Live, noting: bool = False) -> Live:
         live = {*live_out, *variables_in(graph.blocks[index].condition)}
         for target, reads, copied in accesses[index]:
-            for other in live - {target, copied} if noting and target else ():
-                conflicts[other].add(target)  # type: ignore[arg-type]
-                conflicts[target].add(other)  # type: ignore[index]
-            live.discard(target)  # type: ignore[arg-type]
+            if target:
+                live.discard(target)
+                for other in live - {copied} if noting else ():
+                    conflicts[other].add(target)
+                    conflicts[target].add(other)
             live.update(reads)
         return frozenset(live)
 
@@ -63,7 +72,7 @@ def _coalesce(graph: Graph) -> None:
         return variable
 
     blocks = sorted(zip(graph.depths(), count(), graph.blocks), key=lambda each: (-each[0], each[1]))
-    pairs = [(step.target, source) for *_, block in blocks for step in block.steps if (source := _copied(step))]
+    pairs = [(step.target, source) for *_, block in blocks for step in block.steps if (source := _copied(step) or _accumulated(step))]
     namesakes: dict[str, list[Register]] = defaultdict(list)
     for variable in dict.fromkeys(step.target for block in graph.blocks for step in block.steps):
         if variable in graph.names:

@@ -14,6 +14,7 @@ from isa.forms import Op
 from isa.machine import Machine
 from isa.select.covering import Code, Coverer
 from isa.select.expansions import SHIFTS
+from isa.select.matching import select
 from isa.semantics import (
     TRUE,
     Apply,
@@ -92,6 +93,11 @@ class Selector:
 
     def has(self, tree: Expr) -> bool:
         return self.is_single([Write(self._result(tree), tree)], {})
+
+    def likely(self, jump: Op) -> Op:
+        """The same with a hint that it is taken, if the machine has one."""
+        hinted = (op for op in select(self.machine, jump.effects, self._dead) if op.form.settings.hint)
+        return next((jump.rewritten(op.form, op.args) for op in hinted if not op.form.settings.new), jump)
 
     def lacking(self, *trees: Expr) -> str:
         return self._coverer().lacking(*trees)
