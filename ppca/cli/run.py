@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = parse_settings(args.set)
-    programs = reader(args).files(args.files)
+    programs = reader(args).linked(args.files)
     show(warning for program in programs if program.compiled for warning in program.warnings)
     trace_to = sys.stderr if args.json else sys.stdout
     result = Program(programs).run(

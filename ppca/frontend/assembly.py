@@ -98,7 +98,7 @@ def _reading_everything(routine: Routine, machine: Machine) -> Routine:
 
 
 def _join_subroutines(edges: Edges) -> None:
-    """A subroutine that is not global, and shares variables with its caller, is part of the caller's flow."""
+    """A subroutine that shares variables with its caller is part of its flow, unless it is global or has `.parameters`."""
 
     def variables(blocks: set[int]) -> set[Unit]:
         ops = (op for index in blocks for packet in edges.drafts[index].packets for op in packet)
@@ -111,8 +111,9 @@ def _join_subroutines(edges: Edges) -> None:
         [*after, *(i for i, s in enumerate(successors) if index in s)] for index, after in enumerate(successors)
     ]
     calls: dict[int, list[int]] = {}
+    routines = edges.symbols.exported | edges.symbols.program.parameters.keys()
     for index, way in enumerate(edges.departures):
-        if way.call and way.callee in edges.block_of and way.callee not in edges.symbols.exported:
+        if way.call and way.callee in edges.block_of and way.callee not in routines:
             calls.setdefault(edges.block_of[way.callee], []).append(index)
     for callee, sites in calls.items():
         body = reachable(successors, [callee])

@@ -6,12 +6,14 @@ may merge again. An added constant goes into every access that can take it as an
 
 from dataclasses import replace
 
-from isa.semantics import Apply, Const, Effect, Expr, Jump, Read, Store, map_inputs, plus, transform
+from isa.semantics import Apply, Const, Effect, Expr, Jump, Read, Store, inputs, map_inputs, plus, transform, walk
 from isa.values import Register
 from ppca.frontend.llvm.induction import addresses
 from ppca.frontend.llvm.selection import Selector
 from ppca.frontend.llvm.ssa import Block, Graph, Step, variables_in
 from ppca.frontend.llvm.syntax import WORD
+
+MOST_OPERATORS = 3  # of a tree whose operands may be moved to other classes, since the ways multiply
 
 
 def propagate_copies(graph: Graph) -> None:
@@ -106,7 +108,9 @@ class _Combiner:
             return False
         if selector.is_single([merged], kinds):
             return True
-        if not (self.needs_moves or (indexes and self.several_classes and self.depths[block])):
+        multiplies = self.needs_moves and isinstance(source.value, Apply) and source.value.op == "mul"
+        small = sum(isinstance(node, Apply) for node in walk(*inputs(merged))) <= MOST_OPERATORS
+        if not (self.depths[block] and small and (multiplies or (indexes and self.several_classes))):
             return False
         apart = selector.cost(source.effect, kinds) + selector.cost(user.effect, kinds)
         return selector.cost(merged, kinds) < apart + indexes / 2

@@ -18,19 +18,22 @@ from ppca.frontend.llvm.products import expand_products, shorten_factors
 from ppca.frontend.llvm.reading import read_module
 from ppca.frontend.llvm.selection import selector_for
 from ppca.frontend.llvm.symbols import Symbols, identifier
-from ppca.frontend.llvm.syntax import WORD, Function, Module
+from ppca.frontend.llvm.syntax import WORD, Function, Module, addresses_in
+from ppca.ir.graphs import reachable
 
 
-def compile_ir(text: str, file: str, machine: Machine) -> Program:
+def compile_ir(text: str, file: str, machine: Machine, called_back: bool = False) -> Program:
+    """It is `called_back` if it is to run, as it stands, with a file that it calls and that calls it."""
     check_layout(text, file, machine)
     module = read_module(text, file)
     symbols, faults = Symbols(module, machine), list[Diagnostic]()
+    callers = _callers(module, called_back)
     code: list[Statement] = []
     callees: dict[str, Signature] = {}
     pending = [each for each in module.functions.values() if each.blocks and "available_externally" not in each.linkage]
     for function in pending:
         try:
-            lowering = Lowering(function, module, symbols, selector_for(machine))
+            lowering = Lowering(function, module, symbols, selector_for(machine), callers.get(function.name, ()))
             code += _routine(lowering)
         except Error as error:  # the other functions may have faults to report too
             faults += error.diagnostics
@@ -44,6 +47,22 @@ def compile_ir(text: str, file: str, machine: Machine) -> Program:
     return Program(machine, statements, True, file, tuple(symbols.warnings), ordinary=True, compiled=True)
 
 
+def _callers(module: Module, called_back: bool) -> dict[str, set[str]]:
+    """Of each function, those from which calls lead to it. A call by pointer, which has no name, may lead to any
+    whose address is taken."""
+    names = ["", *module.functions]
+    position = {name: number for number, name in enumerate(names)}
+    values = [each.initial for each in module.variables if each.initial is not None]
+    values += (each for function in module.functions.values() for each in function.instructions)
+    taken = {symbol for value in values for symbol in addresses_in(value)}
+    callers = [[0] * (called_back or name in taken) for name in names]
+    for function in module.functions.values():
+        callees = (each.callee for each in function.instructions if each.opcode == "call")
+        for callee in callees if function.blocks else [""] * (called_back and not function.name.startswith("llvm.")):
+            callers[position.get(callee, 0)].append(position[function.name])
+    return {name: {names[each] for each in reachable(callers, [position[name]])} for name in module.functions}
+
+
 def _routine(lowering: Lowering) -> Iterator[Statement]:
     function, selector, machine = lowering.function, lowering.selector, lowering.symbols.machine
     graph = lowering.lower()
@@ -54,6 +73,7 @@ def _routine(lowering: Lowering) -> Iterator[Statement]:
     place_pointers(graph, selector)
     combine_steps(graph, selector)
     eliminate_phis(graph)
+    lowering.frame.close()
     avoid_moves(graph, selector)
 
     name, gnu, called = graph.name, machine.dialect == "gnu", lowering.signature

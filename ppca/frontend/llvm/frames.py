@@ -1,13 +1,15 @@
 """A function's frame, and the steps with which it is entered, calls others and returns.
 
-    incoming arguments | locals | outgoing arguments        (addresses fall)
+    incoming arguments | variables over a recursive call | locals | outgoing arguments        (addresses fall)
 
 The return address is a variable like any other, so the allocator keeps it over calls, as it does all it saves or spills.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
-from isa.semantics import Expr, Jump, Load, Read, Write, plus
+from isa.diagnostics import Span
+from isa.semantics import Expr, Jump, Load, Read, Store, Write, plus, walk
 from isa.values import Register
 from ppca.frontend.llvm.accesses import Accesses, Place
 from ppca.frontend.llvm.calling import Argument, Signature, Slot
@@ -26,6 +28,7 @@ class Frame:
         self._locals: dict[Step, int] = {}  # the steps that give their addresses, with their offsets
         self._size = self._outgoing = 0
         self._calls = False
+        self._reentrant: list[Step] = []  # the calls that may come back to this function
         self._returns: list[Block] = []
 
     @property
@@ -73,7 +76,7 @@ class Frame:
         return [Write(Read(register), part) for register, part in zip(registers, parts, strict=True)]
 
     def call(
-        self, callee: Expr, called: Signature, result: Type, arguments: Sequence[Argument], values: Sequence[Expr]
+        self, callee: Expr, called: Signature, result: Type, arguments: Sequence[Argument], values: Sequence[Expr], reentrant: bool
     ) -> Expr | None:
         words, accesses, writes = self.words, self.accesses, []
         self._calls, self._outgoing = True, max(self._outgoing, called.stack_bytes)
@@ -90,7 +93,8 @@ class Frame:
             else:
                 accesses.store(place, self._filled(value, kind, passing), value.width)
         for effect in (*writes, Jump(callee)):
-            words.perform(effect)
+            step = words.perform(effect)
+        self._reentrant += [step] * reentrant
         if called.indirect:
             return accesses.load(answer, aligned(result.bits, WORD))
         return self._joined(self.receive(Slot(called.results)), result) if called.results else None
@@ -100,25 +104,46 @@ class Frame:
             self.words.perform(write)
         self._returns.append(self.words.block)
 
-    def finish(self) -> None:
-        """Now that its size is known."""
-        words, convention = self.words, self.machine.convention
-        bottom = aligned(self._outgoing, convention.stack_alignment)
-        size = aligned(bottom + self._size, convention.stack_alignment)
+    def place_locals(self) -> None:
+        """Now that all calls are known."""
+        words, link = self.words, self.machine.convention.link
+        bottom = aligned(self._outgoing, self.machine.convention.stack_alignment)
+        self._size = aligned(bottom + self._size, WORD_BYTES)
         for step, offset in self._locals.items():
             words.rewrite(step, plus(step.value, bottom + offset))
-        words.block = words.graph.blocks[0]
-        words.at, link = words.block.at, convention.link
-        back = words.define(Read(link), pinned=True) if link and self._calls else None
-        words.graph.names |= {back.register: "return_address"} if back else {}
-        self._move_stack(-size)
-        for words.block in self._returns:
-            words.at = words.block.at
-            self._move_stack(size)
-            if link and back:
+        if link and self._calls:
+            words.block, words.at = words.graph.blocks[0], words.graph.blocks[0].at
+            back = words.define(Read(link), pinned=True)
+            words.graph.names[back.register] = "return_address"
+            for words.block in self._returns:
+                words.at = words.block.at
                 words.perform(Write(Read(link), back))
 
-    def _move_stack(self, amount: int) -> None:
+    def close(self) -> None:
+        """Needs a graph without phis. A variable has one value for all calls of its routine, so recursion must save it."""
+        words, slots = self.words, dict[Register, Expr]()
+        order = {variable: number for number, variable in enumerate(words.graph.made)}
+        calls = [(b, step, sorted(live, key=order.__getitem__)) for b, step, live in words.graph.liveness() if step in self._reentrant]
+        for block, call, variables in calls:
+            for variable in (each for each in variables if each not in slots):
+                start = aligned(self._size, variable.width // 8)
+                slots[variable], self._size = plus(self._stack, start), start + variable.width // 8
+            saves = (Step(Store(slots[each], Read(each)), call.at) for each in variables)
+            restores = (Step(Write(Read(each), Load(slots[each], each.width)), call.at) for each in variables)
+            position = block.steps.index(call)
+            block.steps[position : position + 1] = [*saves, call, *restores]
+        size = aligned(self._size, self.machine.convention.stack_alignment)
+        words.graph.blocks[0].steps += self._moving_stack(-size, words.graph.blocks[0].at)
+        for block in self._returns if size else ():
+            # Before the results take their registers, since the machine may have to add in one of them.
+            end = len(block.steps) - len(list(takewhile(self._hands_over, reversed(block.steps))))
+            block.steps[end:end] = self._moving_stack(size, block.at)
+
+    def _hands_over(self, step: Step) -> bool:
+        is_result = isinstance(step.effect, Write) and not step.target
+        return is_result and not any(node == self._stack for node in walk(step.value))
+
+    def _moving_stack(self, amount: int, at: Span | None) -> Iterator[Step]:
         """By immediates if a few will do, so that the depth of the stack stays evident."""
         pace = abs(amount)
         while pace * MOST_STACK_STEPS > abs(amount):
@@ -128,7 +153,7 @@ class Frame:
         else:
             pace = abs(amount)
         while amount:
-            self.words.perform(self._stack_step(step := max(-pace, min(pace, amount))))
+            yield Step(self._stack_step(step := max(-pace, min(pace, amount))), at)
             amount -= step
 
     def _stack_step(self, amount: int) -> Write:

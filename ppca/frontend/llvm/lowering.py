@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -59,7 +59,9 @@ def call_effects(selector: Selector, callee: Expr) -> list[Effect]:
 class Lowering:
     """One function, and those that it holds inline because the machine has no call."""
 
-    def __init__(self, function: Function, module: Module, symbols: Symbols, selector: Selector) -> None:
+    def __init__(self, function: Function, module: Module, symbols: Symbols, selector: Selector, reentrant: Container[str]) -> None:
+        """`reentrant` has the callees that may call this function again. A call by pointer has no name."""
+        self.reentrant = reentrant
         self.function, self.module, self.symbols, self.selector = function, module, symbols, selector
         self.graph = Graph(symbols[function.name], selector.machine)
         self.words = Words(self.graph, selector)
@@ -89,7 +91,7 @@ class Lowering:
             frame.leave(self.signature.results, value, function.result, function.returning)
 
         _Body(self, function, arguments, leave).lower()
-        frame.finish()
+        frame.place_locals()
         self.graph.lay_out()
         return self.graph
 
@@ -116,7 +118,7 @@ class Lowering:
         if call.callee:
             self.callees[call.callee] = max(called, self.callees.get(call.callee, called), key=lambda s: len(s.slots))
         target = self.symbols.address(call.callee) if call.callee else values[-1]
-        return self.frame.call(target, called, call.type, arguments, values[:-1])
+        return self.frame.call(target, called, call.type, arguments, values[:-1], call.callee in self.reentrant)
 
     def _has_calls(self) -> bool:
         return self.selector.is_single(call_effects(self.selector, address("routine", self.graph.machine)), {})

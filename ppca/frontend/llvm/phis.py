@@ -9,10 +9,8 @@ from itertools import combinations, count
 
 from isa.semantics import Apply, Read, Write
 from isa.values import Register
-from ppca.frontend.llvm.ssa import Block, Graph, Step, variables_in
-from ppca.ir.graphs import propagate
+from ppca.frontend.llvm.ssa import Block, Graph, Step
 
-Live = frozenset[Register]
 MOST_NAMESAKES = 16
 
 
@@ -44,22 +42,11 @@ def _accumulated(step: Step) -> Register | None:
 
 def _conflicts(graph: Graph) -> dict[Register, set[Register]]:
     conflicts: dict[Register, set[Register]] = defaultdict(set)
-    accesses = [[(step.target, step.reads, _copied(step)) for step in reversed(block.steps)] for block in graph.blocks]
-
-    def live_in(index: int, live_out: Live, noting: bool = False) -> Live:
-        live = {*live_out, *variables_in(graph.blocks[index].condition)}
-        for target, reads, copied in accesses[index]:
-            if target:
-                live.discard(target)
-                for other in live - {copied} if noting else ():
-                    conflicts[other].add(target)
-                    conflicts[target].add(other)
-            live.update(reads)
-        return frozenset(live)
-
-    seeds = dict.fromkeys(reversed(range(len(graph.blocks))), Live())
-    for index, live_out in propagate(graph.predecessors, seeds, live_in, Live.union).items():
-        live_in(index, live_out, noting=True)
+    for _, step, live in graph.liveness():
+        if target := step.target:
+            for other in live - {target, _copied(step)}:
+                conflicts[other].add(target)
+                conflicts[target].add(other)
     return conflicts
 
 

@@ -4,7 +4,7 @@ An atom is a variable, a constant or a symbol's address. A step begins as one op
 instruction does more. A shift's amount is below the word's width, or else the result does not matter.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ from isa.machine import Machine
 from isa.semantics import TRUE, Apply, Const, Effect, Expr, Read, Write, inputs, map_inputs, transform, walk
 from isa.values import Register
 from ppca.analysis.loops import Loop, natural_loops
-from ppca.ir.graphs import post_order
+from ppca.ir.graphs import post_order, propagate
 
 Range = tuple[int, int]  # the least and the greatest value, as signed numbers
 
@@ -153,6 +153,26 @@ class Graph:
                 incoming |= {before: replaced(value, values) for before, value in incoming.items()}
             for step in block.steps:
                 step.effect = step.reading(values)
+
+    def liveness(self) -> Iterator[tuple[Block, Step, set[Register]]]:
+        """Each step with the variables that are live after it, the last of a block first. Needs a graph without phis."""
+        accesses = [[(step, step.target, step.reads) for step in reversed(block.steps)] for block in self.blocks]
+
+        def backwards(index: int, live: set[Register]) -> Iterator[Step]:
+            live.update(variables_in(self.blocks[index].condition))
+            for step, target, reads in accesses[index]:
+                yield step
+                live.difference_update([target])
+                live.update(reads)
+
+        def live_in(index: int, live_out: frozenset[Register]) -> frozenset[Register]:
+            deque(backwards(index, live := set(live_out)), maxlen=0)
+            return frozenset(live)
+
+        seeds = dict.fromkeys(reversed(range(len(self.blocks))), frozenset[Register]())
+        for index, live_out in propagate(self.predecessors, seeds, live_in, frozenset.union).items():
+            live = set(live_out)
+            yield from ((self.blocks[index], step, live) for step in backwards(index, live))
 
     def needed(self) -> set[Register]:
         sources = {t: variables_in(*each.values()) for block in self.blocks for t, each in block.phis.items()}

@@ -1,5 +1,6 @@
 """As much of an LLVM module as integer C needs: types with their layout, constants, instructions and functions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
@@ -98,6 +99,15 @@ class Instruction:
 
 
 Value = Local | Global | Number | Aggregate | Instruction
+
+
+def addresses_in(value: Value) -> Iterator[str]:
+    """The symbols that it uses as data."""
+    if isinstance(value, Global):
+        yield value.symbol
+    elif isinstance(value, Aggregate | Instruction):
+        parts = value.members if isinstance(value, Aggregate) else value.operands[: -1 if value.callee else None]
+        yield from (symbol for part in parts for symbol in addresses_in(part))
 
 
 @dataclass(eq=False)

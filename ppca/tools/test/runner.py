@@ -72,7 +72,7 @@ class _SourceAndBuild:
     def __init__(self, suite: Suite, job: Job, recorded: Mapping[str, Cost]) -> None:
         self.job, self.recorded = job, recorded
         reader = replace(job.reader, target=job.reader.target or suite.target)
-        source, *others = replace(reader, ordinary=reader.ordinary or suite.ordinary).files(suite.sources)
+        source, *others = replace(reader, ordinary=reader.ordinary or suite.ordinary).linked(suite.sources)
         result = build(source, Options(level=job.level))
         self.warnings = tuple(check_warnings(result))
         self.bytes = result.report["text_bytes"] + result.report["data_bytes"]

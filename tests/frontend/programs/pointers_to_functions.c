@@ -1,0 +1,7 @@
+#include "mixing.h"
+
+static uint32_t sum(uint32_t a, uint32_t b) { return a + b; }
+static uint32_t other(uint32_t a, uint32_t b) { return a * 3 ^ b; }
+uint32_t (*operations[2])(uint32_t, uint32_t) = {sum, other};
+
+uint32_t run(uint32_t a, uint32_t b) { return operations[a & 1](a, b) + operations[b & 1](b, 5) + a; }

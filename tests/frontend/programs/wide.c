@@ -1,0 +1,13 @@
+#include "mixing.h"
+
+uint32_t run(uint32_t a, uint32_t b) {
+  uint32_t sum = 1;
+  uint64_t x = (uint64_t)a << 32 | b, y = x * 0x9e3779b97f4a7c15u >> (a & 63);
+  int64_t s = x, t = (int32_t)b, total = 0;
+  MIX64(x + y); MIX64(x - y); MIX64(x * y); MIX64(~x & y); MIX64((uint64_t)a * b); MIX64((int32_t)a * t);
+  MIX64(x << (b & 63)); MIX64(s >> (b & 63)); MIX64(x << 40 | y >> 24); MIX64(s >> 5); MIX64(s >> 47); MIX64(x >> 32);
+  MIX(x < y); MIX(s < t); MIX(s >= (int64_t)y); MIX(x == y); MIX(s < 0); MIX64(s > t ? s : t); MIX64(t < 0 ? -t : t);
+  for (uint32_t n = a & 7; n; n--) total += (int16_t)(b >> n) * t;
+  MIX64(total);
+  return sum;
+}
