@@ -63,7 +63,9 @@ def generate(seed: int, full_size: bool = False) -> Case | None:
     if not full_size and csmith.packets_of(toolchain.compile_c(c, "-O2", f"-I{csmith.HEADERS}")) not in csmith.PACKETS:
         return None
     try:
-        return Case(seed, c, toolchain.run_on_host([c, csmith.CHECKSUM], f"-I{csmith.HEADERS}", seconds=csmith.RUN_SECONDS))
+        return Case(
+            seed, c, toolchain.run_on_host([c, csmith.CHECKSUM], f"-I{csmith.HEADERS}", seconds=csmith.RUN_SECONDS)
+        )
     except subprocess.TimeoutExpired:
         return None
 
@@ -109,13 +111,18 @@ def trials(args: argparse.Namespace, seed: int) -> list[Outcome] | None:
             (args.keep / f"{seed}.{Path(target).stem}.txt").write_text(outcome.detail)
             print(f"seed {seed} on {target}: {outcome.fault}; see {args.keep / str(seed)}.*", flush=True)
         elif args.verbose:
-            print(f"seed {seed} on {target}: {time.monotonic() - start:.1f} s; {'; '.join(outcome.verdicts)}", flush=True)
+            print(
+                f"seed {seed} on {target}: {time.monotonic() - start:.1f} s; {'; '.join(outcome.verdicts)}", flush=True
+            )
     return case and outcomes
 
 
 def all_trials(args: argparse.Namespace) -> Iterator[list[Outcome]]:
     with Pool(args.jobs, maxtasksperchild=100) as pool:
-        yield from islice(filter(None, pool.imap(partial(trials, args), range(args.first_seed, args.first_seed + 50 * args.count))), args.count)
+        yield from islice(
+            filter(None, pool.imap(partial(trials, args), range(args.first_seed, args.first_seed + 50 * args.count))),
+            args.count,
+        )
 
 
 def main() -> int:

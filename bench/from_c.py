@@ -118,7 +118,8 @@ def twins(args: argparse.Namespace) -> Iterator[str]:
     ratios = []
     for name, arguments in chosen(twin_arguments(), args):
         (ours, left), (theirs, expected) = (
-            simulated(source, "c80", arguments) for source in (BENCH / "twins" / f"{name}.c", SAMPLES / "c80" / f"{name}.p")
+            simulated(source, "c80", arguments)
+            for source in (BENCH / "twins" / f"{name}.c", SAMPLES / "c80" / f"{name}.p")
         )
         ratios.append(ours.cycles / theirs.cycles)
         print(f"{name:12}{ours.cycles:6} /{theirs.cycles:6} {ratios[-1]:5.2f}", flush=True)
@@ -142,7 +143,10 @@ def convolution(_: argparse.Namespace) -> Iterator[str]:
 
 def build_time(_: argparse.Namespace) -> Iterator[str]:
     def seconds(suffix: str) -> float:
-        command, start = [sys.executable, "-m", "ppca", TIMED.with_suffix(suffix), "--target", "hexagon"], time.monotonic()
+        command, start = (
+            [sys.executable, "-m", "ppca", TIMED.with_suffix(suffix), "--target", "hexagon"],
+            time.monotonic(),
+        )
         subprocess.run(command, check=True, capture_output=True)
         return time.monotonic() - start
 

@@ -5,7 +5,7 @@ guard is not matched by its shape. Each likely test is proved equal to it, or dr
 """
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice, product
 
 from isa.description.vocabulary import register_word
@@ -130,7 +130,8 @@ def evaluate(tree: Expr, operands: Sequence[int]) -> int:
     return operands[tree.index] if isinstance(tree, Operand) else tree.value
 
 
-def flag_conditions(machine: Machine) -> list[Expr]:
+@cache
+def flag_conditions(machine: Machine) -> Sequence[Expr]:
     """The conditions on flags that a jump can have."""
     label = Immediate.address_of("label")
     words = {register_word(machine.by_units[flag,]) for flag in machine.flags} | {"not", "and", "or", "xor"}

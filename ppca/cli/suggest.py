@@ -3,14 +3,13 @@
 import argparse
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from isa.assembly.reader import read_file
 from isa.diagnostics import counted
-from ppca.cli.arguments import add_ordinary, positive
+from ppca.cli.arguments import add_ordinary, add_preprocessing, positive, reader
 from ppca.cli.files import check_outputs, make_folder, write_all
+from ppca.cli.terminal import show
 from ppca.driver.options import LEVELS, Options
 from ppca.ir.context import DEFAULT_EFFORT
 from ppca.tools.run.settings import FORMS, parse_settings
@@ -35,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-O", dest="level", choices=LEVELS, default="2", help="of the builds that are simulated (default: 2)")
     add("--effort", type=positive, default=DEFAULT_EFFORT, metavar="N")
     add_ordinary(parser)
+    add_preprocessing(parser)
     add(
         "--emit",
         type=Path,
@@ -45,12 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    sources = [replace(read_file(file, args.target), ordinary=args.ordinary) for file in args.files]
     limits, options = Limits(args.inputs, args.outputs), Options(args.level, effort=args.effort)
-    suggestion = suggest(sources, parse_settings(args.set), limits, args.most, options)
+    suggestion = suggest(args.files, reader(args), parse_settings(args.set), limits, args.most, options)
+    show(warning for source in suggestion.sources if source.compiled for warning in source.warnings)
     if args.emit:
         files = {str(args.emit / name): text for name, text in suggestion.files.items()}
-        check_outputs([*args.files, sources[0].machine.origin], files)
+        check_outputs([*args.files, suggestion.sources[0].machine.origin], files)
         make_folder(args.emit)
         write_all(files)
     print(json.dumps(suggestion.report) if args.json else "\n".join(_summary(suggestion.report)))

@@ -17,7 +17,16 @@ from ppca.frontend.llvm.places import OUR_HEADERS
 VARIABLE = "PPCA_CLANG"
 NEWEST, OLDEST = 22, 14  # llvmlite cannot be sure to read what a newer one writes
 PARSING = (
-    *("-x", "c", "-O2", "-Xclang", "-disable-llvm-passes", "-g", "-fdebug-compilation-dir=.", "-fno-discard-value-names"),
+    *(
+        "-x",
+        "c",
+        "-O2",
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-g",
+        "-fdebug-compilation-dir=.",
+        "-fno-discard-value-names",
+    ),
     *("-fno-pic", "-fno-stack-protector", "-fno-common", "-nostdlibinc", "-idirafter", str(OUR_HEADERS)),
     "-fno-builtin",  # or loops would become calls of a library that the machine may not have
     "-Wno-error=implicit-int",  # as in older DSP code
@@ -52,7 +61,11 @@ def find_clang() -> str:
 
 
 def compile_c(file: str, machine: Machine, include_dirs: Sequence[str | Path], defines: Mapping[str, str]) -> Compiled:
-    flags = [*PARSING, *(() if machine.convention.abi else PLAIN_ABI), *(f"-D{name}={v}" for name, v in defines.items())]
+    flags = [
+        *PARSING,
+        *(() if machine.convention.abi else PLAIN_ABI),
+        *(f"-D{name}={v}" for name, v in defines.items()),
+    ]
     flags += (each for folder in include_dirs for each in ("-I", _as_path(folder)))
     with TemporaryDirectory() as folder:
         rule = Path(folder, "rule")
@@ -72,7 +85,9 @@ def _as_path(name: str | Path) -> str:
 def _run(target: str, flags: Sequence[str], given: str = "") -> tuple[str, tuple[Diagnostic, ...]]:
     command = [find_clang(), f"--target={target}", "-S", "-emit-llvm", "-o", "-", *flags]
     try:
-        done = subprocess.run(command, input=given, capture_output=True, encoding="utf-8", errors="replace", check=False)
+        done = subprocess.run(
+            command, input=given, capture_output=True, encoding="utf-8", errors="replace", check=False
+        )
     except OSError as error:
         raise Error(Diagnostic(f"cannot run `{command[0]}`: {error.strerror}")) from None
     said = done.stderr.rstrip()

@@ -18,7 +18,9 @@ PROGRAMS = Path(__file__).parent / "programs"
 PLAIN_RISC = str(Path(__file__).parents[1] / "select" / "machines" / "upper20.isa")
 EDGES = (0, 1, 0xFFFFFFFF, 0x80000000, 0x7FFFFFFF, 0x8000, 0xFF7F80FF)
 random = Random(19)
-INPUTS = [(a, b) for a in EDGES for b in EDGES] + [(random.getrandbits(32), random.getrandbits(32 - n % 4 * 8)) for n in range(60)]
+INPUTS = [(a, b) for a in EDGES for b in EDGES] + [
+    (random.getrandbits(32), random.getrandbits(32 - n % 4 * 8)) for n in range(60)
+]
 LACKING = {  # a call by pointer, any call, or addresses of symbols
     "vliw3": {"pointers_to_functions"},
     "dsp2": {"pointers_to_functions"},

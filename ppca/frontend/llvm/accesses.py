@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from isa.semantics import Const, Expr, Load, Store
 from ppca.frontend.llvm.integers import LONG, Integers, held_in, joined
-from ppca.frontend.llvm.syntax import WORD, WORD_BYTES
+from ppca.frontend.llvm.syntax import WORD_BYTES
 from ppca.frontend.llvm.words import low_bits
 
 MOST_PIECES = 16  # of a block move without a loop
@@ -35,7 +35,11 @@ class Accesses:
         """The pieces of a value, each with its address, its bits, and their position in the value."""
         size, little = (bits + 7) // 8, self.words.graph.machine.endian == "little"
         for offset, piece in self._pieces(size, place.alignment):
-            yield self.words.op("add", place.address, offset), 8 * piece, 8 * (offset if little else size - offset - piece)
+            yield (
+                self.words.op("add", place.address, offset),
+                8 * piece,
+                8 * (offset if little else size - offset - piece),
+            )
 
     def load(self, place: Place, bits: int, extension: str = "zext") -> Expr:
         op, fields = self.integers.op, list(self._fields(place, bits))
@@ -74,7 +78,9 @@ class Accesses:
         return isinstance(size, Const) and (size.value <= most or any(place.observed for place in places))
 
     def _in_words(self, size: Expr, *places: Place) -> bool:
-        return isinstance(size, Const) and all(n % WORD_BYTES == 0 for n in (size.value, *(p.alignment for p in places)))
+        return isinstance(size, Const) and all(
+            n % WORD_BYTES == 0 for n in (size.value, *(p.alignment for p in places))
+        )
 
     def move(self, to: Place, source: Place, size: Expr, overlapping: bool) -> None:
         if self._is_short(size, to, source) and isinstance(size, Const):

@@ -6,14 +6,29 @@ may merge again. An added constant goes into every access that can take it as an
 
 from dataclasses import replace
 
-from isa.semantics import Apply, Const, Effect, Expr, Jump, Read, Store, inputs, map_inputs, plus, transform, walk
+from isa.select.expansions import as_choice
+from isa.semantics import (
+    Apply,
+    Const,
+    Effect,
+    Expr,
+    Jump,
+    Read,
+    Store,
+    Write,
+    inputs,
+    map_inputs,
+    plus,
+    transform,
+    walk,
+)
 from isa.values import Register
 from ppca.frontend.llvm.induction import addresses
 from ppca.frontend.llvm.selection import Selector
 from ppca.frontend.llvm.ssa import Block, Graph, Step, variables_in
 from ppca.frontend.llvm.syntax import WORD
 
-MOST_OPERATORS = 3  # of a tree whose operands may be moved to other classes, since the ways multiply
+MOST_OPERATORS = 4  # of a tree that is costed, since the ways to cover it multiply
 
 
 def propagate_copies(graph: Graph) -> None:
@@ -104,13 +119,19 @@ class _Combiner:
                 if self.depths[home] <= self.depths[block] or not base.virtual:
                     free = selector.is_single([merged], kinds)
                     return free or (indexes and selector.cost(merged, kinds) <= selector.cost(user.effect, kinds))
-        if self.uses[variable] != 1 or home is not block:
+        if home is not block:
+            return False
+        if indexes and self.several_classes and self.depths[block]:  # the index may be made in a class of its own
+            return selector.is_single([merged], kinds, moving=True)
+        if self.uses[variable] != 1:
             return False
         if selector.is_single([merged], kinds):
             return True
         multiplies = self.needs_moves and isinstance(source.value, Apply) and source.value.op == "mul"
+        is_arm = isinstance(merged, Write) and source.value in (as_choice(merged.value) or ())[1:]
         small = sum(isinstance(node, Apply) for node in walk(*inputs(merged))) <= MOST_OPERATORS
-        if not (self.depths[block] and small and (multiplies or (indexes and self.several_classes))):
+        if not (self.depths[block] and small and (multiplies or (is_arm and not self.needs_moves))):
             return False
-        apart = selector.cost(source.effect, kinds) + selector.cost(user.effect, kinds)
-        return selector.cost(merged, kinds) < apart + indexes / 2
+        return (
+            selector.cost(merged, kinds) < selector.cost(source.effect, kinds) + selector.cost(user.effect, kinds) - 0.5
+        )

@@ -10,11 +10,12 @@ from ppca.frontend.llvm.banks import avoid_moves, place_pointers
 from ppca.frontend.llvm.calling import Signature
 from ppca.frontend.llvm.combining import combine_steps, propagate_copies
 from ppca.frontend.llvm.data import binding, definition, section
+from ppca.frontend.llvm.demands import ignore_unneeded_bits
 from ppca.frontend.llvm.emission import emit_routine
 from ppca.frontend.llvm.induction import reduce_strength
 from ppca.frontend.llvm.lowering import Lowering, runtime
 from ppca.frontend.llvm.phis import eliminate_phis
-from ppca.frontend.llvm.products import expand_products, shorten_factors
+from ppca.frontend.llvm.products import expand_products
 from ppca.frontend.llvm.reading import read_module
 from ppca.frontend.llvm.selection import selector_for
 from ppca.frontend.llvm.symbols import Symbols, identifier
@@ -43,7 +44,13 @@ def compile_ir(text: str, file: str, machine: Machine, called_back: bool = False
     raise_errors(faults)
     data = [s for each in module.variables if each.initial is not None for s in definition(each, symbols)]
     promises = (Hint("target", words=(machine.origin,)), Hint("linear"), Hint("ordinary"), Hint("spill"))
-    statements = (*promises, *_externals(module, pending, symbols, callees), *code, *[Comment(None)] * bool(data), *data)
+    statements = (
+        *promises,
+        *_externals(module, pending, symbols, callees),
+        *code,
+        *[Comment(None)] * bool(data),
+        *data,
+    )
     return Program(machine, statements, True, file, tuple(symbols.warnings), ordinary=True, compiled=True)
 
 
@@ -66,7 +73,7 @@ def _callers(module: Module, called_back: bool) -> dict[str, set[str]]:
 def _routine(lowering: Lowering) -> Iterator[Statement]:
     function, selector, machine = lowering.function, lowering.selector, lowering.symbols.machine
     graph = lowering.lower()
-    shorten_factors(graph)
+    ignore_unneeded_bits(graph)
     reduce_strength(lowering.words)
     expand_products(lowering.words)
     propagate_copies(graph)
@@ -88,7 +95,9 @@ def _routine(lowering: Lowering) -> Iterator[Statement]:
 
 
 def _parameters(routine: str, called: Signature, names: Sequence[str], machine: Machine) -> Hint:
-    places = (f"{identifier(n)}={slot.spelled(machine)}" for n, slot in zip(names, called.slots, strict=True) if any(slot[:3]))
+    places = (
+        f"{identifier(n)}={slot.spelled(machine)}" for n, slot in zip(names, called.slots, strict=True) if any(slot[:3])
+    )
     return Hint("parameters", words=(routine, *places))
 
 

@@ -90,7 +90,9 @@ class _Layout(NamedTuple):
         elif isinstance(value, Number) and not value.value and not (kind.bits and offset):
             yield Datum(kind.size, None)
         elif (number := self.evaluated(value)).symbols:
-            if kind.size != WORD_BYTES or (self.symbols.machine.dialect == "ti" and (offset | self.alignment) % kind.size):
+            if kind.size != WORD_BYTES or (
+                self.symbols.machine.dialect == "ti" and (offset | self.alignment) % kind.size
+            ):
                 refuse("an address in data that is not an aligned word", self.at)
             yield Datum(WORD_BYTES, number)
         else:

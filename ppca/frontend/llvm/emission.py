@@ -14,10 +14,11 @@ from isa.semantics import Apply, Const, Effect, Expr, Jump, Read, Write, inputs,
 from isa.values import Register, Value
 from ppca.analysis.pointers import readdressed
 from ppca.frontend.llvm.banks import base_kinds
+from ppca.frontend.llvm.covering import without_comparison
 from ppca.frontend.llvm.induction import addresses
 from ppca.frontend.llvm.lowering import call_effects
 from ppca.frontend.llvm.selection import Selector
-from ppca.frontend.llvm.ssa import Block, Graph, Step
+from ppca.frontend.llvm.ssa import Block, Graph, Step, variables_in
 from ppca.frontend.llvm.symbols import Symbols, variable_stem
 from ppca.ir.builder import address
 from ppca.ir.emission import unused_name
@@ -33,7 +34,7 @@ class _Emitter:
     def __init__(self, graph: Graph, selector: Selector, symbols: Symbols, results: Sequence[Register]) -> None:
         self.graph, self.selector, self.symbols, self.machine = graph, selector, symbols, graph.machine
         self.exit = Hint("uexit", tuple(self._result_items(results)))
-        self.statements: list[Statement] = []
+        self.statements: list[Statement | Block] = []  # a block stands for its label, if it comes to need one
         self.at: Span | None = None
         self._targeted: set[Block] = set()
         self._label = cache(self._new_label)
@@ -47,9 +48,9 @@ class _Emitter:
         yield from [Item("result", whole)] if whole else map(Item, ("result", "result_high"), results)
 
     def emit(self) -> list[Statement]:
-        blocks, starts = self.graph.blocks, []
+        blocks = self.graph.blocks
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
-            starts.append(len(self.statements))
+            self.statements.append(block)
             self._quoted = set() if block in self._latches else self._quoted
             self.statements += [Hint("trip", numbers=block.trip, at=block.at)] * bool(block.trip)
             for step, effects in self._with_steps_in_accesses(block.steps):
@@ -58,14 +59,16 @@ class _Emitter:
             self.statements += self._promises() if block is blocks[0] else ()
             self.at = block.at or self.at
             self._leave(block, following)
-        for block, start in reversed(list(zip(blocks, starts, strict=True))):
-            self.statements[start:start] = [Label(self._label(block), block.at)] if block in self._targeted else []
-        return self._declared([Label(self.graph.name, blocks[0].at), *self.statements])
+        wanted = (each for each in self.statements if not isinstance(each, Block) or each in self._targeted)
+        labelled = (Label(self._label(each), each.at) if isinstance(each, Block) else each for each in wanted)
+        return self._declared([Label(self.graph.name, blocks[0].at), *labelled])
 
     def _new_label(self, block: Block | None) -> str:
         """A loop is named after its line."""
         at = self._latches[block].at if block in self._latches else None
-        return self.symbols.label(f"{self.graph.name}_line{at.line}" if at else f"{self.graph.name}_{next(self._numbers)}")
+        return self.symbols.label(
+            f"{self.graph.name}_line{at.line}" if at else f"{self.graph.name}_{next(self._numbers)}"
+        )
 
     def _new_device(self) -> Read:
         """The one `.volatile` pointer, through which every observed access goes."""
@@ -90,12 +93,15 @@ class _Emitter:
         """The last access through a pointer also steps it, if the machine has such a form."""
         effects = {step: [step.effect] for step in steps}
         last: dict[Register, Step] = {}
+        changed = {step.target for step in steps}
         for step in steps:
             match step.effect:
-                case Write(Read(pointer), Apply("add", (Read(source), Const()))) if pointer == source in last:
+                case Write(Read(pointer), Apply("add", (Read(source), stride))) if pointer == source in last:
                     access = last[pointer]
-                    if addresses(access) == [Read(pointer)] and not access.observed and access.target != pointer:
-                        if self.selector.is_single(both := [access.effect, step.effect], self.graph.kinds):
+                    both, steady = [access.effect, step.effect], isinstance(stride, Const | Read)
+                    fits = addresses(access) == [Read(pointer)] and not access.observed and access.target != pointer
+                    if fits and steady and changed.isdisjoint(variables_in(stride)):
+                        if self.selector.is_single(both, self.graph.kinds, moving=isinstance(stride, Read)):
                             effects[access] = both
                             del effects[step]
             last |= dict.fromkeys([*step.reads, *filter(None, [step.target])], step)
@@ -130,11 +136,18 @@ class _Emitter:
         code = self.selector.code(effects, self.graph.kinds, self.graph.variable)
         if code is None:
             self._refuse(what or self.selector.lacking(*(tree for effect in effects for tree in inputs(effect))))
-        self.statements += (Packet((replace(op, at=self.at, comments=self._quote()),), self.at) for op in code)
+        for op in code:
+            match self.statements[-2:]:
+                case [Packet((setter,)), Packet((comparison,))] if not comparison.comments:
+                    if direct := without_comparison(self.machine, setter, comparison, op):
+                        op, _ = direct, self.statements.pop()
+            self.statements.append(Packet((replace(op, at=self.at, comments=self._quote()),), self.at))
 
     def _refuse(self, lacking: str) -> NoReturn:
         advice = f"`ppca targets {self.machine.origin}` lists the basic operations that it lacks"
-        raise Error(Diagnostic(f"{self.machine.name} has no instructions for {lacking or 'this'}", self.at, help=advice))
+        raise Error(
+            Diagnostic(f"{self.machine.name} has no instructions for {lacking or 'this'}", self.at, help=advice)
+        )
 
     def _quote(self) -> tuple[str, ...]:
         """A line of the C, for the first operation that it has in the routine or in a loop."""
@@ -202,7 +215,9 @@ class _Emitter:
                 variable = machine.variable(name, graph.kinds.get(whole, whole.kind), f"{name}#{graph.name}")
                 spelled[whole.units] = variable
                 if len(whole.units) == 2:
-                    spelled.update(((unit,), half) for unit, half in zip(whole.units, machine.halves(variable), strict=True))
+                    spelled.update(
+                        ((unit,), half) for unit, half in zip(whole.units, machine.halves(variable), strict=True)
+                    )
                 declared[variable.kind].append(Item(name, variable))
             return spelled[arg.units]
 
@@ -213,7 +228,11 @@ class _Emitter:
         def finished(statement: Statement) -> Statement:
             if isinstance(statement, Packet):
                 return replace(statement, ops=tuple(op.with_args(map(renamed, op.args)) for op in statement.ops))
-            return replace(statement, items=tuple(map(item, statement.items))) if isinstance(statement, Hint) else statement
+            return (
+                replace(statement, items=tuple(map(item, statement.items)))
+                if isinstance(statement, Hint)
+                else statement
+            )
 
         body = list(map(finished, statements))
         declarations = [

@@ -76,7 +76,13 @@ class Frame:
         return [Write(Read(register), part) for register, part in zip(registers, parts, strict=True)]
 
     def call(
-        self, callee: Expr, called: Signature, result: Type, arguments: Sequence[Argument], values: Sequence[Expr], reentrant: bool
+        self,
+        callee: Expr,
+        called: Signature,
+        result: Type,
+        arguments: Sequence[Argument],
+        values: Sequence[Expr],
+        reentrant: bool,
     ) -> Expr | None:
         words, accesses, writes = self.words, self.accesses, []
         self._calls, self._outgoing = True, max(self._outgoing, called.stack_bytes)
@@ -123,7 +129,11 @@ class Frame:
         """Needs a graph without phis. A variable has one value for all calls of its routine, so recursion must save it."""
         words, slots = self.words, dict[Register, Expr]()
         order = {variable: number for number, variable in enumerate(words.graph.made)}
-        calls = [(b, step, sorted(live, key=order.__getitem__)) for b, step, live in words.graph.liveness() if step in self._reentrant]
+        calls = [
+            (b, step, sorted(live, key=order.__getitem__))
+            for b, step, live in words.graph.liveness()
+            if step in self._reentrant
+        ]
         for block, call, variables in calls:
             for variable in (each for each in variables if each not in slots):
                 start = aligned(self._size, variable.width // 8)

@@ -52,7 +52,9 @@ def reduce_strength(words: Words) -> None:
     graph = words.graph
     predecessors, done = graph.predecessors, dict[Loop, Block]()
     for loop in graph.loops():
-        ways_in = [(before, index) for index in loop.blocks for before in predecessors[index] if before not in loop.blocks]
+        ways_in = [
+            (before, index) for index in loop.blocks for before in predecessors[index] if before not in loop.blocks
+        ]
         latches = [before for before in predecessors[loop.header] if before in loop.blocks]
         if len(ways_in) == len(latches) == 1 and len(graph.blocks[ways_in[0][0]].targets) == 1:
             inner = [(before, graph.blocks[each.header]) for each, before in done.items() if each.blocks < loop.blocks]
@@ -61,7 +63,9 @@ def reduce_strength(words: Words) -> None:
 
 
 class _Reduction:
-    def __init__(self, words: Words, loop: Loop, preheader: Block, latch: Block, inner: list[tuple[Block, Block]]) -> None:
+    def __init__(
+        self, words: Words, loop: Loop, preheader: Block, latch: Block, inner: list[tuple[Block, Block]]
+    ) -> None:
         """`inner` has the preheader and the header of each loop within."""
         self.inner = inner
         self.words, self.graph, self.loop, self.preheader, self.latch = words, words.graph, loop, preheader, latch
@@ -137,7 +141,10 @@ class _Reduction:
         """Its value in the first trip, and its stride."""
         starts, strides = [], []
         for term, factor in value.items():
-            changing, steady = [a for a in term if self._changes(a)], {tuple(a for a in term if not self._changes(a)): factor}
+            changing, steady = (
+                [a for a in term if self._changes(a)],
+                {tuple(a for a in term if not self._changes(a)): factor},
+            )
             match changing:
                 case []:
                     starts.append(steady)
@@ -222,7 +229,9 @@ class _Reduction:
 
     def _promise(self, span: Polynomial, stride: int, exact: bool) -> None:
         match list(_varying(span).items()):
-            case [((count,), factor)] if self._exits == [self.latch] and (facts := facts_at(self.graph, self.loop.header)):
+            case [((count,), factor)] if self._exits == [self.latch] and (
+                facts := facts_at(self.graph, self.loop.header)
+            ):
                 least, most = sorted(factor * end + span.get((), 0) for end in range_of(self.words, count, facts))
                 multiple = factor * multiple_of(self.graph, count, facts)
                 if most <= GREATEST:

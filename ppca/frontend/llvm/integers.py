@@ -121,7 +121,10 @@ class Integers:
         if isinstance(value, Read) and not whole and self._in_pairs(name, places):
             return words.held(Apply(name, (value, places), LONG))
         parts, back = list(self.parts(value))[:: -1 if name == "shl" else 1], "lsr" if name == "shl" else "shl"
-        results = [words.op(name, parts[-1], rest), *[self._filling(parts[-1], "sext" if name == "asr" else "zext")] * whole]
+        results = [
+            words.op(name, parts[-1], rest),
+            *[self._filling(parts[-1], "sext" if name == "asr" else "zext")] * whole,
+        ]
         results[:0] = (
             words.op("or", words.op("shl" if name == "shl" else "lsr", own, rest), words.op(back, beyond, WORD - rest))
             for own, beyond in pairwise(parts)
@@ -134,7 +137,9 @@ class Integers:
             if self.selector.computes(Apply(name, (self.selector.sample("value"), places), WORD)):
                 return words.op(name, value, places)
             for distance in (1 << power for power in range(5)):
-                value = words.choice(equal(words.op("and", places, distance), ZERO), value, words.op(name, value, distance))
+                value = words.choice(
+                    equal(words.op("and", places, distance), ZERO), value, words.op(name, value, distance)
+                )
             return value
         low, high = self.parts(self._scalar(value))
         # Bits move from `giver` to `taker`. The move is in two steps, since no shift is by a whole word.

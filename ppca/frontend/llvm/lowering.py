@@ -59,7 +59,9 @@ def call_effects(selector: Selector, callee: Expr) -> list[Effect]:
 class Lowering:
     """One function, and those that it holds inline because the machine has no call."""
 
-    def __init__(self, function: Function, module: Module, symbols: Symbols, selector: Selector, reentrant: Container[str]) -> None:
+    def __init__(
+        self, function: Function, module: Module, symbols: Symbols, selector: Selector, reentrant: Container[str]
+    ) -> None:
         """`reentrant` has the callees that may call this function again. A call by pointer has no name."""
         self.reentrant = reentrant
         self.function, self.module, self.symbols, self.selector = function, module, symbols, selector
@@ -78,7 +80,9 @@ class Lowering:
         _check_scalars([function.result, *(local.type for local, _ in function.parameters)], words)
         received = list(map(frame.receive, slots))
         self.go_on()
-        own = zip(received[self.signature.indirect :], slots[self.signature.indirect :], function.parameters, strict=True)
+        own = zip(
+            received[self.signature.indirect :], slots[self.signature.indirect :], function.parameters, strict=True
+        )
         arguments = [frame.parameter(parts, slot, local.type, passing) for parts, slot, (local, passing) in own]
         for value, (_, passing) in zip(arguments, function.parameters, strict=True):
             if isinstance(value, Read) and not passing.copied:
@@ -291,7 +295,11 @@ class _Body:
     def _phi(self, made: Instruction) -> Expr:
         if not made.type.bits:
             refuse("aggregates in registers", self.words.at)
-        phi, extension, bits = self.lowering.phi(self.words.block, made.type.bits), self._wanted_extension(made), made.type.bits
+        phi, extension, bits = (
+            self.lowering.phi(self.words.block, made.type.bits),
+            self._wanted_extension(made),
+            made.type.bits,
+        )
         if isinstance(phi, Read) and (extension or bits == 1):
             least = -(1 << bits - 1) if extension == "sext" else 0
             self.words.within(phi, (least, least + (1 << bits) - 1))
@@ -341,7 +349,9 @@ class _Body:
             self.lowering.go_on()
             words.block.targets, words.block.at = [words.block], words.at
             words.block = Block()
-        elif values[0].width <= LONG and (result := computed(name, self.integers, call.operands[0].type.bits, values[:-1])):
+        elif values[0].width <= LONG and (
+            result := computed(name, self.integers, call.operands[0].type.bits, values[:-1])
+        ):
             return result
         else:
             known = {"stacksave": "arrays of variable length", "fabs": FLOATING}
@@ -361,7 +371,9 @@ class _Body:
         graph, first = self.lowering.graph, next(iter(self.function.blocks.values()))
         self.words.block.assumed.append(self.words.test(values[0], compound=True))
         if call in first and self.function is self.lowering.function:
-            if any(each.opcode == "call" and not each.callee.startswith("llvm.") for each in first[: first.index(call)]):
+            if any(
+                each.opcode == "call" and not each.callee.startswith("llvm.") for each in first[: first.index(call)]
+            ):
                 return
             for pointer, alignment in [(values[1], call.alignment), *graph.multiples(self.words.block.assumed[-1])]:
                 if isinstance(pointer, Read) and pointer.register in graph.aligned:

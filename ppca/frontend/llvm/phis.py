@@ -7,7 +7,7 @@ of copies are merged, those in deep loops first, and last the values of one C va
 from collections import defaultdict
 from itertools import combinations, count
 
-from isa.semantics import Apply, Read, Write
+from isa.semantics import Apply, Expr, Read, Write
 from isa.values import Register
 from ppca.frontend.llvm.ssa import Block, Graph, Step
 
@@ -32,12 +32,11 @@ def _copied(step: Step) -> Register | None:
     return step.value.register if step.target and isinstance(step.value, Read) and step.value.register.virtual else None
 
 
-def _accumulated(step: Step) -> Register | None:
-    """The `x` of `x + a * b`, which the instruction may well change in place."""
-    match step.value if step.target else None:
-        case Apply(_, (Read(total), Apply()) | (Apply(), Read(total))) if total.virtual:
-            return total
-    return None
+def _changed_in_place(value: Expr) -> list[Register]:
+    """The `x` of `x + a * b`, or either value of a choice: an instruction may well have its result there."""
+    nested = isinstance(value, Apply) and any(isinstance(arg, Apply) for arg in value.args)
+    args = value.args if isinstance(value, Apply) and nested else ()
+    return [arg.register for arg in args if isinstance(arg, Read) and arg.register.virtual]
 
 
 def _conflicts(graph: Graph) -> dict[Register, set[Register]]:
@@ -59,7 +58,9 @@ def _coalesce(graph: Graph) -> None:
         return variable
 
     blocks = sorted(zip(graph.depths(), count(), graph.blocks), key=lambda each: (-each[0], each[1]))
-    pairs = [(step.target, source) for *_, block in blocks for step in block.steps if (source := _copied(step) or _accumulated(step))]
+    steps = [step for *_, block in blocks for step in block.steps if step.target]
+    pairs = [(step.target, _copied(step)) for step in steps if _copied(step)]
+    pairs += ((step.target, source) for step in steps for source in _changed_in_place(step.value))
     namesakes: dict[str, list[Register]] = defaultdict(list)
     for variable in dict.fromkeys(step.target for block in graph.blocks for step in block.steps):
         if variable in graph.names:

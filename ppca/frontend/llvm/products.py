@@ -6,16 +6,13 @@ It is done after strength reduction, which needs to see the products.
 from functools import cache, reduce
 from typing import Literal
 
-from isa.semantics import Apply, Const, Expr, Read, Store, Write, inputs, signed
-from isa.values import Register
+from isa.semantics import Apply, Const, Expr, Read, signed
 from ppca.frontend.llvm.selection import Selector, word
-from ppca.frontend.llvm.ssa import Graph, variables_in
 from ppca.frontend.llvm.syntax import WORD
 from ppca.frontend.llvm.words import ZERO, Words, low_bits
 
 HALF = WORD // 2
 EXTENSIONS = ("sext", "zext")
-_ANY = -(1 << WORD - 1), (1 << WORD - 1) - 1  # the range of a value of which no later step has assumed anything
 
 
 def half_product(left: Expr, right: Expr, extension: str) -> Expr:
@@ -42,36 +39,6 @@ def multiplier(selector: Selector) -> Literal["whole", "halves", ""]:
 def _half_extensions(selector: Selector) -> list[str]:
     left, right = selector.sample("left"), selector.sample("right")
     return [each for each in EXTENSIONS if selector.computes(half_product(left, right, each))]
-
-
-def shorten_factors(graph: Graph) -> None:
-    """LLVM clears the bits of a factor that no result needs, which makes -3 a long constant. Give it its sign back."""
-    needed: dict[Register, int] = {}  # how many low bits
-
-    def need(bits: int, *trees: Expr) -> None:
-        needed.update({each: max(needed.get(each, 0), min(bits, WORD)) for each in variables_in(*trees)})
-
-    for block in graph.blocks:
-        need(WORD, block.condition, *(value for incoming in block.phis.values() for value in incoming.values()))
-    for step in (step for block in reversed(graph.blocks) for step in reversed(block.steps)):
-        bits = needed.get(step.target, WORD) if step.target else WORD
-        match step.effect:
-            case Store(address, value):
-                need(WORD, address)
-                need(value.width, value)
-            case Write(_, Apply("sext" | "zext", (Apply("slice", (value, Const(0)), kept),))):
-                need(kept, value)
-            case Write(_, Apply("lsr" | "asr", (value, Const(places)), width)) if width == WORD:
-                need(bits + places, value)
-            case Write(target, Apply("mul", (value, Const(factor)), width)) if width == WORD:
-                shorter = signed(factor % (1 << bits), bits)
-                if word(shorter).value != factor and step.target and graph.ranges[step.target] == _ANY:
-                    step.effect = Write(target, Apply("mul", (value, word(shorter)), WORD))
-                need(bits, value)
-            case Write(_, Apply("add" | "sub" | "mul" | "and" | "or" | "xor", args, width)) if width == WORD:
-                need(bits, *args)
-            case effect:
-                need(WORD, *inputs(effect))
 
 
 def expand_products(words: Words) -> None:

@@ -1,10 +1,9 @@
-"""The coverer's code for the steps of a function.
+"""The code for the steps of a function.
 
-A program repeats a few shapes on ever new variables, so each is covered once, on stand-ins. Beyond the coverer's own
-ways, a sum may be made in place, and an access may be one that steps a copy of its pointer.
+A program repeats a few shapes on ever new variables, so each is covered once, on stand-ins.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -12,39 +11,18 @@ from typing import NamedTuple
 
 from isa.forms import Op
 from isa.machine import Machine
-from isa.select.covering import Code, Coverer
-from isa.select.expansions import SHIFTS
+from isa.select.covering import Code
 from isa.select.matching import select
-from isa.semantics import (
-    TRUE,
-    Apply,
-    Const,
-    Effect,
-    Expr,
-    Jump,
-    Load,
-    Read,
-    Store,
-    Symbolic,
-    Write,
-    const,
-    inputs,
-    map_inputs,
-    plus,
-    transform,
-    walk,
-)
+from isa.semantics import Apply, Const, Effect, Expr, Read, Symbolic, Write, const, map_inputs, transform
 from isa.values import Immediate, Register, Value
-from ppca.analysis.pointers import readdressed
-from ppca.frontend.llvm.ssa import replaced, variables_in
+from ppca.frontend.llvm.covering import StepCoverer, price
 from ppca.frontend.llvm.syntax import WORD
 
-Effects = tuple[Effect, ...]
 Kinds = Mapping[Register, str]
 
 
 class Shape(NamedTuple):
-    effects: Effects
+    effects: tuple[Effect, ...]
     variables: dict[Register, Register]  # by stand-in
     symbols: dict[str, str]
 
@@ -57,8 +35,9 @@ class Selector:
         self.pair_kind = next(pairs, "")
         # C has no sticky bits, so it may saturate with an instruction that sets one.
         self._dead = machine.flags | machine.sticky
-        self._covered = cache(self._cover)
-        self._single = cache(self._one_operation)
+        self._covered = cache(lambda effects: self._single(effects) or self._coverer().anyhow(effects))
+        self._single = cache(lambda effects: self._coverer().single(effects))
+        self._moved = cache(lambda effects: self._single(effects) or self._coverer().after_one_move(effects))
 
     def code(self, effects: Sequence[Effect], kinds: Kinds, variable: Callable[[str], Register]) -> Code | None:
         """`variable` makes a new one of a class. Those that `kinds` lists come back in that class."""
@@ -80,19 +59,17 @@ class Selector:
         return [op.with_args(map(bound, op.args)) for op in code]
 
     def cost(self, effect: Effect, kinds: Kinds) -> float:
-        """In operations. A copy within a class is seldom left after coalescing."""
-        code = self._covered(self._shape([effect], kinds).effects)
-        return float("inf") if code is None else sum(0.1 if self.is_copy(op) else 1 for op in code)
+        return price(self._covered(self._shape([effect], kinds).effects))
 
-    def is_single(self, effects: Sequence[Effect], kinds: Kinds) -> bool:
-        """Does one instruction do it, as it stands or in place? That is far quicker to tell than a cost."""
-        return self._single(self._shape(effects, kinds).effects) is not None
+    def is_single(self, effects: Sequence[Effect], kinds: Kinds, moving: bool = False) -> bool:
+        """Does one instruction do it, if need be after `moving` an operand? That is far quicker to tell than a cost."""
+        return (self._moved if moving else self._single)(self._shape(effects, kinds).effects) is not None
 
     def computes(self, tree: Expr) -> bool:
-        return self.cost(Write(self._result(tree), tree), {}) < float("inf")
+        return self._covered(self._shape([self._setting(tree)], {}).effects) is not None
 
     def has(self, tree: Expr) -> bool:
-        return self.is_single([Write(self._result(tree), tree)], {})
+        return self.is_single([self._setting(tree)], {})
 
     def likely(self, jump: Op) -> Op:
         """The same with a hint that it is taken, if the machine has one."""
@@ -106,15 +83,8 @@ class Selector:
         """A variable for asking what the machine has."""
         return Read(self.machine.variable(name, self.kind if width == WORD else self.pair_kind))
 
-    def _result(self, tree: Expr) -> Read:
-        return self.sample("result", tree.width)
-
-    @staticmethod
-    def is_copy(op: Op) -> bool:
-        match op.effects:
-            case [*_, Write(Read(target), Read(source), Const(1))]:
-                return target.kind == source.kind
-        return False
+    def _setting(self, tree: Expr) -> Write:
+        return Write(self.sample("result", tree.width), tree)
 
     def _shape(self, effects: Sequence[Effect], kinds: Kinds) -> Shape:
         variables: dict[Register, Register] = {}
@@ -133,60 +103,14 @@ class Selector:
 
         shaped = []
         for effect in (map_inputs(effect, lambda tree: transform(tree, stand_in)) for effect in effects):
-            shaped.append(replace(effect, target=stand_in(effect.target)) if isinstance(effect, Write) else effect)
+            if isinstance(effect, Write) and isinstance(target := stand_in(effect.target), Read):
+                effect = replace(effect, target=target)
+            shaped.append(effect)
         return Shape(tuple(shaped), {v: k for k, v in variables.items()}, {v: k for k, v in symbols.items()})
 
-    def _coverer(self) -> Coverer:
+    def _coverer(self) -> StepCoverer:
         numbers = count()
-        return Coverer(self.machine, lambda _, kind: self.machine.variable(f"+{next(numbers)}", kind), self._dead)
-
-    def _one_operation(self, effects: Effects) -> Code | None:
-        coverer = self._coverer()
-
-        def alone(*wanted: Effect) -> Code | None:
-            return [op] if (op := coverer.instruction(wanted, self._dead)) else None
-
-        in_place = self._in_place(coverer, effects, lambda target, value: alone(Write(Read(target), value)))
-        return alone(*effects) or next(in_place, None)
-
-    def _cover(self, effects: Effects) -> Code | None:
-        coverer = self._coverer()
-        match effects:
-            case [Jump(target, guard)] if guard != TRUE:
-                return coverer.when(guard, Jump(target))
-            case [Write(Read(target), Apply(op, (value, Read() as places), width))] if op in (*SHIFTS, "rotl"):
-                return coverer.shifted(target, op, value, places) if width == WORD else None
-        if code := self._single(effects):
-            return code
-        ways = [coverer.perform(effects), *self._in_place(coverer, effects, coverer.munched)]
-        return min(filter(None, ways), key=len, default=None) or self._stepping(coverer, effects)
-
-    def _in_place(self, coverer: Coverer, effects: Effects, cover: Callable[[Register, Expr], Code | None]) -> Iterator[Code]:
-        """As in `x += a * b`, where the instruction's result must be one of its operands."""
-        match effects:
-            case [Write(Read(target), Apply("add" | "sub" | "and" | "or" | "xor", args) as value)]:
-                if not any(isinstance(arg, Apply) for arg in args):
-                    return
-                for tied in (arg for arg in args if isinstance(arg, Read) and arg.register != target):
-                    free = target.virtual and target not in variables_in(value)
-                    place = target if free else coverer.variable("sum", tied.register.kind or self.kind)
-                    if code := cover(place, replaced(value, {tied.register: Read(place)})):
-                        before = coverer.assign(place, tied)
-                        after = [] if free else coverer.assign(target, Read(place))
-                        if before and after is not None:
-                            yield [*before, *code, *after]
-
-    def _stepping(self, coverer: Coverer, effects: Effects) -> Code | None:
-        """For a machine whose accesses all step their pointers."""
-        loads = (node for node in walk(*inputs(effects[0])) if isinstance(node, Load))
-        access = effects[0] if isinstance(effects[0], Store) else next(loads, None)
-        if access is None or len(effects) > 1:
-            return None
-        size = (access.value if isinstance(access, Store) else access).width // 8
-        pointer = Read(coverer.variable("pointer", self.kind))
-        before = coverer.assign(pointer.register, access.address)
-        code = coverer.perform([readdressed(effects[0], lambda _: pointer), Write(pointer, plus(pointer, size))])
-        return [*before, *code] if before and code else None
+        return StepCoverer(self.machine, lambda _, kind: self.machine.variable(f"+{next(numbers)}", kind), self._dead)
 
 
 selector_for = cache(Selector)

@@ -107,7 +107,11 @@ class Words:
             case Apply("sub", (left, Const(amount))):
                 return self._simplified(Apply("add", (left, word(-amount)), WORD))
             case Apply("add", (Symbolic(address), Const(amount))):
-                return Symbolic(Immediate(signed((address.constant + amount) % (1 << WORD), WORD), address.symbols), WORD)
+                return Symbolic(
+                    Immediate(signed((address.constant + amount) % (1 << WORD), WORD), address.symbols), WORD
+                )
+            case Apply("xor", (left, right)) if right == word(-1) and self.selector.has(Apply("not", (left,), WORD)):
+                return Apply("not", (left,), WORD)
             case Apply("mul", (left, Const(factor))) if factor.bit_count() == 1:
                 return of("shl", left, factor.bit_length() - 1)
             case Apply("and", (left, Const(mask))) if not possible_ones(self._ranged(left)) & ~mask:

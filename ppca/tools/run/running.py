@@ -167,7 +167,9 @@ class Program:
                 continue
             if places is None:
                 message = f"`{name}` is neither a register nor a variable that `.entry` lists"
-                message = message if start.parameters is None else f"`{name}` is not a parameter, a global or a register"
+                message = (
+                    message if start.parameters is None else f"`{name}` is not a parameter, a global or a register"
+                )
                 raise _unknown(message, name, [*listed, *self._data(start), *self._machine.visible])
             for other, taken in found.items():
                 if _units(taken) & _units(places):

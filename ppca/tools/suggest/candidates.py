@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
+from typing import NamedTuple
 
 from isa.description.printing import print_assignments
 from isa.forms import Op
@@ -23,14 +24,32 @@ DELAYS = {
 SHIFTS = ("shl", "lsr", "asr", "rotl")
 
 
+class Field(NamedTuple):
+    """Of an immediate operand."""
+
+    bits: int
+    is_signed: bool
+
+
 @dataclass(frozen=True)
 class Candidate:
     ops: tuple[Op, ...]
     inputs: tuple[Register, ...]
     outputs: tuple[Register, ...]
-    semantics: str  # the same for cuts that one instruction could replace
-    latency: int
+    trees: tuple[Expr, ...]  # of its outputs, which read `i0`, `i1` and so on, and the immediates `k0`, `k1`..
     chain: int  # cycles on its longest path, as separate operations
+    fields: tuple[Field, ...] = ()
+    immediates: tuple[int, ...] = ()
+
+    @cached_property
+    def semantics(self) -> str:
+        """The same for cuts that one instruction could replace."""
+        names = {node: node.register.name for node in walk(*self.trees) if isinstance(node, Read)}
+        return print_assignments({f"o{number}": tree for number, tree in enumerate(self.trees)}, names)
+
+    @cached_property
+    def latency(self) -> int:
+        return max(1, ceil(round(_delay(self.trees), 6)))
 
     @property
     def shape(self) -> tuple[object, ...]:
@@ -110,13 +129,11 @@ class DataFlow:
             cycles = self.machine.timing.distance(op.form.settings.latency, op.form.settings.read)
             chains[node] = cycles + max((chains.get(n, 0) for n in self.dag.predecessors[node]), default=0)
         outputs = [node for node in cut if not set(self._successors[node]) <= set(cut)]
-        results = {f"o{number}": trees[node] for number, node in enumerate(outputs)}
         return Candidate(
             tuple(self.results[node][0] for node in cut),
             tuple(register for _, register in inputs.values()),
             tuple(self.results[node][1] for node in outputs),
-            print_assignments(results, {read: read.register.name for read, _ in inputs.values()}),
-            max(1, ceil(round(_delay(list(results.values())), 6))),
+            tuple(trees[node] for node in outputs),
             max(chains.values()),
         )
 

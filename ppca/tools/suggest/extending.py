@@ -9,12 +9,12 @@ from isa.diagnostics import Span
 from isa.forms import Op
 from isa.machine import Machine
 from isa.targets import split_target
-from isa.values import Scope
+from isa.values import Immediate, Scope
 from ppca.ir.context import Context
 from ppca.ir.emission import emit_module
 from ppca.ir.routine import Block
 from ppca.schedule.hazards import pad_hazards
-from ppca.tools.suggest.candidates import Candidate
+from ppca.tools.suggest.candidates import Candidate, Field
 from ppca.tools.suggest.selection import Instruction, Kernel, serialise
 
 
@@ -25,6 +25,8 @@ def extended_description(machine: Machine, elected: Sequence[Instruction]) -> st
     lines += (f"parameter {name} = {value}" for name, value in machine.parameters.items())
     kinds = (r.kind for each in elected for r in each.example.outputs + each.example.inputs)
     lines += (f"operand Custom_{kind} = {kind}" for kind in dict.fromkeys(kinds))
+    fields = dict.fromkeys(field for each in elected for field in each.example.fields)
+    lines += (f"immediate {_kind(each)} [{'un' * (not each.is_signed)}signed={each.bits}]" for each in fields)
     for instruction in elected:
         cut, form = instruction.example, instruction.example.ops[-1].form
         holes = [
@@ -32,6 +34,7 @@ def extended_description(machine: Machine, elected: Sequence[Instruction]) -> st
             for letter, registers in (("o", cut.outputs), ("i", cut.inputs))
             for number, register in enumerate(registers)
         ]
+        holes += (f"{{k{number}:{_kind(field)}}}" for number, field in enumerate(cut.fields))
         usual = machine.packing.families[form.family].settings
         latency = max(
             usual["latency"],
@@ -40,6 +43,10 @@ def extended_description(machine: Machine, elected: Sequence[Instruction]) -> st
         lines += ["", f'{form.family} "{instruction.name} {",".join(holes)}" [latency={latency}]']
         lines.append("    " + cut.semantics.replace("; ", ";\n    "))
     return "\n".join(lines) + "\n"
+
+
+def _kind(field: Field) -> str:
+    return f"Custom_{'S' if field.is_signed else 'U'}{field.bits}"
 
 
 def rewritten_kernel(kernel: Kernel, elected: Sequence[Instruction], extended: Machine, target: str) -> str:
@@ -64,6 +71,9 @@ def rewritten_kernel(kernel: Kernel, elected: Sequence[Instruction], extended: M
 
 def _use(machine: Machine, name: str, cut: Candidate) -> Op:
     registers = {f"operand{number}": register for number, register in enumerate(cut.outputs + cut.inputs)}
-    scope = Scope(registers.get, lambda _: None)
-    op, *_ = machine.instructions.read(f"{name} {','.join(registers)}", cut.ops[-1].at or Span("", 1), scope)
+    immediates = {f"immediate{number}": Immediate(value) for number, value in enumerate(cut.immediates)}
+    scope = Scope(registers.get, lambda text: immediates.get(text.strip()))
+    op, *_ = machine.instructions.read(
+        f"{name} {','.join([*registers, *immediates])}", cut.ops[-1].at or Span("", 1), scope
+    )
     return replace(op, comments=tuple(comment for each in cut.ops for comment in each.comments))

@@ -5,11 +5,12 @@ group that saves most, with those of its cuts that overlap none chosen so far; t
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import NamedTuple
 
-from isa.assembly.program import Program
+from isa.assembly.program import Packet, Program, Statement
 from isa.diagnostics import raise_errors
 from isa.forms import Op
 from isa.machine import Machine
@@ -28,6 +29,7 @@ from ppca.schedule.blocks import BlockDependences
 from ppca.tools.suggest.candidates import Candidate, DataFlow
 from ppca.tools.suggest.cuts import Limits
 from ppca.tools.suggest.enumeration import list_cuts
+from ppca.tools.suggest.immediates import pattern, with_immediates
 
 Counts = Mapping[tuple[str, int], int]  # how often each line of a file ran
 MOST_CUTS = 4000  # cuts of one block; the largest are taken
@@ -36,7 +38,12 @@ MOST_CUTS = 4000  # cuts of one block; the largest are taken
 class Site(NamedTuple):
     block: Block
     cut: Candidate
-    saving: float
+    weight: int
+    width: int  # of the machine's packets
+
+    @property
+    def saving(self) -> float:
+        return self.weight * (max(self.cut.chain, len(self.cut.ops) / self.width) - self.cut.latency)
 
 
 @dataclass(frozen=True)
@@ -61,10 +68,19 @@ class Kernel:
 
     @staticmethod
     def of(source: Program) -> "Kernel":
+        raise_errors(lift(source).diagnostics)
+        source = replace(source, statements=tuple(map(_on_its_own_line, source.statements, count(1))))
         lifted, context = lift(source), Context(source.machine)
-        raise_errors(lifted.diagnostics)
         routines = (coalesce_copies(split_live_ranges(routine, context), context) for routine in lifted.routines)
         return Kernel(source, lifted, tuple(routines))
+
+
+def _on_its_own_line(statement: Statement, line: int) -> Statement:
+    """So that the profile counts it alone: a line of C, or a macro, makes many packets."""
+    if not isinstance(statement, Packet):
+        return statement
+    ops = tuple(replace(op, at=op.at and replace(op.at, line=line)) for op in statement.ops)
+    return replace(statement, ops=ops, at=ops[0].at)
 
 
 @dataclass
@@ -94,14 +110,28 @@ class CandidatePool:
         self.complete &= statistics.complete
         width = _issue_width(flow.machine)
         for cut in map(flow.candidate, sorted(cuts, key=len, reverse=True)[:MOST_CUTS]):
-            saving = weight * (max(cut.chain, len(cut.ops) / width) - cut.latency)
+            site = Site(block, cut, weight, width)
             distinct = len({register.units for register in cut.outputs}) == len(cut.outputs) > 0
-            if saving > 0 and distinct and len(cut.inputs) <= self.limits.inputs:
-                self.groups[cut.shape].append(Site(block, cut, saving))
+            if site.saving > 0 and distinct and len(cut.inputs) <= self.limits.inputs:
+                self.groups[cut.shape].append(site)
+
+    def _general_groups(self) -> Iterator[list[Site]]:
+        """Those that differ only in constants, joined, as far as the immediates stay short."""
+        kinds: dict[object, list[list[Site]]] = defaultdict(list)
+        for sites in sorted(self.groups.values(), key=_merit, reverse=True):
+            kinds[pattern(sites[0].cut)].append(sites)
+        for groups in kinds.values():
+            joined, general = groups[0], list[Candidate]()
+            for sites in groups[1:]:
+                if cuts := with_immediates([site.cut for site in joined + sites]):
+                    joined, general = joined + sites, cuts
+            yield [
+                each for site, cut in zip(joined, general, strict=False) if (each := site._replace(cut=cut)).saving > 0
+            ]
 
     def select(self, machine: Machine, most: int) -> list[Instruction]:
         elected: list[Instruction] = []
-        groups = list(self.groups.values())
+        groups = [*self.groups.values(), *self._general_groups()]
         while len(elected) < most:
             taken = [site for instruction in elected for site in instruction.sites]
             used = {op for site in taken for op in site.cut.ops}
@@ -117,9 +147,10 @@ class CandidatePool:
         return elected
 
 
-def _merit(sites: Sequence[Site]) -> tuple[float, int]:
+def _merit(sites: Sequence[Site]) -> tuple[float, int, int]:
     """Of two that save as much, the one with less hardware."""
-    return sum(site.saving for site in sites), -len(sites[0].cut.ops) if sites else 0
+    hardware = (len(sites[0].cut.ops), len(sites[0].cut.fields)) if sites else (0, 0)
+    return sum(site.saving for site in sites), -hardware[0], -hardware[1]
 
 
 def _disjoint(sites: Iterable[Site], used: set[Op]) -> list[Site]:

@@ -12,7 +12,8 @@ from isa.diagnostics import Diagnostic, Error
 from isa.targets import describe
 from ppca.driver.build import build
 from ppca.driver.options import Options
-from ppca.tools.explore.exploring import Inputs, agree, inputs_of
+from ppca.frontend.sources import Reader
+from ppca.tools.explore.exploring import Inputs, agree, inputs_of, read_kernel, renamed_inputs
 from ppca.tools.run.running import Program
 from ppca.tools.suggest.cuts import Limits
 from ppca.tools.suggest.extending import extended_description, rewritten_kernel
@@ -26,9 +27,18 @@ STEPS_PER_EFFORT = 20_000  # of the search for cuts, in one block
 class Suggestion:
     report: dict[str, Any]
     files: dict[str, str]  # the extended description and the rewritten kernels, by name
+    sources: Sequence[Assembly]
 
 
-def suggest(sources: Sequence[Assembly], settings: Inputs, limits: Limits, most: int, options: Options) -> Suggestion:
+def suggest(
+    files: Sequence[str], reader: Reader, settings: Inputs, limits: Limits, most: int, options: Options
+) -> Suggestion:
+    sources, runs = [], []
+    for file in files:
+        written, source = read_kernel(file, reader)
+        sources.append(source)
+        inputs = inputs_of(Path(file), settings)
+        runs.append(inputs if written is source else [(None, renamed_inputs(each, source)) for _, each in inputs])
     machine = sources[0].machine
     if other := next((source for source in sources if source.machine is not machine), None):
         raise Error(Diagnostic(f"`{other.file}` is for another machine", help="name one with `--target`"))
@@ -36,16 +46,15 @@ def suggest(sources: Sequence[Assembly], settings: Inputs, limits: Limits, most:
     if len(set(names)) < len(names):
         raise Error(Diagnostic("two of the files have one name"))
     kernels, pool = list(map(Kernel.of, sources)), CandidatePool(limits, STEPS_PER_EFFORT * options.effort)
-    runs = [inputs_of(Path(source.file), settings) for source in sources]
     for kernel, inputs in zip(kernels, runs, strict=True):
         pool.add(kernel, _profile(kernel.source, inputs) if inputs else None)
     elected = pool.select(machine, most)
 
-    files = {DESCRIPTION: extended_description(machine, elected)}
-    extended = describe(files[DESCRIPTION], DESCRIPTION)
-    files |= {n: rewritten_kernel(k, elected, extended, DESCRIPTION) for n, k in zip(names, kernels, strict=True)}
+    texts = {DESCRIPTION: extended_description(machine, elected)}
+    extended = describe(texts[DESCRIPTION], DESCRIPTION)
+    texts |= {n: rewritten_kernel(k, elected, extended, DESCRIPTION) for n, k in zip(names, kernels, strict=True)}
     simulated = [
-        _simulate(source, replace(read_text(files[name], name, extended), ordinary=source.ordinary), inputs, options)
+        _simulate(source, replace(read_text(texts[name], name, extended), ordinary=source.ordinary), inputs, options)
         for source, name, inputs in zip(sources, names, runs, strict=True)
         if inputs and elected
     ]
@@ -56,7 +65,7 @@ def suggest(sources: Sequence[Assembly], settings: Inputs, limits: Limits, most:
         "elected": list(map(_describe, elected)),
         "simulated": simulated,
     }
-    return Suggestion(report, files)
+    return Suggestion(report, texts, sources)
 
 
 def _profile(source: Assembly, inputs: Sequence[tuple[str | None, Inputs]]) -> Counts:
