@@ -64,9 +64,13 @@ def compile_c(source: Path | str, setting: str = "-O2") -> str:
 
 
 @cache
+def image_driver_text() -> str:
+    return toolchain.run([compile_c(STB / "pictures.c")]).output.decode() + (STB / "image_driver.c").read_text()
+
+
+@cache
 def image_driver() -> str:
-    pictures = toolchain.run([compile_c(STB / "pictures.c")]).output.decode()
-    return compile_c(pictures + (STB / "image_driver.c").read_text())
+    return compile_c(image_driver_text())
 
 
 SUBJECTS = {

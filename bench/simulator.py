@@ -1,20 +1,22 @@
-"""The simulator's packets a second against QEMU's on the twelve kernels and the HVX samples, and the cost of the check.
+"""The simulator's packets a second against QEMU's on the twelve kernels, stb and the HVX samples, and the cost of the check.
 
     python -m bench.simulator [KERNEL..]
 
-Each kernel is compiled by clang at -O2 and called again and again, for about 20 million packets, or a tenth of
-that with vectors. Times are CPU times, less that of a run with no calls. The exit status is 1 if the two disagree on
-a packet count, or if the simulator's mean rate is under half of QEMU's, or with vectors under QEMU's.
+Each kernel is compiled by clang at -O2 and called again and again, for about 200 million packets; stb for five times
+that, and vectors for a hundredth. Times are CPU times, less that of a run with no calls, and include the translation of hot code.
+The exit status is 1 if the two disagree on a packet count, or if a goal is missed.
 """
 
 import argparse
 import resource
 import sys
 import time
+from functools import cache, partial
 from pathlib import Path
 from statistics import geometric_mean
 
-from bench import toolchain
+from bench import post_pass, toolchain
+from bench.dsp_kernels import linked
 from isa.assembly.reader import read_file, read_text
 from ppca.check.simulation import simulate_both
 from ppca.tools.run.running import Program
@@ -22,8 +24,8 @@ from ppca.tools.run.running import Program
 KERNELS = Path(__file__).parent / "kernels"
 VECTOR_KERNELS = Path(__file__).parent / "hvx"
 SAMPLES = Path(__file__).parents[1] / "samples"
-PACKETS = 20_000_000
-GOAL, VECTOR_GOAL = 0.5, 1
+PACKETS, TRIES = 200_000_000, 2
+GOALS, VECTOR_GOALS = (3, 1.5), (1, 0)  # the geometric mean of the ratios, and the least
 CALLS = {
     "dot": "dot(A, B, 1024)",
     "fir": "fir(A, B, Y, 256, 16)",
@@ -67,6 +69,19 @@ int main(void) {{
   return 0;
 }}
 """
+STB = {"stb_sprintf": "", "stb_image": "used = 0, stbi_set_flip_vertically_on_load(0),"}  # what makes each start afresh
+REPEATED = """
+#define main once
+#define write discard
+{driver}
+#undef main
+long discard(int descriptor, const void *bytes, size_t size) {{ return size; }}
+volatile int calls = {calls};
+int main(void) {{
+  for (int n = calls; n; n--) {reset} once();
+  return 0;
+}}
+"""
 STB_IMAGE = """
 #define STB_IMAGE_IMPLEMENTATION
 #define STBI_NO_STDIO
@@ -91,15 +106,23 @@ def timed(action):
     return action(), time.process_time() - start
 
 
+@cache
+def stb_files(name):
+    return list(post_pass.compile_subject(name, "-O2").values())
+
+
 def sources(name, calls):
+    if name in STB:
+        driver = post_pass.image_driver_text() if name == "stb_image" else '#include "sprintf_driver.c"'
+        return [post_pass.compile_c(REPEATED.format(driver=driver, calls=calls, reset=STB[name])), *stb_files(name)]
     folder, flags = (KERNELS, ()) if name in CALLS else (VECTOR_KERNELS, toolchain.HVX)
     driver = DRIVER.format(calls=calls, call=(CALLS | VECTOR_CALLS)[name])
     return [toolchain.compile_c(each, "-O2", f"-I{folder}", *flags) for each in (driver, folder / f"{name}.c")]
 
 
 def in_simulator(texts):
-    program = Program([read_text(text, f"{n}.s", "hexagon") for n, text in enumerate(texts)])
-    runs = [timed(lambda: program.run("main")) for _ in range(3)]
+    programs = (linked({str(number): text for number, text in enumerate(texts)}) for _ in range(TRIES))
+    runs = [timed(partial(program.run, "main", max_cycles=1 << 40)) for program in programs]
     return runs[0][0].packets, min(seconds for _, seconds in runs)
 
 
@@ -111,16 +134,16 @@ def in_qemu(texts):
         assert toolchain.execute(program).returncode == 0
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
-    return toolchain.run(texts).counts["main"].packets, min(seconds() for _ in range(3))
+    return toolchain.run(texts).counts["main"].packets, min(seconds() for _ in range(TRIES))
 
 
-def compare_rates(kernels, packets_each, goal):
-    print(f"{'kernel':10} {'packets':>11} {'ours, M/s':>10} {'QEMU, M/s':>10} {'ratio':>6}")
+def compare_rates(kernels, packets_each, goals):
+    print(f"{'kernel':12} {'packets':>11} {'ours, M/s':>10} {'QEMU, M/s':>10} {'ratio':>6}")
     ratios, agreed = [], True
     for name in kernels:
         idle = sources(name, 0)
         per_call = in_simulator(sources(name, 1))[0] - in_simulator(idle)[0]
-        busy = sources(name, packets_each // per_call)
+        busy = sources(name, packets_each * (5 if name in STB else 1) // per_call)
         counts, rates = [], []
         for measure in (in_simulator, in_qemu):
             (packets, seconds), (idle_packets, idle_seconds) = measure(busy), measure(idle)
@@ -129,9 +152,9 @@ def compare_rates(kernels, packets_each, goal):
         ratios.append(rates[0] / rates[1])
         agreed &= counts[0] == counts[1]
         remark = "" if counts[0] == counts[1] else f"  QEMU counts {counts[1]:,}"
-        print(f"{name:10} {counts[0]:>11,} {rates[0]:>10.1f} {rates[1]:>10.1f} {ratios[-1]:>6.2f}{remark}")
-    print(f"geometric mean of the ratios: {geometric_mean(ratios):.2f} (goal: {goal})")
-    return agreed and geometric_mean(ratios) >= goal
+        print(f"{name:12} {counts[0]:>11,} {rates[0]:>10.1f} {rates[1]:>10.1f} {ratios[-1]:>6.2f}{remark}")
+    print(f"geometric mean of the ratios: {geometric_mean(ratios):.2f} (goal: {goals[0]}); least {min(ratios):.2f}")
+    return agreed and geometric_mean(ratios) >= goals[0] and min(ratios) >= goals[1]
 
 
 def time_the_check():
@@ -149,13 +172,15 @@ def time_the_check():
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("kernels", nargs="*", metavar="KERNEL", help="only the rates of these")
-    kernels = parser.parse_args().kernels
-    if unknown := set(kernels) - {*CALLS, *VECTOR_CALLS}:
+    parser.add_argument("--packets", type=int, default=PACKETS, metavar="N", help="of a kernel's run")
+    args = parser.parse_args()
+    kernels = args.kernels
+    if unknown := set(kernels) - {*CALLS, *STB, *VECTOR_CALLS}:
         parser.error(f"there is no kernel {min(unknown)}")
     if toolchain.missing_tools():
         sys.exit(f"this needs: {toolchain.INSTALL}")
     met = True
-    for calls, packets, goal in (CALLS, PACKETS, GOAL), (VECTOR_CALLS, PACKETS // 10, VECTOR_GOAL):
+    for calls, packets, goal in (CALLS | STB, args.packets, GOALS), (VECTOR_CALLS, args.packets // 100, VECTOR_GOALS):
         if chosen := [name for name in kernels or calls if name in calls]:
             met &= compare_rates(chosen, packets, goal)
     if not kernels:

@@ -174,6 +174,24 @@ def _call_native(typing_context: Any, slots: Any, table: Any) -> Any:
     return numba.void(slots, numba.uint64), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _run_natively(
+    typing_context: Any, function: Any, slots: Any, cycles: Any, packets: Any, memory: Any, limits: Any, statuses: Any
+) -> Any:
+    """Call a function that `translation` wrote. Each array is passed as the address of its data."""
+    signature = numba.uint64(function, slots, cycles, packets, memory, limits, statuses)
+
+    def generate(context: Any, code: Any, _: Any, args: Any) -> Any:
+        address, *passed = (
+            context.make_array(kind)(context, code, arg).data if isinstance(kind, numba.types.Array) else arg
+            for kind, arg in zip(signature.args, args, strict=True)
+        )
+        kind = ir.FunctionType(address.type, [each.type for each in passed])
+        return code.call(code.inttoptr(address, kind.as_pointer()), passed)
+
+    return signature, generate
+
+
 @compiled
 def _move_byte(stores: bool, v: Array, slot: Word, number: Word, memory: Array, at: Word, low: Word) -> None:
     """Between byte `number` of the vector at `slot`, and the bits from `low` of a word of memory."""
@@ -304,13 +322,19 @@ def run(
     address_mask, page_bits, watched = status.address_mask, status.page_bits, status.watched
     flip = SEVEN if status.big_endian else ZERO
     path_mask, stack_pointer = u64(len(path) - 1), status.stack_pointer
-    stop = Stop.PAUSED.value
+    stop, native_until = Stop.PAUSED.value, status.native_until
     while True:
         op = program[pc]
         code = op.code
         if code == Code.PACKET:
             if cycles >= u64(cycle_limit):
                 break
+            if cycles < native_until and op.c | op.e:
+                pc = _run_natively(
+                    u64(op.e) << u64(32) | u64(op.c), v, cycles, packets, memory, status.limits, statuses
+                )
+                packet, packets, cycles = status.packet, status.packets, status.cycles
+                continue
             if stack_pointer and v[stack_pointer] > status.stack_written:
                 _interrupt(v[stack_pointer], status, memory)
             packet = u64(op.a)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from isa.assembly.program import Hint
 from isa.diagnostics import Diagnostic, Error
 from sim.faults import explain
+from sim.hot import WARMING, translate_hot_code
 from sim.linked import LinkedPacket
 from sim.lowering import Executable
 from sim.memory import FlatMemory, Region
@@ -13,7 +14,7 @@ from sim.microcode import Stop
 from sim.processor import Processor
 
 MAX_CYCLES = 1_000_000_000
-CYCLES_AT_A_TIME = 1 << 21  # Python sees a Ctrl-C only between calls of the engine
+CYCLES_AT_A_TIME = 1 << 23  # Python sees a Ctrl-C only between calls of the engine
 STACK_BYTES = 1 << 23
 CALLER_FRAME = 256  # bytes of the stack above the entry's stack pointer
 RETURN_TO = 0x100  # below the image, so no packet is there
@@ -36,6 +37,7 @@ class Execution:
         self.memory = FlatMemory(executable.image, [*buffers, ("the stack", stack_bytes)])
         self.buffers: list[Region] = self.memory.added[:-1]
         self.processor = Processor(executable, self.memory)
+        self._next_look = WARMING  # for hot code
         self.stack_pointer = self.memory.added[-1].end - CALLER_FRAME
         self.processor.status["stack_start"], self.processor.status["stack_size"] = (
             self.memory.added[-1].address,
@@ -79,8 +81,13 @@ class Execution:
     def _advance(self, max_cycles: int, observer: Observer | None) -> Stop:
         processor = self.processor
         cycles, packets = processor.cycles, processor.packets
-        stop = processor.resume(min(cycles + (1 if observer else CYCLES_AT_A_TIME), max_cycles))
-        if observer and processor.packets > packets:
+        if not observer:
+            if cycles >= self._next_look:
+                translate_hot_code(processor.executable, processor.issued)
+                self._next_look = cycles + min(cycles, CYCLES_AT_A_TIME)
+            return processor.resume_natively(min(self._next_look, max_cycles))
+        stop = processor.resume(min(cycles + 1, max_cycles))
+        if processor.packets > packets:
             observer(processor.packet, processor.cycles - cycles - 1)
         return stop
 

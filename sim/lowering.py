@@ -7,7 +7,7 @@ reported only by a run that reaches it.
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, reduce
 from itertools import chain
 
@@ -42,6 +42,16 @@ class Executable:
     barriers: dict[int, Barrier]  # by the micro-operation that stops there
     code_base: int
     landings: Indices  # by address from `code_base`: the micro-operation to go to
+    native_code: list[object] = field(default_factory=list)  # what keeps the translations of its hot code alive
+
+    @cached_property
+    def considered(self) -> NDArray[np.bool_]:
+        """By packet: whether it has been found hot."""
+        return np.zeros(len(self.packets), np.bool_)
+
+    @cached_property
+    def longest_delay(self) -> int:
+        return max((packet.slots for packet in self.packets), default=0)
 
     def landing(self, address: int) -> int | None:
         offset = address - self.code_base

@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +67,13 @@ class FlatMemory:
         for region in regions:
             pages = slice(region.address // self._page, round_up(region.end, self._page) // self._page)
             limits[pages] = region.end, region.end * region.writable
+        return limits
+
+    @cached_property
+    def all_limits(self) -> Words:
+        """For every page that an address can name. Those above `top` take no room, since nothing writes them."""
+        limits = np.zeros(((1 << self._machine.word) // self._page, 2), np.uint64)
+        limits[: len(self.limits)] = self.limits
         return limits
 
     def holds(self, address: int, size: int) -> bool:

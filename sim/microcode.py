@@ -18,7 +18,7 @@ Records = NDArray[np.void]
 class Code(IntEnum):
     """Capitals are the values of the slots that a field names; small letters are the fields themselves."""
 
-    PACKET = 0  # packet number a issues
+    PACKET = 0  # packet number a issues. If a native function starts here, c and e are the halves of its address
     MOVE = auto()  # D = A
     ADD = auto()  # D = (A + B) & E
     SUB = auto()  # D = (A - B) & E
@@ -74,6 +74,7 @@ LOADS = (Code.LOAD, Code.LOAD_VECTOR)
 STORES = (Code.STORE, Code.STORE_VECTOR, Code.UPDATE_VECTOR)
 FIELDS = ("code", "d", "a", "b", "c", "e", "g", "site")  # `site` numbers the operation that it came from
 MICRO_OP = np.dtype([(name, np.uint32) for name in FIELDS])
+NATIVE_FIELD = 4 * FIELDS.index("c")  # the offset of that address
 
 STATUS = np.dtype(
     [
@@ -92,6 +93,12 @@ STATUS = np.dtype(
             "watched_store",  # 1 + the last micro-operation that stored there
             "stack_start",
             "stack_size",
+            "native_until",  # the cycle from which no native function may start; this and the next five are for those
+            "limits",  # the addresses of a table for every page, and of three arrays
+            "issued",
+            "stalls",
+            "due",
+            "spare",
             "seed",  # this and the rest are for sparse memory: a new seed renews every line but the stack's
             "stack_noise",  # unless zero, it scrambles what the stack begins with, or if even, draws it anew
             "stack_pointer",  # its slot, if an interrupt is to come before every packet

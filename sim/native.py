@@ -25,7 +25,7 @@ _COUNTS = {"clz": "ctlz", "popcount": "ctpop", "reverse": "bitreverse"}
 @cache
 def address_of(tree: Expr) -> int:
     """Of the function for `tree`."""
-    module, engine = ir.Module(), _engine()
+    module, engine = ir.Module(), _shared_engine()
     name = f"vector{address_of.cache_info().currsize}"
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [SLOT.as_pointer()] * 2), name)
     _Function(function).store(tree)
@@ -35,7 +35,12 @@ def address_of(tree: Expr) -> int:
 
 
 @cache
-def _engine() -> Any:
+def _shared_engine() -> Any:
+    return compiled("")
+
+
+def compiled(text: str) -> Any:
+    """An LLVM engine with that module's functions, which last as long as it does."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     target, cpu, features = (
@@ -44,7 +49,9 @@ def _engine() -> Any:
         binding.get_host_cpu_features(),
     )
     machine = target.create_target_machine(cpu, features.flatten(), opt=1, jit=True)
-    return binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(text), machine)
+    engine.finalize_object()
+    return engine
 
 
 def _is_vector(value: Value) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from isa.forms import Op
 from isa.semantics import SCALAR
 from isa.values import Register
+from sim.hot import overshoot
 from sim.linked import LinkedPacket
 from sim.lowering import Executable
 from sim.memory import FlatMemory, SparseMemory, page_bits
@@ -57,6 +58,16 @@ class Processor:
 
     def pass_trap(self) -> None:
         self.status["next"] += 1
+
+    def resume_natively(self, cycle_limit: int) -> Stop:
+        """With such translations as the executable has. They need flat memory, and neither watch it nor keep a path."""
+        assert isinstance(self.memory, FlatMemory)
+        if self.executable.native_code and self.status["watched"] == UNWATCHED:
+            tables = {"limits": self.memory.all_limits, "issued": self.issued, "stalls": self.stalls, "due": self._due}
+            for name, table in tables.items():
+                self.status[name] = table.ctypes.data
+            self.status["native_until"] = max(0, cycle_limit - overshoot(self.executable))
+        return self.resume(cycle_limit)
 
     def resume(self, cycle_limit: int) -> Stop:
         executable = self.executable

@@ -1,6 +1,7 @@
 """Give every register unit, constant and temporary its place in the engine's array of values."""
 
 from collections.abc import Hashable
+from functools import cached_property
 
 from isa.machine import Machine
 from isa.semantics import SCALAR
@@ -45,6 +46,16 @@ class Slots:
         if value not in self._constants:
             self._constants[value] = self._take(value)
         return self._constants[value]
+
+    @cached_property
+    def constant_values(self) -> dict[int, int]:
+        """By slot. This and the next are for a program that has been lowered whole."""
+        return {slot: value for value, slot in self._constants.items()}
+
+    @cached_property
+    def temporaries(self) -> set[int]:
+        """Those that no packet leaves a value in."""
+        return {slot for name, slot in self._named.items() if isinstance(name, int)}
 
     def table(self, values: tuple[int, ...]) -> int:
         """The first of adjacent constants."""

@@ -214,13 +214,14 @@ class Coverer:
     def shifted(self, target: Register, op: str, value: Expr, amount: Expr) -> Code | None:
         """By less than the width of a word. Some machines shift right only by a negated amount."""
         (shifted, first), (places, second) = (self._in_register(each, target.kind) for each in (value, amount))
-        shift = shift_within_word(self.machine, target, op, shifted, places, self.dead)
-        if shift and first is not None and second is not None:
+        if first is None or second is None:
+            return None
+        if shift := shift_within_word(self.machine, target, op, shifted, places, self.dead):
             return _joined(first, second, [shift])
         zero, word = const(0, amount.width), value.width
-        spelled = (amount, Apply("sub", (zero, Apply("sub", (zero, amount), word)), word))
-        ways = (self.munched(target, Apply(op, (value, of("and", each, word - 1)), word)) for each in spelled)
-        return next(filter(None, ways), None)
+        spelled = (Read(places), Apply("sub", (zero, Apply("sub", (zero, Read(places)), word)), word))
+        ways = (self.munched(target, Apply(op, (Read(shifted), of("and", each, word - 1)), word)) for each in spelled)
+        return next((_joined(first, second, code) for code in ways if code), None)
 
     def _in_register(self, tree: Expr, kind: str) -> tuple[Register, Code | None]:
         return (tree.register, []) if isinstance(tree, Read) else self._hold(tree, kind or self.kinds[0])
