@@ -27,6 +27,8 @@ from isa.semantics import (
 )
 from isa.values import Immediate, Register, Unit, Value
 
+_TIGHTER = frozenset("-*&|^~<>\\")  # operators of a syntax, beside which `table+4` needs parentheses
+
 # For each promise that divides memory, the part that an access is in. Accesses in different parts never overlap.
 Region = frozenset[tuple[str, str]]
 
@@ -232,7 +234,12 @@ class Op:
     rank: int | None = None  # of an access in a loop that is being pipelined: its place among the body's
 
     def __str__(self) -> str:
-        return "".join(p if isinstance(p, str) else str(self.args[p]) for p in self.form.syntax).strip()
+        parts = [p if isinstance(p, str) else str(self.args[p]) for p in self.form.syntax]
+        for index, part in enumerate(self.form.syntax):
+            if isinstance(part, int) and isinstance(arg := self.args[part], Immediate) and arg.is_bare_sum:
+                beside = "".join(parts[:index]).rstrip()[-1:] + "".join(parts[index + 1 :]).lstrip()[:1]
+                parts[index] = f"({arg})" if set(beside) & _TIGHTER else parts[index]
+        return "".join(parts).strip()
 
     __repr__ = __str__
 

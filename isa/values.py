@@ -62,6 +62,11 @@ class Immediate:
         """Whether a jump to it may pass through the linker's stub, and end at another file's definition."""
         return "@PLT" in self.text or any(name.endswith(("@GDPLT", "@LDPLT")) for name, _ in self.symbols)
 
+    @property
+    def is_bare_sum(self) -> bool:
+        """Of several terms, which ppca has yet to spell."""
+        return not self.text and bool(self.symbols) and (bool(self.constant) or len(self.symbols) > 1)
+
     def resolve(self, addresses: Mapping[str, int]) -> int:
         return self.constant + sum(addresses[name] * times for name, times in self.symbols)
 

@@ -1,7 +1,7 @@
 """Set aside the differences that are no fault of the output.
 
 A value is undefined if it changes when the source is run again with other junk in its undefined registers
-and stack, and it is a matter of layout if it changes when the source's code is moved. If the source's very
+and stack, and it is a matter of layout if it changes when the source's code or frame is moved. If the source's very
 path changes, the run shows nothing. These runs are made only once there is a difference to explain.
 """
 
@@ -30,6 +30,7 @@ from sim.slots import mask
 
 USUAL_JUNK = Junk(noise(1))
 SMALL_JUNK = 8  # so many further runs have small numbers for junk, and as many the program's constants
+FRAME_MOVES = (1, 2, 0x55, 0x1AA)  # in units of the stack's alignment
 
 Rerun = Callable[[Subject, Junk], Observation]
 
@@ -64,6 +65,19 @@ class BenignDifferences:
             left = [d for d in left if d.probe(again) == d.probe(ours) or (moved and self._is_label(d))]
             if not left:
                 break
+        return left if same_frames or not left else self._wherever_the_frame_is(left, ours, rerun)
+
+    def _wherever_the_frame_is(self, left: list[Difference], ours: Observation, rerun: Rerun) -> list[Difference] | None:
+        """Without those that the address of a local has a part in, as when a made-up pointer reads it as a number."""
+        stack, (_, top) = self._source.map.stack, self._source.map.frames
+        takes_arguments = any(stack.stop <= address < top for address in ours.accesses[:, 2].tolist())
+        if takes_arguments and not any(value in stack for value in ours.stored.tolist()):
+            return left  # with the stack pointer, those would move too
+        for steps in FRAME_MOVES:
+            again = rerun(self._source, USUAL_JUNK._replace(lower=steps * self._source.machine.convention.stack_alignment))
+            if again.fault or not np.array_equal(ours.path, again.path):
+                return None
+            left = [d for d in left if d.probe(again) == d.probe(ours) or (d.values and d.values[0] == stack.stop)]
         return left
 
     def _is_harmless(self, ours: int, theirs: int, same_frames: bool) -> bool:

@@ -60,6 +60,7 @@ class Junk(NamedTuple):
 
     words: Words
     stack_noise: int = 0
+    lower: int = 0  # by so many bytes than usual is the stack pointer
 
 
 class Start(NamedTuple):
@@ -150,7 +151,7 @@ class _Observer:
         self._fill(start.undefined, self.junk.words)
         processor.values[subject.slots(self.convention.control)[1]] = 0
         if self.convention.stack:
-            processor.write(self.convention.stack, stack.stop)
+            processor.write(self.convention.stack, stack.stop - self.junk.lower)
             if trial.world.interrupts:
                 status["stack_pointer"] = subject.executable.slots.units[self.convention.stack.units[0]]
                 status["stack_written"] = stack.stop
