@@ -2,9 +2,10 @@
 
     python -m bench.csmith_c --count 300 --jobs 2 --keep failures
 
-The programs are those of bench.csmith, less what is not the same on every machine: unions, which show the byte order, and
-the suffix L, which makes a constant wider on the host. Hexagon's builds run in QEMU, and call a checksum routine that clang
-compiled. The others run in the simulator. A fault is a wrong checksum, an exit 3, or any other failure of ppca.
+The programs are those of bench.csmith, less what is not the same on every machine: unions, which show the byte order,
+and the suffix L, which makes a constant wider on the host. Hexagon's builds run in QEMU, and call a checksum routine
+that clang compiled. The others run in the simulator. A fault is a wrong checksum, an exit 3, or any other failure of
+ppca.
 """
 
 import argparse

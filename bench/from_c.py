@@ -7,7 +7,8 @@ twins        The C of bench/twins against the C80's samples, both at -O2, in cyc
 convolution  The ARMOR paper's convolution in C against its samples, in packets.
 time         The whole command at -O2, for a kernel of 30 lines of C and for its twin; the best of five.
 
-bench.dsp_kernels --from-c holds the twelve against clang, in QEMU. The exit status is 1 if a result differs or a goal is missed.
+bench.dsp_kernels --from-c holds the twelve against clang, in QEMU.
+The exit status is 1 if a result differs or a goal is missed.
 """
 
 import argparse

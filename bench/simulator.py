@@ -1,10 +1,10 @@
-"""The simulator's packets a second against QEMU's on the twelve kernels, stb and the HVX samples, and the cost of the check.
+"""The simulator's packets a second against QEMU's on the twelve kernels, stb and the HVX samples; the check's cost.
 
     python -m bench.simulator [KERNEL..]
 
 Each kernel is compiled by clang at -O2 and called again and again, for about 200 million packets; stb for five times
-that, and vectors for a hundredth. Times are CPU times, less that of a run with no calls, and include the translation of hot code.
-The exit status is 1 if the two disagree on a packet count, or if a goal is missed.
+that, and vectors for a hundredth. Times are CPU times, less that of a run with no calls, and include the translation of
+hot code. The exit status is 1 if the two disagree on a packet count, or if a goal is missed.
 """
 
 import argparse

@@ -32,7 +32,7 @@ def seeing(op: Op, units: Units) -> Op:
         for part, unit in enumerate(arg.units)
         if unit in units and unit in op.old_units
     )
-    return op.rewritten(_variant(op.form, parts), op.args) if parts else op
+    return op.rewritten(variant(op.form, parts), op.args) if parts else op
 
 
 def unbypassed(op: Op) -> Op:
@@ -53,7 +53,7 @@ def bypass_fault(ops: Sequence[Op]) -> str | None:
 
 
 @cache
-def _variant(form: Form, parts: frozenset[tuple[int, int]]) -> Form:
+def variant(form: Form, parts: frozenset[tuple[int, int]]) -> Form:
     """`parts` are the units that are new, by operand and position."""
 
     def leaf(node: Expr) -> Expr:
@@ -67,4 +67,4 @@ def _variant(form: Form, parts: frozenset[tuple[int, int]]) -> Form:
         return Apply("cat", tuple(halves), node.width)
 
     settings = Settings.of({**form.settings.numbers, "new": 1}, form.settings.declared)
-    return replace(form, effects=rewrite(form.effects, leaf), settings=settings, plain=form)
+    return replace(form, effects=rewrite(form.effects, leaf), settings=settings, plain=form, bypassed=parts)

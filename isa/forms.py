@@ -181,6 +181,8 @@ class Form:
     rank: tuple[int, ...] = ()  # its place in the description: earlier forms are preferred
     at: Span | None = None
     plain: "Form | None" = None  # of a variant whose reads are bypassed: the form that it was made from
+    bypassed: frozenset[tuple[int, int]] = frozenset()  # and which units those are, by operand and position
+    derivation: object = None  # how its description gives it
 
     def __str__(self) -> str:
         return "".join(p if isinstance(p, str) else f"<{self.operands[p].name}>" for p in self.syntax)

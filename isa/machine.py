@@ -114,6 +114,8 @@ class Instructions(Protocol):
         self, wanted: Callable[[Form], bool], most: int, sense: Callable[[Form], object] | None
     ) -> list[Form]: ...
     def mentioning(self, effects: Sequence[Effect], scratch: frozenset[str] = ...) -> Iterator[Form]: ...
+    def number_of(self, form: Form) -> tuple[int, ...]: ...
+    def by_number(self, number: tuple[int, ...]) -> Form: ...
     def covering(self) -> list[Form]: ...
 
 
@@ -183,7 +185,7 @@ class Machine:
 
     @cached_property
     def roomiest_first(self) -> "Machine":
-        """For selecting code whose variables have no class yet: wherever several will do, the largest is tried first."""
+        """For code whose variables have no class yet: wherever several will do, the largest is tried first."""
         ordered = dict(sorted(self.classes.items(), key=lambda each: -len(each[1].registers)))
         sorted_out = replace(self, classes=ordered)
         return self if sorted_out.kinds(self.word) == self.kinds(self.word) else sorted_out

@@ -25,7 +25,9 @@ def profile(processor: Processor) -> list[LineProfile]:
     for number in np.flatnonzero(processor.issued).tolist():
         packet = processor.executable.packets[number]
         file, line = (packet.at.file, packet.at.line) if packet.at else ("", 0)
-        so_far = lines.get((file, line), LineProfile(file, line, " || ".join(map(str, packet.ops)), 0, 0))
+        compiled = processor.executable.image.programs[packet.program].compiled
+        text = packet.at.text.strip() if compiled and packet.at else " || ".join(map(str, packet.ops))
+        so_far = lines.get((file, line), LineProfile(file, line, text, 0, 0))
         lines[file, line] = so_far._replace(
             packets=so_far.packets + processor.issued.item(number),
             stalls=so_far.stalls + processor.stalls.item(number),

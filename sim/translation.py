@@ -1,16 +1,16 @@
 """Translate a run of packets from micro-operations to LLVM IR, as a function that goes on to the next by a tail call.
 
-Within it slots are values, and are stored only where control leaves, so that unread flags cost nothing. It never faults or
-stops by itself: it returns the micro-operation at which the engine is to go on, and the engine does that one again. So both
-have one account of every fault. It needs flat memory on a little-endian host.
+Within it slots are values, and are stored only where control leaves, so that unread flags cost nothing. It never faults
+or stops by itself: it returns the micro-operation at which the engine is to go on, and the engine does that one again.
+So both have one account of every fault. It needs flat memory on a little-endian host.
 """
 
 from collections.abc import Iterator, Sequence
 from itertools import count
 
 from sim.lowering import Executable
-from sim.microcode import MAX_DELAY, MICRO_OP, NATIVE_FIELD, STATUS, Code
 from sim.memory import page_bits
+from sim.microcode import MAX_DELAY, MICRO_OP, NATIVE_FIELD, STATUS, Code
 from sim.slots import mask
 
 Value = int | str  # a constant, or the name of a 64-bit value
@@ -51,7 +51,7 @@ def translate(executable: Executable, name: str, start: int, end: int) -> str:
 
 class _Translator:
     def __init__(self, executable: Executable, start: int) -> None:
-        self.executable, self.start, self.machine = executable, start, executable.machine
+        self.executable, self.machine = executable, executable.machine
         self.constants, self.temporaries = executable.slots.constant_values, executable.slots.temporaries
         self.longest_delay = executable.longest_delay
         self.lines: list[str] = []
@@ -66,9 +66,9 @@ class _Translator:
 
     def function(self, name: str, rows: Sequence[Row]) -> str:
         self.tallies = {each: self._field(each, "ptr") for each in ("issued", "stalls", "due")}
-        for self.pc, row in enumerate(rows, self.start):
-            self._micro_op(Code(row[0]), *row[1:7])
-        self.pc += 1
+        for code, *fields, _ in rows:
+            self._micro_op(Code(code), *fields)
+            self.pc += 1
         self._go(min(self.pc, len(self.executable.program) - 1))
         signature = SIGNATURE.format("%cycles", "%packets")
         return "\n".join([f"define i64 @{name}({signature}) nounwind {{", *self.lines, "}"])
@@ -128,7 +128,7 @@ class _Translator:
             self.unstored[slot] = None
 
     def _aside(self, test: str, rare: bool = False) -> Iterator[None]:
-        """Once, for code that runs where `test` holds and does not come back. It may read only slots that have been read."""
+        """Once, for code that runs where `test` holds and does not come back. It may read no new slot."""
         if test == "false":
             return
         taken, onward = next(self.names), next(self.names)

@@ -23,9 +23,11 @@ RUNS = {  # the arguments, and what must be printed
         "--count 2 --jobs 1 --keep {data}",
         "2 programs.*result: 0; exit 3: 0; crash: 0; passed through: 0",
     ),
+    "csmith_c": ("--count 1 --first-seed 9 --jobs 1 --keep {data}", "3 builds.*result: 0; exit 3: 0; crash: 0"),
     "cuts": ("{data}", "1 of 1 counts are exact"),
     "design": ("samples/custom/hash.p --sweep units=2", r"hash +\d elected.*3 rows, 0 failed"),
     "dsp_kernels": ("dot", r"dot +\d+.*geometric mean(?!.*checksums)"),
+    "from_c": ("results twins convolution --only dot", r"vliw3: dot \d+.*1 of 1 within.*on dsp2.*passed"),
     "fuzz": ("rules --seconds 1", r"rules: \d+ inputs in 1 s, 0 faults"),
     "hand_written": ("{data}", "1 of 1 routines optimized\npassed"),
     "judge_forms": ("--states 1", "each: 0 disagree"),
@@ -37,7 +39,7 @@ RUNS = {  # the arguments, and what must be printed
     "post_pass": ("stb_sprintf --setting=-Oz -O0 --no-check", r"(\d+) of \1 routines optimized(?!.*FAILED)"),
     "proofs": ("samples loops --files samples/c80/dot.p --levels 2 --count 2", r"1 of 1 passed.*2 of 2 generated"),
     "scaling": ("12", r"hexagon +12 .*dsp2 +12 "),
-    "simulator": ("dot blur", r"dot +[\d,]+( +[\d.]+){3}\n.*blur +[\d,]+( +[\d.]+){3}\n"),
+    "simulator": ("dot blur --packets 5000000", r"dot +[\d,]+( +[\d.]+){3}\n.*blur +[\d,]+( +[\d.]+){3}\n"),
     "size": ("protocols --routines header", r"text falls by 30% in 1;(?!.*differ)"),
     "soak": ("--count 2", r"2 programs .*, 0 failed"),
     "soak_loops": ("--targets hexagon --count 1", r"hexagon: 1 (pipelined|plain)"),
@@ -46,7 +48,7 @@ RUNS = {  # the arguments, and what must be printed
     "startup": ("--rounds 1", r"ratio \d"),
 }
 WITH_QEMU = "algebra", "dsp_kernels", "hand_written", "judge_forms", "judge_packets", "post_pass", "simulator", "size"
-WITH_QEMU += ("switches", "judge_vectors")
+WITH_QEMU += ("switches", "judge_vectors", "from_c")
 
 
 @pytest.fixture
@@ -74,7 +76,7 @@ def data(tmp_path):
 def test_a_benchmark_runs(name, data):
     if name in WITH_QEMU:
         require_toolchain()
-    if name == "csmith":
+    if name.startswith("csmith"):
         require_toolchain(HEADERS)
     if name == "fuzz":
         pytest.importorskip("atheris")

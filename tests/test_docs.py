@@ -36,7 +36,7 @@ def test_the_commands_of_a_page(page, tmp_path):
         if name:
             (tmp_path / name).write_text(text)
         for command in re.findall(r"^\$ (.*)", text, re.MULTILINE) if language == "console" else ():
-            if re.search(r"clang|llvm|qemu|lld", command):
+            if re.search(r"clang|llvm|qemu|lld|\.c\b", command):
                 require_toolchain()
             succeed(command, tmp_path)
 

@@ -184,6 +184,6 @@ class Program:
 
     def arguments_of(self, routine: str | None) -> tuple[Register, ...]:
         """The registers in which a call passes anything."""
-        if routine not in self.parameters:
+        if routine is None or routine not in self.parameters:
             return self.machine.convention.arguments
         return tuple(each for own in self.parameters[routine].values() for each in own if isinstance(each, Register))

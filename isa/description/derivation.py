@@ -120,6 +120,7 @@ def build_form(grammar: Grammar, derivation: Derivation) -> Form:
         grammar.flags if settings.get("disturbs_flags") else (),
         tuple(alternative.at.line * 1000 + alternative.at.column for alternative in derivation.alternatives()),
         rule.at,
+        derivation=derivation,
     )
 
 

@@ -34,11 +34,33 @@ class InstructionSet:
         kinds = self.grammar.operands.values()
         return frozenset(r for kind in kinds if isinstance(kind, RegisterOperand) for r in kind.registers)
 
+    def number_of(self, form: Form) -> tuple[int, ...]:
+        """What names it in any process that has loaded the description."""
+        assert isinstance(form.derivation, Derivation)
+        return tuple(map(self._numbers.__getitem__, form.derivation.alternatives()))
+
+    def by_number(self, number: tuple[int, ...]) -> Form:
+        chosen = (self._alternatives[each] for each in number)
+
+        def derivation() -> Derivation:
+            alternative = next(chosen)
+            parts = (derivation() if hole.kind in self.grammar.modes else None for hole in alternative.holes)
+            return Derivation(alternative, tuple(parts))
+
+        return self.form(derivation())
+
+    @cached_property
+    def _alternatives(self) -> list[Alternative]:
+        return [*self.grammar.instructions, *(each for mode in self.grammar.modes.values() for each in mode)]
+
+    @cached_property
+    def _numbers(self) -> dict[Alternative, int]:
+        return {alternative: number for number, alternative in enumerate(self._alternatives)}
+
     def stages(self, setting: str) -> set[int]:
         """Every value that `read` or `latency` takes anywhere in the description."""
         grammar = self.grammar
-        spelled = [*grammar.instructions, *(each for mode in grammar.modes.values() for each in mode)]
-        found = {int(each.attributes[setting][0]) for each in spelled if setting in each.attributes}
+        found = {int(each.attributes[setting][0]) for each in self._alternatives if setting in each.attributes}
         found |= {family.settings.get(setting, 0) for family in grammar.families.values()}
         kinds = (kind for kind in grammar.operands.values() if isinstance(kind, RegisterOperand))
         overruling = (kind.read_stage if setting == "read" else kind.write_stage for kind in kinds)

@@ -1,6 +1,6 @@
 """Whether two files that nothing else relates compute the same."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from isa.assembly.program import Program
 from isa.assembly.reader import on_one_machine
@@ -29,9 +29,19 @@ class Comparison:
         return False if self.difference else True if self.proof == PASSED else None
 
 
+def _without_sticky_bits(*programs: Program) -> list[Program]:
+    """C says nothing of them."""
+    machine = programs[0].machine
+    control = tuple(each for each in machine.convention.control if machine.sticky.isdisjoint(each.units))
+    lenient = replace(machine, convention=replace(machine.convention, control=control))
+    return [replace(program, machine=lenient) for program in programs]
+
+
 def compare(first: Program, second: Program, trips: int = DEFAULT_TRIPS) -> Comparison:
     """`first` sets the terms: its entries are compared, under its promises."""
     first, second = on_one_machine((first, second))
+    if first.compiled or second.compiled:
+        first, second = _without_sticky_bits(first, second)
     raise_errors(fault for file in (first, second) if not file.serial for fault in timing_faults(file))
     if breaches := unmet_obligations(first, second, DECISIVE):
         return Comparison(failed(breaches[0]), not_checked("the proof has found a difference"))

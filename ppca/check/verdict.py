@@ -1,11 +1,13 @@
 """What one check established. Its text is the report's entry for that check."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol, TypeVar
 
 from isa.diagnostics import Diagnostic
 
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 Status = Literal["passed", "partial", "not checked", "failed"]
 REASONS_SHOWN = 3
 
@@ -40,6 +42,12 @@ def not_checked(why: str) -> Verdict:
 
 def failed(diagnostic: Diagnostic, counter_example: Iterable[tuple[str, str]] = ()) -> Verdict:
     return Verdict("failed", diagnostic.message, diagnostic, tuple(counter_example))
+
+
+class Spread(Protocol):
+    """Like `map`, but it may work ahead, in other processes."""
+
+    def __call__(self, function: Callable[[Given], Made], items: Sequence[Given], /) -> Iterator[Made]: ...
 
 
 def combine(verdicts: Iterable[Verdict]) -> Verdict:

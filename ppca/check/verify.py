@@ -12,7 +12,7 @@ from ppca.check.proof import prove
 from ppca.check.simulation import simulate_both
 from ppca.check.timing import timing_faults
 from ppca.check.unproved import unproved
-from ppca.check.verdict import Verdict, combine, failed, not_checked, partial
+from ppca.check.verdict import Spread, Verdict, combine, failed, not_checked, partial
 
 VALUES_SHOWN = 16
 
@@ -29,17 +29,18 @@ class Checks:
         return [*self.timing, *filter(None, map(_with_example, (self.proof, self.simulation)))]
 
 
-def verify(source: Program, output: Program, waypoint: Program | None = None) -> Checks:
+def verify(source: Program, output: Program, waypoint: Program | None = None, spread: Spread = map) -> Checks:
     """With a `waypoint`, the proof is in two steps: that it does what the source does, and the output what it does."""
     source, output = on_one_machine((source, output))
     if breaches := unmet_obligations(source, output):
         return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing_faults(output))
     timing, (source, output) = timing_faults(output), as_compared(source, output)
     steps = pairwise((source, waypoint, output) if waypoint else (source, output))
-    proof = combine(prove(*step, built=True) for step in steps)
+    simulations = spread(lambda each: simulate_both(source, each), [output])
+    proof = combine(prove(*step, built=True, spread=spread) for step in steps)
     if proof.status != "not checked":
         proof = combine([proof, *map(partial, unproved(source, output))])
-    return Checks(proof, simulate_both(source, output), timing)
+    return Checks(proof, next(simulations), timing)
 
 
 def _with_example(verdict: Verdict) -> Diagnostic | None:

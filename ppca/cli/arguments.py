@@ -1,6 +1,7 @@
 """Arguments that several commands take."""
 
 import argparse
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -43,6 +44,13 @@ def _passes(text: str, vet: Callable[[tuple[str, ...]], object]) -> tuple[str, .
 def add_ordinary(parser: argparse.ArgumentParser) -> None:
     promise = "promise that there is no device or atomic access, and that callers rely only on the calling convention"
     parser.add_argument("--ordinary", action="store_true", help=promise)
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    parser.add_argument(
+        "-j", dest="jobs", type=positive, default=cores, metavar="N", help="processes (default: every core)"
+    )
 
 
 def add_preprocessing(parser: argparse.ArgumentParser) -> None:

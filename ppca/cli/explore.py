@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import os
 import re
 from collections.abc import Iterator
 from itertools import product
 
 from isa.targets import load_machine, split_target
-from ppca.cli.arguments import add_ordinary, add_preprocessing, pass_flow, positive, reader
+from ppca.cli.arguments import add_jobs, add_ordinary, add_preprocessing, pass_flow, positive, reader
 from ppca.cli.files import STANDARD_OUTPUT, check_outputs, write_all
 from ppca.cli.terminal import progress_display
 from ppca.driver.options import LEVELS, Options
@@ -53,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help=f"in place of the file's cases; {FORMS}",
     )
-    add("-j", dest="processes", type=positive, default=os.cpu_count() or 1, metavar="N", help="processes")
+    add_jobs(parser)
     add("--scheduler", metavar="ADDRESS", help="use this Dask cluster, whose workers see the same files")
     add("--json", action="store_true", help="print JSON in place of the table")
     add("--csv", metavar="F.csv", help="also write the table here")
@@ -78,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
     check_outputs([*args.files, *descriptions], [args.csv, args.html, STANDARD_OUTPUT if args.json else None])
     found: dict[int, Row] = {}
     with progress_display(quiet=False) as progress:
-        for index, row in measure_all(points, args.processes, args.scheduler):
+        for index, row in measure_all(points, args.jobs, args.scheduler):
             found[index] = row
             progress("Exploring", len(found), len(points))
     rows = mark_pareto_front([found[index] for index in range(len(points))])

@@ -17,7 +17,7 @@ from isa.description.rules import Rule, read_rules
 from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine
 from isa.targets import split_target
-from ppca.cli.arguments import add_ordinary, add_preprocessing, natural, pass_list, positive, reader
+from ppca.cli.arguments import add_jobs, add_ordinary, add_preprocessing, natural, pass_list, positive, reader
 from ppca.cli.files import STANDARD_OUTPUT, check_outputs, make_folder, make_rule, write_all
 from ppca.cli.terminal import progress_display, show
 from ppca.driver.build import Result, build
@@ -73,6 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PASS",
         help="print the program after this pass, on standard error; may be repeated",
     )
+    add_jobs(parser)
     add("--time-passes", action="store_true", help="print the time of each pass, on standard error")
     add("--spill", action="store_true", help="use the stack if the registers run out")
     add_ordinary(parser)
@@ -107,7 +108,7 @@ def run(args: argparse.Namespace) -> int:
     if args.depfile and not output:
         args.refuse("--depfile needs an output file")
     options = Options(args.level, args.passes, args.effort, args.spill, args.check, args.annotate, args.active)
-    options = replace(options, rules=_proved_rules(args.rules), tolerance=args.tolerance)
+    options = replace(options, rules=_proved_rules(args.rules), tolerance=args.tolerance, jobs=args.jobs)
     text = _text_of(args.file)
     name = args.file if args.file != "-" else "<stdin>.s" if args.assembled else "<stdin>.p"
     source = reader(args).text(text, name)

@@ -1,5 +1,6 @@
 """The one place where diagnostics become text."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,7 +31,8 @@ def show(diagnostics: Iterable[Diagnostic]) -> None:
 
 @contextmanager
 def progress_display(quiet: bool) -> Iterator[Progress]:
-    """A bar on the terminal, which appears when a search first reports and leaves no trace."""
+    """A bar on the terminal, which appears when a search or a long build first reports and leaves no trace."""
+    owner = os.getpid()
     with ExitStack() as stack:
 
         @cache
@@ -43,8 +45,9 @@ def progress_display(quiet: bool) -> Iterator[Progress]:
             return stack.enter_context(display), display.add_task("")
 
         def report(what: str, done: int, total: int) -> None:
-            display, task = bar()
-            display.update(task, description=what, completed=done, total=total)
+            if os.getpid() == owner:  # and not one of its workers
+                display, task = bar()
+                display.update(task, description=what, completed=done, total=total)
 
         yield no_progress if quiet or not sys.stderr.isatty() else report
 

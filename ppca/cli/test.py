@@ -1,7 +1,6 @@
 """Run regression cases on their sources and on their builds."""
 
 import argparse
-import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from multiprocessing import Pool
 from pathlib import Path
 
 from isa.diagnostics import Diagnostic, Error
-from ppca.cli.arguments import add_ordinary, add_preprocessing, positive, reader
+from ppca.cli.arguments import add_jobs, add_ordinary, add_preprocessing, reader
 from ppca.cli.files import check_outputs, write_all
 from ppca.cli.run import cycle_count
 from ppca.cli.terminal import show
@@ -26,14 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="PATH", help="files of cases, their sources, or folders")
     add("-O", dest="levels", action="append", choices=LEVELS, help="a level; may be repeated (default: 2)")
-    add(
-        "-j",
-        dest="jobs",
-        type=positive,
-        default=os.cpu_count() or 1,
-        metavar="N",
-        help="default: every core",
-    )
+    add_jobs(parser)
     add("--target", metavar="T", help="a machine's name, or a description file (default: that of the cases)")
     add_ordinary(parser)
     add_preprocessing(parser)

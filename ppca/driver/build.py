@@ -12,7 +12,7 @@ from ppca.check.obligations import unmet_obligations
 from ppca.check.simulation import simulate_both
 from ppca.check.simulation.differences import Tolerance
 from ppca.check.timing import timing_faults
-from ppca.check.verdict import not_checked
+from ppca.check.verdict import Spread, not_checked
 from ppca.check.verify import Checks, verify
 from ppca.driver.collector import rare_collections
 from ppca.driver.listing.comments import verdict_lines, without_verdicts
@@ -27,6 +27,8 @@ from ppca.ir.module import Module
 from ppca.ir.routine import Routine
 
 WIDEN = "widen"
+MOST_NOTES = 3
+FEWEST_TO_SHARE = 30  # packets; for fewer, a process costs more than it saves
 Printer = Callable[[str, str], object]  # is given a pass's name, and the text of the program after it
 
 
@@ -72,25 +74,41 @@ def build(source: Program, options: Options, progress: Progress = no_progress, s
             padded = PassManager(context).run(stopped, closing(stopped.passes))
             show(stopped.passes[-1], stage_text(padded, stopped, context, options))
 
-    manager = PassManager(context, {*options.print_after, WIDEN}, print_stage, {"(lift)": perf_counter() - began})
+    packets = sum(isinstance(statement, Packet) for statement in source.statements)
+    jobs = options.jobs if packets >= FEWEST_TO_SHARE else 1
+    manager = PassManager(context, {*options.print_after, WIDEN}, print_stage, {"(lift)": perf_counter() - began}, jobs)
     stopped = manager.run(module, opened(plan(options.level, options.passes, module.passes)))
-    module = manager.run(stopped, closing(stopped.passes))
+    module = replace(manager, jobs=1).run(
+        stopped, closing(stopped.passes)
+    )  # a stage must know its own operations again
     with manager.timing("(print)"):
         staged = module.symbolic or stops_short(stopped.passes)
         text = stage_text(module, stopped, context, options) if staged else output_text(module, context, options)
         program = _read_back(text, module)
     tolerance = Tolerance(options.tolerance or 0)
-    with manager.timing("(check)"):
-        checks = _check(module, program, tolerance, widened) if options.check else _unchecked()
+    with manager.timing("(check)"), (workers := manager.workers).at_work():
+        checks = _check(module, program, tolerance, widened, workers.map) if options.check else _unchecked()
     if checks.faults and _is_inexact(module):
         exact = build(source, replace(options, tolerance=None), progress, show)
         message = f"inexact rules are not used, as they exceed the tolerance: {checks.faults[0].message}"
         return replace(exact, diagnostics=(*exact.diagnostics, Diagnostic(message, severity="warning")))
     if checks.faults:
         raise Rejected(*checks.faults)
-    text += verdict_lines(checks, source.machine) if options.annotate else ""
-    notes = (*source.warnings, *module.diagnostics, *(note for routine in module.routines for note in routine.notes))
+    text += verdict_lines(checks, source) if options.annotate else ""
+    notes = (
+        *source.warnings,
+        *module.diagnostics,
+        *(note for routine in module.routines for note in _notes(routine, source)),
+    )
     return Result(text, module, program, checks, options, context, manager.seconds, notes, tolerance.worst)
+
+
+def _notes(routine: Routine, source: Program) -> tuple[Diagnostic, ...]:
+    """A programmer of C did not choose the variables, and wants only a sample of what became of them."""
+    if not source.compiled or len(routine.notes) <= MOST_NOTES + 1:
+        return routine.notes
+    rest = f"there are {len(routine.notes) - MOST_NOTES} more such notes on `{routine.name}`"
+    return (*routine.notes[:MOST_NOTES], Diagnostic(rest, severity="note"))
 
 
 def _lifted(source: Program) -> Module:
@@ -121,10 +139,10 @@ def _is_inexact(module: Module) -> bool:
     return any(routine.inexact for routine in module.routines)
 
 
-def _check(module: Module, output: Program, tolerance: Tolerance, widened: Sequence[Module]) -> Checks:
+def _check(module: Module, output: Program, tolerance: Tolerance, widened: Sequence[Module], spread: Spread) -> Checks:
     source = module.source
     if not _is_inexact(module):
-        return verify(source, output, waypoint(widened[-1]) if widened else None)
+        return verify(source, output, waypoint(widened[-1]) if widened else None, spread)
     simulated = simulate_both(source, output, tolerance=tolerance)
     if breaches := unmet_obligations(source, output):
         raise Rejected(*breaches)

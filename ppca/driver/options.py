@@ -20,6 +20,7 @@ class Options:
     rules: tuple[Rule, ...] = ()
     tolerance: int | None = None
     print_after: tuple[str, ...] = ()
+    jobs: int = 1  # processes; the output is the same for any number
 
     @property
     def for_passes(self) -> PassOptions:

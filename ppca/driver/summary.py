@@ -6,6 +6,7 @@ from isa.assembly.layout import link
 from isa.assembly.program import Program
 from ppca.check.verify import Checks
 from ppca.driver.listing.blocks import measure_blocks
+from ppca.driver.listing.comments import scope
 from ppca.driver.listing.loops import describe_loops
 from ppca.driver.listing.registers import count_registers
 from ppca.ir.context import Context
@@ -22,6 +23,7 @@ def summarise(module: Module, output: Program, checks: Checks, context: Context,
         "text_bytes": image.text_bytes,
         "data_bytes": image.data_bytes,
         "checks": {"proof": str(checks.proof), "simulation": str(checks.simulation)},
+        **({"checked": scope(module.source)} if module.source.compiled else {}),
         "routines": [_routine(module, number, context) for number in range(len(module.routines))],
         "changes": [change._asdict() | {"at": change.at and change.at.line} for change in module.changes],
         "worst_deviation": deviation,

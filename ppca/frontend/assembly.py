@@ -98,7 +98,7 @@ def _reading_everything(routine: Routine, machine: Machine) -> Routine:
 
 
 def _join_subroutines(edges: Edges) -> None:
-    """A subroutine that shares variables with its caller is part of its flow, unless it is global or has `.parameters`."""
+    """A subroutine that shares variables with its caller joins its flow, unless it is global or has `.parameters`."""
 
     def variables(blocks: set[int]) -> set[Unit]:
         ops = (op for index in blocks for packet in edges.drafts[index].packets for op in packet)

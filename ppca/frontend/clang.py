@@ -1,4 +1,4 @@
-"""Run clang: once to parse the C with the machine's types, and once to optimize the IR as for no processor in particular."""
+"""Run clang twice: to parse the C with the machine's types, and to optimize the IR for no processor in particular."""
 
 import os
 import re

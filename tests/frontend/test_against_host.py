@@ -1,4 +1,4 @@
-"""C gives on every machine what it gives on this computer. The proof starts after this step, so nothing else covers it."""
+"""C gives on every machine what it gives on this computer. The proof starts after this step, and cannot cover it."""
 
 from functools import cache
 from pathlib import Path

@@ -34,7 +34,7 @@ from ppca.check.restrictions import Restrictions, restrictions
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.symbolic.regions import Confused
-from ppca.check.verdict import PASSED, Verdict, combine, failed, not_checked, partial
+from ppca.check.verdict import PASSED, Spread, Verdict, combine, failed, not_checked, partial
 
 DEFAULT_TRIPS = 12
 FEW_TRIPS = 3  # enough to show most faults, and quick even where loops nest
@@ -58,15 +58,19 @@ class _Files(NamedTuple):
     built: bool
 
 
-def prove(source: Program, output: Program, trips: int = DEFAULT_TRIPS, built: bool = False) -> Verdict:
+def prove(
+    source: Program, output: Program, trips: int = DEFAULT_TRIPS, built: bool = False, spread: Spread = map
+) -> Verdict:
     """`trips` is how far to follow a loop whose invariant is not found.
 
     An output that ppca has `built` also fails if it changes code that cannot be followed.
     """
-    return combine(verdict for _, verdict in prove_each(source, output, trips, built))
+    return combine(verdict for _, verdict in prove_each(source, output, trips, built, spread))
 
 
-def prove_each(first: Program, second: Program, trips: int, built: bool) -> Iterator[tuple[str, Verdict]]:
+def prove_each(
+    first: Program, second: Program, trips: int, built: bool, spread: Spread = map
+) -> Iterator[tuple[str, Verdict]]:
     """Each entry and each routine with a contract, by name."""
     source, output = flow_of(first).listing, flow_of(second).listing
     unrolled = [source.labels[name] for name in (unrolled_in(second) - unrolled_in(first)) & source.labels.keys()]
@@ -88,11 +92,12 @@ def prove_each(first: Program, second: Program, trips: int, built: bool) -> Iter
         ours, theirs = (Entry(listing.labels[claim.label], (name,), None) for listing in (source, output))
         goals.append(Goal(ours, theirs, locks, claim))
     allowance = FILE_BUDGET + SPARE_PER_PACKET * len(source.packets)
+    outcomes = (spread if len(goals) > 1 else map)(lambda goal: _prove_goal(goal, files, calls), goals)
     for goal in goals:
         if allowance <= 0:
             yield goal.source.name, not_checked("the file has too many paths to follow them all")
             continue
-        verdict, work = _prove_goal(goal, files, calls)
+        verdict, work = next(outcomes)
         yield goal.source.name, verdict
         allowance -= work * (verdict != PASSED)
 

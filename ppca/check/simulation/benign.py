@@ -67,14 +67,18 @@ class BenignDifferences:
                 break
         return left if same_frames or not left else self._wherever_the_frame_is(left, ours, rerun)
 
-    def _wherever_the_frame_is(self, left: list[Difference], ours: Observation, rerun: Rerun) -> list[Difference] | None:
+    def _wherever_the_frame_is(
+        self, left: list[Difference], ours: Observation, rerun: Rerun
+    ) -> list[Difference] | None:
         """Without those that the address of a local has a part in, as when a made-up pointer reads it as a number."""
         stack, (_, top) = self._source.map.stack, self._source.map.frames
         takes_arguments = any(stack.stop <= address < top for address in ours.accesses[:, 2].tolist())
         if takes_arguments and not any(value in stack for value in ours.stored.tolist()):
             return left  # with the stack pointer, those would move too
         for steps in FRAME_MOVES:
-            again = rerun(self._source, USUAL_JUNK._replace(lower=steps * self._source.machine.convention.stack_alignment))
+            again = rerun(
+                self._source, USUAL_JUNK._replace(lower=steps * self._source.machine.convention.stack_alignment)
+            )
             if again.fault or not np.array_equal(ours.path, again.path):
                 return None
             left = [d for d in left if d.probe(again) == d.probe(ours) or (d.values and d.values[0] == stack.stop)]

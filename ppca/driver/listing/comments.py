@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from isa.assembly.printer import print_program
 from isa.assembly.program import Comment, Program, Statement, Verbatim
@@ -14,13 +15,22 @@ from ppca.driver.listing.blocks import BlockFigures
 from ppca.ir.emission import unused_name
 from ppca.ir.routine import Routine
 
-_VERDICT = re.compile(r"\s*(proof|simulation): (passed|partial|not checked)\b")
+_VERDICT = re.compile(r"\s*((proof|simulation): (passed|partial|not checked)\b|checked: from the serial routine)")
 
 
-def verdict_lines(checks: Checks, machine: Machine) -> str:
+def scope(source: Program) -> str:
+    """What the check covers, where that is less than the whole build."""
+    start = f"the serial routine that ppca made of {Path(source.file).name!r}, which `--serial` writes"
+    return f"from {start}, to this output; not the steps before it" if source.compiled else ""
+
+
+def verdict_lines(checks: Checks, source: Program) -> str:
     """They end the listing, since the check has read the rest by then."""
-    comments = Comment(None), Comment(f"proof: {checks.proof}"), Comment(f"simulation: {checks.simulation}")
-    return print_program(Program(machine, comments, serial=False))
+    lines = [f"checked: {scope(source)}"] * source.compiled + [
+        f"proof: {checks.proof}",
+        f"simulation: {checks.simulation}",
+    ]
+    return print_program(Program(source.machine, (Comment(None), *map(Comment, lines)), serial=False))
 
 
 def without_verdicts(statements: Sequence[Statement]) -> tuple[Statement, ...]:

@@ -85,7 +85,9 @@ def _routine(lowering: Lowering) -> Iterator[Statement]:
 
     name, gnu, called = graph.name, machine.dialect == "gnu", lowering.signature
     names = ["result"] * called.indirect + [function.names.get(each.name, each.name) for each, _ in function.parameters]
-    yield from (Comment(None), section(function.section, True, False, gnu), *binding(name, function.linkage, gnu))
+    yield Comment(None)
+    yield section(function.section, True, False, gnu)
+    yield from binding(name, function.linkage, gnu)
     if gnu:
         yield Align(size := machine.packing.size([machine.packing.nop]), f".balign {size}")
         yield Declare("function", (name,), f".type {name},@function")
@@ -106,7 +108,7 @@ def _externals(
 ) -> Iterator[Statement]:
     machine = symbols.machine
     own = {each.name for each in defined} | {each.name for each in module.variables if each.initial is not None}
-    linkages = {each.name: each.linkage for each in (*module.variables, *module.functions.values())}
+    linkages = {each.name: each.linkage for each in module.symbols}
     for name in (name for name in symbols.used if name not in own):
         if "extern_weak" in linkages[name]:
             yield from binding(symbols[name], linkages[name], machine.dialect == "gnu")

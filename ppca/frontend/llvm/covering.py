@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from isa.forms import Op
 from isa.machine import Machine
@@ -72,10 +73,8 @@ class StepCoverer(Coverer):
         for source in reversed(variables_in(*(tree for effect in effects for tree in inputs(effect)))):
             for kind in self.machine.kinds(source.width) if Read(source) not in written[1:] else ():
                 if kind != source.kind:
-                    moved = {source: Read(held := self.variable("moved", kind))}
-                    op = self.instruction(
-                        [map_inputs(e, lambda t, moved=moved: replaced(t, moved)) for e in effects], self.dead
-                    )
+                    moved = partial(replaced, values={source: Read(held := self.variable("moved", kind))})
+                    op = self.instruction([map_inputs(effect, moved) for effect in effects], self.dead)
                     if op and (move := self.assign(held, Read(source))):
                         return [*move, op]
         return None
@@ -86,9 +85,9 @@ class StepCoverer(Coverer):
         for op in select(self.machine, [Write(Read(target), value)], self.dead):
             named = {op.args[index] for each in op.form.constraints for index in each.operands}
             same = (op.form.unmet(tuple(each if arg == target else arg for arg in op.args)) for each in registers)
-            if {arg for arg in named if isinstance(arg, Register)} <= {target} and not any(same):
-                if not op.form.settings.new:
-                    return [op]
+            only_target = {arg for arg in named if isinstance(arg, Register)} <= {target}
+            if only_target and not (any(same) or op.form.settings.new):
+                return [op]
         return None
 
     def _in_place(self, effects: Effects, cover: Callable[[Register, Expr], Code | None]) -> Iterator[Code]:

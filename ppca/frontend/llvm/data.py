@@ -21,7 +21,7 @@ from ppca.frontend.llvm.syntax import (
     Variable,
     is_private,
     is_weak,
-    refuse,
+    refusal,
 )
 
 DIRECTIVES = {1: ".byte", 2: ".half", 4: ".word"}
@@ -93,7 +93,7 @@ class _Layout(NamedTuple):
             if kind.size != WORD_BYTES or (
                 self.symbols.machine.dialect == "ti" and (offset | self.alignment) % kind.size
             ):
-                refuse("an address in data that is not an aligned word", self.at)
+                raise refusal("an address in data that is not an aligned word", self.at)
             yield Datum(WORD_BYTES, number)
         else:
             yield from self.pieces(number.constant, kind, offset)
@@ -123,4 +123,4 @@ class _Layout(NamedTuple):
                     further, kind = kind.member(self.evaluated(index).constant)
                     offset += further
                 return Immediate(signed((base.constant + offset) % (1 << WORD), WORD), base.symbols)
-        refuse("this initial value", self.at)
+        raise refusal("this initial value", self.at)

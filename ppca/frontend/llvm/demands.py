@@ -1,7 +1,7 @@
 """Use that only the low bits of a value are needed: drop masks and extensions, and keep factors short.
 
-LLVM narrows a sum whose upper bits no result needs, so that it would have to be extended again. It also clears those bits of
-a factor, which makes -3 a long constant.
+LLVM narrows a sum whose upper bits no result needs, so that it would have to be extended again. It also clears those
+bits of a factor, which makes -3 a long constant.
 """
 
 from isa.semantics import Apply, Const, Expr, Store, Write, inputs, signed

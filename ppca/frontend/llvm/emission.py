@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import count
+from math import inf
 from typing import NoReturn
 
+from isa.assembly.hints import GREATEST_ALIGNMENT
 from isa.assembly.program import Hint, Item, Label, Packet, Statement
 from isa.diagnostics import Diagnostic, Error, Span
 from isa.select.expansions import as_choice
@@ -87,7 +89,7 @@ class _Emitter:
             yield Hint("restrict", restricted, at=graph.blocks[0].at)
         for size in sorted(set(graph.aligned.values()) - {1}):
             if aligned := items([variable for variable, own in graph.aligned.items() if own == size]):
-                yield Hint("aligned", aligned, numbers=(size,), at=graph.blocks[0].at)
+                yield Hint("aligned", aligned, numbers=(min(size, GREATEST_ALIGNMENT),), at=graph.blocks[0].at)
 
     def _with_steps_in_accesses(self, steps: Sequence[Step]) -> Iterator[tuple[Step, list[Effect]]]:
         """The last access through a pointer also steps it, if the machine has such a form."""
@@ -100,10 +102,10 @@ class _Emitter:
                     access = last[pointer]
                     both, steady = [access.effect, step.effect], isinstance(stride, Const | Read)
                     fits = addresses(access) == [Read(pointer)] and not access.observed and access.target != pointer
-                    if fits and steady and changed.isdisjoint(variables_in(stride)):
-                        if self.selector.is_single(both, self.graph.kinds, moving=isinstance(stride, Read)):
-                            effects[access] = both
-                            del effects[step]
+                    fits = fits and steady and changed.isdisjoint(variables_in(stride))
+                    if fits and self.selector.is_single(both, self.graph.kinds, moving=isinstance(stride, Read)):
+                        effects[access] = both
+                        del effects[step]
             last |= dict.fromkeys([*step.reads, *filter(None, [step.target])], step)
         yield from effects.items()
 
@@ -121,7 +123,7 @@ class _Emitter:
 
     def _assign(self, target: Read, value: Expr) -> None:
         """A choice that cannot be computed is made by a branch."""
-        if not (choice := as_choice(value)) or self.selector.cost(Write(target, value), self.graph.kinds) < 1e9:
+        if not (choice := as_choice(value)) or self.selector.cost(Write(target, value), self.graph.kinds) < inf:
             self._perform([Write(target, value)])
             return
         condition, then, otherwise = choice
@@ -195,8 +197,15 @@ class _Emitter:
                 self._jump(negate(first), onward := self._new_label(None))
                 self._jump(second, label)
                 self.statements.append(Label(onward, self.at))
+            case _ if not self._can_jump(condition) and self._can_jump(negate(condition)):
+                self._jump(negate(condition), onward := self._new_label(None))
+                self._perform([Jump(address(label, self.machine))], "a jump")
+                self.statements.append(Label(onward, self.at))
             case _:
                 self._perform([Jump(address(label, self.machine), condition)], "this comparison and its branch")
+
+    def _can_jump(self, condition: Expr) -> bool:
+        return self.selector.cost(Jump(address("label", self.machine), condition), self.graph.kinds) < inf
 
     def _declared(self, statements: Sequence[Statement]) -> list[Statement]:
         """With the variables under their final names, and apart from those of other routines."""

@@ -2,7 +2,7 @@
 
     incoming arguments | variables over a recursive call | locals | outgoing arguments        (addresses fall)
 
-The return address is a variable like any other, so the allocator keeps it over calls, as it does all it saves or spills.
+The return address is a variable like any other, which the allocator saves or spills.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from ppca.frontend.llvm.accesses import Accesses, Place
 from ppca.frontend.llvm.calling import Argument, Signature, Slot
 from ppca.frontend.llvm.integers import LONG, joined
 from ppca.frontend.llvm.ssa import Block, Step
-from ppca.frontend.llvm.syntax import WORD, WORD_BYTES, Passing, Type, refuse
+from ppca.frontend.llvm.syntax import WORD, WORD_BYTES, Passing, Type, refusal
 from ppca.regalloc.frames import aligned
 
 MOST_STACK_STEPS = 32
@@ -34,7 +34,7 @@ class Frame:
     @property
     def _stack(self) -> Read:
         if self.machine.convention.stack is None:
-            refuse(f"this for {self.machine.name}, whose description names no `stack`", self.words.at)
+            raise refusal(f"this for {self.machine.name}, whose description names no `stack`", self.words.at)
         return Read(self.machine.convention.stack)
 
     def local(self, size: int, alignment: int) -> Expr:
@@ -98,9 +98,9 @@ class Frame:
                 accesses.copy(place, Place(value, passing.alignment), passing.copied.size)
             else:
                 accesses.store(place, self._filled(value, kind, passing), value.width)
-        for effect in (*writes, Jump(callee)):
-            step = words.perform(effect)
-        self._reentrant += [step] * reentrant
+        for write in writes:
+            words.perform(write)
+        self._reentrant += [words.perform(Jump(callee))] * reentrant
         if called.indirect:
             return accesses.load(answer, aligned(result.bits, WORD))
         return self._joined(self.receive(Slot(called.results)), result) if called.results else None
@@ -126,7 +126,7 @@ class Frame:
                 words.perform(Write(Read(link), back))
 
     def close(self) -> None:
-        """Needs a graph without phis. A variable has one value for all calls of its routine, so recursion must save it."""
+        """Needs a graph without phis. All calls of a routine share its variables, so recursion must save them."""
         words, slots = self.words, dict[Register, Expr]()
         order = {variable: number for number, variable in enumerate(words.graph.made)}
         calls = [

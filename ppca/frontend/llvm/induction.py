@@ -1,12 +1,12 @@
 """Strength reduction: indexing becomes stepping pointers, and an index that only counts becomes a count of the trips.
 
-A value in a loop is read as a polynomial in what the loop leaves alone and in its basic induction variables. One that is
-linear in the latter moves by a fixed stride. Those that differ only by a constant share one new variable. Inner loops come
-first, so that the start of an inner pointer becomes a pointer of the outer loop.
+A value in a loop is read as a polynomial in what the loop leaves alone and in its basic induction variables. One that
+is linear in the latter moves by a fixed stride. Those that differ only by a constant share one new variable. Inner
+loops come first, so that the start of an inner pointer becomes a pointer of the outer loop.
 """
 
 from collections.abc import Iterator, Mapping
-from functools import reduce
+from functools import partial, reduce
 
 from isa.select.conditions import split_test
 from isa.semantics import TRUE, Apply, Const, Expr, Load, Read, Store, Symbolic, equal, negate, plus, signed, walk
@@ -86,7 +86,7 @@ class _Reduction:
     def run(self) -> None:
         self.words.at = self.latch.at
         wanted = {address for step in self._steps() for address in addresses(step)}
-        wanted |= {each.get(before) for before, block in self.inner for each in block.phis.values()}
+        wanted |= {each[before] for before, block in self.inner for each in block.phis.values()}
         for step in self._steps():
             if step.target and Read(step.target) in wanted and not (self.inner and self._is_near(step.value)):
                 self._reduce(step, Read(step.target))
@@ -124,8 +124,8 @@ class _Reduction:
                 return _sum({(): value})
             case Symbolic(address):
                 return _sum({(Symbolic(Immediate(0, address.symbols), WORD),): 1, (): address.constant})
-            case Apply("add", (Read() as left, Const() as right)):
-                return _sum(self._polynomial(left), self._polynomial(right))
+            case Apply("add", (Read(), Const()) as args):
+                return _sum(*map(self._polynomial, args))
             case Read(register) as source if source != atom and register.width == WORD:
                 return self._polynomial(source)
             case Apply("add" | "sub" | "mul" | "shl" as op, args, width) if self._changes(atom) and width == WORD:
@@ -139,7 +139,7 @@ class _Reduction:
 
     def _evolution(self, value: Polynomial) -> tuple[Polynomial, Polynomial] | None:
         """Its value in the first trip, and its stride."""
-        starts, strides = [], []
+        starts, strides = list[Polynomial](), list[Polynomial]()
         for term, factor in value.items():
             changing, steady = (
                 [a for a in term if self._changes(a)],
@@ -160,7 +160,8 @@ class _Reduction:
         words, total = self.words, ZERO
         words.block = self.preheader
         for term, factor in sorted(value.items(), key=lambda each: (not each[0], each[1] < 0)):
-            part = reduce(lambda a, b: words.op("mul", a, b), term, word(abs(factor)))
+            factors: list[Expr] = [*term, word(abs(factor))]
+            part = reduce(partial(words.op, "mul"), factors)
             total = words.op("add" if factor > 0 else "sub", total, part)
         return total
 
@@ -185,12 +186,7 @@ class _Reduction:
     def _name(self, value: Polynomial) -> str:
         """That of the array."""
         atom = next((term[0] for term, factor in value.items() if len(term) == factor == 1), None)
-        while isinstance(atom, Read) and atom.register not in self.graph.names:
-            source = self.graph.defining(atom)
-            atom = source.args[0] if isinstance(source, Apply) else source
-        if isinstance(atom, Symbolic):
-            return f"{atom.value.symbol}_at"
-        return self.graph.names[atom.register] if isinstance(atom, Read) else "at"
+        return self.graph.array_of(atom) or "at"
 
     def _count_trips(self) -> None:
         latch = self.latch
@@ -243,10 +239,11 @@ class _Reduction:
         for phi, incoming in self.header.phis.items():
             following = incoming[self.latch]
             step = self.graph.definitions.get(following.register) if isinstance(following, Read) else None
-            if Read(phi) in self.strides and step and step.target and not any(self._early_uses(step.target)):
-                if self._exits == [self.latch] or uses[step.target] == 1:
-                    next(block for block in self.blocks if step in block.steps).steps.remove(step)
-                    self.latch.steps.append(step)
+            if not (Read(phi) in self.strides and step and step.target) or any(self._early_uses(step.target)):
+                continue
+            if self._exits == [self.latch] or uses[step.target] == 1:
+                next(block for block in self.blocks if step in block.steps).steps.remove(step)
+                self.latch.steps.append(step)
 
     def _early_uses(self, variable: Register) -> Iterator[bool]:
         for block in self.blocks:

@@ -1,8 +1,8 @@
 """LLVM's integer operations of any width, as steps on words.
 
-A value of up to 32 bits is an atom, whose upper bits are arbitrary until an operation needs them extended. A wider one is
-a constant, an extended atom, joined atoms, or a variable of a class of pairs, where the machine computes in those. Beyond 64
-bits there is only what packed bit-fields need: no product, quotient or shift by a variable.
+A value of up to 32 bits is an atom, whose upper bits are arbitrary until an operation needs them extended. A wider one
+is a constant, an extended atom, joined atoms, or a variable of a class of pairs, where the machine computes in those.
+Beyond 64 bits there is only what packed bit-fields need: no product, quotient or shift by a variable.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from isa.select.expansions import magnitude
 from isa.semantics import Apply, Const, Expr, Read, Symbolic, apply, const, equal, negate, walk
 from ppca.frontend.llvm.products import HALF, high_product, long_product, multiplier, narrow_product
 from ppca.frontend.llvm.selection import word
-from ppca.frontend.llvm.syntax import WORD, refuse
+from ppca.frontend.llvm.syntax import WORD, refusal
 from ppca.frontend.llvm.words import ONE, ZERO, Words
 from ppca.regalloc.frames import aligned
 
@@ -105,7 +105,7 @@ class Integers:
 
     def _scalar(self, value: Expr) -> Expr:
         if value.width > LONG:
-            refuse(f"this operation on more than {LONG} bits", self.words.at)
+            raise refusal(f"this operation on more than {LONG} bits", self.words.at)
         return value
 
     def _in_pairs(self, name: str, right: Expr | None = None) -> bool:

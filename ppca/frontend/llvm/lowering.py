@@ -28,7 +28,7 @@ from ppca.frontend.llvm.syntax import (
     Number,
     Type,
     Value,
-    refuse,
+    refusal,
 )
 from ppca.frontend.llvm.words import ZERO, Words
 from ppca.ir.builder import address
@@ -84,8 +84,8 @@ class Lowering:
             received[self.signature.indirect :], slots[self.signature.indirect :], function.parameters, strict=True
         )
         arguments = [frame.parameter(parts, slot, local.type, passing) for parts, slot, (local, passing) in own]
-        for value, (_, passing) in zip(arguments, function.parameters, strict=True):
-            if isinstance(value, Read) and not passing.copied:
+        for value, (local, passing) in zip(arguments, function.parameters, strict=True):
+            if isinstance(value, Read) and local.type.is_pointer and not passing.copied:
                 self.graph.restricted += [value.register] * passing.restricted
                 self.graph.aligned[value.register] = passing.alignment
 
@@ -129,7 +129,7 @@ class Lowering:
 
     def _inline(self, function: Function, values: Sequence[Expr]) -> Expr | None:
         if function in self._open:
-            refuse(f"recursion for {self.graph.machine.name}, which has no call", self.words.at)
+            raise refusal(f"recursion for {self.graph.machine.name}, which has no call", self.words.at)
         arguments, onward, at = list(values), Block(), self.words.at
         for number, (_, passing) in enumerate(function.parameters):
             if passing.copied:
@@ -167,7 +167,7 @@ class Lowering:
 def _check_scalars(kinds: Sequence[Type], words: Words) -> None:
     for kind in kinds:
         if kind.foreign or (kind.size and not 0 < kind.bits <= LONG):
-            refuse(kind.foreign or "aggregates or wider integers than 64 bits as arguments or results", words.at)
+            raise refusal(kind.foreign or "aggregates or wider integers than 64 bits as arguments or results", words.at)
 
 
 class _Body:
@@ -200,6 +200,7 @@ class _Body:
                 ends[label] = words.block
                 if (value := self._instruction(instruction)) and instruction.name:
                     self._bind(instruction.name, value, named=instruction.opcode == "phi" and "." in instruction.name)
+        self._name_elements()
         for label in ends:
             for phi in (each for each in listed[label] if each.opcode == "phi"):
                 extension = self._wanted_extension(phi)
@@ -218,6 +219,15 @@ class _Body:
             if own and isinstance(part, Read):
                 self.lowering.graph.names.setdefault(part.register, own + suffix)
 
+    def _name_elements(self) -> None:
+        """What is loaded, and has no name in the C, is named after its array."""
+        graph = self.lowering.graph
+        for load in (each for each in self.function.instructions if each.opcode == "load" and each.name in self.values):
+            pointer, loaded = load.operands[0], self.values[load.name]
+            address = self._value(pointer) if isinstance(pointer, Local | Global) else None
+            if isinstance(loaded, Read) and (array := graph.array_of(address)) and not array.endswith("_item"):
+                graph.names.setdefault(loaded.register, f"{array}_item")
+
     def _value(self, value: Value) -> Expr:
         match value:
             case Local(_, name):
@@ -229,13 +239,13 @@ class _Body:
             case Instruction():
                 found = self._instruction(value) or ZERO
             case _:
-                refuse("aggregates in registers", self.words.at)
+                raise refusal("aggregates in registers", self.words.at)
         if isinstance(found, tuple):
-            refuse("aggregates in registers", self.words.at)
+            raise refusal("aggregates in registers", self.words.at)
         return found
 
     def _wanted_extension(self, made: Instruction) -> str:
-        """How the users of a narrow value need it extended, looking through phis and choices. Mostly, if they differ."""
+        """How most users of a narrow value need it extended, looking through phis and choices."""
         votes, pending = list[str](), [made]
         for each in pending if 1 < made.type.bits < WORD else ():
             for user in self.users[each.name]:
@@ -272,7 +282,7 @@ class _Body:
                 return self._element(made, values)
             case "alloca":
                 if not all(isinstance(each, Const) for each in values):
-                    refuse("arrays of variable length", words.at)
+                    raise refusal("arrays of variable length", words.at)
                 count = values[0].value if values and isinstance(values[0], Const) else 1
                 return self.lowering.frame.local(count * made.pointee.size, made.alignment)
             case "load" if bits:
@@ -286,7 +296,7 @@ class _Body:
                 words.block.at = words.at
                 self.leave(values[0] if values else None if self.function.result == VOID else self._zero())
             case opcode if opcode != "barrier":
-                refuse("aggregates in registers", words.at)
+                raise refusal("aggregates in registers", words.at)
         return None
 
     def _zero(self) -> Expr:
@@ -294,7 +304,7 @@ class _Body:
 
     def _phi(self, made: Instruction) -> Expr:
         if not made.type.bits:
-            refuse("aggregates in registers", self.words.at)
+            raise refusal("aggregates in registers", self.words.at)
         phi, extension, bits = (
             self.lowering.phi(self.words.block, made.type.bits),
             self._wanted_extension(made),
@@ -307,7 +317,7 @@ class _Body:
 
     def _place(self, access: Instruction, address: Expr) -> Place:
         if "atomic" in access.words and access.type.size > min(access.alignment, self.accesses.widest):
-            refuse("an atomic access that the machine cannot make at once", self.words.at)
+            raise refusal("an atomic access that the machine cannot make at once", self.words.at)
         return Place(address, access.alignment, self.fenced or bool(access.words & {"volatile", "atomic"}))
 
     def _element(self, made: Instruction, values: Sequence[Expr]) -> Expr:
@@ -355,7 +365,7 @@ class _Body:
             return result
         else:
             known = {"stacksave": "arrays of variable length", "fabs": FLOATING}
-            refuse(known.get(name, f"the builtin `{name}`"), words.at)
+            raise refusal(known.get(name, f"the builtin `{name}`"), words.at)
         return None
 
     def _move_block(self, name: str, call: Instruction, values: Sequence[Expr]) -> None:

@@ -1,7 +1,8 @@
 """Leave single assignment: phis become copies, and values that are never live together become one variable.
 
-Each phi gets a variable of its own, which its predecessors set (Sreedhar et al., 1999), so no edge is split. Then the ends
-of copies are merged, those in deep loops first, and last the values of one C variable, which only helps the reader.
+Each phi gets a variable of its own, which its predecessors set (Sreedhar et al., 1999), so no edge is split. Then the
+ends of copies are merged, those in deep loops first, and last the values of one C variable, which only helps the
+reader.
 """
 
 from collections import defaultdict

@@ -54,13 +54,13 @@ def range_of(words: Words, value: Expr, facts: list[Expr]) -> Range:
                 elif relation == "slt" and left == value:
                     most = min(most, signed(bound, WORD) - 1)
             case Apply("slt" | "ult" as relation, (left, right)) if relation == "slt" or least >= 0:
-                bound = next((signed(each.value, WORD) for each in (left, right) if isinstance(each, Const)), None)
-                if bound is None or value not in (left, right) or (relation == "ult" and bound < 0):
+                limit = next((signed(each.value, WORD) for each in (left, right) if isinstance(each, Const)), None)
+                if limit is None or value not in (left, right) or (relation == "ult" and limit < 0):
                     continue
                 if (right == value) == holds:
-                    least = max(least, bound + holds)
+                    least = max(least, limit + holds)
                 else:
-                    most = min(most, bound)
+                    most = min(most, limit)
     return least, most
 
 
@@ -72,9 +72,10 @@ def _added(graph: Graph, total: Expr, value: Expr) -> int | None:
 
 
 def trip_counts(span: Range, multiple: int, offset: int, stride: int, exact: bool) -> tuple[int, ...]:
-    """For a counter that has `offset` plus a multiple to go, within `span`. If `exact`, it must not step over its end."""
+    """For a counter with `offset` plus a multiple to go, within `span`. If `exact`, it may not step over its end."""
     grain = gcd(multiple, offset)
     least, most = span[0] + -span[0] % grain, span[1] - span[1] % grain
     if not 0 < least <= most <= GREATEST or (grain % stride and (exact or most > GREATEST - stride)):
         return ()
-    return -(-least // stride), -(-most // stride), 1 if grain % stride else grain // stride
+    counts = -(-least // stride), -(-most // stride), 1 if grain % stride else grain // stride
+    return () if least <= stride and most > GREATEST // 2 and counts[2] == 1 else counts  # that says nothing

@@ -27,7 +27,7 @@ from ppca.frontend.llvm.syntax import (
     Type,
     Value,
     Variable,
-    refuse,
+    refusal,
 )
 
 Item = TypeVar("Item")
@@ -39,7 +39,8 @@ ORDERINGS = frozenset({"unordered", "monotonic", "acquire", "release", "seq_cst"
 _REALS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "fp128": 128, "ppc_fp128": 128, "x86_fp80": 128}
 _NUMBERS = {"true": 1, "false": 0, "null": 0, "zeroinitializer": 0, "undef": 0, "poison": 0}
 _REFUSED = {
-    **dict.fromkeys("fadd fsub fmul fdiv frem fneg fcmp fptosi fptoui sitofp uitofp fpext fptrunc".split(), FLOATING),
+    **dict.fromkeys(("fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "fcmp"), FLOATING),
+    **dict.fromkeys(("fptosi", "fptoui", "sitofp", "uitofp", "fpext", "fptrunc"), FLOATING),
     **dict.fromkeys(("extractelement", "insertelement", "shufflevector", "splat"), "vector types"),
     **dict.fromkeys(("atomicrmw", "cmpxchg", "fence"), "atomic operations other than loads and stores"),
     **dict.fromkeys(("indirectbr", "blockaddress"), "computed `goto`"),
@@ -89,7 +90,7 @@ class _ModuleReader:
         module = Module([], {})
         for text in self.lines:
             if text.startswith("module asm"):
-                refuse(_REFUSED["asm"], Span(self.file, 1))
+                raise refusal(_REFUSED["asm"], Span(self.file, 1))
             elif text.startswith("@") and not text.startswith(("@llvm.used", "@llvm.compiler.used")):
                 module.variables.append(self._line(text, self._written_at(text)).variable())
             elif text.startswith(("define ", "declare ")):
@@ -190,7 +191,7 @@ class _Line:
         if token in _REALS:
             return Type.scalar(_REALS[token], FLOATING)
         if token == "ptr" and self.next == "addrspace":
-            refuse("address spaces", self.at)
+            raise refusal("address spaces", self.at)
         return POINTER if token == "ptr" else Type.scalar(int(token[1:])) if token[1:].isdigit() else VOID
 
     def typed(self) -> Value:
@@ -209,7 +210,7 @@ class _Line:
         if token.startswith('c"'):
             return Aggregate(kind, tuple(Number(Type.scalar(8), byte) for byte in unescaped(token[1:])))
         if kind.foreign or token not in "[{<":
-            refuse(kind.foreign or _REFUSED.get(token, f"`{token}`"), self.at)
+            raise refusal(kind.foreign or _REFUSED.get(token, f"`{token}`"), self.at)
         if token == "<":  # a packed structure stands in `<{ }>`
             members, _ = self.value(kind), self.take()
             return members
@@ -232,7 +233,7 @@ class _Line:
         words, _ = self.attributes(_TYPE_START)
         if words.isdisjoint(("global", "constant")) or "thread_local" in words or name.startswith("llvm."):
             what = "thread-local data" if "thread_local" in words else "aliases and constructors"
-            refuse(f"{what}, as `{name}` needs", self.at)
+            raise refusal(f"{what}, as `{name}` needs", self.at)
         kind = self.type()
         initial = self.value(kind) if words.isdisjoint(("external", "extern_weak", "available_externally")) else None
         alignment, section = int(self.later("align", str(kind.alignment))), unquoted(self.later("section", ""))
@@ -243,7 +244,7 @@ class _Line:
         words, returning = self.attributes(_TYPE_START)
         result, name, _ = self.type(), self.symbol(), self.take()
         if defined and "..." in self.tokens:
-            refuse(_REFUSED["va_arg"], self.at)
+            raise refusal(_REFUSED["va_arg"], self.at)
         passed = self.items(self.argument, ")") if defined else []
         parameters = [(value, passing) for value, passing in passed if isinstance(value, Local)]
         return Function(name, words, result, returning, parameters, unquoted(self.later("section", "")), self.at)
@@ -266,14 +267,14 @@ class _Line:
             made.labels = list(self.labels())
             return made
         if made.opcode in _REFUSED:
-            refuse(_REFUSED[made.opcode], self.at)
+            raise refusal(_REFUSED[made.opcode], self.at)
         made.words, _ = self.attributes(_TYPE_START)
         made.type = self.type()
         self.operands(made)
         made.words |= ORDERINGS.intersection(self.tokens)
         made.alignment = int(self.later("align", str(made.alignment)))
         if foreign := next((each.type.foreign for each in (made, *made.operands) if each.type.foreign), ""):
-            refuse(foreign, self.at)
+            raise refusal(foreign, self.at)
         return made
 
     def labels(self) -> Iterator[str]:
@@ -307,7 +308,7 @@ class _Line:
                 left, _, right = self.value(first), self.take(), self.value(first)
                 made.operands, made.type = [left, right], Type.scalar(1) if opcode == "icmp" else first
             case opcode:
-                refuse(f"`{opcode}`", self.at)
+                raise refusal(f"`{opcode}`", self.at)
 
     def more_operands(self) -> list[Value]:
         found = []
@@ -320,7 +321,7 @@ class _Line:
         callee, _ = self.value(POINTER), self.take()
         passed = self.items(self.argument, ")")
         if "..." in fixed:
-            refuse(f"calls with {_REFUSED['va_arg']}", self.at)
+            raise refusal(f"calls with {_REFUSED['va_arg']}", self.at)
         made.operands, made.passing = [value for value, _ in passed], [passing for _, passing in passed]
         if '"align"' in self.tokens:
             del self.tokens[self.tokens.index('"align"') - 1 :]

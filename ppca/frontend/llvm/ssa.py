@@ -1,7 +1,7 @@
 """A function in static single assignment form, on the machine's words and in the trees of its instructions.
 
-An atom is a variable, a constant or a symbol's address. A step begins as one operator on atoms, and grows only where one
-instruction does more. A shift's amount is below the word's width, or else the result does not matter.
+An atom is a variable, a constant or a symbol's address. A step begins as one operator on atoms, and grows only where
+one instruction does more. A shift's amount is below the word's width, or else the result does not matter.
 """
 
 from collections import Counter, deque
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from isa.diagnostics import Span
 from isa.machine import Machine
-from isa.semantics import TRUE, Apply, Const, Effect, Expr, Read, Write, inputs, map_inputs, transform, walk
+from isa.semantics import TRUE, Apply, Const, Effect, Expr, Read, Symbolic, Write, inputs, map_inputs, transform, walk
 from isa.values import Register
 from ppca.analysis.loops import Loop, natural_loops
 from ppca.ir.graphs import post_order, propagate
@@ -91,6 +91,15 @@ class Graph:
         step = self.definitions.get(atom.register) if isinstance(atom, Read) else None
         return step.value if step and not step.pinned else None
 
+    def array_of(self, address: Expr | None) -> str:
+        """The name in the C of what an address is computed from, if it has one."""
+        while isinstance(address, Read) and address.register not in self.names:
+            source = self.defining(address)
+            address = source.args[0] if isinstance(source, Apply) else source
+        if isinstance(address, Symbolic):
+            return address.value.symbol or ""
+        return self.names[address.register] if isinstance(address, Read) else ""
+
     def multiples(self, fact: Expr) -> Iterator[tuple[Expr, int]]:
         """The value whose low bits `fact` says are zero, with the power of two that it is then a multiple of."""
         match fact:
@@ -155,7 +164,7 @@ class Graph:
                 step.effect = step.reading(values)
 
     def liveness(self) -> Iterator[tuple[Block, Step, set[Register]]]:
-        """Each step with the variables that are live after it, the last of a block first. Needs a graph without phis."""
+        """Each step with what is live after it, the last of a block first. Needs a graph without phis."""
         accesses = [[(step, step.target, step.reads) for step in reversed(block.steps)] for block in self.blocks]
 
         def backwards(index: int, live: set[Register]) -> Iterator[Step]:

@@ -22,8 +22,7 @@ class Symbols:
         self.used: dict[str, None] = {}  # the symbols whose addresses have been asked for, in that order
         self.warnings: list[Diagnostic] = []
         self._names: dict[str, str] = {}
-        everything = [*module.variables, *module.functions.values()]
-        for each in sorted(everything, key=lambda each: is_private(each.linkage)):
+        for each in sorted(module.symbols, key=lambda each: is_private(each.linkage)):
             if (name := self.declare(each.name)) != each.name and not is_private(each.linkage):
                 message = f"`{each.name}` cannot be a symbol in {machine.name}'s assembly, where it is called `{name}`"
                 self.warnings += [Diagnostic(message, each.at, severity="warning")] * ("." not in each.name)

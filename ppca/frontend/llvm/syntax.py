@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from isa.diagnostics import Diagnostic, Error, Span
 from ppca.regalloc.frames import aligned
@@ -11,8 +11,8 @@ WORD = 32
 WORD_BYTES = WORD // 8
 
 
-def refuse(what: str, at: Span | None, advice: str = "") -> NoReturn:
-    raise Error(Diagnostic(f"ppca does not compile {what}", at, help=advice))
+def refusal(what: str, at: Span | None) -> Error:
+    return Error(Diagnostic(f"ppca does not compile {what}", at))
 
 
 class Type(NamedTuple):
@@ -22,6 +22,7 @@ class Type(NamedTuple):
     element: "Type | None" = None  # of an array
     fields: tuple[tuple[int, "Type"], ...] = ()  # of a structure, each with its offset
     foreign: str = ""  # what to call it, if ppca can lay it out but not compute with it
+    is_pointer: bool = False
 
     @staticmethod
     def scalar(bits: int, foreign: str = "") -> "Type":
@@ -44,7 +45,7 @@ class Type(NamedTuple):
 
 
 VOID = Type()
-POINTER = Type.scalar(WORD)
+POINTER = Type.scalar(WORD)._replace(is_pointer=True)
 
 
 class Local(NamedTuple):
@@ -139,6 +140,10 @@ class Variable(NamedTuple):
 class Module(NamedTuple):
     variables: list[Variable]
     functions: dict[str, Function]
+
+    @property
+    def symbols(self) -> list[Variable | Function]:
+        return [*self.variables, *self.functions.values()]
 
 
 def is_private(linkage: frozenset[str]) -> bool:

@@ -26,7 +26,8 @@ from ppca.frontend.llvm.selection import Selector, word
 from ppca.frontend.llvm.ssa import Block, Graph, Range, Step
 from ppca.frontend.llvm.syntax import WORD
 
-ZERO, ONE = word(0), word(1)
+ZERO: Expr = word(0)
+ONE: Expr = word(1)
 
 
 def is_atom(tree: Expr) -> bool:

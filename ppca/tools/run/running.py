@@ -15,7 +15,7 @@ from isa.assembly.reader import on_one_machine
 from isa.diagnostics import Diagnostic, Error, counted
 from isa.forms import Op
 from isa.machine import units_of
-from isa.semantics import SCALAR
+from isa.semantics import SCALAR, signed
 from isa.values import Register
 from ppca.check.interface import entries
 from ppca.tools.run.settings import Buffer, Pointer, Setting, check_buffer
@@ -24,6 +24,7 @@ from sim.lowering import lower
 from sim.profile import LineProfile, profile
 
 USUAL_STARTS = ("_start", "main")
+Argument = int | NDArray[Any] | bytes | bytearray | list[int] | tuple[int, ...]
 Places = Sequence[Register | int]  # of a value's parts from the least significant: registers, or offsets on the stack
 
 
@@ -53,6 +54,24 @@ class Run:
         """The first result, if there is any."""
         return next(iter(self.results.values()), None)
 
+    @property
+    def signed_value(self) -> int | None:
+        return next((signed(value, self.widths[name]) for name, value in self.results.items()), None)
+
+    @property
+    def value64(self) -> int | None:
+        """A result of 64 bits: the first, or else the first two, of which the first is the low word."""
+        whole, width = 0, 0
+        for name, value in self.results.items():
+            whole, width = whole | value << width, width + self.widths[name]
+            if width == 64:
+                return whole
+        return None
+
+    @property
+    def signed_value64(self) -> int | None:
+        return None if self.value64 is None else signed(self.value64, 64)
+
 
 class _Start(NamedTuple):
     program: int
@@ -75,23 +94,25 @@ class Program:
         self._executable = lower(self._image)
         self._entries = [(n, entry) for n, program in enumerate(programs) for entry in entries(program)]
 
-    def call(self, name: str, *args: int | NDArray[Any], max_cycles: int = MAX_CYCLES) -> Run:
-        """Run a routine. Arrays are buffers, and are updated in place."""
+    def call(self, name: str, *args: Argument, max_cycles: int = MAX_CYCLES) -> Run:
+        """Run a routine. Arrays, bytes and lists of words are buffers, and are updated in place."""
         start = self._start(name)
         places = self._in_order(start, len(args))
         if len(args) != len(places):
-            at = start.hint and start.hint.at
+            at = start.hint.at if start.hint else None
             raise Error(Diagnostic(f"`{name}` takes {counted(len(places), 'argument')}, not {len(args)}", at))
         values = {f"argument {n}": _argument(f"argument {n}", arg) for n, arg in enumerate(args, 1)}
         execution, numbers = self._prepare(start, values, dict(zip(values, places, strict=True)))
         run = self._finish(execution, start, values, numbers, max_cycles)
-        for key, buffer in run.buffers.items():
-            array = values[key]
-            assert isinstance(array, np.ndarray)
-            if array.flags.writeable:
-                array[...] = buffer.reshape(array.shape)
-            elif not np.array_equal(array.ravel(), buffer):
-                raise Error(Diagnostic(f"`{name}` wrote to {key}, which is a read-only array"))
+        for (key, array), given in zip(values.items(), args, strict=True):
+            if not isinstance(array, np.ndarray) or np.array_equal(array.ravel(), run.buffers.get(key, array.ravel())):
+                continue
+            if not array.flags.writeable:
+                kind = "a read-only array" if isinstance(given, np.ndarray) else f"a read-only `{type(given).__name__}`"
+                raise Error(Diagnostic(f"`{name}` wrote to {key}, which is {kind}"))
+            array[...] = run.buffers[key].reshape(array.shape)
+            if isinstance(given, list):
+                given[:] = array.tolist()
         return run
 
     def run(
@@ -179,7 +200,7 @@ class Program:
 
     def _data(self, start: _Start) -> dict[str, range]:
         """The bytes from each writable symbol to the next."""
-        symbols, found = {**self._image.exported, **self._image.symbols[start.program]}, {}
+        symbols, found = {**self._image.exported, **self._image.symbols[start.program]}, dict[str, range]()
         for segment in (each for each in self._image.segments if each.writable):
             inside = {n: a for n, a in symbols.items() if segment.address <= a < segment.address + len(segment.content)}
             ends = [*sorted(inside.values()), segment.address + len(segment.content)]
@@ -297,10 +318,27 @@ def _misaligned(op: Op) -> Diagnostic:
 def _argument(name: str, value: object) -> Setting:
     if isinstance(value, int | np.integer):
         return int(value)
+    if isinstance(value, bytes | bytearray):
+        return np.frombuffer(value, np.uint8)
+    if isinstance(value, list | tuple):
+        return _as_words(name, value)
     if not isinstance(value, np.ndarray):
-        raise Error(Diagnostic(f"{name} is a {type(value).__name__}, not an integer or a NumPy array"))
+        raise Error(Diagnostic(f"{name} is a {type(value).__name__}, not an integer, a NumPy array, bytes or a list"))
     check_buffer(name, value)
     return value
+
+
+def _as_words(name: str, numbers: Sequence[object]) -> Buffer:
+    """Signed, unless one of them is too large for that."""
+    whole = [int(each) for each in numbers if isinstance(each, int | np.integer)]
+    for kind in (np.int32, np.uint32):
+        if len(whole) == len(numbers) and all(np.iinfo(kind).min <= each <= np.iinfo(kind).max for each in whole):
+            words: Buffer = np.array(whole, kind)
+            words.flags.writeable = isinstance(numbers, list)
+            return words
+    raise Error(
+        Diagnostic(f"{name} holds more than 32-bit integers", help="give a NumPy array of the type that is meant")
+    )
 
 
 def _share_storage(arrays: Mapping[str, Buffer]) -> tuple[dict[str, Pointer], dict[str, int]]:

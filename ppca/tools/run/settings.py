@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from isa.diagnostics import Diagnostic, Error
 
-TYPES = {f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}") for bits in (8, 16, 32) for kind in "iu"}
+TYPES = {f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}") for bits in (8, 16, 32, 64) for kind in "iu"}
 MAX_BUFFER_BYTES = 1 << 28
 FORMS = "a value is a number, `i16:1,2,3`, `i16[64]`, `@data.npy` or `other+4`"
 
@@ -64,7 +64,7 @@ def parse_value(name: str, text: str, folder: Path = Path()) -> Setting:
 
 def check_buffer(name: str, array: NDArray[Any]) -> None:
     if array.dtype.newbyteorder("=") not in TYPES.values():
-        advice = "buffers hold integers of 8, 16 or 32 bits: convert it with `.astype(numpy.int32)`, say"
+        advice = "buffers hold integers of 8, 16, 32 or 64 bits: convert it with `.astype(numpy.int32)`, say"
         raise Error(Diagnostic(f"`{name}` is an array of {array.dtype}", help=advice))
     _check_size(name, array.nbytes)
 
@@ -93,8 +93,8 @@ def _listed(name: str, element: np.dtype[Any], texts: Sequence[str]) -> Buffer:
         bit_pattern = text[:2].lower() in ("0x", "0b") and number < 1 << limits.bits
         if not (limits.min <= number <= limits.max or bit_pattern):
             raise Error(Diagnostic(f"`{text}` in `{name}` is outside {limits.min} to {limits.max}"))
-        numbers.append(number)
-    return np.array(numbers, np.int64).astype(element)
+        numbers.append(number % (1 << 64))
+    return np.array(numbers, np.uint64).astype(element)
 
 
 def _load(name: str, path: Path) -> Buffer:

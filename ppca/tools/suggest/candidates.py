@@ -44,7 +44,7 @@ class Candidate:
     @cached_property
     def semantics(self) -> str:
         """The same for cuts that one instruction could replace."""
-        names = {node: node.register.name for node in walk(*self.trees) if isinstance(node, Read)}
+        names: dict[Expr, str] = {node: node.register.name for node in walk(*self.trees) if isinstance(node, Read)}
         return print_assignments({f"o{number}": tree for number, tree in enumerate(self.trees)}, names)
 
     @cached_property

@@ -33,12 +33,12 @@ class Suggestion:
 def suggest(
     files: Sequence[str], reader: Reader, settings: Inputs, limits: Limits, most: int, options: Options
 ) -> Suggestion:
-    sources, runs = [], []
+    sources, runs = [], list[Sequence[tuple[str | None, Inputs]]]()
     for file in files:
         written, source = read_kernel(file, reader)
         sources.append(source)
-        inputs = inputs_of(Path(file), settings)
-        runs.append(inputs if written is source else [(None, renamed_inputs(each, source)) for _, each in inputs])
+        given = inputs_of(Path(file), settings)
+        runs.append(given if written is source else [(None, renamed_inputs(each, source)) for _, each in given])
     machine = sources[0].machine
     if other := next((source for source in sources if source.machine is not machine), None):
         raise Error(Diagnostic(f"`{other.file}` is for another machine", help="name one with `--target`"))
