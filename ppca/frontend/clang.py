@@ -13,20 +13,13 @@ from isa.diagnostics import Diagnostic, Error
 from isa.machine import Machine
 from ppca.frontend.llvm.compiling import check_layout, triple
 from ppca.frontend.llvm.places import OUR_HEADERS
+from ppca.frontend.llvm.reading import for_no_processor
 
 VARIABLE = "PPCA_CLANG"
 NEWEST, OLDEST = 22, 14  # llvmlite cannot be sure to read what a newer one writes
 PARSING = (
-    *(
-        "-x",
-        "c",
-        "-O2",
-        "-Xclang",
-        "-disable-llvm-passes",
-        "-g",
-        "-fdebug-compilation-dir=.",
-        "-fno-discard-value-names",
-    ),
+    *("-x", "c", "-O2", "-Xclang", "-disable-llvm-passes"),
+    *("-g", "-fdebug-compilation-dir=.", "-fno-discard-value-names"),
     *("-fno-pic", "-fno-stack-protector", "-fno-common", "-nostdlibinc", "-idirafter", str(OUR_HEADERS)),
     "-fno-builtin",  # or loops would become calls of a library that the machine may not have
     "-Wno-error=implicit-int",  # as in older DSP code
@@ -72,8 +65,7 @@ def compile_c(file: str, machine: Machine, include_dirs: Sequence[str | Path], d
         parsed, said = _run(triple(machine), [*flags, "-MMD", "-MT", "ir", "-MF", str(rule), _as_path(file)])
         _, _, *headers = re.findall(r"(?:\\.|[^\s\\])+", os.fsdecode(rule.read_bytes()))
     check_layout(parsed, file, machine)
-    neutral = re.sub(r' "(?:target-cpu|target-features|tune-cpu)"="[^"]*"', "", parsed)
-    optimized, more = _run(triple(machine, plain=True), [*OPTIMIZING, "-"], neutral)
+    optimized, more = _run(triple(machine, plain=True), [*OPTIMIZING, "-"], for_no_processor(parsed))
     return Compiled(optimized, tuple(re.sub(r"\\([ #])|\$(\$)", r"\1\2", each) for each in headers), (*said, *more))
 
 

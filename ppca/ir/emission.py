@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from typing import NamedTuple
 
 from isa.assembly.program import (
@@ -194,6 +195,6 @@ def declare_variables(routine: Routine, machine: Machine, taken: set[str]) -> tu
 
 def unused_name(stem: str, taken: set[str]) -> str:
     """`stem`, or else `stem_2` and so on. The name is added to `taken`."""
-    name = next(n for n in (stem, *(f"{stem}_{i}" for i in range(2, len(taken) + 3))) if n not in taken)
+    name = next(n for n in chain([stem], (f"{stem}_{i}" for i in count(2))) if n not in taken)
     taken.add(name)
     return name

@@ -55,6 +55,7 @@ _VALUE_START = re.compile(
 )
 _DEBUG = re.compile(r"!dbg (!\d+)")
 _NAMING = re.compile(r'\s*#dbg_(?:value|declare|assign)\(\w+ %("[^"]*"|[^,]*), (!\d+), !DIExpression\(\)')
+_UNOPTIMIZED = re.compile(r"^((?:attributes|define) .*?) optnone\b", re.M)  # every pass would skip such a function
 _BARRIER = re.compile(r'call void asm sideeffect "", "[^"=+]*"\(')
 
 
@@ -62,9 +63,15 @@ def read_module(text: str, file: str) -> Module:
     return _ModuleReader(_canonical(text, file), text, file).read()
 
 
+def for_no_processor(ir: str) -> str:
+    """LLVM aborts on a function that is meant for another processor than the one at hand."""
+    return re.sub(r'"(?:target-cpu|target-features|tune-cpu|target-abi)"="[^"]*"', '"any-cpu"', ir)
+
+
 def _canonical(text: str, file: str) -> str:
+    text, unoptimized = _UNOPTIMIZED.subn(r"\1", for_no_processor(text.removeprefix("\ufeff")))
     try:
-        module = binding.parse_assembly(text.removeprefix("\ufeff").encode(errors="replace").decode())
+        module = binding.parse_assembly(text.encode(errors="replace").decode())
         module.verify()
     except RuntimeError as fault:
         found = re.search(r"<string>:(\d+):(\d+): error: (.*)\n(.*)", str(fault))
@@ -73,6 +80,8 @@ def _canonical(text: str, file: str) -> str:
     binding.initialize_native_target()
     host = binding.Target.from_default_triple().create_target_machine()  # none of these passes asks it anything
     passes = binding.create_new_module_pass_manager()
+    if unoptimized:
+        passes.add_sroa_pass()
     passes.add_lower_switch_pass()
     passes.add_loop_simplify_pass()
     passes.add_instruction_namer_pass()
@@ -91,7 +100,7 @@ class _ModuleReader:
         for text in self.lines:
             if text.startswith("module asm"):
                 raise refusal(_REFUSED["asm"], Span(self.file, 1))
-            elif text.startswith("@") and not text.startswith(("@llvm.used", "@llvm.compiler.used")):
+            if text.startswith("@") and not text.startswith(("@llvm.used", "@llvm.compiler.used")):
                 module.variables.append(self._line(text, self._written_at(text)).variable())
             elif text.startswith(("define ", "declare ")):
                 function = self._line(text, self._written_at(text)).function()
@@ -103,8 +112,9 @@ class _ModuleReader:
     def _written_at(self, text: str) -> Span:
         """Where the IR itself defines the first symbol of `text`, for want of a line of C."""
         symbol = next(token for token in _TOKEN.findall(text) if token.startswith("@"))
-        found = re.search(rf"^(define .*)?{re.escape(symbol)}[ (].*", self.written, re.M)
-        if found and self.file.endswith(".ll"):
+        if self.file.endswith(".ll") and (
+            found := re.search(rf"^(define .*)?{re.escape(symbol)}[ (].*", self.written, re.M)
+        ):
             return Span(self.file, self.written.count("\n", 0, found.start()) + 1, 1, found[0].rstrip())
         return Span(self.file, 1)
 

@@ -33,6 +33,7 @@ class Step:
     at: Span | None
     pinned: bool = False  # it reads a register or a place on the stack that later steps change
     observed: bool = False
+    _known: tuple[Effect | None, list[Register]] = field(default_factory=lambda: (None, []))  # an effect, and its reads
 
     @property
     def target(self) -> Register | None:
@@ -47,7 +48,9 @@ class Step:
 
     @property
     def reads(self) -> list[Register]:
-        return variables_in(*inputs(self.effect))
+        if self._known[0] is not self.effect:
+            self._known = self.effect, variables_in(*inputs(self.effect))
+        return self._known[1]
 
     def reading(self, values: Mapping[Register, Expr]) -> Effect:
         return map_inputs(self.effect, lambda tree: replaced(tree, values))
