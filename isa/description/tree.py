@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from isa.diagnostics import Diagnostic, Error, Span
@@ -41,7 +42,7 @@ class Alternative:
     parameters: tuple[str, ...] = ()
     family: str = ""  # of an instruction
 
-    @property
+    @cached_property
     def holes(self) -> tuple[Hole, ...]:
         """An operand that is spelled twice counts once."""
         pieces = self.spellings[0] if self.spellings else ()
