@@ -13,7 +13,7 @@ from ppca.ir.symbols import Symbols
 
 
 def is_compiled(name: str | Path) -> bool:
-    return Path(name).suffix in (".c", ".ll")
+    return Path(name).suffix.lower() in (".c", ".ll")
 
 
 def _needs(file: Symbols, other: Symbols) -> bool:
@@ -57,7 +57,7 @@ class Reader:
         from ppca.frontend.llvm.compiling import compile_ir
 
         machine = machine_of(text, name, self.target)
-        if name.endswith(".ll"):
+        if name.lower().endswith(".ll"):
             return compile_ir(text, name, machine, self.called_back)
         compiled = compile_c(name, machine, self.include_dirs, self.defines)
         program = compile_ir(compiled.ir, name, machine, self.called_back)

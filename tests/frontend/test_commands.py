@@ -93,6 +93,11 @@ def test_a_file_as_editors_save_it_gives_the_same_text(command, saved):
     assert serial(command, saved(SCALE)) == serial(command, SCALE)
 
 
+def test_a_name_in_capitals_is_c_too(command):
+    Path("OLD.C").write_text("int twice(int class) { return 2 * class; }")
+    assert "result = 42" in command("run", "OLD.C", "--set", "class=21").out
+
+
 def test_cases_stand_beside_c(command):
     case = (
         '[[case]]\nname = "one"\nset = { x = "i16:4", y = "i16[1]", n = 1, bias = 0, shift = 2 }\nexpect.result = %d\n'

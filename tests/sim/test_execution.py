@@ -193,6 +193,6 @@ def test_call_passes_further_arguments_on_the_stack():
     assert load("hexagon", "f: { r0 = memw(r29+#4); jumpr r31 }").call("f", *range(7), -1).value == 2**32 - 1
 
 
-@pytest.mark.parametrize("argument", [1.5, np.zeros(2), np.zeros(2, np.int64), 2**32, [1]])
+@pytest.mark.parametrize("argument", [1.5, np.zeros(2), 2**32, [2**32], [1.5]])
 def test_call_refuses_what_no_register_or_buffer_holds(argument):
     assert "argument 1" in fault(load("hexagon", "f: jumpr r31").call, "f", argument).message

@@ -124,7 +124,11 @@ def check_layout(text: str, file: str, machine: Machine) -> None:
         parts = found[1].split("-")
         pointers = any(part.startswith(f"p:{WORD}:") for part in parts)
         if ("E" in parts) != (machine.endian == "big") or not pointers or not {"i64:64", "i64:64:64"} & set(parts):
-            at = Span(file, text.count("\n", 0, found.start()) + 1, 1, found[0]) if file.endswith(".ll") else None
+            at = (
+                Span(file, text.count("\n", 0, found.start()) + 1, 1, found[0])
+                if file.lower().endswith(".ll")
+                else None
+            )
             needs = f"{machine.endian}-endian data, {WORD}-bit pointers, and double words aligned to 8 bytes"
             advice = f"give ppca the C, or compile it with `clang --target={triple(machine)}`"
             raise Error(Diagnostic(f"this IR is not laid out for {machine.name}, which has {needs}", at, help=advice))

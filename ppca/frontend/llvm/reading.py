@@ -112,7 +112,7 @@ class _ModuleReader:
     def _written_at(self, text: str) -> Span:
         """Where the IR itself defines the first symbol of `text`, for want of a line of C."""
         symbol = next(token for token in _TOKEN.findall(text) if token.startswith("@"))
-        if self.file.endswith(".ll") and (
+        if self.file.lower().endswith(".ll") and (
             found := re.search(rf"^(define .*)?{re.escape(symbol)}[ (].*", self.written, re.M)
         ):
             return Span(self.file, self.written.count("\n", 0, found.start()) + 1, 1, found[0].rstrip())
