@@ -18,5 +18,7 @@ uint32_t run(uint32_t a, uint32_t b) {
   MIX(clamp(g + h, -32768, 32767)); MIX(clamp(c + d, -128, 127)); MIX(clamp(g, 0, 255)); MIX(clamp(a, -5, 900));
   MIX(e > f ? e - f : 0); MIX(e + f > 255 ? 255 : e + f); MIX(a + b < a ? ~0u : a + b); MIX((a > b) - (a < b));
   MIX(c < 0 && d > 3); MIX(!g || j > 100 ? a : b); MIX((_Bool)(a & 6) ^ (_Bool)(b & 1));
+  uint32_t k = b & 31;
+  MIX(k << k); MIX((int32_t)(a % 32) >> a % 32);
   return sum;
 }
