@@ -271,6 +271,13 @@ def test_a_made_up_pointer_into_a_table_of_code_labels_raises_no_alarm():
     assert not check(source, source.replace("f: ", "f: nop / "), effort=THOROUGH).failed
 
 
+def test_a_pointer_deep_into_the_stack_does_not_hide_that_a_local_has_moved():
+    deep = "r1 = add(r29,##-0x100000) / r1 = memw(r1+#0)"
+    local = "r29 = add(r29,#-8) / memw(r0+#0) = r29 / r29 = add(r29,#8)"
+    saving = f"r29 = add(r29,#-8) / memw(r29+#0) = r16 / {local} / r16 = memw(r29+#0) / r29 = add(r29,#8)"
+    assert not check(*(routine(f"{deep} / {body} / r1 = #0") for body in (local, saving))).failed
+
+
 def test_an_index_that_leaps_over_a_dropped_jump_table_raises_no_alarm():
     reading = "r2 = and(r1,#7) / r2 = memw(r2<<#2+##t) / p0 = tstbit(r0,#0) / r0 = mux(p0,#1,#0)"
     cases = "a: r0 = r2 / jumpr r31 / b: r0 = memw(##u) / jumpr r31 / .section .rodata / t: .word 5, 6"

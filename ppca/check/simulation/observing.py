@@ -26,6 +26,7 @@ from sim.microcode import Indices, Stop, Words
 
 MAX_EVENTS = 24  # a run is compared up to here, and cut short
 MAX_CALLS = 300
+USUAL_FRAMES = 1 << 16  # bytes; an access further down the stack may be by a made-up pointer, and hide the frame's end
 TRAP, THROW = -1, -2  # as the targets of events
 
 
@@ -336,7 +337,8 @@ class _Observer:
         own = [
             address + (line.touched & -line.touched).bit_length() for address, line in lines.items() if address in stack
         ]
-        self.seen.frames.append(min(own, default=0))
+        near = [address for address in own if address > stack.stop - USUAL_FRAMES]
+        self.seen.frames += (min(own, default=0), min(near, default=0))
         self.seen.memories.append(
             {a: line for a, line in lines.items() if a not in stack and not subject.is_constant(a)}
         )
