@@ -3,9 +3,9 @@
     python -m bench.csmith_c --count 300 --jobs 2 --keep failures
 
 The programs are those of bench.csmith, less what is not the same on every machine: unions, which show the byte order,
-and the suffix L, which makes a constant wider on the host. Hexagon's builds run in QEMU, and call a checksum routine
-that clang compiled. The others run in the simulator. A fault is a wrong checksum, an exit 3, or any other failure of
-ppca.
+and the suffix L, which makes a constant wider on the host. One that may point into a packed structure is skipped,
+since C leaves a misaligned access undefined. Hexagon's builds run in QEMU, and call a checksum routine that clang
+compiled. The others run in the simulator. A fault is a wrong checksum, an exit 3, or any other failure of ppca.
 """
 
 import argparse
@@ -59,8 +59,10 @@ class Outcome(NamedTuple):
 
 
 def generate(seed: int, full_size: bool = False) -> Case | None:
-    """None if the program is too short or too long, or does not end quickly on the host."""
+    """None if the program is too short, too long or undefined, or does not end quickly on the host."""
     c = QUIET + re.sub(r"\b(0x[0-9A-F]+|\d+)(U?)L\b", r"\1\2", csmith.random_c(seed, full_size, "--no-unions"))
+    if "#pragma pack" in c and re.search(r"&\w+(\[\w+\])*\.f\d", c):
+        return None
     if not full_size and csmith.packets_of(toolchain.compile_c(c, "-O2", f"-I{csmith.HEADERS}")) not in csmith.PACKETS:
         return None
     try:
