@@ -5,7 +5,7 @@
 results      The twelve kernels give on each machine, in the simulator, what they give on this computer.
 twins        The C of bench/twins against the C80's samples, both at -O2, in cycles for about 256 elements.
 convolution  The ARMOR paper's convolution in C against its samples, in packets.
-time         The whole command at -O2, for a kernel of 30 lines of C and for its twin; the best of five.
+time         The whole command at -O2, for an ADPCM kernel in C and for its twin of 53 lines; the best of five.
 
 bench.dsp_kernels --from-c holds the twelve against clang, in QEMU.
 The exit status is 1 if a result differs or a goal is missed.
