@@ -14,7 +14,7 @@ from itertools import chain, combinations, islice, product
 from isa.forms import Op
 from isa.machine import Machine
 from isa.select.conditions import agree, as_tests, flag_conditions, is_test, readings, split_test, through
-from isa.select.expansions import SHIFTS, Expander, NoExpansion, of, other_signedness
+from isa.select.expansions import SHIFTS, Expander, NoExpansion, as_choice, of, other_signedness
 from isa.select.matching import Accepts, instruction, shift_within_word
 from isa.select.ranges import unsigned_range
 from isa.semantics import (
@@ -182,8 +182,8 @@ class Coverer:
             case Apply("select", (test, *arms)):
                 on_a_word = Apply("select", (negate(equal(self.expander.extended(test), zero)), *arms), value.width)
                 code = self._moved_if(target, test, *arms) or self.munched(target, on_a_word)
-            case Apply("sext" | "zext" as op, (Apply(width=1) as test,)) if not expansions:
-                code = self._moved_if(target, test, const(1 if op == "zext" else -1, value.width), zero)
+            case Apply(_, (Apply(),)) if not expansions and (truth := as_choice(value)):
+                code = self._moved_if(target, *truth)
             case Apply(op, (left, right)) if op in SHIFTS and right.width == value.width > unsigned_range(right)[1]:
                 code = self.shifted(target, op, left, right)
         plainer = self._halves(target, value) if isinstance(value, Const) else self.expander.expansions(value)

@@ -8,7 +8,7 @@ from isa.diagnostics import Error
 from ppca.check.comparison import Comparison, compare
 from ppca.check.proof import DEFAULT_TRIPS
 from ppca.cli.arguments import add_ordinary, add_preprocessing, positive, reader
-from ppca.cli.terminal import show
+from ppca.cli.terminal import show_compilers_warnings
 
 HEADLINES = {
     True: "{} and {} compute the same",
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     first, second = programs = reader(args).files([args.first, args.second])
-    show(warning for program in programs if program.compiled for warning in program.warnings)
+    show_compilers_warnings(programs)
     result = compare(first, second, args.trips)
     print(json.dumps(_as_json(result)) if args.json else _describe(result, args.first, args.second))
     if result.difference and result.difference.diagnostic:

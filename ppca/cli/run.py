@@ -9,7 +9,7 @@ from pathlib import Path
 
 from isa.semantics import SCALAR
 from ppca.cli.arguments import add_preprocessing, reader
-from ppca.cli.terminal import show
+from ppca.cli.terminal import show, show_compilers_warnings
 from ppca.tools.run.running import Program, Run
 from ppca.tools.run.settings import FORMS, parse_settings
 from sim.execution import MAX_CYCLES
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = parse_settings(args.set)
     programs = reader(args).linked(args.files)
-    show(warning for program in programs if program.compiled for warning in program.warnings)
+    show_compilers_warnings(programs)
     trace_to = sys.stderr if args.json else sys.stdout
     result = Program(programs).run(
         args.entry,

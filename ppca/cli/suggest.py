@@ -9,7 +9,7 @@ from typing import Any
 from isa.diagnostics import counted
 from ppca.cli.arguments import add_ordinary, add_preprocessing, positive, reader
 from ppca.cli.files import check_outputs, make_folder, write_all
-from ppca.cli.terminal import show
+from ppca.cli.terminal import show_compilers_warnings
 from ppca.driver.options import LEVELS, Options
 from ppca.ir.context import DEFAULT_EFFORT
 from ppca.tools.run.settings import FORMS, parse_settings
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     limits, options = Limits(args.inputs, args.outputs), Options(args.level, effort=args.effort)
     suggestion = suggest(args.files, reader(args), parse_settings(args.set), limits, args.most, options)
-    show(warning for source in suggestion.sources if source.compiled for warning in source.warnings)
+    show_compilers_warnings(suggestion.sources)
     if args.emit:
         files = {str(args.emit / name): text for name, text in suggestion.files.items()}
         check_outputs([*args.files, suggestion.sources[0].machine.origin], files)

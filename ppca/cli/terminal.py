@@ -13,6 +13,8 @@ from ppca.ir.context import Progress, no_progress
 if TYPE_CHECKING:
     import rich.progress
 
+    from isa.assembly.program import Program
+
 STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan", "help": "bold green"}
 WIDEST_EXCERPT = 160
 Piece = tuple[str, str]  # text and style
@@ -27,6 +29,10 @@ def show(diagnostics: Iterable[Diagnostic]) -> None:
         Console(stderr=True, soft_wrap=True).print(Text.assemble(*pieces), end="")
     else:
         sys.stderr.write("".join(text for text, _ in pieces))
+
+
+def show_compilers_warnings(programs: Iterable["Program"]) -> None:
+    show(warning for program in programs if program.compiled for warning in program.warnings)
 
 
 @contextmanager

@@ -19,9 +19,9 @@ _VERDICT = re.compile(r"\s*((proof|simulation): (passed|partial|not checked)\b|c
 
 
 def scope(source: Program) -> str:
-    """What the check covers, where that is less than the whole build."""
+    """What the check covers of a compiled source."""
     start = f"the serial routine that ppca made of {Path(source.file).name!r}, which `--serial` writes"
-    return f"from {start}, to this output; not the steps before it" if source.compiled else ""
+    return f"from {start}, to this output; not the steps before it"
 
 
 def verdict_lines(checks: Checks, source: Program) -> str:
