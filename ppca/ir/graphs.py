@@ -31,6 +31,14 @@ def propagate(
     return arriving
 
 
+def transposed(edges: Edges) -> list[list[int]]:
+    found: list[list[int]] = [[] for _ in edges]
+    for node, targets in enumerate(edges):
+        for target in targets:
+            found[target].append(node)
+    return found
+
+
 def reachable(edges: Edges, starts: Iterable[int], fence: Container[int] = ()) -> set[int]:
     """`starts`, and the blocks that they reach without entering the `fence`."""
     pending = list(starts)

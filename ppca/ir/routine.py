@@ -17,6 +17,7 @@ from isa.assembly.program import Hint, Item, Label, Statement
 from isa.diagnostics import Diagnostic, Span
 from isa.forms import Form, Op
 from isa.values import Register, Unit
+from ppca.ir.graphs import transposed
 
 Bundle = tuple[Op, ...]
 
@@ -216,11 +217,7 @@ class Routine(Analysed):
 
     @cached_property
     def predecessors(self) -> tuple[tuple[int, ...], ...]:
-        found: list[list[int]] = [[] for _ in self.blocks]
-        for index, successors in enumerate(self.successors):
-            for successor in successors:
-                found[successor].append(index)
-        return tuple(map(tuple, found))
+        return tuple(map(tuple, transposed(self.successors)))
 
     @property
     def ops(self) -> Iterator[Op]:

@@ -13,7 +13,7 @@ from isa.machine import Machine
 from isa.semantics import TRUE, Apply, Const, Effect, Expr, Read, Symbolic, Write, inputs, map_inputs, transform, walk
 from isa.values import Register
 from ppca.analysis.loops import Loop, natural_loops
-from ppca.ir.graphs import post_order, propagate
+from ppca.ir.graphs import post_order, propagate, transposed
 
 Range = tuple[int, int]  # the least and the greatest value, as signed numbers
 
@@ -118,11 +118,7 @@ class Graph:
 
     @property
     def predecessors(self) -> list[list[int]]:
-        found: list[list[int]] = [[] for _ in self.blocks]
-        for index, successors in enumerate(self.successors):
-            for successor in successors:
-                found[successor].append(index)
-        return found
+        return transposed(self.successors)
 
     def loops(self) -> Sequence[Loop]:
         """Inner ones first."""
