@@ -304,6 +304,24 @@ class Op:
         return frozenset(unit for access in self.writes for unit in access.register.units)
 
     @cached_property
+    def read_stages(self) -> Mapping[Unit, int]:
+        """The earliest for each unit."""
+        found: dict[Unit, int] = {}
+        for register, stage, *_ in self.reads:
+            for unit in register.units:
+                found[unit] = min(stage, found.get(unit, stage))
+        return found
+
+    @cached_property
+    def write_stages(self) -> Mapping[Unit, int]:
+        """The latest for each unit."""
+        found: dict[Unit, int] = {}
+        for register, stage, *_ in self.writes:
+            for unit in register.units:
+                found[unit] = max(stage, found.get(unit, stage))
+        return found
+
+    @cached_property
     def old_units(self) -> frozenset[Unit]:
         """What it reads from before its packet."""
         if not self.form.settings.new:

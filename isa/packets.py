@@ -2,15 +2,16 @@
 
 A packet must pass the machine's parallelism model (Charot and Messé's matrix, list of groups, or
 "always"), find a slot for each operation, keep within its resources and rules, and write no register
-twice. The first three depend only on the forms and are remembered. `matrix` is a quick necessary test
-between instruction classes; `fault` is the exact one.
+twice. The first three depend only on the forms and are remembered. `matrix` and `may_hold` are quick
+necessary tests; `fault` is the exact one.
 """
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement, islice, product
+from math import prod
 from typing import NamedTuple, Protocol
 
 from bitarray import bitarray
@@ -20,7 +21,7 @@ from isa.forms import Access, Form, Op
 from isa.semantics import FALSE, TRUE, Jump, bind
 from isa.values import Unit
 
-MOST_COMBINATIONS = 4096
+MOST_COMBINATIONS, QUICK_COMBINATIONS = 4096, 128
 Numbers = Mapping[str, int]  # settings by name
 
 
@@ -88,6 +89,10 @@ class Packing:
     longest: int  # bytes; or 0, if only slots and rules limit a packet
     nop: Op
     encoder: Encoder | None = None
+    _verdicts: dict[tuple[str, ...], str | None] = field(default_factory=dict, init=False, repr=False)
+    _kinds: dict[frozenset[str], int] = field(default_factory=dict, init=False, repr=False)
+    _examples: dict[int, tuple[Op, ...]] = field(default_factory=dict, init=False, repr=False)
+    _room: dict[tuple[int, ...], bool] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def index(self) -> Mapping[str, int]:
@@ -105,9 +110,6 @@ class Packing:
             rows[i][j] = rows[j][i] = bare.refuses((demands[i], demands[j])) is None
         return rows
 
-    def may_pair(self, first: Op, second: Op) -> bool:
-        return bool(self.matrix[self.index[first.form.family]][self.index[second.form.family]])
-
     def refuses(self, demands: Sequence[Demand]) -> str | None:
         issued = [demand.family for demand in demands if not demand.settings.get("suffix")]
         if message := self.model.refuses(issued):
@@ -123,10 +125,25 @@ class Packing:
 
     def form_fault(self, ops: Sequence[Op]) -> str | None:
         """The part of `fault` that no choice of registers can change."""
-        key = tuple(sorted(op.form.signature for op in ops))
+        key = tuple(sorted([op.form.signature for op in ops]))
         if key not in self._verdicts:
             self._verdicts[key] = self.refuses([Demand.of(op.form) for op in ops])
         return self._verdicts[key]
+
+    def kind_of(self, candidates: Sequence[Op]) -> int:
+        """A number that is equal for operations whose candidate forms pack alike."""
+        distinct = {op.form.signature: op for op in candidates}
+        number = self._kinds.setdefault(frozenset(distinct), len(self._kinds))
+        self._examples.setdefault(number, tuple(distinct.values()))
+        return number
+
+    def may_hold(self, kinds: tuple[int, ...]) -> bool:
+        """False if no choice of forms gets operations of these kinds into one packet. They are in order."""
+        if kinds not in self._room:
+            examples = [self._examples[kind] for kind in kinds]
+            too_many = prod(map(len, examples)) > QUICK_COMBINATIONS
+            self._room[kinds] = too_many or not all(map(self.form_fault, product(*examples)))
+        return self._room[kinds]
 
     def fault(self, ops: Sequence[Op]) -> str | None:
         return (
@@ -153,10 +170,6 @@ class Packing:
     def reach(self, ops: Sequence[Op], op: Op, stated: int) -> int:
         """How far away the label of `op` may lie, which its packet may make less than is `stated`."""
         return (self.encoder and self.encoder.reach(ops, op)) or stated
-
-    @cached_property
-    def _verdicts(self) -> dict[tuple[str, ...], str | None]:
-        return {}
 
     def _too_long(self, ops: Sequence[Op]) -> str | None:
         far = self.longest and frozenset(op for op in ops if op.far)

@@ -24,8 +24,7 @@ def read_stages(ops: Iterable[Op]) -> Stages:
 
 def write_stages(ops: Iterable[Op]) -> Stages:
     """The latest stage at which each unit is written."""
-    writes = ((u, write.stage) for op in ops for write in op.writes for u in write.register.units)
-    return dict(sorted(writes, key=lambda pair: pair[1]))
+    return dict(sorted((pair for op in ops for pair in op.write_stages.items()), key=lambda pair: pair[1]))
 
 
 def is_timed(machine: Machine, packet: LinkedPacket) -> bool:

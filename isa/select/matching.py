@@ -6,6 +6,7 @@ them, up to commutativity, signs of constants, zero offsets, and whether a read 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain
 
@@ -33,9 +34,10 @@ from isa.semantics import (
     map_inputs,
     rewrite,
     signed,
+    transform,
     walk,
 )
-from isa.values import Immediate, Register, Unit, Value, is_virtual
+from isa.values import Immediate, Register, Unit, Units, Value, is_virtual
 
 Binding = dict[int, Value]
 Accepts = Callable[[Op], bool]
@@ -52,7 +54,7 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
     scratch |= {"or"} if spoilable & machine.sticky else set()  # of the tests under which a sticky bit is set
     forms = list(machine.instructions.mentioning(wanted, scratch))
     found, trees = {}, [map_inputs(effect, normal) for effect in wanted] if forms else []
-    for form in forms:
+    for form in _resembling(forms, wanted, trees, machine.flags):
         offered = list(range(len(form.effects)))
         bindings = _Unifier(form, dead, _normal_inputs).effects(offered, trees, {})
         if trees != wanted:  # a constant may have let them narrow further than the form's immediate operand does
@@ -63,6 +65,21 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
                 if form.accepts(args) and not machine.packing.form_fault([op := Op(form, args)]):
                     found[form, args] = op
     return sorted(found.values(), key=lambda op: (machine.packing.size([op]), len(op.form.constraints), op.form.rank))
+
+
+def _resembling(forms: list[Form], wanted: list[Effect], trees: list[Effect], flags: Units) -> list[Form]:
+    """A quick sieve by the first effect, without flags. Many forms share an outline, which is then compared once."""
+    first = next((number for number, effect in enumerate(trees) if not is_dead(effect, flags)), None)
+    if first is None:
+        return forms
+    spelt = {inputs(trees[first]), inputs(wanted[first])}
+
+    @cache
+    def resembles(outline: _Outline) -> bool:
+        alike = outline.kind is type(wanted[first])
+        return alike and any(all(map(_has_outline, outline.trees, each)) for each in spelt)
+
+    return [form for form in forms if any(map(resembles, _outlines(form, flags)))]
 
 
 def assign(machine: Machine, target: Register, value: Expr, dead: frozenset[Unit] = frozenset()) -> Op | None:
@@ -273,6 +290,41 @@ class _Unifier:
             case ImmediateOperand(), Symbolic(value):
                 return value
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class _Outline:
+    """An effect's inputs, whatever its operands are. Equal ones are one object."""
+
+    kind: type
+    trees: tuple[Expr, ...]
+
+
+_outline = cache(_Outline)
+
+
+@cache
+def _outlines(form: Form, flags: Units) -> frozenset[_Outline]:
+    def nameless(node: Expr) -> Expr:
+        return Operand(0, node.width) if isinstance(node, Operand) else node
+
+    return frozenset(
+        _outline(type(effect), tuple(transform(tree, nameless) for tree in trees_of(form, index)))
+        for index, effect in enumerate(form.effects)
+        if not is_dead(effect, flags)
+        for trees_of in (_normal_inputs, _written_inputs)
+    )
+
+
+def _has_outline(pattern: Expr, tree: Expr) -> bool:
+    """False only where `_Unifier` finds no binding."""
+    if isinstance(pattern, Apply):
+        return pattern.width == tree.width and any(
+            all(map(_has_outline, pattern.args, args)) for args in _readings(pattern, tree)
+        )
+    if isinstance(pattern, Load):
+        return isinstance(tree, Load) and _has_outline(pattern.address, tree.address)
+    return pattern == tree if isinstance(pattern, Const) else not isinstance(tree, Apply | Load)
 
 
 def _target(effect: Effect) -> tuple[Expr, ...]:

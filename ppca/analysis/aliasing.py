@@ -11,7 +11,7 @@ data, through a restricted pointer, or along a serial source's loop. Any other i
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from isa.assembly.layout import HERE
@@ -59,7 +59,21 @@ class Origin(NamedTuple):
 
 
 State = Mapping[Unit, Origin]
-_ANYTHING = Origin(roots=frozenset({_UNKNOWN}))
+_ANYTHING, _NUMBER = Origin(roots=frozenset({_UNKNOWN})), Origin()
+
+
+@lru_cache(maxsize=1 << 12)
+def _computed(operator: str, is_truth: bool, *parts: Origin) -> Origin:
+    if operator == "select":
+        return parts[1].join(parts[2])
+    combined = reduce(Origin.combine, parts, _NUMBER)
+    if is_truth:
+        combined = combined._replace(maybe=frozenset())  # a comparison gives no address away
+    if operator == "add":
+        return combined
+    offsets = operator == "sub" and not (parts[1].may or parts[1].surely or _FRAME in parts[1].maybe)
+    steps = combined.steps if operator in _SCALINGS else frozenset()
+    return combined if offsets else combined._replace(must=frozenset(), surely=frozenset(), steps=steps)
 
 
 def without_passing_promises(block: Block, depth: int) -> Block:
@@ -114,7 +128,8 @@ def _pointers(region: Region) -> Region:
 
 
 def _join(a: State, b: State) -> State:
-    return {unit: a.get(unit, _ANYTHING).join(b.get(unit, _ANYTHING)) for unit in a.keys() | b.keys()}
+    differing = [unit for unit in a.keys() | b.keys() if a.get(unit) is not b.get(unit)]
+    return {**a, **{unit: a.get(unit, _ANYTHING).join(b.get(unit, _ANYTHING)) for unit in differing}}
 
 
 class _Tracer:
@@ -233,14 +248,12 @@ class _Tracer:
     def _origin(self, node: Expr, state: State) -> Origin:
         if isinstance(node, Read):
             units = node.register.units
-            found = (
-                reduce(Origin.join, (_ANYTHING if node.new else state.get(u, _ANYTHING) for u in units))
-                if units
-                else Origin()
+            found = reduce(
+                Origin.join, [_ANYTHING if node.new else state.get(u, _ANYTHING) for u in units] or [_NUMBER]
             )
             return found if self.routine.volatile.isdisjoint(units) else found._replace(maybe=found.maybe | {_VOLATILE})
         if isinstance(node, Load):
-            return _ANYTHING if node.width >= node.address.width else Origin()
+            return _ANYTHING if node.width >= node.address.width else _NUMBER
         if isinstance(node, Symbolic):
             added = {name for name, times in node.value.symbols if times > 0}
             subtracted = {name for name, times in node.value.symbols if times < 0} - {HERE}
@@ -248,15 +261,5 @@ class _Tracer:
             roots = frozenset(name for name, _ in node.value.symbols)
             return Origin(roots=roots, surely=frozenset({_CONSTANT} if constant else ()))
         if not isinstance(node, Apply) or not node.args:
-            return Origin()
-        parts = [self._origin(child, state) for child in node.args]
-        if node.op == "select":
-            return parts[1].join(parts[2])
-        combined = reduce(Origin.combine, parts, Origin())
-        if node.width == 1:
-            combined = combined._replace(maybe=frozenset())  # a comparison gives no address away
-        if node.op == "add":
-            return combined
-        offsets = node.op == "sub" and not (parts[1].may or parts[1].surely or _FRAME in parts[1].maybe)
-        steps = combined.steps if node.op in _SCALINGS else frozenset()
-        return combined if offsets else combined._replace(must=frozenset(), surely=frozenset(), steps=steps)
+            return _NUMBER
+        return _computed(node.op, node.width == 1, *[self._origin(child, state) for child in node.args])

@@ -24,7 +24,7 @@ def physical(units: Units) -> Units:
 
 
 def written_by(routine: Routine) -> Units:
-    return NOTHING.union(*(op.written_units for op in routine.ops))
+    return NOTHING.union(*(block.written_units for block in routine.blocks))
 
 
 def written_units(routine: Routine, machine: Machine) -> Units:
@@ -47,7 +47,7 @@ def with_clobbers(routine: Routine, clobbers: Mapping[str, Units]) -> Routine:
 
     def informed(block: Block) -> Block:
         if block.call and block.call.callee and block.call.callee in clobbers:
-            return replace(block, call=replace(block.call, clobbers=clobbers[block.call.callee]))
+            return block.with_call(replace(block.call, clobbers=clobbers[block.call.callee]))
         return block
 
     return routine.with_blocks(map(informed, routine.blocks))
@@ -100,7 +100,7 @@ def _inform(routine: Routine, index: int, summaries: Mapping[str, Summary], mach
             call = call.reading(summaries[call.home].reads - unset)
         passed_on = [summaries[callee].reads for callee in block.exit.callees] if block.exit else []
         passed_on += (summaries[home].reads - unset for home in (block.exit.homes if block.exit else ()))
-        return replace(block, call=call).leaving(wanted.union(*passed_on))
+        return block.with_call(call).leaving(wanted.union(*passed_on))
 
     return routine.with_blocks(map(informed, routine.blocks))
 
@@ -115,12 +115,12 @@ def _keeping_over_calls(routine: Routine, machine: Machine) -> Routine:
     if not any(map(is_bound, routine.blocks)):
         return routine
     transparent = (
-        replace(b, call=replace(b.call, clobbers=b.call.clobbers & results)) if b.call and is_bound(b) else b
+        b.with_call(replace(b.call, clobbers=b.call.clobbers & results)) if b.call and is_bound(b) else b
         for b in routine.blocks
     )
     liveness = Liveness(routine.with_blocks(transparent))
     return routine.with_blocks(
-        replace(block, call=block.call.reading(_live_after_call(liveness, number) & block.call.clobbers - results))
+        block.with_call(block.call.reading(_live_after_call(liveness, number) & block.call.clobbers - results))
         if block.call and is_bound(block)
         else block
         for number, block in enumerate(routine.blocks)

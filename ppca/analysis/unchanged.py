@@ -10,7 +10,8 @@ that the convention would let go. So at the exits of a routine these are live to
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from isa.assembly.program import Program
@@ -26,7 +27,7 @@ from ppca.ir.sections import is_directive
 
 MEMORY = "memory"
 _REVERSIBLE = ("cat", "slice", "zext", "sext", "select", "add", "sub", "xor", "or", "not", "shl", "lsr", "rotl")
-Holders = frozenset[tuple[Unit, Unit]]  # a register or MEMORY, and the register whose entry value it may hold
+Holders = Mapping[Unit, Units]  # for a register or MEMORY, the registers whose entry values it may hold
 
 
 class _Way(NamedTuple):
@@ -98,29 +99,39 @@ def _restored(routine: Routine, start: int, read: Units) -> Units:
     """The registers among `read` that may have been given their entry values back at an exit."""
     rewritten: set[Unit] = set()
 
-    def run(index: int, holders: Holders) -> Holders:
+    @cache
+    def transfers(index: int) -> list[tuple[list[tuple[Unit, Unit]], Units]]:
         block = routine.blocks[index]
-        for packet in block.packets:
-            gained = {pair for op in packet for pair in _carried(op, holders)}
-            rewritten.update(place for place, unit in gained if place == unit)
-            killed = packet_step(packet).kills
-            holders = frozenset(pair for pair in holders if pair[0] not in killed) | gained
-        return frozenset(pair for pair in holders if pair[0] not in _lost(block))
+        steps = [([move for op in p for move in _moves(op)], packet_step(p).kills) for p in block.packets]
+        return [*steps, ([], _lost(block))]
 
-    arriving = propagate(routine.successors, {start: frozenset((unit, unit) for unit in read)}, run, frozenset.union)
+    def run(index: int, arriving: Holders) -> Holders:
+        holders = dict(arriving)
+        for moves, killed in transfers(index):
+            gained = [(to, holders[source]) for source, to in moves if source in holders]
+            for place in killed:
+                holders.pop(place, None)
+            for place, units in gained:
+                holders[place] = holders.get(place, NOTHING) | units
+                if place in units:
+                    rewritten.add(place)
+        return holders
+
+    def join(a: Holders, b: Holders) -> Holders:
+        return {**a, **{place: units | a.get(place, NOTHING) for place, units in b.items() - a.items()}}
+
+    arriving = propagate(routine.successors, {start: {unit: frozenset({unit}) for unit in read}}, run, join)
     leaving = [run(index, holders) for index, holders in arriving.items() if routine.blocks[index].exit]
-    return frozenset(unit for unit in rewritten if any((unit, unit) in holders for holders in leaving))
+    return frozenset(unit for unit in rewritten if any(unit in holders.get(unit, ()) for holders in leaving))
 
 
-def _carried(op: Op, holders: Holders) -> Iterator[tuple[Unit, Unit]]:
-    if not any(place in op.read_units or (place == MEMORY and op.memory) for place, _ in holders):
-        return
+def _moves(op: Op) -> Iterator[tuple[Unit, Unit]]:
+    """From where to where it may carry a value that can be had back."""
     for effect in op.effects:
         if isinstance(effect, Store | Write):
-            sources = set(_sources(effect.value))
             target = effect.target if isinstance(effect, Write) else None
             places = target.register.units if isinstance(target, Read) else (MEMORY,)
-            yield from ((to, unit) for place, unit in holders if place in sources for to in places)
+            yield from product(set(_sources(effect.value)), places)
 
 
 def _sources(node: Expr) -> Iterator[Unit]:
@@ -195,7 +206,7 @@ def _keeping_unread(routine: Routine, left: Mapping[str, Units], machine: Machin
     blocks, at_exits, shared = [], NOTHING, _global_variables(routine, machine)
     for index, block in enumerate(routine.blocks):
         if block.call and not block.call.callee:
-            block = replace(block, call=block.call.reading(before_call(index, arriving[index]) | shared))
+            block = block.with_call(block.call.reading(before_call(index, arriving[index]) | shared))
         if block.exit and not block.exit.hint:
             leaving = after(index, arriving[index]) & machine.caller_saved
             block, at_exits = block.leaving(leaving), at_exits | leaving

@@ -6,6 +6,7 @@ variable is a unit that comes round as that unknown plus a constant.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from isa.forms import Op
@@ -14,6 +15,7 @@ from isa.select.conditions import as_tests, split_test, through
 from isa.semantics import OPERATORS, Apply, Expr, Read, walk
 from isa.values import NOTHING, Unit, Units
 from ppca.analysis.affine import Affine, Definition, State, Trace, affine
+from ppca.analysis.cache import cached
 from ppca.analysis.loops import Loop, find_loops
 from ppca.ir.graphs import post_order
 from ppca.ir.routine import Block, Routine
@@ -38,12 +40,28 @@ class Comparison(NamedTuple):
         return bool(OPERATORS[self.relation](word, *sides)) == self.holds
 
 
+@lru_cache(maxsize=1 << 16)
 def _defined(block: int, packet: int, unit: Unit) -> Affine:
     return Affine.unknown(Definition(block, packet, unit))
 
 
 def written_in(block: Block) -> Units:
     return block.written_units | (block.call.clobbers if block.call else NOTHING)
+
+
+@cached
+def _inputs(block: Block) -> tuple[Unit, ...]:
+    return tuple(NOTHING.union(*(op.read_units for op in block.ops)))
+
+
+@cached
+def _changes(block: Block, index: int, *inputs: Affine | None) -> State:
+    """What it writes, given its `_inputs`. A pass that changes one loop leaves most blocks with the same."""
+    state = Trace(block.packets, {u: v for u, v in zip(_inputs(block), inputs, strict=True) if v}, index).state
+    clobbered = {
+        unit: _defined(index, len(block.packets), unit) for unit in (block.call.clobbers if block.call else ())
+    }
+    return {unit: value for unit, value in state.items() if unit in block.written_units} | clobbered
 
 
 def has_one_entry(routine: Routine, loop: Loop) -> bool:
@@ -63,11 +81,8 @@ class Values:
         entries = [index for index, block in enumerate(routine.blocks) if block.entry]
         for index in reversed(list(post_order(routine.successors, entries))):
             self._arrive(index)
-            block = routine.blocks[index]
-            clobbered = block.call.clobbers if block.call else NOTHING
-            self.leaving[index] = self.before(index, len(block.packets)).state | {
-                unit: _defined(index, len(block.packets), unit) for unit in clobbered
-            }
+            block, state = routine.blocks[index], self.entering[index]
+            self.leaving[index] = {**state, **_changes(block, index, *map(state.get, _inputs(block)))}
 
     def before(self, index: int, packet: int) -> Trace:
         return Trace(self.routine.blocks[index].packets[:packet], self.entering[index], index)
@@ -98,7 +113,7 @@ class Values:
     def _meet(self, index: int, sources: list[int]) -> dict[Unit, Affine]:
         states = [self.leaving[source] for source in sources]
         first, *others = [*states, {}] if self._is_open(index) or not states else states
-        differing = {unit for other in others for unit, _ in first.items() ^ other.items()}
+        differing = {u for other in others for u in first.keys() | other.keys() if first.get(u) != other.get(u)}
         return {**first, **{unit: _defined(index, ON_ARRIVAL, unit) for unit in differing}}
 
     def facts(self, index: int) -> Iterator[Comparison]:

@@ -51,7 +51,7 @@ class Call:
     interposed: bool = False  # only the linker's stub or a weak symbol keeps it from having its actual effects
 
     def reading(self, units: frozenset[Unit]) -> "Call":
-        return replace(self, reads=self.reads | units)
+        return self if units <= self.reads else replace(self, reads=self.reads | units)
 
 
 class Bound(NamedTuple):
@@ -115,7 +115,10 @@ class Trip(NamedTuple):
 class Analysed:
     @cached_property
     def analyses(self) -> dict[Hashable, object]:
-        """Filled by `ppca.analysis.cache`. It is no field, so a changed copy starts with none."""
+        """Filled by `ppca.analysis.cache`. It is no field, so a changed copy starts with none.
+
+        That is why the `with_` methods make no copy where nothing changes.
+        """
         return {}
 
 
@@ -149,7 +152,7 @@ class Block(Analysed):
     def ops(self) -> Iterator[Op]:
         return (op for packet in self.packets for op in packet)
 
-    @property
+    @cached_property
     def written_units(self) -> frozenset[Unit]:
         """By its operations, and not by its call."""
         return frozenset().union(*(op.written_units for op in self.ops))
@@ -174,7 +177,10 @@ class Block(Analysed):
         return self.measured[1] if self.measured and self.measured[0] == self._forms else None
 
     def with_bound(self, bound: Bound) -> "Block":
-        return replace(self, measured=(self._forms, bound))
+        return self if bound == self.bound else replace(self, measured=(self._forms, bound))
+
+    def with_call(self, call: Call | None) -> "Block":
+        return self if call == self.call else replace(self, call=call)
 
     @cached_property
     def _forms(self) -> tuple[Form, ...]:
@@ -182,13 +188,16 @@ class Block(Analysed):
 
     def leaving(self, units: frozenset[Unit]) -> "Block":
         """With `units` live at its exit too, if it has one."""
-        return replace(self, exit=replace(self.exit, implied=self.exit.implied | units)) if self.exit else self
+        if not self.exit or units <= self.exit.implied:
+            return self
+        return replace(self, exit=replace(self.exit, implied=self.exit.implied | units))
 
     def map_ops(self, change: Callable[[Op], Op]) -> "Block":
         return self.with_packets(tuple(map(change, packet)) for packet in self.packets)
 
     def with_packets(self, packets: Iterable[Bundle]) -> "Block":
-        return replace(self, packets=tuple(packet for packet in packets if packet))
+        kept = tuple(filter(None, packets))
+        return self if kept == self.packets else replace(self, packets=kept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,7 +245,8 @@ class Routine(Analysed):
         return any(register.virtual for register in self.registers)
 
     def with_blocks(self, blocks: Iterable[Block]) -> "Routine":
-        return replace(self, blocks=tuple(blocks))
+        changed = tuple(blocks)
+        return self if changed == self.blocks else replace(self, blocks=changed)
 
     def with_block(self, index: int, block: Block) -> "Routine":
         return self.with_blocks((*self.blocks[:index], block, *self.blocks[index + 1 :]))

@@ -18,8 +18,8 @@ from ppca.ir.editing import appended, without
 from ppca.ir.lifting.markers import describes_frame
 from ppca.ir.routine import Block, Routine
 from ppca.passes.dead_code import sweep
-from ppca.passes.loops.controllers import free_controllers, install
-from ppca.passes.loops.counting import CountedLoop, count_loop, open_loop
+from ppca.passes.loops.controllers import controller_of, free_controllers, install
+from ppca.passes.loops.counting import CountedLoop, count_loop, only_latch, open_loop
 from ppca.passes.loops.nests import rewrite_loops
 from ppca.passes.loops.preheaders import retargeted
 from ppca.regalloc.assignment import fits
@@ -33,9 +33,12 @@ def use_hardware_loops(routine: Routine, context: Context) -> Routine:
 
     def convert(routine: Routine, loop: Loop) -> Routine | None:
         body = [routine.blocks[index] for index in loop.blocks]
-        controller = None if any(b.call for b in body) else next(free_controllers(routine, loop, machine), None)
-        counted = controller and count_loop(routine, loop, machine)
-        opened = open_loop(routine, counted, machine) if counted and not counted.controller else None
+        latch = only_latch(routine, loop)
+        if latch is None or any(block.call for block in body) or controller_of(routine.blocks[latch], machine):
+            return None
+        counted = count_loop(routine, loop, machine)
+        controller = next(free_controllers(routine, loop, machine), None) if counted else None
+        opened = open_loop(routine, counted, machine) if counted and controller else None
         try:
             return _if_it_wins(*opened, controller, context) if controller and opened else None
         except Inexpressible:

@@ -94,7 +94,10 @@ def _forms(liveness: Liveness, index: int, machine: Machine) -> list[Block]:
     block, runs = liveness.routine.blocks[index], _all_runs(liveness, index, machine)
     runs = [(pointer, run) for pointer, run in runs if any(use.offset is not None for use in run)]
     forms = (_restyled(block, runs, style, machine) for style in (_folded, _stepped_last, _stepped_first))
-    return [form for form in forms if form]
+    distinct: dict[object, Block] = {}
+    for form in filter(None, forms):
+        distinct.setdefault(tuple(tuple((op.form, op.args) for op in packet) for packet in form.packets), form)
+    return list(distinct.values())
 
 
 def _all_runs(liveness: Liveness, index: int, machine: Machine) -> list[tuple[Register, Run]]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, product
 
 from isa.bypassing import loaded_units
 from isa.forms import Op
@@ -12,8 +13,10 @@ from ppca.ir.context import Context
 from ppca.ir.routine import Bundle
 from ppca.schedule.blocks import BlockDependences
 
+MOST_FORM_CHOICES = 48
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False, slots=True)
 class Choice:
     """One form for an operation, with what placing it needs to know."""
 
@@ -25,14 +28,11 @@ class Choice:
 
     @staticmethod
     def of(op: Op, dead_flags: Units) -> "Choice":
-        reads, writes = sorted(op.reads, key=lambda a: -a.stage), sorted(op.writes, key=lambda a: a.stage)
-        return Choice(
-            op,
-            {unit: access.stage for access in reads for unit in access.register.units},
-            {unit: access.stage for access in writes for unit in access.register.units},
-            frozenset(u for a in reads if a.new for u in a.register.units) if op.form.settings.new else NOTHING,
-            (op.written_units & dead_flags).union(op.form.disturbs),
-        )
+        new = frozenset(u for a in op.reads if a.new for u in a.register.units) if op.form.settings.new else NOTHING
+        return Choice(op, op.read_stages, op.write_stages, new, (op.written_units & dead_flags).union(op.form.disturbs))
+
+
+Options = tuple[tuple[Choice, ...], ...]  # for each operation of a packet
 
 
 class BlockGraph:
@@ -53,6 +53,18 @@ class BlockGraph:
         self.group_of = {index: number for number, group in enumerate(self.groups) for index in group}
         self.terminator = next((self.group_of[i] for i, n in enumerate(self.nodes) if n.op.ends_block), None)
         self.delay = max((node.op.form.settings.delay for node in self.nodes), default=0)
+        self._legal: dict[Options, tuple[Choice, ...] | None] = {}
+
+    @cached_property
+    def kinds(self) -> list[int]:
+        return [self.machine.packing.kind_of([choice.op for choice in choices]) for choices in self.choices]
+
+    def first_legal(self, options: Options) -> tuple[Choice, ...] | None:
+        """A form for each operation of a packet. Restarts ask about the same packets over and over."""
+        if options not in self._legal:
+            fault, every = self.machine.packing.fault, islice(product(*options), MOST_FORM_CHOICES)
+            self._legal[options] = next((forms for forms in every if not fault([each.op for each in forms])), None)
+        return self._legal[options]
 
     def _choices(self, context: Context, index: int) -> list[Choice]:
         node = self.nodes[index]

@@ -72,7 +72,7 @@ class Search:
         self._generator = Generator(routine.machine, roles, crc32(routine.entry.name.encode()))
         self._coverage = [Coverage(subject.executable.packets) for subject in twins.subjects]
         self._visited: list[set[int]] = [set(), set()]  # by any run, compared or not
-        is_widened = _has_vectors(twins.subjects[OUTPUT]) and not _has_vectors(self._source)
+        is_widened = twins.subjects[OUTPUT].has_vectors and not self._source.has_vectors
         length = SHORT_RUN * effort * (VECTOR_RUN if is_widened else 1)
         self._max_cycles, self._long_attempts = min(length, LONGEST_RUN), LONG_ATTEMPTS
         self._obstacle = ""  # why the latest run that was discarded could not be used
@@ -277,7 +277,3 @@ class Search:
             )
         if len(loads) > LOADS_SHOWN:
             yield "...", "and more values that it loads"
-
-
-def _has_vectors(subject: Subject) -> bool:
-    return any(op.has_vectors for packet in subject.executable.packets for op in packet.ops)

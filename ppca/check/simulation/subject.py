@@ -170,6 +170,10 @@ class Subject:
         return frozenset(self.executable.slots.units)
 
     @cached_property
+    def has_vectors(self) -> bool:
+        return any(op.has_vectors for packet in self.executable.packets for op in packet.ops)
+
+    @cached_property
     def constants(self) -> list[list[int]]:
         """By packet, the numbers that it mentions. The offset of an access says nothing about data."""
 

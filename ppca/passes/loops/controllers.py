@@ -10,11 +10,12 @@ from dataclasses import replace
 from functools import partial
 
 from isa.description.vocabulary import register_word
-from isa.forms import Op
+from isa.forms import Form, Op
 from isa.machine import Controller, Machine, units_of
 from isa.select.covering import Inexpressible
 from isa.semantics import TRUE, Effect, Expr, Read, Write, const, plus, rewrite
 from isa.values import NOTHING, Units
+from ppca.analysis.cache import cached
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop
 from ppca.analysis.values import written_in
@@ -36,12 +37,19 @@ def controller_of(block: Block, machine: Machine) -> Controller | None:
 def private_liveness(routine: Routine, controller: Controller) -> Liveness:
     """Liveness without the other controllers' closers, which may seem to read every counter."""
 
-    def seen(op: Op) -> bool:
-        return not op.form.settings.closer or op.form is controller.closer.form
+    others = {index for index, block in enumerate(routine.blocks) if _closers(block) - {controller.closer.form}}
+    blocks = list(routine.blocks)
+    for index in others:
+        blocks[index] = blocks[index].with_packets(
+            tuple(op for op in packet if not op.form.settings.closer or op.form is controller.closer.form)
+            for packet in blocks[index].packets
+        )
+    return Liveness(routine.with_blocks(blocks))
 
-    return Liveness(
-        routine.with_blocks(b.with_packets(tuple(filter(seen, p)) for p in b.packets) for b in routine.blocks)
-    )
+
+@cached
+def _closers(block: Block) -> frozenset[Form]:
+    return frozenset(op.form for op in block.ops if op.form.settings.closer)
 
 
 def free_controllers(routine: Routine, loop: Loop, machine: Machine) -> Iterator[Controller]:

@@ -65,7 +65,7 @@ def count_loop(
     routine: Routine, loop: Loop, machine: Machine, values: Values | None = None, roughly: bool = False
 ) -> CountedLoop | None:
     """`roughly` asks for a count with a step, which tells only the least number of trips."""
-    latch = _only_latch(routine, loop)
+    latch = only_latch(routine, loop)
     if latch is None:
         return None
     values = values or Values(routine, machine)
@@ -77,7 +77,7 @@ def count_loop(
     return count and CountedLoop(loop, latch, closing, count)
 
 
-def _only_latch(routine: Routine, loop: Loop) -> int | None:
+def only_latch(routine: Routine, loop: Loop) -> int | None:
     latch, *others = (index for index in routine.predecessors[loop.header] if index in loop.blocks)
     block, body = routine.blocks[latch], [routine.blocks[index] for index in loop.blocks]
     closed = all(loop.blocks.issuperset(routine.successors[index]) for index in loop.blocks - {latch})

@@ -89,7 +89,7 @@ class Compactor:
         def schedule(index: int, boundary: Boundary) -> Schedule | None:
             def pressure() -> Pressure | None:
                 live = self.liveness.live_in[index]
-                return Pressure(self.graph(index), live, classes, limits) if classes else None
+                return Pressure.of(self.graph(index), live, classes, limits) if classes else None
 
             if self.routine.blocks[index].frozen:
                 return in_order(self.machine, self.routine.blocks[index].packets, boundary)

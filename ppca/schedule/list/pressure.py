@@ -4,10 +4,11 @@ An operation may move ahead only if what is left, run in source order, would sti
 operation that is left can always go, and a schedule never needs more registers than the source or the limit.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import NamedTuple
 
 from isa.values import Unit, Units
 from ppca.schedule.graph import BlockGraph
@@ -20,58 +21,72 @@ class _Value:
     users: list[int] = field(default_factory=list)
 
 
-class Pressure:
-    def __init__(self, graph: BlockGraph, live_in: Units, classes: Mapping[Unit, str], limits: Mapping[str, int]):
-        self.end = len(graph.groups) + 1
-        self.defined: dict[int, list[_Value]] = defaultdict(list)
-        self.used: dict[int, list[_Value]] = defaultdict(list)
-        self.placed: frozenset[int] = frozenset()
-        values = self._find_values(graph, live_in, classes)
-        # How many values of each class are live after each position.
-        self.counts = {kind: [0] * self.end for kind in limits}
-        for value in values:
-            self._add(self.counts, value.kind, value.defined, self._last_use(value, self.placed), 1)
-        self.limits = {kind: max(limit, *self.counts[kind]) for kind, limit in limits.items()}
+class _Position(NamedTuple):
+    used: list[_Value]
+    defined: list[_Value]
 
-    def _find_values(self, graph: BlockGraph, live_in: Units, classes: Mapping[Unit, str]) -> list[_Value]:
-        current = {unit: _Value(classes[unit], 0) for unit in sorted(live_in & classes.keys())}
-        values = list(current.values())
-        for position, group in enumerate(graph.groups, 1):
-            ops = [graph.nodes[index].op for index in group]
-            kept = (op.read_units | (op.written_units - op.killed_units) for op in ops)
-            for unit in sorted(frozenset().union(*kept) & current.keys()):
-                current[unit].users.append(position)
-                self.used[position].append(current[unit])
-            for unit in sorted({unit for op in ops for unit in op.written_units} & classes.keys()):
-                current[unit] = _Value(classes[unit], position)
-                self.defined[position].append(current[unit])
-                values.append(current[unit])
-        for unit in graph.dependences.live_out & current.keys():
-            current[unit].users.append(self.end)
-        return values
 
-    def _last_use(self, value: _Value, placed: frozenset[int]) -> int:
-        return next((user for user in reversed(value.users) if user not in placed), 0)
+class Pressure(NamedTuple):
+    positions: Mapping[int, _Position]  # but for those that touch no class which could run out
+    limits: Mapping[str, int]
+    counts: Mapping[str, list[int]]  # how many values of each class are live after each position
+    placed: int = 0  # a bit for each position
 
     @staticmethod
-    def _add(counts: dict[str, list[int]], kind: str, start: int, stop: int, change: int) -> None:
-        counts[kind] = row = counts[kind].copy()
-        row[start:stop] = [count + change for count in row[start:stop]]
+    def of(graph: BlockGraph, live_in: Units, classes: Mapping[Unit, str], limits: Mapping[str, int]) -> "Pressure":
+        values = _find_values(graph, live_in, classes)
+        totals = Counter(value.kind for value in values)
+        end, positions = len(graph.groups) + 1, defaultdict[int, _Position](lambda: _Position([], []))
+        changes = {kind: [0] * (end + 1) for kind, total in totals.items() if total > limits[kind]}
+        for value in (value for value in values if value.kind in changes):
+            positions[value.defined].defined.append(value)
+            for user in value.users:
+                positions[user].used.append(value)
+            changes[value.kind][value.defined] += 1
+            changes[value.kind][value.users[-1] if value.users else value.defined] -= 1
+        counts = {kind: list(accumulate(each[:end])) for kind, each in changes.items()}
+        return Pressure(positions, {kind: max(limits[kind], *each) for kind, each in counts.items()}, counts)
 
     def after(self, group: int) -> "Pressure | None":
         """The state once `group` has issued, or None if it must wait."""
-        position, counts = group + 1, dict(self.counts)
-        placed = self.placed | {position}
-        for value in self.used[position]:
-            defined = 0 if value.defined in placed else value.defined
-            self._add(
-                counts, value.kind, max(defined, self._last_use(value, placed)), self._last_use(value, self.placed), -1
-            )
-        for value in self.defined[position]:
+        position = group + 1
+        if position not in self.positions:
+            return self
+        (used, defined), counts, placed = self.positions[position], dict(self.counts), self.placed | 1 << position
+        for value in used:
+            start = max(0 if placed >> value.defined & 1 else value.defined, _last_use(value, placed))
+            counts[value.kind] = _added(counts[value.kind], start, _last_use(value, self.placed), -1)
+        for value in defined:
             if value.users:
-                self._add(counts, value.kind, 0, position, 1)
-        if any(max(counts[value.kind][:position]) > self.limits[value.kind] for value in self.defined[position]):
-            return None
-        following = copy(self)
-        following.counts, following.placed = counts, placed
-        return following
+                counts[value.kind] = _added(counts[value.kind], 0, position, 1)
+        for value in defined:
+            if max(counts[value.kind][:position]) > self.limits[value.kind]:
+                return None
+        return Pressure(self.positions, self.limits, counts, placed)
+
+
+def _find_values(graph: BlockGraph, live_in: Units, classes: Mapping[Unit, str]) -> list[_Value]:
+    current = {unit: _Value(classes[unit], 0) for unit in live_in & classes.keys()}
+    values = list(current.values())
+    for position, group in enumerate(graph.groups, 1):
+        ops = [graph.nodes[index].op for index in group]
+        kept = (op.read_units | (op.written_units - op.killed_units) for op in ops)
+        for unit in frozenset().union(*kept) & current.keys():
+            current[unit].users.append(position)
+        for unit in {unit for op in ops for unit in op.written_units} & classes.keys():
+            current[unit] = _Value(classes[unit], position)
+            values.append(current[unit])
+    for unit in graph.dependences.live_out & current.keys():
+        current[unit].users.append(len(graph.groups) + 1)
+    return values
+
+
+def _last_use(value: _Value, placed: int) -> int:
+    for user in reversed(value.users):
+        if not placed >> user & 1:
+            return user
+    return 0
+
+
+def _added(row: list[int], start: int, stop: int, change: int) -> list[int]:
+    return row if start >= stop else [*row[:start], *[count + change for count in row[start:stop]], *row[stop:]]

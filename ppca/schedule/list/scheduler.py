@@ -6,18 +6,16 @@ issue exactly `delay` packets before the end, which is not known yet; so wheneve
 to finish from here, on a copy of its state.
 """
 
+from bisect import insort
 from collections.abc import Sequence
 from copy import copy
-from itertools import islice, product
 
-from isa.forms import Op
 from ppca.schedule.blocks import ENTRY
 from ppca.schedule.graph import BlockGraph, Choice
 from ppca.schedule.list.flags import Waits
 from ppca.schedule.list.pressure import Pressure
 from ppca.schedule.timing import Boundary, Schedule
 
-MOST_FORM_CHOICES = 48
 LOOKAHEAD = 64  # ready operations tried for one packet
 UNSCHEDULED = -1
 
@@ -44,7 +42,8 @@ class _ListScheduler:
         self, graph: BlockGraph, priority: Sequence[float], boundary: Boundary, pressure: Pressure | None, waits: Waits
     ):
         self.waits = waits
-        self.graph, self.priority, self.boundary, self.pressure = graph, priority, boundary, pressure
+        self.graph, self.boundary, self.pressure = graph, boundary, pressure
+        self.rank = [(group != graph.terminator, -each, group) for group, each in enumerate(priority)].__getitem__
         self.packing, self.distance = graph.machine.packing, graph.machine.timing.distance
         self.cycle_of = [UNSCHEDULED] * len(graph.nodes)
         self.chosen = [choices[0] for choices in graph.choices]
@@ -52,9 +51,10 @@ class _ListScheduler:
         for followers in graph.followers:
             for follower in followers:
                 self.in_degree[follower] += 1
-        self.ready = [group for group, count in enumerate(self.in_degree) if not count]
+        self.ready = sorted((group for group, count in enumerate(self.in_degree) if not count), key=self.rank)
         self.packets: Schedule = []
-        self.members: dict[int, list[Choice]] = {}  # of the packet being filled, with the forms open to each
+        self.members: dict[int, tuple[Choice, ...]] = {}  # of the packet being filled, with the forms open to each
+        self.kinds: list[int] = []  # of those
         self.refused: set[int] = set()  # groups that cannot join this packet, whatever else does
         self.stuck = False  # no stall will free anything, so the pressure limit is waived
 
@@ -87,65 +87,52 @@ class _ListScheduler:
 
     def fill(self, closing: bool) -> bool:
         """Add a packet, in which the terminator may issue only if `closing`. False if it stays empty."""
-        self.members, self.refused = {}, set()
-        terminator = self.graph.terminator
+        self.members, self.kinds = {}, []
+        self.refused = set() if closing or self.graph.terminator is None else {self.graph.terminator}
         progress = True
         while progress:
-            self.ready.sort(key=lambda group: (group != terminator, -self.priority[group], group))
-            candidates = [
-                group for group in self.ready if (closing or group != terminator) and group not in self.refused
-            ]
+            candidates = [group for group in self.ready if group not in self.refused]
             # The first in source order is the one that register pressure never holds back.
             window = candidates[:LOOKAHEAD] + ([min(candidates)] if len(candidates) > LOOKAHEAD else [])
-            progress = any(self._place(group) for group in window)
-        self.packets.append(tuple(self.chosen[index].op for index in sorted(self.members)))
+            progress = any(map(self._place, window))
+        self.packets.append(tuple([self.chosen[index].op for index in sorted(self.members)]))
         return bool(self.members)
 
     def _place(self, group: int) -> bool:
-        members = self.graph.groups[group]
-        if any(self.cycle_of[other] == UNSCHEDULED for index in members for other in self.waits.get(index, ())):
+        graph, cycle_of, members = self.graph, self.cycle_of, self.graph.groups[group]
+        if self.waits and any(cycle_of[other] == UNSCHEDULED for i in members for other in self.waits.get(i, ())):
             return False
-        present = [self.chosen[index].op for index in self.members]
+        kinds = self.kinds.copy()
         for index in members:
-            if not any(self._may_join(choice, present) for choice in self.graph.choices[index]):
-                self.refused.add(group)
-                return False
+            insort(kinds, graph.kinds[index])
+        if not self.packing.may_hold(tuple(kinds)):
+            self.refused.add(group)
+            return False
+        joining = {}
         for index in members:
-            self.cycle_of[index] = len(self.packets)
-        joining = {i: [c for c in self.graph.choices[i] if self._is_ready(i, c)] for i in members}
-        pressure = self.pressure
+            cycle_of[index] = len(self.packets)
+        for index in members:
+            joining[index] = tuple([choice for choice in graph.choices[index] if self._is_ready(index, choice)])
         if all(joining.values()) and (forms := self._choose_forms(joining)):
-            pressure = pressure and pressure.after(group)
+            pressure = self.pressure and self.pressure.after(group)
             if pressure or not self.pressure or self.stuck:
-                self._commit(group, joining, forms, pressure)
+                self.members, self.kinds, self.pressure = self.members | joining, kinds, pressure
+                self._commit(group, forms)
                 return True
-        elif not (self.graph.flag_ranges and any(choice.spoils for i in members for choice in self.graph.choices[i])):
+        elif not (graph.flag_ranges and any(choice.spoils for i in members for choice in graph.choices[i])):
             self.refused.add(group)
         for index in members:
-            self.cycle_of[index] = UNSCHEDULED
+            cycle_of[index] = UNSCHEDULED
         return False
 
-    def _may_join(self, choice: Choice, present: list[Op]) -> bool:
-        """A quick test by the parallelism matrix, which skips members that could still change their form."""
-        flexible = (len(options) > 1 for options in self.members.values())
-        return all(loose or self.packing.may_pair(choice.op, op) for op, loose in zip(present, flexible, strict=True))
-
-    def _commit(
-        self,
-        group: int,
-        joining: dict[int, list[Choice]],
-        forms: dict[int, Choice],
-        pressure: Pressure | None,
-    ) -> None:
-        self.members = self.members | joining
-        self.pressure = pressure
+    def _commit(self, group: int, forms: dict[int, Choice]) -> None:
         for index, choice in forms.items():
             self.chosen[index] = choice
         self.ready.remove(group)
         for follower in self.graph.followers[group]:
             self.in_degree[follower] -= 1
             if not self.in_degree[follower]:
-                self.ready.append(follower)
+                insort(self.ready, follower, key=self.rank)
 
     def _is_ready(self, index: int, choice: Choice) -> bool:
         node, now = self.graph.nodes[index], len(self.packets)
@@ -163,8 +150,9 @@ class _ListScheduler:
         for spoiler in self.waits.get(index, ()):
             if self.cycle_of[spoiler] == now and self.chosen[spoiler].op.written_units & choice.op.written_units:
                 return False
-        for unit in node.from_entry & self.boundary.arriving.keys() & choice.read_stage.keys():
-            if now + 1 < self.distance(self.boundary.arriving[unit], choice.read_stage[unit]):
+        for unit, stage in self.boundary.arriving.items():
+            arrives = unit in node.from_entry and unit in choice.read_stage
+            if arrives and now + 1 < self.distance(stage, choice.read_stage[unit]):
                 return False
         return not choice.spoils or self._spares_flags(index, choice)
 
@@ -182,13 +170,10 @@ class _ListScheduler:
                 return False
         return True
 
-    def _choose_forms(self, joining: dict[int, list[Choice]]) -> dict[int, Choice] | None:
+    def _choose_forms(self, joining: dict[int, tuple[Choice, ...]]) -> dict[int, Choice] | None:
         """Forms for the whole packet: first as its members stand, then with theirs changed too."""
-        order = sorted(self.members | joining)
-        fixed = [joining.get(index) or [self.chosen[index]] for index in order]
-        free = [joining.get(index) or self.members[index] for index in order]
-        for options in (fixed, free) if fixed != free else (fixed,):
-            for forms in islice(product(*options), MOST_FORM_CHOICES):
-                if not self.packing.fault([choice.op for choice in forms]):
-                    return dict(zip(order, forms, strict=True))
-        return None
+        members = self.members | joining
+        order = sorted(members)
+        forms = self.graph.first_legal(tuple([joining.get(index) or (self.chosen[index],) for index in order]))
+        forms = forms or self.graph.first_legal(tuple([members[index] for index in order]))
+        return dict(zip(order, forms, strict=True)) if forms else None
