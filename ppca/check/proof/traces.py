@@ -129,12 +129,19 @@ class _Matching:
             if event.kind == "barrier" and settled(self.facts, event.guard) is not self.pool.false:
                 yield Obligation(f"only the output has {_name(event)}", None, event.guard)
         accesses = [event for event in spare if event.kind != "barrier" and not self._is_folded(event)]
-        yield from of_accesses(self.facts, plain, [event.access for event in accesses])
+        yield from of_accesses(self.facts, plain, [self._as_in_source(event.access, plain) for event in accesses])
         for wide in dict.fromkeys(event.whole for event in spare if event.whole and event.whole.size > 1):
             yield from of_alignment(self.facts, wide, self.oracle)
         addresses = {event.address for event in accesses}
         for event in (*accesses, *(each for each in self.taken.values() if each.address in addresses)):
             self.watch.doubt(event.op)
+
+    def _as_in_source(self, access: Access, plain: list[Access]) -> Access:
+        """If-conversion may have spelt a choice within its address otherwise."""
+        if not access.address.chooses or access in plain:
+            return access
+        rivals = (each for each in plain if each[1:] == access[1:] and each.address.chooses)
+        return next((each for each in rivals if self._same(each.address, access.address)), access)
 
     def _is_folded(self, event: Event) -> bool:
         return event.kind == "load" and event.values[0].op == "const" and self.memory.is_constant(event.address)
