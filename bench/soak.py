@@ -36,7 +36,6 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-@rare_collections()
 def trial(args: argparse.Namespace, seed: int) -> tuple[str, bool]:
     """A program's level, and whether it failed."""
     levels = [level for level in args.levels for _ in range(SHARES[level])]
@@ -54,6 +53,7 @@ def trial(args: argparse.Namespace, seed: int) -> tuple[str, bool]:
     return level, bool(found)
 
 
+@rare_collections()
 def main() -> int:
     args = parse_arguments()
     with ProcessPoolExecutor(args.jobs) as pool:

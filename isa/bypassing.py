@@ -19,7 +19,7 @@ def loaded_units(op: Op) -> Units:
 
 
 def bypassed_units(ops: Iterable[Op]) -> Units:
-    return NOTHING.union(*(loaded_units(op) for op in ops if op.form.settings.bypass))
+    return NOTHING.union(*[loaded_units(op) for op in ops if op.form.settings.bypass])
 
 
 def seeing(op: Op, units: Units) -> Op:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, lru_cache, wraps
+from typing import Any, NamedTuple, TypeVar
 
 from isa.diagnostics import Span
 from isa.semantics import (
@@ -27,6 +27,7 @@ from isa.semantics import (
 )
 from isa.values import Immediate, Register, Unit, Value
 
+Known = TypeVar("Known")
 _TIGHTER = frozenset("-*&|^~<>\\")  # operators of a syntax, beside which `table+4` needs parentheses
 
 # For each promise that divides memory, the part that an access is in. Accesses in different parts never overlap.
@@ -219,6 +220,24 @@ class Form:
         return fits and self.unmet(args) is None
 
 
+@lru_cache(maxsize=1 << 15)
+def _known_of(form: Form, args: tuple[Value, ...]) -> dict[str, Any]:
+    return {}
+
+
+def _shared(compute: Callable[["Op"], Known]) -> "cached_property[Known]":
+    """For what follows from the form and the operands alone: passes make many copies of an operation."""
+
+    @wraps(compute)
+    def look_up(op: "Op") -> Any:
+        known, name = op._alike, compute.__name__
+        if name not in known:
+            known[name] = compute(op)
+        return known[name]
+
+    return cached_property(look_up)
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
     """One operation of a program. Two that read alike are still two, so they compare by identity."""
@@ -254,10 +273,18 @@ class Op:
         return Op(form, tuple(args), self.at, self.comments, *known)
 
     @cached_property
+    def _alike(self) -> dict[str, Any]:
+        """What is `_shared` so far, all of which this one takes at once. Equal symbols may differ, as by `@PLT`."""
+        symbolic = any(isinstance(arg, Immediate) and arg.symbols for arg in self.args)
+        known = {} if symbolic else _known_of(self.form, self.args)
+        vars(self).update(known)
+        return known
+
+    @_shared
     def effects(self) -> tuple[Effect, ...]:
         return bind(self.form.effects, self.args)
 
-    @cached_property
+    @_shared
     def reads(self) -> tuple[Access, ...]:
         found = []
         for source in self.form.sources:
@@ -270,7 +297,7 @@ class Op:
                 found.append(Access(arg, stage, source.index, source.new))
         return tuple(found)
 
-    @cached_property
+    @_shared
     def writes(self) -> tuple[Access, ...]:
         found = []
         for effect in self.form.effects:
@@ -295,15 +322,15 @@ class Op:
         """ppca chooses one only where both values are dead after the packet, so it counts as a plain write."""
         return self.form.settings.transient and self.form.settings.hidden
 
-    @cached_property
+    @_shared
     def read_units(self) -> frozenset[Unit]:
         return frozenset(unit for access in self.reads for unit in access.register.units)
 
-    @cached_property
+    @_shared
     def written_units(self) -> frozenset[Unit]:
         return frozenset(unit for access in self.writes for unit in access.register.units)
 
-    @cached_property
+    @_shared
     def read_stages(self) -> Mapping[Unit, int]:
         """The earliest for each unit."""
         found: dict[Unit, int] = {}
@@ -312,7 +339,7 @@ class Op:
                 found[unit] = min(stage, found.get(unit, stage))
         return found
 
-    @cached_property
+    @_shared
     def write_stages(self) -> Mapping[Unit, int]:
         """The latest for each unit."""
         found: dict[Unit, int] = {}
@@ -321,7 +348,7 @@ class Op:
                 found[unit] = max(stage, found.get(unit, stage))
         return found
 
-    @cached_property
+    @_shared
     def old_units(self) -> frozenset[Unit]:
         """What it reads from before its packet."""
         if not self.form.settings.new:
@@ -343,7 +370,7 @@ class Op:
         """A jump or a measured loop set-up, which issues exactly `delay` packets before its block's last."""
         return self.form.transfers_control or self.form.settings.delay > 0
 
-    @cached_property
+    @_shared
     def memory(self) -> tuple[MemoryAccess, ...]:
         if not (self.form.settings.load or self.form.settings.store):
             return ()
@@ -352,7 +379,7 @@ class Op:
         stores = [MemoryAccess.of(e.address, e.value.width, True) for e in self.effects if isinstance(e, Store)]
         return tuple(dict.fromkeys(loads + stores))
 
-    @property
+    @_shared
     def jump(self) -> Jump | None:
         if not self.form.transfers_control:
             return None

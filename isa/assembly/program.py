@@ -169,6 +169,10 @@ class Program:
     plain: frozenset[Op] = frozenset()  # promised by the build that printed it: no device observes their accesses
     compiled: bool = False  # ppca made it from C or LLVM IR
 
+    def __hash__(self) -> int:
+        """Quick, since the checks look up what they know of a program over and over."""
+        return hash((self.file, len(self.statements)))
+
     def hints(self, kind: HintKind) -> list[Hint]:
         return [each for each in self.statements if isinstance(each, Hint) and each.kind == kind]
 

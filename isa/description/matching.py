@@ -22,6 +22,7 @@ _OPERATOR_BEFORE = re.compile(r"(<<|>>[us]?|\\\\|[-+*&|^])\s*$")
 _PREFIX = re.compile(r"[\s~+-]*")
 # Assemblers and readers disagree about the bitwise operators, so only arithmetic is trusted to bind tighter.
 _BINDING = {"*": 2, "/": 2, "%": 2, "+": 1, "-": 1}
+_ANY_REGISTER, _ANY_NUMBER, _ANY_LABEL = "any register", "any number", "any label"  # no hole can have these names
 
 
 class Argument(NamedTuple):
@@ -69,53 +70,67 @@ class Matcher:
         self.tokens = [token.group().lower() for token in found] + [""]
         self.starts = [token.start() for token in found] + [len(text)]
         self.after = {token.end(): index + 1 for index, token in enumerate(found)}
-        self.holes: dict[tuple[str, int], list[Match]] = {}
+        self.holes: list[dict[str, list[Match]]] = [{} for _ in self.tokens]  # what each matches at each token
         self.furthest = 0  # the token at which the best attempt stopped
         self.lenient = False  # take any register for any other, to explain a failure
         self.operand_named = scope.register
 
     def whole(self, trie: Trie) -> list[Match]:
-        return [match for match in self._follow(trie, 0, ()) if match.end == len(self.tokens) - 1]
+        return [match for match in self._follow(trie, 0, (), []) if match.end == len(self.tokens) - 1]
 
-    def _follow(self, node: Trie, position: int, filled: tuple[Match, ...]) -> Iterator[Match]:
-        self.furthest = max(self.furthest, position)
+    def _follow(self, node: Trie, position: int, filled: tuple[Match, ...], found: list[Match]) -> list[Match]:
+        """Add to `found` every way to go on from `node` to the end of a spelling."""
+        if position > self.furthest:
+            self.furthest = position
         for alternative, order in node.ends:
             holes = alternative.holes
-            if len(holes) < len(order) and not _repeats_agree(order, filled):
-                continue
-            parts = [filled[order.index(hole)] for hole in holes]
-            derivation = Derivation(alternative, tuple(part.derivation for part in parts))
-            yield Match(position, derivation, tuple(arg for part in parts for arg in part.arguments))
+            if len(holes) == len(order) or _repeats_agree(order, filled):
+                parts = filled if holes == order else [filled[order.index(hole)] for hole in holes]
+                derivation = Derivation(alternative, tuple([part.derivation for part in parts]))
+                found.append(Match(position, derivation, tuple([arg for part in parts for arg in part.arguments])))
         if following := node.literals.get(self.tokens[position]):
-            yield from self._follow(following, position + 1, filled)
-        for kind, following in node.holes.items():
-            for match in self._hole(kind, position):
-                yield from self._follow(following, match.end, (*filled, match))
-
-    def _hole(self, name: str, position: int) -> list[Match]:
-        if (found := self.holes.get((name, position))) is None:
-            kind = self.grammar.operands.get(name)
-            if kind is None:
-                matches = self._mode(name, position)
-            elif isinstance(kind, RegisterOperand):
-                matches = self._register(kind, self.starts[position])
-            else:
-                matches = self._immediate(kind, self.starts[position])
-            found = self.holes[name, position] = list(matches)
+            self._follow(following, position + 1, filled, found)
+        for name, following in node.holes.items():
+            known = self.holes[position]
+            for match in known[name] if name in known else self._hole(name, position):
+                if following.holes or following.ends or self.tokens[match.end] in following.literals:
+                    self._follow(following, match.end, (*filled, match), found)
+                elif match.end > self.furthest:
+                    self.furthest = match.end
         return found
 
-    def _mode(self, name: str, position: int) -> Iterator[Match]:
-        touches = self.starts[position] in self.after
-        for match in self._follow(self.mode_trie(name), position, ()):
-            assert match.derivation
-            if touches or match.end == position or "touching" not in match.derivation.alternative.attributes:
-                yield match
+    def _hole(self, name: str, position: int) -> list[Match]:
+        kind, known = self.grammar.operands.get(name), self.holes[position]
+        if kind is None:
+            known[name] = self._mode(name, position)
+        elif isinstance(kind, RegisterOperand):
+            if _ANY_REGISTER not in known:
+                known[_ANY_REGISTER] = list(self._register(self.starts[position]))
+            known[name] = [
+                each for each in known[_ANY_REGISTER] if self.lenient or kind.accepts(each.arguments[0].value)
+            ]
+        else:
+            alike = _ANY_LABEL if kind.reach else _ANY_NUMBER
+            if alike not in known:
+                known[alike] = list(self._immediate(kind, self.starts[position]))
+            known[name] = known[alike]
+        return known[name]
 
-    def _register(self, kind: RegisterOperand, start: int) -> Iterator[Match]:
+    def _mode(self, name: str, position: int) -> list[Match]:
+        found = self._follow(self.mode_trie(name), position, (), [])
+        if not found or self.starts[position] in self.after:
+            return found
+        return [
+            match
+            for match in found
+            if match.derivation and (match.end == position or "touching" not in match.derivation.alternative.attributes)
+        ]
+
+    def _register(self, start: int) -> Iterator[Match]:
         if found := _REGISTER.match(self.text, start):
             for end in dict.fromkeys((found.end(), found.end(1))):
                 register = self.operand_named("".join(self.text[start:end].split()))
-                if register and (self.lenient or kind.accepts(register)) and end in self.after:
+                if register and end in self.after:
                     yield Match(self.after[end], None, (Argument(register, start, end),))
 
     def _immediate(self, kind: ImmediateKind, start: int) -> Iterator[Match]:

@@ -7,6 +7,7 @@ derivation that holds it. This only narrows the field: `isa.select.matching` com
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from itertools import product
 
 from isa.description.derivation import Derivation, Grammar, ImmediateKind
@@ -102,8 +103,23 @@ class Vocabulary:
             for parts in product(*(fillings(hole.kind) for hole in alternative.holes)):
                 yield Derivation(alternative, tuple(p for p, _ in parts)), own.union(*(w for _, w in parts))
 
-        for rule in self.grammar.instructions:
-            yield from (derivation for derivation, words in expand(rule) if required <= words)
+        for rule, own, most in self._rules:
+            if own <= allowed and required <= most:
+                yield from (derivation for derivation, words in expand(rule) if required <= words)
+
+    @cached_property
+    def _rules(self) -> list[tuple[Alternative, Words, Words]]:
+        """Each instruction with its own words, and with all that its derivations have between them."""
+
+        @cache
+        def of_kind(kind: str) -> Words:
+            return self._operand_words.get(kind, Words()).union(*map(most, self.grammar.modes.get(kind, ())))
+
+        def most(alternative: Alternative) -> Words:
+            return self._words(alternative)[0].union(*(of_kind(hole.kind) for hole in alternative.holes))
+
+        rules = (rule for rule in self.grammar.instructions if "written" not in rule.attributes)
+        return [(rule, self._words(rule)[0], most(rule)) for rule in rules]
 
     def _words(self, alternative: Alternative, constant: tuple[bool, ...] = ()) -> tuple[Words, bool]:
         """Its own words, and whether its value is a constant. `constant` tells that of its arguments."""

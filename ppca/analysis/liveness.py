@@ -78,6 +78,7 @@ def _solve(routine: Routine) -> tuple[Sequence[Sequence[Step]], Sequence[Units],
         dict.fromkeys(reversed(range(len(summaries))), NOTHING),
         lambda index, live: summaries[index].live_before(live),
         frozenset.union,
+        backwards=True,
     )
     live_out = [leaving[index] for index in range(len(summaries))]
     live_in = [summary.live_before(live) for summary, live in zip(summaries, live_out, strict=True)]

@@ -1,6 +1,7 @@
 """Loops, found from the flow alone, whatever closes them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ppca.analysis.cache import cached
@@ -15,8 +16,8 @@ class Loop(NamedTuple):
 
 @cached
 def find_loops(routine: Routine) -> Sequence[Loop]:
-    entries = [index for index, block in enumerate(routine.blocks) if block.entry]
-    return natural_loops(routine.successors, routine.predecessors, entries)
+    entries = tuple(index for index, block in enumerate(routine.blocks) if block.entry)
+    return _remembered_loops(routine.successors, routine.predecessors, entries)
 
 
 def natural_loops(successors: Edges, predecessors: Edges, entries: Sequence[int]) -> Sequence[Loop]:
@@ -26,6 +27,9 @@ def natural_loops(successors: Edges, predecessors: Edges, entries: Sequence[int]
         body = {header} | reachable(predecessors, latches - {header}, fence=[header])
         loops.append(Loop(header, frozenset(body & reachable(successors, [header]))))
     return tuple(loops)
+
+
+_remembered_loops = lru_cache(maxsize=16)(natural_loops)  # most changes to a routine leave its edges alone
 
 
 def is_innermost(routine: Routine, loop: Loop) -> bool:

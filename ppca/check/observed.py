@@ -12,7 +12,7 @@ from isa.forms import Op
 from isa.machine import units_of
 from isa.semantics import TRUE, Expr, Load, Read, Write, children, walk
 from isa.values import Unit, is_virtual
-from ppca.check.flow import Flow
+from ppca.check.flow import Flow, flow_of
 from ppca.check.listing import Listing
 
 Units = frozenset[Unit]
@@ -23,7 +23,7 @@ def plain_accesses(listing: Listing) -> frozenset[Op]:
     hinted = any(isinstance(s, Hint) and s.kind == "restrict" for s in program.statements)
     if not (program.ordinary or program.serial or hinted):
         return program.plain
-    flow = Flow(listing)
+    flow = flow_of(program)
     if program.ordinary:
         plain = {op for position in listing.packets for op in listing.ops(position) if op.memory}
     else:

@@ -1,6 +1,7 @@
 """What a file says about its symbols: where each is defined, and what names it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from isa.assembly.layout import HERE, UNLOADED
@@ -48,8 +49,13 @@ def in_sections(program: Program) -> Iterator[tuple[int, Section, Statement]]:
         yield position, section, statement
 
 
-def references(program: Program) -> Iterator[Reference]:
+@lru_cache(maxsize=4)
+def references(program: Program) -> Sequence[Reference]:
     """Those of the sections that are loaded."""
+    return tuple(_references(program))
+
+
+def _references(program: Program) -> Iterator[Reference]:
     for position, section, statement in in_sections(program):
         if isinstance(statement, Packet):
             for op in statement.ops:

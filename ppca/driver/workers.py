@@ -3,6 +3,7 @@
 A worker is forked, so it has the program and the machine already. Only a task's argument and its result are copied.
 """
 
+import gc
 import io
 import multiprocessing
 import os
@@ -70,6 +71,7 @@ def _start(function: Callable[[Any], object], machine: Machine) -> None:
 
     global _task
     _task = task
+    gc.freeze()  # or a search for garbage would copy every page that it shares with the parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
     Thread(target=end_with_parent, daemon=True).start()
 

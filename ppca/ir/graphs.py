@@ -1,7 +1,7 @@
 """The ways in which analyses walk a graph: to a fixed point, along its edges, and depth first."""
 
-from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from heapq import heappop, heappush
 from typing import TypeVar
 
 State = TypeVar("State")
@@ -13,21 +13,23 @@ def propagate(
     seeds: Mapping[int, State],
     transfer: Callable[[int, State], State],
     join: Callable[[State, State], State],
+    backwards: bool = False,
 ) -> dict[int, State]:
-    """What arrives at each block that `seeds` reach. Give the predecessors as `edges` to run backwards."""
-    arriving = dict(seeds)
-    pending, queued = deque(seeds), set(seeds)
+    """What arrives at each block that `seeds` reach. To run `backwards`, give the predecessors as `edges`."""
+    arriving, pending, direction = dict(seeds), set(seeds), -1 if backwards else 1
     while pending:
-        index = pending.popleft()
-        queued.remove(index)
-        leaving = transfer(index, arriving[index])
-        for following in edges[index]:
-            joined = join(arriving[following], leaving) if following in arriving else leaving
-            if following not in arriving or joined != arriving[following]:
-                arriving[following] = joined
-                if following not in queued:
-                    queued.add(following)
-                    pending.append(following)
+        # A sweep in the order of the file settles all that has no loop, and the next takes what came round.
+        sweep = sorted(direction * index for index in pending)
+        while sweep:
+            pending.remove(index := direction * (place := heappop(sweep)))
+            leaving = transfer(index, arriving[index])
+            for following in edges[index]:
+                joined = join(arriving[following], leaving) if following in arriving else leaving
+                if following not in arriving or joined != arriving[following]:
+                    arriving[following] = joined
+                    if following not in pending and direction * following > place:
+                        heappush(sweep, direction * following)
+                    pending.add(following)
     return arriving
 
 

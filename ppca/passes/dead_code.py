@@ -39,5 +39,5 @@ def _useless(routine: Routine, machine: Machine, kept: set[Op]) -> set[Op]:
         return live | block.watched
 
     seeds = dict.fromkeys(reversed(range(len(routine.blocks))), NOTHING)
-    propagate(routine.predecessors, seeds, live_before, frozenset.union)
+    propagate(routine.predecessors, seeds, live_before, frozenset.union, backwards=True)
     return set(routine.ops) - useful

@@ -8,12 +8,13 @@ only inside it become variables, and it is packed and coloured anew.
 from dataclasses import replace
 
 from ppca.analysis.liveness import Liveness
+from ppca.analysis.loops import loop_depths
 from ppca.ir.context import Context
 from ppca.ir.renaming import rename_routine
 from ppca.ir.routine import Block, Bundle, Port, Routine
 from ppca.regalloc.assignment import find_assignment
 from ppca.regalloc.webs import release_registers
-from ppca.schedule.list.compaction import compact_blocks
+from ppca.schedule.list.compaction import ALLOWANCE, WORK_PER_ROUTINE, compact_blocks, share_of
 from ppca.schedule.list.peephole import Rescheduler
 
 
@@ -22,6 +23,7 @@ def reallocate(routine: Routine, context: Context) -> Routine:
     if routine.symbolic or routine.allocation:
         return routine
     rescheduler = Rescheduler(Liveness(routine), context)
+    depths, size = loop_depths(routine), sum(1 for _ in routine.ops)
     for index, block in enumerate(routine.blocks):
         cycles = rescheduler.cycles(index)
         if block.frozen or not block.bound or cycles <= block.bound.packets:
@@ -29,15 +31,16 @@ def reallocate(routine: Routine, context: Context) -> Routine:
         live = rescheduler.liveness.after_packets(index)
         alone = Block(block.label, block.packets, falls=False, locked=block.locked, measured=block.measured)
         alone = replace(alone, entry=Port(implied=rescheduler.liveness.live_in[index]), exit=Port(implied=live))
-        packets = _recoloured(Routine(routine.name, (alone,)), context)
+        work = share_of(WORK_PER_ROUTINE, sum(map(len, block.packets)) + ALLOWANCE, depths[index], size)
+        packets = _recoloured(Routine(routine.name, (alone,)), context, min(work, WORK_PER_ROUTINE))
         boundary = rescheduler.boundary(index, routine.successors[index])
         if packets and (found := rescheduler.pack(packets, live, boundary, cycles - 1)):
             rescheduler.blocks[index] = block.with_packets(found).with_bound(block.bound)
     return routine.with_blocks(rescheduler.blocks)
 
 
-def _recoloured(routine: Routine, context: Context) -> tuple[Bundle, ...] | None:
-    packed = compact_blocks(release_registers(routine, context), context)
+def _recoloured(routine: Routine, context: Context, work: int) -> tuple[Bundle, ...] | None:
+    packed = compact_blocks(release_registers(routine, context), context, work)
     if len(packed.blocks[0].packets) >= len(routine.blocks[0].packets):
         return None
     assignment = find_assignment(packed, context.machine)

@@ -8,6 +8,7 @@ companions and ties are relations between vertices.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import product
 
 from bitarray.util import zeros
@@ -155,9 +156,14 @@ def _domains(
     }
     for kind, register in narrow:
         for position, unit in enumerate(register.units):
-            taken = {r.units[position] for r in kind.registers if r.kind == register.kind}
+            taken = _units_taken(kind, register.kind, position)
             domains[unit] = [each for each in domains[unit] if each in taken]
     return domains
+
+
+@cache
+def _units_taken(operand: RegisterOperand, kind: str, position: int) -> Units:
+    return frozenset(register.units[position] for register in operand.registers if register.kind == kind)
 
 
 Allowed = frozenset[tuple[Unit, ...]]
@@ -170,14 +176,17 @@ def _relations(routine: Routine, machine: Machine) -> Iterator[tuple[Op | None, 
         yield None, units, frozenset(register.units for register in machine.classes[kind].registers)
     for op in routine.ops:
         for constraint in op.form.constraints:
-            values = [op.args[index] for index in constraint.operands]
+            values = tuple(op.args[index] for index in constraint.operands)
             if variables := {v.units[0]: v.kind for v in values if isinstance(v, Register) and v.virtual}:
-                yield op, tuple(variables), _allowed(machine, constraint, values, variables)
+                yield op, tuple(variables), _allowed(machine, constraint, values, *variables.items())
 
 
-def _allowed(machine: Machine, constraint: Constraint, values: list[Value], kinds: dict[Unit, str]) -> Allowed:
+@lru_cache(maxsize=1 << 12)
+def _allowed(
+    machine: Machine, constraint: Constraint, values: tuple[Value, ...], *variables: tuple[Unit, str]
+) -> Allowed:
     """A pair is represented by its low half, which its own relation binds to the high one."""
-    found = []
+    found, kinds = [], dict(variables)
     for choice in product(*(machine.classes[kind].registers for kind in kinds.values())):
         given = dict(zip(kinds, choice, strict=True))
         if constraint.holds(*(given[v.units[0]] if isinstance(v, Register) and v.virtual else v for v in values)):

@@ -107,7 +107,7 @@ def _not_understood(flow: Flow) -> Iterator[int]:
 
 def _measured(flow: Flow) -> Iterator[int]:
     """The packets from each label that a jump's target is reckoned from, up to the next label."""
-    labels, found = flow.listing.labels, list(references(flow.listing.program))
+    labels, found = flow.listing.labels, references(flow.listing.program)
     bases = {name for each in found if each.op is None for name, times in each.value.symbols if times < 0}
     names = {name for each in found if each.is_branch and each.value.constant for name in each.names}
     jumping = {flow.routine_of(at) for at, step in flow.steps.items() if step.computed}
@@ -124,6 +124,8 @@ def _is_moved_and_jumped_to(flow: Flow, start: int, taking: Op) -> bool:
 
     def run(position: int, state: tuple[Units, Units]) -> tuple[Units, Units]:
         ops = flow.listing.ops(position)
+        if taking not in ops and not any(state):
+            return state
         holding, moved = (derived(ops, units) for units in state)
         moved = moved.union(*(op.written_units for op in ops if _adds_to(op, state[0], op is taking)))
         return holding | taking.written_units if taking in ops else holding, moved

@@ -28,13 +28,13 @@ class Coverage:
 
     def unseen(self, path: Indices) -> list[int]:
         """The packets on `path` that no run has reached."""
-        numbers: list[int] = np.unique(path[self._seen[path] == 0]).tolist()
-        return numbers
+        seen = self._seen.take(path)
+        return [] if np.count_nonzero(seen) == len(seen) else np.unique(path[seen == 0]).tolist()
 
     def add(self, path: Indices) -> bool:
         """Returns whether there was anything new."""
         bits = COUNT_BITS.take(np.bincount(path, minlength=len(self._seen)), mode="clip")
-        news = bool((bits & ~self._seen).any())
+        news = np.count_nonzero(bits & ~self._seen) > 0
         self._seen |= bits
         return news
 

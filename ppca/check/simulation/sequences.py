@@ -41,7 +41,7 @@ class _Log:
 
     def columns(self, rows: Rows) -> Sequence[NDArray[np.generic]]:
         return (
-            np.searchsorted(self.run.renewals, rows, "right"),
+            np.array(self.run.renewals, np.intp).searchsorted(rows, "right"),
             self.addresses[rows],
             self.sizes[rows],
             self.stores[rows],
@@ -96,20 +96,20 @@ class Sequences:
                 )
 
     def _accesses(self, ours: _Log, theirs: _Log) -> Iterator[Difference]:
-        mine, other = (np.flatnonzero(~self._unobserved.meet(log.addresses, log.sizes)) for log in (ours, theirs))
+        mine, other = ((~self._unobserved.meet(log.addresses, log.sizes)).nonzero()[0] for log in (ours, theirs))
         is_plain = self._plain[ours.instances[mine]]
-        if is_plain.all():
+        if (plain := np.count_nonzero(is_plain)) == len(mine):
             return
         try:
-            if is_plain.any():
+            if plain:
                 mine, other = self._apart_from_plain(ours, theirs, mine[~is_plain], other, mine[is_plain])
-            if not all(map(np.array_equal, ours.columns(mine), theirs.columns(other))):
+            if any(a.tobytes() != b.tobytes() for a, b in zip(ours.columns(mine), theirs.columns(other), strict=True)):
                 other = self._matched(ours.listed(mine), theirs.listed(other))
         except _Mismatch as mismatch:
             yield _parting(ours, theirs, *mismatch.args)
             return
         yield from self._sharing(ours, theirs, mine, other)
-        for index in np.flatnonzero(ours.run.stored[mine] != theirs.run.stored[other]).tolist():
+        for index in (ours.run.stored[mine] != theirs.run.stored[other]).nonzero()[0].tolist():
             yield from _values(ours, theirs, int(mine[index]), int(other[index]))
 
     def _apart_from_plain(self, ours: _Log, theirs: _Log, mine: Rows, other: Rows, plain: Rows) -> tuple[Rows, Rows]:
@@ -152,7 +152,7 @@ class Sequences:
     def _sharing(self, ours: _Log, theirs: _Log, mine: Rows, other: Rows) -> Iterator[Difference]:
         """Accesses of two packets of the source may share one only where their order is kept."""
         before, now = ours.steps[mine], theirs.steps[other]
-        for index in np.flatnonzero((before[1:] != before[:-1]) & (now[1:] == now[:-1])).tolist():
+        for index in ((before[1:] != before[:-1]) & (now[1:] == now[:-1])).nonzero()[0].tolist():
             first, second = int(other[index]), int(other[index + 1])
             allowed = (
                 self._ordered_stores if theirs.stores[second] else self._source.program.serial or theirs.stores[first]
@@ -167,7 +167,7 @@ class _Spans:
     """Ranges of addresses, which may overlap."""
 
     def __init__(self, starts: Words, ends: Words) -> None:
-        order = np.argsort(starts)
+        order = starts.argsort()
         self._starts = starts[order]
         self._ends = np.concatenate((np.zeros(1, np.uint64), np.maximum.accumulate(ends[order])))
 

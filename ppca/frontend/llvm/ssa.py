@@ -178,7 +178,7 @@ class Graph:
             return frozenset(live)
 
         seeds = dict.fromkeys(reversed(range(len(self.blocks))), frozenset[Register]())
-        for index, live_out in propagate(self.predecessors, seeds, live_in, frozenset.union).items():
+        for index, live_out in propagate(self.predecessors, seeds, live_in, frozenset.union, backwards=True).items():
             live = set(live_out)
             yield from ((self.blocks[index], step, live) for step in backwards(index, live))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from isa.assembly.program import Hint
@@ -132,6 +133,10 @@ class Edges:
             return any(access.register == stack for access in op.reads + op.writes)
         return [node.register for node in parts if isinstance(node, Read)] == [self.machine.convention.link]
 
+    @cached_property
+    def _first_packets(self) -> dict[int, int]:
+        return {draft.positions[0]: index for index, draft in enumerate(self.drafts) if draft.positions}
+
     def _pointed_to(self, index: int, op: Op, predecessors: list[list[int]]) -> Iterator[int]:
         assert op.jump
         registers = [node.register for node in walk(op.jump.target) if isinstance(node, Read)]
@@ -139,8 +144,7 @@ class Edges:
         sources = self._sources(index, packet, [u for r in registers for u in r.units], predecessors, op)
         if op.form.settings.closer:
             starts = (self.loops.start_of.get((position, registers[0])) for position, _ in sources)
-            first_packets = {draft.positions[0]: i for i, draft in enumerate(self.drafts) if draft.positions}
-            yield from (first_packets[start] for start in starts if start in first_packets)
+            yield from (self._first_packets[start] for start in starts if start in self._first_packets)
             return
         for name in [*symbols_of(op), *(name for _, source in sources for name in symbols_of(source))]:
             for label in [name] if name in self.block_of else self.symbols.tables.get(name, ()):

@@ -24,12 +24,13 @@ from ppca.schedule.list.restarts import best_schedule
 from ppca.schedule.timing import Boundary, Schedule, as_written, in_order
 
 WORK_PER_ROUTINE = 3_000  # operations placed in extra tries; a loop's blocks get more than their share
+ALLOWANCE = 100  # operations added to a routine's, so that a small one gets less work in all
 MOST_SINGLE_TRIALS = 24
 
 
-def compact_blocks(routine: Routine, context: Context) -> Routine:
+def compact_blocks(routine: Routine, context: Context, work: int = WORK_PER_ROUTINE) -> Routine:
     routine = routine.with_blocks(_without_nops(block, context) for block in routine.blocks)
-    compactor = Compactor(Liveness(routine), context)
+    compactor = Compactor(Liveness(routine), context, work)
     candidates = []
     for spare in range(3):
         try:
@@ -41,6 +42,11 @@ def compact_blocks(routine: Routine, context: Context) -> Routine:
     else:
         candidates.append(routine)
     return _mix(candidates, compactor.depths, context)
+
+
+def share_of(work: int, operations: int, depth: int, routine_size: int) -> int:
+    """Of a routine's work, for one of its blocks."""
+    return work * operations * (4 if depth else 1) // (routine_size + ALLOWANCE)
 
 
 def _mix(candidates: list[Routine], depths: list[int], context: Context) -> Routine:
@@ -64,8 +70,8 @@ def _without_nops(block: Block, context: Context) -> Block:
 class Compactor:
     """Schedules the blocks of one routine, and keeps their graphs for the next time."""
 
-    def __init__(self, liveness: Liveness, context: Context) -> None:
-        self.liveness, self.context, self.machine = liveness, context, context.machine
+    def __init__(self, liveness: Liveness, context: Context, work: int = WORK_PER_ROUTINE) -> None:
+        self.liveness, self.context, self.machine, self.work = liveness, context, context.machine, work
         self.routine = liveness.routine
         self.depths = loop_depths(self.routine)
         self.size = max(1, sum(1 for _ in self.routine.ops))
@@ -108,9 +114,7 @@ class Compactor:
         # Restarts are wasted on a cold block, and on one that already had them before allocation.
         searched = self.routine.blocks[index].cold or (self.routine.allocation and not self.routine.symbolic)
         share = (
-            2 * len(graph.nodes)
-            if searched
-            else WORK_PER_ROUTINE * len(graph.nodes) * (4 if self.depths[index] else 1) // (self.size + 100)
+            2 * len(graph.nodes) if searched else share_of(self.work, len(graph.nodes), self.depths[index], self.size)
         )
         return best_schedule(graph, min(share, WORK_PER_ROUTINE // 2), known, bound.packets, boundary, pressure)
 
