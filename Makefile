@@ -13,6 +13,7 @@ demo: $(VENV)/installed
 	$(BIN)/ppca run build/dot.s $(DOT_INPUTS)
 
 test: $(VENV)/installed
+	$(BIN)/python -m compileall -q isa sim ppca bench tests/support
 	$(BIN)/pytest -q -n auto -rs
 
 refresh: $(VENV)/installed

@@ -53,12 +53,12 @@ def readings(test: Expr) -> Iterator[Expr]:
     comparison, holds = split_test(test)
     match comparison:
         case Apply("ult" | "slt" as relation, (left, Const() as right)):
-            turned = Apply(relation, (plus(right, -1), left), 1)
+            turned, step, bound = Apply(relation, (plus(right, -1), left), 1), -1, right
         case Apply("ult" | "slt" as relation, (Const() as left, right)):
-            turned = Apply(relation, (right, plus(left, 1)), 1)
+            turned, step, bound = Apply(relation, (right, plus(left, 1)), 1), 1, left
         case _:
             return
-    if agree(negate(turned), comparison):  # not at the end of the range
+    if apply(relation, (bound, plus(bound, step))[::step], 1) == TRUE:  # or the bound has wrapped round
         yield negate(turned) if holds else turned
 
 

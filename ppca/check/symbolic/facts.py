@@ -1,6 +1,7 @@
 """What the decisions along a path say: for each value tested, the set that it lies in."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property, reduce
 from itertools import islice
@@ -23,6 +24,7 @@ from ppca.check.symbolic.ranges import Ranges
 from ppca.check.symbolic.terms import Term, bottom_up, subterms
 
 NEIGHBOURS = 16  # bytes
+MOST_VAIN_WINDOWS = 2
 Prover = Callable[["Facts", Term], bool]  # whether the facts imply a condition
 
 
@@ -34,6 +36,7 @@ class Facts:
         self.memory, self.prover = memory, prover
         self.sets = sets or {}
         self._excluded: dict[Term, Ranges] = {}  # by the distance between two accesses
+        self._vain_windows: dict[Term, int] = defaultdict(int)  # less those that have paid
         memory.pool.steps += len(self.sets) // 4
 
     def assuming(self, *conditions: Term) -> "Facts":
@@ -176,14 +179,16 @@ class Facts:
         if base.width == 1 or ranges.combine(known, members, operator.or_, base.width) == known:
             return base.width > 1 or self.prover(self, invert(meeting))
         windows = [members]
-        if known:
+        if known and self._vain_windows[base] < MOST_VAIN_WINDOWS:
             shifted = (ranges.before_adding(members, by, base.width) for by in range(-NEIGHBOURS, NEIGHBOURS + 1))
             below, above = [*islice(shifted, NEIGHBOURS + 1)], [members, *shifted]
             windows[:0] = (
                 reduce(lambda a, b: ranges.combine(a, b, operator.or_, base.width), each) for each in (below, above)
             )
         for window in windows:
-            if self.prover(self, invert(within(base, window))):
+            is_excluded = self.prover(self, invert(within(base, window)))
+            self._vain_windows[base] += 0 if window is members else -2 if is_excluded else 1
+            if is_excluded:
                 known = self._excluded[base] = ranges.combine(known, window, operator.or_, base.width)
             if ranges.combine(known, members, operator.or_, base.width) == known and window is not windows[0]:
                 break
