@@ -6,6 +6,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from mmap import ACCESS_COPY, mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class FlatMemory:
             raise Error(Diagnostic(f"the program and its buffers do not fit {machine.word}-bit addresses"))
         self.top = top
         self.regions = [*map(_region, image.segments), *self.added]
-        self.words: Words = np.zeros(top // 8, np.uint64)
+        self.words = _untouched(top // 8)
         self.limits = self.limits_of(self.regions)
         for segment in image.segments:
             self.write(segment.address, segment.content)
@@ -72,7 +73,7 @@ class FlatMemory:
     @cached_property
     def all_limits(self) -> Words:
         """For every page that an address can name. Those above `top` take no room, since nothing writes them."""
-        limits = np.zeros(((1 << self._machine.word) // self._page, 2), np.uint64)
+        limits = _untouched(2 * (1 << self._machine.word) // self._page).reshape(-1, 2)
         limits[: len(self.limits)] = self.limits
         return limits
 
@@ -91,6 +92,11 @@ class FlatMemory:
 
     def arrays(self) -> tuple[object, ...]:
         return self.words, self.limits, NO_DIRECTORY, NO_WORDS, NO_WORDS, NO_ROWS, NO_ROWS
+
+
+def _untouched(words: int) -> Words:
+    """Zeros that cost nothing until they are used. NumPy would clear them all, where it reuses memory."""
+    return np.frombuffer(mmap(-1, 8 * words, access=ACCESS_COPY), np.uint64)
 
 
 def _region(segment: Segment) -> Region:

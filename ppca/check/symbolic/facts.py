@@ -154,11 +154,13 @@ class Facts:
     def pin(self) -> Callable[[Term], Term]:
         """A rewriter that puts in the values which these facts fix, as a finished count does."""
         fixed: dict[Term, Term] = {}
-        self.memory.pool.steps += len(self.sets)
-        for base, members in self.sets.items():
-            value = ranges.only_member(members, base.width) if len(members) <= 2 else None
-            if value is not None:
-                fixed.setdefault(*_solve(base, value))
+        pool = self.memory.pool
+        pool.steps += len(self.sets)
+        for fact in self.sets.items():
+            if fact not in pool.solved:
+                pool.solved[fact] = _solve(*fact)
+            if solution := pool.solved[fact]:
+                fixed.setdefault(*solution)
         return self.memory.substitution(fixed)
 
     @cached_property
@@ -212,8 +214,10 @@ def _clear_bits(condition: Term) -> list[Term]:
     return [within(extract(each, base.data, base.width), members) for each in base.args[0].args]
 
 
-def _solve(base: Term, value: int) -> tuple[Term, Term]:
-    """From `base == value`, a term and what may replace it: the newest atom that has an inverse."""
+def _solve(base: Term, members: Ranges) -> tuple[Term, Term] | None:
+    """If `base` has only one value, a term and what may replace it: the newest atom that has an inverse."""
+    if len(members) > 2 or (value := ranges.only_member(members, base.width)) is None:
+        return None
     atoms = dict(parts(base)[1])
     atom = next((atom for atom in reversed(atoms) if atoms[atom] % 2), None)
     if atom is None:

@@ -69,6 +69,7 @@ class Pool:
     def __init__(self) -> None:
         self.terms: dict[tuple[Any, ...], Term] = {}
         self.computed: dict[tuple[Any, ...], Term] = {}  # results of `algebra`, by operator and arguments
+        self.solved: dict[tuple[Term, Any], tuple[Term, Term] | None] = {}  # what each of `facts` fixes
         self.steps = 0  # work done on them, for the proof's budget
         self.false, self.true = self.const(0, 1), self.const(1, 1)
 

@@ -8,7 +8,9 @@ A schedule is found when the penalty reaches zero. A slight cost on every lifeti
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, compress
 from math import log
+from operator import ne
 from random import Random
 
 from ppca.analysis.dependences import Edge
@@ -55,14 +57,15 @@ class _Annealer:
         # A class that the loop does not vary cannot be helped here.
         registers = {kind: count for kind, count in registers.items() if any(each.kind == kind for each in lifetimes)}
         self.registers, self.limits = registers, {kind: count - held[kind] for kind, count in registers.items()}
-        self.held, self.live = held, {kind: [0] * interval for kind in ("", *registers)}
-        self.guarded = self.live[""]
+        # How many more values are live in each row than in the one before, so that moving an end is quick.
+        self.held, self.rises = held, {kind: [0] * interval for kind in ("", *registers)}
+        self.guarded, self.excess = [0] * interval, dict.fromkeys(registers, 0)
         self.spans = list(self._spans(lifetimes))
         self.spans_of = [[s for s in self.spans if node in (s.writer, *dict(s.readers))] for node in range(size)]
         self.rows: list[list[int]] = [[] for _ in range(interval)]
         self.crowding = [0] * interval
         self._surpluses: dict[tuple[int, ...], int] = {}
-        self.faults = self.shortage = self.waiting = 0  # in the rows and flags; of registers; all lifetimes together
+        self.faults = self.waiting = 0  # in the rows and flags; all lifetimes together
         self.times = self._in_source_order()
         for node, time in enumerate(self.times):
             self.rows[time % interval].append(node)
@@ -71,7 +74,7 @@ class _Annealer:
     def _spans(self, lifetimes: Sequence[Lifetime]) -> Iterator[_Span]:
         ranges = {each._replace(kind="") for each in flag_use(self.graph)} if self.graph.style.move_flags else set()
         for (kind, writer, readers, _), weight in Counter([*lifetimes, *sorted(ranges)]).items():
-            if kind in self.live and writer is not None:
+            if kind in self.rises and writer is not None:
                 yield _Span(kind, weight, writer, tuple((node, lag * self.interval) for node, lag in readers))
 
     def _in_source_order(self) -> list[int]:
@@ -87,7 +90,7 @@ class _Annealer:
     def search(self, moves: int) -> ModuloSchedule | None:
         random, times = self.random.random, self.times
         for move in range(moves):
-            if not (self.faults or self.shortage):
+            if not (self.faults or any(self.excess.values())):
                 return schedule_at(self.graph, times, self.interval, [row for row, n in enumerate(self.guarded) if n])
             node = int(random() * len(times))
             for _ in range(3):  # those in a faulty row move more often
@@ -104,16 +107,21 @@ class _Annealer:
 
     def tighten(self) -> bool:
         """Take a register from the fullest class, unless all have room."""
-        shares = {kind: (max(self.live[kind]) + self.held[kind]) / max(1, n) for kind, n in self.registers.items()}
+        peaks = {kind: max(accumulate(self.rises[kind])) for kind in self.registers}
+        shares = {kind: (peaks[kind] + self.held[kind]) / max(1, n) for kind, n in self.registers.items()}
         if max(shares.values(), default=0) <= ROOMY:
             return False
         kind = max(shares, key=shares.__getitem__)
-        self.limits[kind] = limit = max(self.live[kind]) - 1
-        self.shortage = self.live[kind].count(limit + 1)
-        return limit > 0
+        self.limits[kind] = peaks[kind] - 1
+        self.excess[kind] = self._excess(kind)
+        return self.limits[kind] > 0
+
+    def _excess(self, kind: str) -> int:
+        limit = self.limits[kind]
+        return sum([live - limit for live in accumulate(self.rises[kind]) if live > limit])
 
     def _penalty(self) -> float:
-        return self.faults + PER_REGISTER * self.shortage + PER_WAIT * self.waiting
+        return self.faults + PER_REGISTER * sum(self.excess.values()) + PER_WAIT * self.waiting
 
     def _pushed(self, node: int, step: int) -> dict[int, int]:
         """The new times of it and of all that it pushes; nothing if they are too many."""
@@ -141,16 +149,22 @@ class _Annealer:
         return back
 
     def _recount(self, rows: set[int], spans: Iterable[_Span]) -> None:
-        times, kinds = self.times, self.graph.kinds
+        times, kinds, changed = self.times, self.graph.kinds, set()
         for span in spans:
             # A flag may be spoilt in its writer's packet, where a second write is the packet's fault.
-            start = times[span.writer] + (not span.kind)
-            stop = max([times[span.writer] + 1, *[times[node] + later for node, later in span.readers]])
-            if start != span.start:
-                self._cover(span, start, span.start, rows)
-            if stop != span.stop:
-                self._cover(span, span.stop, stop, rows)
-            span.start, span.stop = start, stop
+            start, stop = times[span.writer] + (not span.kind), times[span.writer] + 1
+            for node, later in span.readers:
+                if times[node] + later > stop:
+                    stop = times[node] + later
+            if start != span.start or stop != span.stop:
+                self._stretch(span, start, stop)
+                changed.add(span.kind)
+        for kind in changed:
+            if kind:
+                self.excess[kind] = self._excess(kind)
+            else:
+                before, self.guarded = self.guarded, list(accumulate(self.rises[kind]))
+                rows.update(compress(range(self.interval), map(ne, before, self.guarded)))
         for row in rows:
             key = self.guarded[row] > 0, *sorted([kinds[node] for node in self.rows[row]])
             if (surplus := self._surpluses.get(key)) is None:
@@ -158,21 +172,16 @@ class _Annealer:
             self.faults += surplus - self.crowding[row]
             self.crowding[row] = surplus
 
-    def _cover(self, span: _Span, start: int, stop: int, changed: set[int]) -> None:
-        """Count it as live in those cycles; or, if they run backwards, no longer."""
-        live, limit, change = (
-            self.live[span.kind],
-            self.limits.get(span.kind),
-            span.weight if start < stop else -span.weight,
-        )
-        self.waiting += span.weight * (stop - start)
-        for cycle in range(min(start, stop), max(start, stop)):
-            row = cycle % self.interval
-            live[row] += change
-            if limit is None:
-                changed.add(row)
-            elif live[row] > limit or live[row] - change > limit:
-                self.shortage += max(limit, live[row]) - max(limit, live[row] - change)
+    def _stretch(self, span: _Span, start: int, stop: int) -> None:
+        rises, weight, interval = self.rises[span.kind], span.weight, self.interval
+        rises[span.start % interval] -= weight
+        rises[span.stop % interval] += weight
+        rises[start % interval] += weight
+        rises[stop % interval] -= weight
+        # Each time that it runs past the last row, it is live in the first.
+        rises[0] += weight * (stop // interval - start // interval - span.stop // interval + span.start // interval)
+        self.waiting += weight * (stop - start - span.stop + span.start)
+        span.start, span.stop = start, stop
 
     def _surplus(self, row: list[int], guarded: bool) -> int:
         if self.graph.may_share_a_row(row, guarded):
