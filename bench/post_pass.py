@@ -18,6 +18,7 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 from typing import NamedTuple
 
 from bench import toolchain
@@ -46,8 +47,9 @@ class Build(NamedTuple):
     text: str
     optimized: list[bool]  # for each routine
     checks: dict[str, str]
-    seconds: float
+    seconds: float  # of the processors
     megabytes: float
+    elapsed: float  # by the clock
 
 
 class Behaviour(NamedTuple):
@@ -108,19 +110,22 @@ def observe(name: str, files: Files) -> Behaviour:
     return Behaviour(output, packets, cycles, output.startswith(run.output) and counted == all_packets)
 
 
-def rebuild(assembly: str, flags: list[str], source: Path) -> Build:
+def rebuild(assembly: str, flags: list[str], source: Path, tree: Path | None = None) -> Build:
+    """With the ppca of another `tree`, if one is given."""
     source.write_text(assembly)
     output, report = source.with_suffix(".out.s"), source.with_suffix(".json")
     command = [sys.executable, "-m", "ppca", source, output, "--target=hexagon", "--report", report, *flags]
     with source.with_suffix(".log").open("w+") as log:
-        _, status, usage = os.wait4(subprocess.Popen(command, stderr=log).pid, 0)
+        began = perf_counter()
+        _, status, usage = os.wait4(subprocess.Popen(command, stderr=log, cwd=tree).pid, 0)
+        elapsed = perf_counter() - began
         log.seek(0)
         if status:
             raise toolchain.ToolError(f"ppca failed on {source.name}:\n{log.read(2000)}")
     summary = json.loads(report.read_text())
     optimized = [routine["optimized"] for routine in summary["routines"]]
     seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-    return Build(output.read_text(), optimized, summary["checks"], seconds, megabytes)
+    return Build(output.read_text(), optimized, summary["checks"], seconds, megabytes, elapsed)
 
 
 def wrong_sizes(files: Files) -> Iterator[str]:

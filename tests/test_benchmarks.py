@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 RUNS = {  # the arguments, and what must be printed
     "algebra": ("parity --operations 4", r"geometric mean of \d: .* 0 rose"),
     "allocation": ("samples/c80/blend.p", r"(\d) graphs .*ppca is minimal on \1"),
+    "builds": ("kernels -O0", r"kernels: clang .* ratio \d.*proof: passed"),
     "cases": ("--count 3", "3 passed, 0 failed"),
     "colouring": ("{data}", "1 of 1 chromatic numbers found and proved.*1 of 1 LLVM graphs optimal"),
     "compaction": ("--blocks 1 --samples dot", "c80/dot .*c80: 1 of 1 blocks"),
@@ -45,10 +46,10 @@ RUNS = {  # the arguments, and what must be printed
     "soak_loops": ("--targets hexagon --count 1", r"hexagon: 1 (pipelined|plain)"),
     "soundness": ("--count 6", "0 of 6 mutants behave differently"),
     "switches": ("--first 2 --count 1", "proof passed.*1 of 1 lose 30%"),
-    "startup": ("--rounds 1", r"ratio \d"),
+    "startup": ("--rounds 1 --targets hexagon", r"ratio \d"),
 }
 WITH_QEMU = "algebra", "dsp_kernels", "hand_written", "judge_forms", "judge_packets", "post_pass", "simulator", "size"
-WITH_QEMU += ("switches", "judge_vectors", "from_c")
+WITH_QEMU += ("switches", "judge_vectors", "from_c", "builds")
 
 
 @pytest.fixture
@@ -73,6 +74,9 @@ def data(tmp_path):
 
 
 @pytest.mark.parametrize("name", RUNS)
+@pytest.mark.sweep(
+    every=2, longest="algebra|builds|csmith|dsp_kernels|judge_vectors|pixels|post_pass|simulator|soundness|startup"
+)
 def test_a_benchmark_runs(name, data):
     if name in WITH_QEMU:
         require_toolchain()

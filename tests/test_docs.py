@@ -30,6 +30,7 @@ def succeed(command, folder, **environment):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "\n$ " in page.read_text()], ids=lambda page: page.name)
+@pytest.mark.sweep(longest="designing|hvx|using")
 def test_the_commands_of_a_page(page, tmp_path):
     (tmp_path / "samples").symlink_to(ROOT / "samples")
     for language, name, text in FENCE.findall(page.read_text()):

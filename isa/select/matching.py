@@ -76,7 +76,7 @@ def _resembling(forms: list[Form], wanted: list[Effect], trees: list[Effect], fl
 
     @cache
     def resembles(outline: _Outline) -> bool:
-        alike = outline.kind is type(wanted[first])
+        alike = outline.kind == type(wanted[first]).__name__
         return alike and any(all(map(_has_outline, outline.trees, each)) for each in spelt)
 
     return [form for form in forms if any(map(resembles, _outlines(form, flags)))]
@@ -296,7 +296,7 @@ class _Unifier:
 class _Outline:
     """An effect's inputs, whatever its operands are. Equal ones are one object."""
 
-    kind: type
+    kind: str  # of effect
     trees: tuple[Expr, ...]
 
 
@@ -309,7 +309,7 @@ def _outlines(form: Form, flags: Units) -> frozenset[_Outline]:
         return Operand(0, node.width) if isinstance(node, Operand) else node
 
     return frozenset(
-        _outline(type(effect), tuple(transform(tree, nameless) for tree in trees_of(form, index)))
+        _outline(type(effect).__name__, tuple(transform(tree, nameless) for tree in trees_of(form, index)))
         for index, effect in enumerate(form.effects)
         if not is_dead(effect, flags)
         for trees_of in (_normal_inputs, _written_inputs)

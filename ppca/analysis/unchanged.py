@@ -27,7 +27,7 @@ from ppca.ir.sections import is_directive
 
 MEMORY = "memory"
 _REVERSIBLE = ("cat", "slice", "zext", "sext", "select", "add", "sub", "xor", "or", "not", "shl", "lsr", "rotl")
-Holders = Mapping[Unit, Units]  # for a register or MEMORY, the registers whose entry values it may hold
+Holders = dict[Unit, Units]  # for a register or MEMORY, the registers whose entry values it may hold
 
 
 class _Way(NamedTuple):

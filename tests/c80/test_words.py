@@ -70,6 +70,7 @@ def is_legal(operations):
 
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", [name for name in REFERENCES if name.startswith("c80/")])
+@pytest.mark.sweep(every=3, longest="-3|(dct8|median3x3|ratio)-2")
 def test_packets_of_samples_fit(name, level):
     found = packets(built(name, level).text)
     assert found
@@ -77,6 +78,7 @@ def test_packets_of_samples_fit(name, level):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.sweep(every=2)
 def test_packets_of_generated_programs_fit(seed):
     found = packets(build(read_text(generate("c80", seed).text), Options(check=False)).text)
     assert found

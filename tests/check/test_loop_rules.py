@@ -122,6 +122,7 @@ def test_a_pipelined_build_is_proved(name):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.sweep(longest="dsp2|vliw3")
 def test_generated_loops_are_proved(target):
     sources = [read_text(RandomLoop(target, seed, volatile=seed == 1).text) for seed in range(4)]
     assert {str(prove(source, build(source, UNCHECKED).program)) for source in sources} == {"passed"}

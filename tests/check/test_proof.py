@@ -171,6 +171,7 @@ def test_a_result_that_a_contract_leaves_out_is_still_compared():
 
 
 @pytest.mark.parametrize("name", ["c80/dot", "c80/fir", "c80/threshold", "vliw3/convolution"])
+@pytest.mark.sweep(every=3)
 def test_damaged_builds_fail(name):
     source, stream = read_file(SAMPLES / f"{name}.p"), mutants(built(name, "1").program, Random(0))
     harmful = (each for each in stream if not timing_faults(each[1]) and changes_results(name, each[1]))

@@ -123,6 +123,7 @@ def test_compacting_first_and_allocating_later(tmp_path):
 
 
 @pytest.mark.parametrize("sample", ["c80/median3x3.p", "hexagon/biquad.p"])
+@pytest.mark.sweep(longest="median")
 def test_every_run_gives_the_same_bytes(sample):
     command = [sys.executable, "-m", "ppca", SAMPLES / sample, "--no-check"]
     root = {"PYTHONPATH": str(SAMPLES.parent)}

@@ -77,6 +77,7 @@ def test_the_ways_to_limit_a_packet(model, legal):
 
 
 @pytest.mark.parametrize("name", builtin_names())
+@pytest.mark.sweep(longest="c80")
 def test_a_built_in_machine_passes_the_checks_and_its_matrix_refuses_no_legal_pair(name):
     machine = load_machine(name)
     check_machine(machine)

@@ -41,12 +41,14 @@ def assert_every_stage_goes_on(source, level):
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.rglob("*.p")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.sweep(every=5, longest="dct8|dilate|median|ratio")
 def test_every_sample_comes_out_the_same_from_every_stage(path):
     assert_every_stage_goes_on(read_file(path), "2")
 
 
 @pytest.mark.parametrize("level", "013")
 @pytest.mark.parametrize("name", ["hexagon/sad", "c80/dot"])
+@pytest.mark.sweep(longest="sad-3")
 def test_so_do_the_other_levels(name, level):
     assert_every_stage_goes_on(read_file(SAMPLES / f"{name}.p"), level)
 

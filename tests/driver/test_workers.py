@@ -25,6 +25,7 @@ def outcomes(source, options):
 
 
 @pytest.mark.parametrize(("target", "level"), [*((target, "2") for target in TARGETS), ("hexagon", "s")])
+@pytest.mark.sweep(every=2)
 def test_generated_programs_come_out_the_same(target, level):
     generated = next(each for seed in range(50) if "sibling:" in (each := generate(target, seed)).text)
     alone, shared = outcomes(read_text(generated.text), Options(level, spill=True, print_after=("colour",)))

@@ -50,6 +50,7 @@ def results(source):
 
 
 @pytest.mark.parametrize(("name", "target"), CASES, ids=ids)
+@pytest.mark.sweep(every=3)
 def test_the_serial_text_and_its_build_give_the_hosts_results(name, target):
     require_toolchain()
     text = serial_text(Reader(target).file(PROGRAMS / f"{name}.c"))

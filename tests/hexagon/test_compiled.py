@@ -16,6 +16,7 @@ def rebuilt(files):
 
 
 @pytest.mark.parametrize(("setting", "names"), [("-O2", ["conv3x3", "dct8", "fir"]), ("-Oz", KERNELS)])
+@pytest.mark.sweep(longest="Oz")
 def test_kernels(setting, names):
     require_toolchain()
     sources = compile_kernels(setting)

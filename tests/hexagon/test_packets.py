@@ -10,19 +10,23 @@ from isa.assembly.reader import read_text
 from tests.support.toolchain import require_toolchain
 
 
-def test_generated_packets_agree_with_llvm_mc():
+@pytest.mark.parametrize("count", [1000, 5000])
+@pytest.mark.sweep(longest="5000")
+def test_generated_packets_agree_with_llvm_mc(count):
     require_toolchain()
-    verdicts = judge(generate(5000, seed=2))
+    verdicts = judge(generate(count, seed=2))
     assert verdicts.wrong == []
-    assert min(verdicts.accepted, verdicts.refused) > 1500
+    assert min(verdicts.accepted, verdicts.refused) > 0.3 * count
     assert sum(map(len, verdicts.stricter.values())) < MOST_REFUSED * verdicts.accepted
 
 
-def test_generated_vector_packets_agree_with_llvm_mc():
+@pytest.mark.parametrize("count", [500, 1500])
+@pytest.mark.sweep(longest="1500")
+def test_generated_vector_packets_agree_with_llvm_mc(count):
     require_toolchain()
-    verdicts = judge(generate(1500, seed=2, vectors=True), "hexagon-hvx")
+    verdicts = judge(generate(count, seed=2, vectors=True), "hexagon-hvx")
     assert verdicts.wrong == []
-    assert min(verdicts.accepted, verdicts.refused) > 300
+    assert min(verdicts.accepted, verdicts.refused) > 0.2 * count
     assert sum(map(len, verdicts.stricter.values())) < MOST_REFUSED * verdicts.accepted
 
 

@@ -53,6 +53,7 @@ def test_output(name):
 
 @pytest.mark.parametrize("level", "013s")
 @pytest.mark.parametrize("name", ["binarize", "blur", "gemm", "lookup"])
+@pytest.mark.sweep(every=3)
 def test_vectors_at_other_levels(name, level):
     assert_matches_numpy(name, built(name, level).program)
 

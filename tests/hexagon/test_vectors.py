@@ -35,6 +35,7 @@ def call(text, *arguments, routine="f"):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.sweep(every=3)
 def test_generated_routines_do_what_their_sources_do(seed):
     crowded = seed % 4 == 3
     text = vector_programs.routine(seed, 45 if crowded else 8)

@@ -17,6 +17,7 @@ EFFORT = 2
 @pytest.mark.parametrize("number", range(PROGRAMS))
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.sweep(every=PROGRAMS)
 def test_output_agrees_with_source(target, level, number):
     generated = generate(target, seed=LEVELS.index(level) * PROGRAMS + number)
     found = failure(generated, Options(level, effort=EFFORT))
@@ -24,6 +25,7 @@ def test_output_agrees_with_source(target, level, number):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.sweep(longest="hexagon")
 def test_plain_assembly_keeps_the_registers_that_it_left_alone(target):
     programs = (generate(target, seed) for seed in count())
     generated = next(each for each in programs if not (each.ordinary or re.search(r"\.entry|external|hook", each.text)))
@@ -33,6 +35,7 @@ def test_plain_assembly_keeps_the_registers_that_it_left_alone(target):
 
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.sweep(every=PROGRAMS)
 def test_a_loop_over_a_device_keeps_its_accesses(target, seed):
     loop = RandomLoop(target, seed, volatile=True)
     assert ".volatile" in loop.text

@@ -31,6 +31,7 @@ def test_source(name):
 
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.sweep(longest="(dct8|median3x3)-[23]|ratio-3")
 def test_output(name, level):
     assert_matches_reference(name, built(name, level).program)
 

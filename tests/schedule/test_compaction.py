@@ -32,6 +32,7 @@ def test_published_loops(name, level, most):
 
 
 @pytest.mark.parametrize("target", OPERATIONS)
+@pytest.mark.sweep(longest="c80")
 def test_small_blocks_are_as_short_as_exhaustive_search_makes_them(target):
     sources = [random_block(target, seed) for seed in range(BLOCKS)]
     matched = sum(compacted_cycles(source, target) <= fewest_cycles(source, target) for source in sources)

@@ -32,6 +32,7 @@ def shown(program, entry, settings, **limit):
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.sweep(every=5)
 def test_generated_programs_run_alike(target, seed):
     generated = generate(target, seed, reliances=False)
     source, library = read_text(generated.text), read_text(generated.library, "library.p")

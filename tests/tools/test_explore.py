@@ -50,6 +50,7 @@ def test_a_carried_kernel_matches_numpy(name, target):
 
 @pytest.mark.parametrize("machine", RISCS, ids=lambda path: path.stem)
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("hexagon/*.p")), ids=lambda path: path.stem)
+@pytest.mark.sweep(every=3)
 def test_a_plain_risc_gives_the_results_of_every_hexagon_sample(sample, machine):
     row = measure(Point(str(sample), str(machine), Options("1", spill=True, check=False), {}))
     assert "error" not in row and row["cycles"] > 10

@@ -13,6 +13,7 @@ def suggest(capsys, *arguments):
 
 
 @pytest.mark.parametrize("name", ["custom/hash", "custom/reverse", "c80/luminance", "hexagon/crc32"])
+@pytest.mark.sweep(longest="luminance")
 def test_the_emitted_kernel_passes_its_sources_cases_on_the_emitted_machine(tmp_path, capsys, name):
     report = suggest(capsys, SAMPLES / f"{name}.p", "--emit", tmp_path, "-O1")
     (run,) = report["simulated"]

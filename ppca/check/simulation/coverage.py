@@ -34,7 +34,7 @@ class Coverage:
     def add(self, path: Indices) -> bool:
         """Returns whether there was anything new."""
         bits = COUNT_BITS.take(np.bincount(path, minlength=len(self._seen)), mode="clip")
-        news = np.count_nonzero(bits & ~self._seen) > 0
+        news = bool(np.count_nonzero(bits & ~self._seen))
         self._seen |= bits
         return news
 

@@ -104,6 +104,7 @@ def test_the_examples_of_the_report(name, machine, before, after):
     [(k, k.targets[n % len(k.targets)]) for n, k in enumerate(KERNELS)],
     ids=lambda each: getattr(each, "name", each),
 )
+@pytest.mark.sweep(every=2)
 def test_a_rewritten_kernel_matches_numpy_and_is_no_slower(kernel, target):
     source, words = read_text(kernel.source(target), target=target), kernel.inputs()
     builds = (build(source, Options(passes=passes, effort=5)) for passes in (ALGEBRA[:1] + ALGEBRA[2:], ALGEBRA))

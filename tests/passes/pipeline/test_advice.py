@@ -116,6 +116,7 @@ def test_a_shortage_names_its_class():
     ],
     ids=lambda loop: loop.target,
 )
+@pytest.mark.sweep(every=2)
 def test_no_bound_is_above_the_result(loop):
     for each in loops_of(built(loop, Options(check=False))):
         assert max(each["resource_bound"], each["recurrence_bound"]) <= each["cycles_per_iteration"]

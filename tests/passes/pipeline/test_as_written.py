@@ -22,6 +22,7 @@ SQUARES = "a = memw(x++#4)", "a = mpyi(a,a)", "memw(y++#4) = a"
 
 @pytest.mark.parametrize(("target", "first"), [("hexagon", 6), ("c80", 6), ("vliw3", 0)])
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.sweep(every=4)
 def test_a_generated_loop_is_proved_and_runs_as_its_source(target, first, shape):
     loop = WrittenLoop(target, first + SHAPES.index(shape))
     result = built(loop, Options())

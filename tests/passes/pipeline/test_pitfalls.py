@@ -37,6 +37,7 @@ def test_source(name):
 
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.sweep(longest="(zero_count|end_pointer)-3")
 def test_output(name, level):
     assert_right(name, ppca.load(built(name, level)))
 

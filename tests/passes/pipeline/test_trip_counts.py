@@ -39,6 +39,7 @@ def build_of(target, seed, level="2"):
 
 
 @pytest.mark.parametrize(("target", "seed"), [(target, seed) for target in TARGETS for seed in SEEDS[target]])
+@pytest.mark.sweep(every=3)
 def test_output_agrees_with_source(target, seed):
     loop, result = build_of(target, seed)
     assert mismatch(loop, result) is None, loop.text
@@ -53,6 +54,7 @@ def test_the_first_loops_that_are_pipelined_agree_with_their_source(target):
 
 
 @pytest.mark.parametrize("target", ["hexagon", "c80", "vliw3"])
+@pytest.mark.sweep(longest="c80|vliw3")
 def test_a_quarter_of_the_loops_are_pipelined(target):
     assert sum(is_pipelined(build_of(target, seed)[1]) for seed in range(24)) >= 24 // 4
 

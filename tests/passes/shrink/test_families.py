@@ -46,6 +46,7 @@ def changes_made(target, kind, seed):
 
 @pytest.mark.parametrize("kind", families.KINDS)
 @pytest.mark.parametrize("target", families.TARGETS)
+@pytest.mark.sweep(every=3)
 def test_families_keep_their_results_and_do_not_grow(target, kind):
     """Short regions with long constants are cheaper left apart, so programs are drawn until one is merged."""
     merged = [INTENDED[kind] in changes_made(target, kind, seed) for seed in range(2)]

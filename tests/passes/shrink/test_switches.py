@@ -11,6 +11,7 @@ from tests.support.toolchain import require_toolchain
     ("seed", "has"),
     [(2, "PIC"), (10, "case"), (14, "return -1"), (19, "PIC"), (22, "on_close(link")],
 )
+@pytest.mark.sweep(every=3)
 def test_like_cases_shrink_and_run_as_before(seed, has):
     require_toolchain()
     assert has in str(switches.generate(seed))

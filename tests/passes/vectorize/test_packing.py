@@ -17,6 +17,7 @@ QUICK = Options("3", effort=2)
 
 
 @pytest.mark.parametrize(("target", "seed"), GENERATED)
+@pytest.mark.sweep(every=3)
 def test_generated_loops_are_proved_and_right_at_every_alignment(target, seed):
     loop = PackableLoop(target, seed)
     result = built(loop, QUICK)

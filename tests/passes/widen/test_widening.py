@@ -35,6 +35,7 @@ def vector_loops(result):
 
 
 @pytest.mark.parametrize("seed", [0, 1, 3, 6])
+@pytest.mark.sweep(longest="0|1|3")
 def test_generated_loops_are_proved_and_right_at_every_alignment(seed):
     loop = PackableLoop(TARGET, seed)
     result = built(loop, Options("3", effort=1))
@@ -119,6 +120,7 @@ def test_promises_leave_only_the_loop_on_vectors():
         ((SATURATING,), "#127)", "#63)"),
     ],
 )
+@pytest.mark.sweep(every=2, longest="vxor")
 def test_the_proof_rejects_wrong_lanes(parts, right, wrong):
     program = source(*parts)
     text = print_program(waypoint(widened(program).module), active_hints=True)
