@@ -28,6 +28,7 @@ class InstructionSet:
         )
         self._mode_trie = cache(lambda name: Trie.of(grammar.modes[name]))
         self._mentioning = cache(self._find_mentioning)
+        self._mentioned = cache(lambda required, optional: any(self._vocabulary.derivations(required, optional)))
 
     @cached_property
     def operand_registers(self) -> frozenset[Register]:
@@ -95,6 +96,11 @@ class InstructionSet:
         """The forms worth comparing with `effects`, which may also write the registers in `scratch`."""
         required, optional = self._vocabulary.of_effects(effects)
         return map(self.form, self._mentioning(required, optional | scratch))
+
+    def mentions(self, effects: Sequence[Effect], scratch: Words) -> bool:
+        """Whether `mentioning` would find any, for some choice of the registers' classes."""
+        (required, optional), classes = self._vocabulary.of_effects(effects), self._vocabulary.classes
+        return self._mentioned(required - classes, optional | scratch | classes)
 
     def covering(self, rules: Sequence[Alternative] | None = None) -> list[Form]:
         """Enough forms to show each instruction with each alternative of each of its modes."""

@@ -54,6 +54,9 @@ class Vocabulary:
             for name, kind in grammar.operands.items()
             if isinstance(kind, RegisterOperand)
         }
+        self.classes = frozenset(
+            register_word(register) for register in grammar.known.registers.values() if register.kind
+        )
 
     def of_effects(self, effects: Iterable[Effect]) -> tuple[Words, Words]:
         """The words that a form with this meaning must have, and those it may. Flags' values are left out."""

@@ -15,7 +15,7 @@ from isa.forms import Op
 from isa.machine import Machine
 from isa.select.conditions import agree, as_tests, flag_conditions, is_test, readings, split_test, through
 from isa.select.expansions import SHIFTS, Expander, NoExpansion, as_choice, of, other_signedness
-from isa.select.matching import Accepts, instruction, shift_within_word
+from isa.select.matching import Accepts, in_some_classes, instruction, shift_within_word
 from isa.select.ranges import unsigned_range
 from isa.semantics import (
     FALSE,
@@ -72,6 +72,10 @@ class Coverer:
         """Every operation is chosen here, so a subclass can refuse some."""
         return instruction(self.machine, effects, dead, accepts)
 
+    def is_hopeless(self, effects: Sequence[Effect], dead: Units) -> bool:
+        """Whether trying the parts in every class can be spared."""
+        return len(self.kinds) > 1 and not in_some_classes(self.machine, effects, dead)
+
     def assign(self, target: Register, value: Expr) -> Code | None:
         """Computed in the target, or else in another class and moved; by expansions only if neither will do."""
         for compute in (self.munched, self._derived):
@@ -114,10 +118,17 @@ class Coverer:
     ) -> Code | None:
         """`whole` is an operand that may not be held itself, only its parts."""
 
+        dead, hopeless = self.dead if dead_after is None else dead_after, set[tuple[Expr, ...]]()
+
         def match(held: Holding) -> Op | None:
+            if (parts := tuple(held)) in hopeless:
+                return None
             stand_ins = self._stand_ins(held)
             effects = meaning(*(_holding(operand, stand_ins) for operand in operands))
-            return self.instruction(effects, self.dead if dead_after is None else dead_after, accepts)
+            if held and self.is_hopeless(effects, dead):
+                hopeless.add(parts)
+                return None
+            return self.instruction(effects, dead, accepts)
 
         ways = (self._with(op, held) for held in self._holdings(operands, whole, match) if (op := match(held)))
         return next(filter(None, ways), None)

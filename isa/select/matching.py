@@ -49,10 +49,7 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
     A variable may have to meet a form's constraints; `op.form.constraints` tells.
     """
     wanted = [effect for effect in effects if not is_dead(effect, dead)]
-    spoilable = dead - machine.flags
-    scratch = frozenset(register_word(machine.by_units[unit,]) for unit in spoilable if not is_virtual(unit))
-    scratch |= {"or"} if spoilable & machine.sticky else set()  # of the tests under which a sticky bit is set
-    forms = list(machine.instructions.mentioning(wanted, scratch))
+    forms = list(machine.instructions.mentioning(wanted, _scratch(machine, dead)))
     found, trees = {}, [map_inputs(effect, normal) for effect in wanted] if forms else []
     for form in _resembling(forms, wanted, trees, machine.flags):
         offered = list(range(len(form.effects)))
@@ -65,6 +62,21 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
                 if form.accepts(args) and not machine.packing.form_fault([op := Op(form, args)]):
                     found[form, args] = op
     return sorted(found.values(), key=lambda op: (machine.packing.size([op]), len(op.form.constraints), op.form.rank))
+
+
+def in_some_classes(machine: Machine, effects: Sequence[Effect], dead: Units) -> bool:
+    """False if no instruction has these operators, in any spelling and whatever classes the registers are of."""
+    spelt = spellings(tuple(effects))
+    wanted = ([effect for effect in each if not is_dead(effect, dead)] for each in spelt)
+    return any(machine.instructions.mentions(each, _scratch(machine, dead)) for each in wanted)
+
+
+@lru_cache(maxsize=256)
+def _scratch(machine: Machine, dead: Units) -> frozenset[str]:
+    """The words that a form may have because of what is dead."""
+    spoilable = dead - machine.flags
+    words = frozenset(register_word(machine.by_units[unit,]) for unit in spoilable if not is_virtual(unit))
+    return words | {"or"} if spoilable & machine.sticky else words  # of the tests under which a sticky bit is set
 
 
 def _resembling(forms: list[Form], wanted: list[Effect], trees: list[Effect], flags: Units) -> list[Form]:

@@ -51,6 +51,9 @@ class _LinkedCoverer(Coverer):
         super().__init__(selector.machine, lambda _, kind: selector.variable(kind), dead)
         self.linkage = selector.linkage
 
+    def is_hopeless(self, effects: Sequence[Effect], dead: Units) -> bool:
+        return False  # `instruction` finds more here than the matcher does
+
     def instruction(self, effects: Sequence[Effect], dead: Units, accepts: Accepts | None = None) -> Op | None:
         relative = self.linkage.position_independent
         match effects:
