@@ -194,3 +194,13 @@ def test_compare(tmp_path, capsys, pair, status, same):
     result = json.loads(capsys.readouterr().out)
     assert result["same"] is same
     assert bool(result["counter_example"]) == bool(status)
+
+
+def test_a_store_whose_address_is_spelt_otherwise_does_not_spoil_the_proof_of_a_later_loop():
+    text = """r29 = add(r29,#-16) | p0 = cmp.gtu(r1,#9) | {} | r4 = and(r4,#7) | r3 = or(r29,r4) | memb(r3+#0) = r1
+        .L: memw(r0++#4) = r2 | r2 = add(r2,#-1) | p0 = cmp.eq(r2,#0) | if (!p0) jump .L
+        r29 = add(r29,#16) | jumpr r31"""
+    source = ".ordinary | " + text.format("r4 = mux(p0,#2,#1) | r4 = add(r4,r1)")
+    output = text.format("r5 = add(r1,#2) | r4 = add(r1,#1) | r4 = mux(p0,r5,r4)")
+    assert verdict(source, output).status == "passed"
+    assert verdict(source, output.replace("add(r1,#2)", "add(r1,#3)")).failed

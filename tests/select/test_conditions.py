@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 from isa.select.bitvectors import proved_equal
-from isa.select.conditions import agree, as_tests
+from isa.select.conditions import agree, as_tests, evaluate, readings
 from isa.select.diagrams import Undecided, same_diagrams
 from isa.semantics import FALSE, OPAQUE, Apply, Const, Load, Operand, below, compute, const, equal, negate
 
@@ -84,9 +84,9 @@ def test_a_condition_that_holds_for_one_value_is_not_false():
 
 def test_a_sum_that_is_zero_for_one_more_value_is_no_test_of_its_operand():
     total = word("add", X, word("lsr", X, 1))  # 0 for 0xAAAAAAAB too
-    readings = list(as_tests(equal(total, const(0, 32)), 32))
-    assert equal(total, const(0, 32)) in readings
-    assert equal(X, const(0, 32)) not in readings
+    found = list(as_tests(equal(total, const(0, 32)), 32))
+    assert equal(total, const(0, 32)) in found
+    assert equal(X, const(0, 32)) not in found
 
 
 def test_loads_and_opaque_functions_may_be_anything():
@@ -105,3 +105,12 @@ def test_comparing_through_flags_does_not_load_z3(tmp_path):
     script = "import sys; from ppca.cli.main import main; sys.exit(main(sys.argv[1:]) or 'z3' in sys.modules)"
     arguments = ["samples/c80/blend.p", "--no-check", "-o", tmp_path / "out.s"]
     subprocess.run([sys.executable, "-c", script, *arguments], cwd=Path(__file__).parents[2], check=True)
+
+
+@pytest.mark.parametrize("relation", ["ult", "slt"])
+def test_a_comparison_with_a_constant_is_turned_round_wherever_that_keeps_its_meaning(relation):
+    x, numbers = Operand(0, NARROW), range(1 << NARROW)
+    tests = [Apply(relation, (x, const(n, NARROW))[::order], 1) for n in numbers for order in (1, -1)]
+    turned = [(test, other) for test in tests for other in list(readings(test))[1:]]
+    assert len(turned) == len(tests) - 2
+    assert all(evaluate(test, [n]) == evaluate(other, [n]) for test, other in turned for n in numbers)

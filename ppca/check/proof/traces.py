@@ -140,7 +140,7 @@ class _Matching:
         """If-conversion may have spelt a choice within its address otherwise."""
         if not access.address.chooses or access in plain:
             return access
-        rivals = (each for each in plain if each[1:] == access[1:] and each.address.chooses)
+        rivals = (each for each in plain if each[1:] == access[1:])
         return next((each for each in rivals if self._same(each.address, access.address)), access)
 
     def _is_folded(self, event: Event) -> bool:

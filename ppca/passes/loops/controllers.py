@@ -37,14 +37,12 @@ def controller_of(block: Block, machine: Machine) -> Controller | None:
 def private_liveness(routine: Routine, controller: Controller) -> Liveness:
     """Liveness without the other controllers' closers, which may seem to read every counter."""
 
-    others = {index for index, block in enumerate(routine.blocks) if _closers(block) - {controller.closer.form}}
-    blocks = list(routine.blocks)
-    for index in others:
-        blocks[index] = blocks[index].with_packets(
-            tuple(op for op in packet if not op.form.settings.closer or op.form is controller.closer.form)
-            for packet in blocks[index].packets
-        )
-    return Liveness(routine.with_blocks(blocks))
+    def seen(block: Block) -> Block:
+        if not (others := _closers(block) - {controller.closer.form}):
+            return block
+        return block.with_packets(tuple(op for op in packet if op.form not in others) for packet in block.packets)
+
+    return Liveness(routine.with_blocks(map(seen, routine.blocks)))
 
 
 @cached
