@@ -4,12 +4,14 @@
 
 A program's number is its seed, and also deals its target and its level. Each failure is printed as it comes, and
 the exit status is 1 if there is any. `--keep` minimises it and writes it to a folder, with what went wrong.
+Ctrl-C ends the run with a summary of the programs so far.
 """
 
 import argparse
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -56,11 +58,13 @@ def trial(args: argparse.Namespace, seed: int) -> tuple[str, bool]:
 @rare_collections()
 def main() -> int:
     args = parse_arguments()
-    with ProcessPoolExecutor(args.jobs) as pool:
-        fates = list(pool.map(partial(trial, args), range(args.first, args.first + args.count)))
+    fates = []
+    with ProcessPoolExecutor(args.jobs) as pool, suppress(KeyboardInterrupt):
+        for fate in pool.map(partial(trial, args), range(args.first, args.first + args.count)):
+            fates.append(fate)
     levels, failed = Counter(level for level, _ in fates), sum(fails for _, fails in fates)
     print(f"{len(fates)} programs ({', '.join(f'{n} at -O{level}' for level, n in levels.items())}), {failed} failed")
-    return int(failed > 0)
+    return int(failed > 0 or len(fates) < args.count)
 
 
 if __name__ == "__main__":

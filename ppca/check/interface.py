@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from isa.assembly.program import Data, Hint, Item, Label, Packet, Program, Section, Unmodelled
+from isa.assembly.program import Data, Hint, Item, Label, Packet, Program, Unmodelled
 from isa.machine import Machine, units_of
 from isa.values import Register
 from ppca.check.flow import flow_of
 from ppca.check.saves import saves_of
-from ppca.check.symbols import declared, taken_addresses
+from ppca.check.symbols import declared, in_sections, taken_addresses
 
 
 class Pair(NamedTuple):
@@ -40,9 +40,10 @@ def entries(program: Program) -> list[Entry]:
     """Each `.entry`, global label, and function whose address is taken; failing all, the first packet."""
     public = declared(program, "global") | (declared(program, "function") & taken_addresses(program))
     starts: list[Entry] = []
-    labels: list[str] = []
+    waiting: dict[tuple[str, str], list[str]] = {}  # by section, since data of another may stand before their packet
     hint = None
-    for position, statement in enumerate(program.statements):
+    for position, section, statement in in_sections(program):
+        labels = waiting.setdefault((section.name, section.group), [])
         if isinstance(statement, Label):
             labels.append(statement.name)
         elif isinstance(statement, Hint) and statement.kind == "entry":
@@ -50,9 +51,10 @@ def entries(program: Program) -> list[Entry]:
         elif isinstance(statement, Packet | Unmodelled):
             if labels or hint or not starts:
                 starts.append(Entry(position, tuple(sorted(labels, key=lambda n: n not in public)), hint))
-            labels, hint = [], None
-        elif isinstance(statement, Data | Section):
-            labels = []
+            labels.clear()
+            hint = None
+        elif isinstance(statement, Data):
+            labels.clear()
     return [entry for entry in starts if entry.hint or public.intersection(entry.labels)] or starts[:1]
 
 

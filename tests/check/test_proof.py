@@ -204,3 +204,9 @@ def test_a_store_whose_address_is_spelt_otherwise_does_not_spoil_the_proof_of_a_
     output = text.format("r5 = add(r1,#2) | r4 = add(r1,#1) | r4 = mux(p0,r5,r4)")
     assert verdict(source, output).status == "passed"
     assert verdict(source, output.replace("add(r1,#2)", "add(r1,#3)")).failed
+
+
+def test_an_entry_is_found_though_data_of_another_section_stands_before_its_first_packet():
+    text = ".data | word: .word 29 | .text | r0 = #{} | jumpr r31 | .globl g | g: jumpr r31"
+    assert verdict("nop | " + text.format(1), text.format(1)).status == "passed"
+    assert verdict(text.format(1), text.format(2)).failed

@@ -49,7 +49,7 @@ def jammed(routine: Routine, inner: Loop, context: Context) -> Routine | None:
     around = sorted(
         (each for each in find_loops(routine) if inner.blocks < each.blocks), key=lambda each: len(each.blocks)
     )
-    if not around or any(op.form.settings.store for op in routine.blocks[inner.header].ops):
+    if not around or len(inner.blocks) > 1 or any(op.form.settings.store for op in routine.blocks[inner.header].ops):
         return None
     counted = count_loop(routine, around[0], machine)
     if not (counted and not counted.count.exceptions and (found := open_loop(routine, counted, machine))):

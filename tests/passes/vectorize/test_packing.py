@@ -8,7 +8,9 @@ import pytest
 import ppca
 from isa.assembly.reader import read_text
 from ppca.check.proof import prove
+from ppca.driver.build import build
 from ppca.driver.options import Options
+from ppca.tools.run.running import Program
 from tests.support.loops import built, laid_out, loops_of
 from tests.support.packable_loops import SHAPES, PackableLoop, agrees_in_qemu, is_packed
 
@@ -115,3 +117,12 @@ def test_a_users_machine_gets_its_packed_add_used(tmp_path):
         x, y, z = np.random.default_rng(count).integers(0, 256, (3, count), np.uint8)
         ppca.load(result).call("f", x, y, z, count)
         assert np.array_equal(z, x + y)
+
+
+def test_a_nest_whose_inner_loop_keeps_its_branch_is_not_jammed():
+    text = """ .target hexagon\n .globl f\n .reg r i, j, t, sum\n .reg p q
+        f: sum = #0\n i = #4\n .Louter: j = #6\n .Linner: q = cmp.eq(j,r1)\n if (q) jump .Lskip
+        t = memh(r0+#0)\n sum = add(sum,t)\n .Lskip: j = add(j,#-1)\n q = cmp.eq(j,#0)\n if (!q) jump .Linner
+        i = add(i,#-1)\n q = cmp.eq(i,#0)\n if (!q) jump .Louter\n r0 = sum\n jumpr r31\n"""
+    result = build(read_text(text), Options(passes=("split", "fit", "vectorize", "colour")))
+    assert Program([result.program]).call("f", np.array([7], np.int16), 3).value == 4 * 5 * 7
