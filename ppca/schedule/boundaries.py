@@ -10,11 +10,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from isa.machine import Machine
-from isa.values import Unit
+from isa.semantics import Symbolic
+from isa.values import NOTHING, Unit, Units
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import loop_depths
-from ppca.ir.routine import Block
-from ppca.schedule.timing import Boundary, Schedule, first_reads, in_flight, in_order
+from ppca.ir.routine import Block, Routine
+from ppca.schedule.timing import Boundary, Schedule, Stages, first_reads, in_flight, in_order
 
 Scheduler = Callable[[int, Boundary], Schedule | None]
 
@@ -31,7 +32,9 @@ def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> l
     depths = loop_depths(routine)
     boundaries = [Boundary() for _ in routine.blocks]
     schedules: list[Schedule] = [[] for _ in routine.blocks]
-    external = _external_reads(liveness, machine)
+    earliest = _earliest_reads(routine, machine)
+    external = [_reads(_read_outside(liveness, index), earliest) for index in range(len(routine.blocks))]
+    strays = reads_of_other_cases(liveness, machine)
 
     def reschedule(index: int) -> None:
         found = schedule(index, boundaries[index])
@@ -43,7 +46,7 @@ def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> l
         schedules[index] = found
 
     for index in sorted(range(len(depths)), key=lambda index: -depths[index]):
-        boundaries[index] = Boundary(expected=external[index])
+        boundaries[index] = Boundary(expected=external[index]).with_reads(strays.get(index, {}))
         for successor in routine.successors[index]:
             if routine.blocks[successor].marked:  # no nop may come between its label and its operation
                 boundaries[index] = boundaries[index].with_reads(
@@ -66,18 +69,37 @@ def time_routine(liveness: Liveness, machine: Machine, schedule: Scheduler) -> l
     return schedules
 
 
-def _external_reads(liveness: Liveness, machine: Machine) -> list[dict[Unit, int]]:
-    """A callee or a caller may read any live register at once, and nothing interlocks an exposed pipeline."""
+def _earliest_reads(routine: Routine, machine: Machine) -> dict[Unit, int]:
+    """Of unknown code, which may read any register at once. None matter where the pipeline is interlocked."""
     if not machine.timing.exposed:
-        return [{} for _ in liveness.routine.blocks]
+        return {}
     earliest = machine.instructions.earliest_reads()
-    for register in liveness.routine.registers:
+    for register in routine.registers:
         if register.virtual:
             stage = min(earliest.get(u, 0) for r in machine.classes[register.kind].registers for u in r.units)
             earliest |= dict.fromkeys(register.units, stage)
+    return earliest
 
-    def readers(index: int, block: Block) -> dict[Unit, int]:
-        live = liveness.after_packets(index) if block.call else block.exit.units if block.exit else ()
-        return {unit: earliest[unit] for unit in sorted(live) if unit in earliest}
 
-    return [readers(index, block) for index, block in enumerate(liveness.routine.blocks)]
+def _reads(units: Units, earliest: Stages) -> dict[Unit, int]:
+    return {unit: earliest[unit] for unit in sorted(units & earliest.keys())}
+
+
+def _read_outside(liveness: Liveness, index: int) -> Units:
+    """By a callee or a caller."""
+    block = liveness.routine.blocks[index]
+    return liveness.after_packets(index) if block.call else block.exit.units if block.exit else NOTHING
+
+
+def reads_of_other_cases(liveness: Liveness, machine: Machine) -> dict[int, Stages]:
+    """For each jump through a table. The check of timing lets it go to the cases of every other table too."""
+    routine = liveness.routine
+    cases = {index: set(routine.successors[index]) for index, block in enumerate(routine.blocks) if _dispatches(block)}
+    every = set[int]().union(*cases.values())
+    live = {index: NOTHING.union(*(liveness.live_in[case] for case in every - own)) for index, own in cases.items()}
+    return {index: _reads(units, _earliest_reads(routine, machine)) for index, units in live.items() if units}
+
+
+def _dispatches(block: Block) -> bool:
+    jumps = (op.jump for op in block.terminators if op.jump and not (op.form.settings.closer or op.form.settings.call))
+    return bool(block.targets) and any(not isinstance(jump.target, Symbolic) for jump in jumps)

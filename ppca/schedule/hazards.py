@@ -9,8 +9,9 @@ from dataclasses import replace
 from isa.diagnostics import Diagnostic, Error
 from isa.forms import Op
 from isa.machine import Machine
+from isa.select.conditions import opposite
 from isa.select.matching import assign, plainest, select
-from isa.semantics import TRUE, Jump, Read, Symbolic, Write, negate
+from isa.semantics import TRUE, Expr, Jump, Read, Symbolic, Write
 from isa.values import Immediate
 from ppca.analysis.liveness import Liveness
 from ppca.ir.context import Context
@@ -80,26 +81,28 @@ def _slots_to_edges(routine: Routine, index: int, machine: Machine) -> Routine:
             Diagnostic("ppca cannot place this branch and keep its delay slots", branch.at or block.at, help=advice)
         )
     split = next(number for number, packet in enumerate(block.packets) if branch in packet) + 1
-    slots = tuple(tuple(replace(op) for op in packet) for packet in block.packets[split:])
-    onward = plainest(op for op in select(machine, [replace(jump, guard=TRUE)]))
-    skip_label = routine.fresh_label(block.label)
-    inverse = plainest(
-        select(machine, [Jump(Symbolic(Immediate.address_of(skip_label), machine.word), negate(jump.guard))])
+    skip = routine.fresh_label(block.label)
+    refusal = Error(Diagnostic("ppca cannot place this branch and keep its delay slots", branch.at))
+
+    def jump_to(label: str, guard: Expr) -> Op | None:
+        return plainest(select(machine, [Jump(Symbolic(Immediate.address_of(label), machine.word), guard)]))
+
+    def way(label: str, onward: Op | None, target: str) -> Block:
+        if onward is None:
+            raise refusal
+        slots = (tuple(replace(op) for op in packet) for packet in block.packets[split:])
+        return Block(label, (*slots, (replace(onward, at=branch.at),)), targets=(target,), falls=False)
+
+    taken = way(f"{skip}_taken", plainest(select(machine, [replace(jump, guard=TRUE)])), block.targets[0])
+    if test := jump_to(skip, opposite(machine, jump.guard)):
+        ways = taken, Block(skip, block.packets[split:], locked=block.locked)
+    elif block.falls:  # the condition has no opposite, so the other way jumps too
+        test, following = jump_to(taken.label, jump.guard), routine.blocks[index + 1].label
+        ways = replace(way(skip, jump_to(following, TRUE), following), locked=block.locked), taken
+    if test is None or not block.packets[split:]:
+        raise refusal
+    head = (
+        tuple(branch.rewritten(test.form, test.args) if op is branch else op for op in p) for p in block.packets[:split]
     )
-    if not slots or onward is None or inverse is None:
-        raise Error(Diagnostic("ppca cannot place this branch and keep its delay slots", branch.at))
-    head = [
-        tuple(branch.rewritten(inverse.form, inverse.args) if op is branch else op for op in p)
-        for p in block.packets[:split]
-    ]
-    parts = (
-        replace(block.with_packets(head), targets=(skip_label,), footer=()),
-        Block(
-            f"{skip_label}_taken",
-            (*slots, (replace(onward, at=branch.at),)),
-            targets=block.targets,
-            falls=False,
-        ),
-        Block(skip_label, block.packets[split:], locked=block.locked),
-    )
+    parts = replace(block.with_packets(head), targets=(ways[1].label,), footer=()), *ways
     return routine.with_blocks((*routine.blocks[:index], *parts, *routine.blocks[index + 1 :]))

@@ -7,6 +7,7 @@ from ppca.analysis.liveness import Liveness
 from ppca.ir.context import Context
 from ppca.ir.lifting.markers import describes_frame
 from ppca.ir.routine import Bundle
+from ppca.schedule.boundaries import reads_of_other_cases
 from ppca.schedule.graph import BlockGraph
 from ppca.schedule.list.restarts import best_schedule
 from ppca.schedule.timing import (
@@ -28,6 +29,7 @@ class Rescheduler:
         self.liveness, self.context, self.machine = liveness, context, context.machine
         self.routine = liveness.routine
         self.blocks = list(self.routine.blocks)
+        self._strays = reads_of_other_cases(liveness, self.machine)
 
     def may_rewrite(self, index: int) -> bool:
         block = self.blocks[index]
@@ -41,7 +43,8 @@ class Rescheduler:
 
     def boundary(self, index: int, successors: Sequence[int]) -> Boundary:
         before = (self.blocks[each] for each in self.routine.predecessors[index])
-        return boundary_between(self.machine, before, (self.blocks[each] for each in successors))
+        boundary = boundary_between(self.machine, before, (self.blocks[each] for each in successors))
+        return boundary.with_reads(self._strays.get(index, {}))
 
     def cycles(self, index: int) -> int:
         return cycles_in_order(self.machine, self.blocks[index].packets)
