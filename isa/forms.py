@@ -100,6 +100,14 @@ class Access(NamedTuple):
     guard: Expr = TRUE  # of a write, in terms of the form's operands
 
 
+def _stages(accesses: Iterable[Access], pick: Callable[[int, int], int]) -> dict[Unit, int]:
+    found: dict[Unit, int] = {}
+    for register, stage, *_ in accesses:
+        for unit in register.units:
+            found[unit] = pick(stage, found.get(unit, stage))
+    return found
+
+
 class MemoryAccess(NamedTuple):
     address: Expr
     size: int
@@ -333,20 +341,12 @@ class Op:
     @_shared
     def read_stages(self) -> Mapping[Unit, int]:
         """The earliest for each unit."""
-        found: dict[Unit, int] = {}
-        for register, stage, *_ in self.reads:
-            for unit in register.units:
-                found[unit] = min(stage, found.get(unit, stage))
-        return found
+        return _stages(self.reads, min)
 
     @_shared
     def write_stages(self) -> Mapping[Unit, int]:
         """The latest for each unit."""
-        found: dict[Unit, int] = {}
-        for register, stage, *_ in self.writes:
-            for unit in register.units:
-                found[unit] = max(stage, found.get(unit, stage))
-        return found
+        return _stages(self.writes, max)
 
     @_shared
     def old_units(self) -> frozenset[Unit]:

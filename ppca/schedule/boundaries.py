@@ -97,7 +97,8 @@ def reads_of_other_cases(liveness: Liveness, machine: Machine) -> dict[int, Stag
     cases = {index: set(routine.successors[index]) for index, block in enumerate(routine.blocks) if _dispatches(block)}
     every = set[int]().union(*cases.values())
     live = {index: NOTHING.union(*(liveness.live_in[case] for case in every - own)) for index, own in cases.items()}
-    return {index: _reads(units, _earliest_reads(routine, machine)) for index, units in live.items() if units}
+    earliest = _earliest_reads(routine, machine) if any(live.values()) else {}
+    return {index: _reads(units, earliest) for index, units in live.items() if units}
 
 
 def _dispatches(block: Block) -> bool:
