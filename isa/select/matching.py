@@ -49,9 +49,10 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
     A variable may have to meet a form's constraints; `op.form.constraints` tells.
     """
     wanted = [effect for effect in effects if not is_dead(effect, dead)]
-    forms = list(machine.instructions.mentioning(wanted, _scratch(machine, dead)))
+    forms = tuple(machine.instructions.mentioning(wanted, _scratch(machine, dead)))
     found, trees = {}, [map_inputs(effect, normal) for effect in wanted] if forms else []
-    for form in _resembling(forms, wanted, trees, machine.flags):
+    telling = (pair for pair in zip(wanted, trees, strict=False) if not is_dead(pair[0], machine.flags))
+    for form in _resembling(forms, first, machine.flags) if (first := next(telling, None)) else forms:
         offered = list(range(len(form.effects)))
         bindings = _Unifier(form, dead, _normal_inputs).effects(offered, trees, {})
         if trees != wanted:  # a constant may have let them narrow further than the form's immediate operand does
@@ -79,16 +80,14 @@ def _scratch(machine: Machine, dead: Units) -> frozenset[str]:
     return words | {"or"} if spoilable & machine.sticky else words  # of the tests under which a sticky bit is set
 
 
-def _resembling(forms: list[Form], wanted: list[Effect], trees: list[Effect], flags: Units) -> list[Form]:
-    """A quick sieve by the first effect, without flags. Many forms share an outline, which is then compared once."""
-    first = next((number for number, effect in enumerate(trees) if not is_dead(effect, flags)), None)
-    if first is None:
-        return forms
-    spelt = {inputs(trees[first]), inputs(wanted[first])}
+@lru_cache(maxsize=1 << 12)
+def _resembling(forms: tuple[Form, ...], effect: tuple[Effect, Effect], flags: Units) -> list[Form]:
+    """A quick sieve by one effect, as written and normalised. Many forms share an outline, which is compared once."""
+    spelt = set(map(inputs, effect))
 
     @cache
     def resembles(outline: _Outline) -> bool:
-        alike = outline.kind == type(wanted[first]).__name__
+        alike = outline.kind == type(effect[0]).__name__
         return alike and any(all(map(_has_outline, outline.trees, each)) for each in spelt)
 
     return [form for form in forms if any(map(resembles, _outlines(form, flags)))]

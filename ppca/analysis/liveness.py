@@ -5,6 +5,7 @@ is set on one path only would occupy a register all the way from the entry.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from isa.values import NOTHING, Units, is_virtual
@@ -70,18 +71,27 @@ class Liveness:
         return live
 
 
+# A pass that changes one loop has the routine solved again, and all but a few blocks then meet the same sets.
+_live_before = lru_cache(maxsize=1 << 13)(Step.live_before)
+
+
+@lru_cache(maxsize=1 << 13)
+def _joined(known: Units, more: Units) -> Units:
+    return more if known < more else known if more <= known else known | more
+
+
 @cached
 def _solve(routine: Routine) -> tuple[Sequence[Sequence[Step]], Sequence[Units], Sequence[Units]]:
     summaries = list(map(_summary, routine.blocks))
     leaving = propagate(
         routine.predecessors,
         dict.fromkeys(reversed(range(len(summaries))), NOTHING),
-        lambda index, live: summaries[index].live_before(live),
-        frozenset.union,
+        lambda index, live: _live_before(summaries[index], live),
+        _joined,
         backwards=True,
     )
     live_out = [leaving[index] for index in range(len(summaries))]
-    live_in = [summary.live_before(live) for summary, live in zip(summaries, live_out, strict=True)]
+    live_in = list(map(_live_before, summaries, live_out))
     entries = {index: block.entry.units for index, block in enumerate(routine.blocks) if block.entry}
     if suspects := frozenset(u for index, given in entries.items() for u in live_in[index] - given if is_virtual(u)):
         unwritten = propagate(

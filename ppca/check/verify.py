@@ -32,14 +32,14 @@ class Checks:
 def verify(source: Program, output: Program, waypoint: Program | None = None, spread: Spread = map) -> Checks:
     """With a `waypoint`, the proof is in two steps: that it does what the source does, and the output what it does."""
     source, output = on_one_machine((source, output))
+    timing, (first, last) = timing_faults(output), as_compared(source, output)
+    simulations = spread(lambda each: simulate_both(first, each), [last])  # the longest single task, so it starts first
     if breaches := unmet_obligations(source, output):
-        return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing_faults(output))
-    timing, (source, output) = timing_faults(output), as_compared(source, output)
-    steps = pairwise((source, waypoint, output) if waypoint else (source, output))
-    simulations = spread(lambda each: simulate_both(source, each), [output])
+        return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing)
+    steps = pairwise((first, waypoint, last) if waypoint else (first, last))
     proof = combine(prove(*step, built=True, spread=spread) for step in steps)
     if proof.status != "not checked":
-        proof = combine([proof, *map(partial, unproved(source, output))])
+        proof = combine([proof, *map(partial, unproved(first, last))])
     return Checks(proof, next(simulations), timing)
 
 

@@ -25,7 +25,7 @@ def propagate(
             leaving = transfer(index, arriving[index])
             for following in edges[index]:
                 joined = join(arriving[following], leaving) if following in arriving else leaving
-                if following not in arriving or joined != arriving[following]:
+                if following not in arriving or (joined is not arriving[following] and joined != arriving[following]):
                     arriving[following] = joined
                     if following not in pending and direction * following > place:
                         heappush(sweep, direction * following)

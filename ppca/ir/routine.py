@@ -240,7 +240,7 @@ class Routine(Analysed):
         named += (arg for op in self.ops for arg in op.args if isinstance(arg, Register))
         return tuple(dict.fromkeys(named))
 
-    @property
+    @cached_property
     def symbolic(self) -> bool:
         return any(register.virtual for register in self.registers)
 

@@ -7,8 +7,8 @@ This is only a guess at a good trial: the earlier branches may no longer go as t
 """
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -25,7 +25,7 @@ from ppca.check.simulation.subject import Subject
 from ppca.check.symbolic.algebra import concat, equal, extract, invert, operate, select
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.memory import Memory
-from ppca.check.symbolic.oracle import Oracle
+from ppca.check.symbolic.oracle import Answer, Oracle
 from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.terms import Term, subterms
 from sim.memory import patch
@@ -59,7 +59,7 @@ class Steering:
         self.source, self.packets = source, source.executable.packets
         self._attempts: Counter[int] = Counter()
         self.turns = 0  # tried so far
-        self._writers: dict[Unit, NDArray[np.bool_]] = {}
+        self._examples: dict[Term, Answer] = {}
 
     def trials(
         self, trial: Trial, run: Observation, arguments: Sequence[Register], reached: NDArray[np.bool_]
@@ -91,10 +91,21 @@ class Steering:
         """In trials of a small routine."""
         return self.turns + self.oracle.memory.pool.steps / STEPS_PER_TRIAL
 
-    def writers(self, unit: Unit) -> NDArray[np.bool_]:
-        if unit not in self._writers:
-            self._writers[unit] = np.array([any(unit in op.written_units for op in p.ops) for p in self.packets])
-        return self._writers[unit]
+    def example(self, condition: Term) -> Answer:
+        """Runs that differ elsewhere ask the same of a branch."""
+        if condition not in self._examples:
+            self.oracle.unanswered = 0
+            self._examples[condition] = self.oracle.example(Facts(self.oracle.memory).assuming(condition), [])
+        return self._examples[condition]
+
+    @cached_property
+    def writers(self) -> Mapping[Unit, NDArray[np.bool_]]:
+        """For each unit, which packets write it."""
+        found: dict[Unit, NDArray[np.bool_]] = defaultdict(lambda: np.zeros(len(self.packets), np.bool_))
+        for number, packet in enumerate(self.packets):
+            for unit in (unit for op in packet.ops for unit in op.written_units):
+                found[unit][number] = True
+        return found
 
     @cached_property
     def _branches(self) -> dict[int, list[_Branch]]:
@@ -175,8 +186,7 @@ class _Trace:
             for value in (*(each.data + ROOM for each in fixed.values()), self.source.map.heap[0]):
                 if memory.substitution({free[0]: self.pool.const(value, free[0].width)})(condition) is self.pool.true:
                     return {free[0]: value}
-        self.oracle.unanswered = 0
-        sample = self.oracle.example(Facts(memory).assuming(condition), [])
+        sample = self.steering.example(condition)
         return {term: sample[term] for term in free} if isinstance(sample, Sample) else None
 
     def _with(self, values: dict[Term, int]) -> Trial:
@@ -212,7 +222,7 @@ class _Trace:
 
     def _unit(self, unit: Unit, width: int, before: int) -> Term:
         if unit not in self._writes:
-            self._writes[unit] = np.flatnonzero(self.steering.writers(unit)[self.run.path]).tolist()
+            self._writes[unit] = np.flatnonzero(self.steering.writers[unit][self.run.path]).tolist()
         if not (count := bisect_left(self._writes[unit], before)):
             if (number := self.arguments.get((unit,))) is None:
                 return self.pool.const(0, width)

@@ -12,16 +12,14 @@ Any other operator is one of `isa.semantics`. A memory has width 0. Build terms 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 Result = TypeVar("Result")
 Kind = Literal["input", "symbol", "result", "parameter", "undefined", "lost"]
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     """An entry value, a symbol's address, a call's result, or what varies at a join.
 
     An undefined value is one that the source may not rely on; a lost one was thought dead.
