@@ -32,6 +32,9 @@ def test_lists_and_bytearrays_are_updated_in_place(program):
     assert (words, run.value, run.signed_value) == ([-5, 6], 2**32 - 5, -5)
     program.call("negate", raw)
     assert raw == b"\xff" * 4
+    raw += b"\2\0\0\0"
+    program.call("negate", memoryview(raw)[4:])
+    assert raw == b"\xff" * 4 + b"\xfe\xff\xff\xff"
 
 
 @pytest.mark.parametrize("fixed", [b"\1\0\0\0", (1, 2)])

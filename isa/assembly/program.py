@@ -180,11 +180,16 @@ class Program:
     def parameters(self) -> Mapping[str, Mapping[str, Sequence[Register | int]]]:
         """By routine and by name: each word's register or offset on the stack, the least significant first."""
 
-        def places(listed: str) -> list[Register | int]:
-            return [int(each) if each.isdecimal() else self.machine.visible[each] for each in listed.split(":")[::-1]]
+        def places(members: Sequence[str]) -> dict[str, list[Register | int]]:
+            found: dict[str, list[Register | int]] = {}
+            for name, listed in (member.split("=") for member in members):
+                while name in found:  # C may call a parameter what the pointer to its result is called
+                    name += "_"
+                words = listed.split(":")[::-1]
+                found[name] = [int(each) if each.isdecimal() else self.machine.visible[each] for each in words]
+            return found
 
-        members = {hint.words[0]: (each.split("=") for each in hint.words[1:]) for hint in self.hints("parameters")}
-        return {routine: {name: places(listed) for name, listed in own} for routine, own in members.items()}
+        return {hint.words[0]: places(hint.words[1:]) for hint in self.hints("parameters")}
 
     def arguments_of(self, routine: str | None) -> tuple[Register, ...]:
         """The registers in which a call passes anything."""

@@ -93,6 +93,15 @@ def test_a_file_as_editors_save_it_gives_the_same_text(command, saved):
     assert serial(command, saved(SCALE)) == serial(command, SCALE)
 
 
+def test_parameters_whose_names_are_spelt_alike_stay_apart():
+    Path("k.c").write_text("long long f(int result, int a$b, int a_b) { return (long long)result * a$b - a_b; }")
+    program, product = ppca.load(ppca.optimize("k.c", "c80")), np.zeros(1, np.int64)
+    program.call("f", product, -70_000, 90_000, 3)
+    assert product[0] == -70_000 * 90_000 - 3
+    with pytest.raises(ppca.Error, match="4 arguments, not 3: result, result_, a_b, a_b_"):
+        program.call("f", -70_000, 90_000, 3)
+
+
 def test_a_name_in_capitals_is_c_too(command):
     Path("OLD.C").write_text("int twice(int class) { return 2 * class; }")
     assert "result = 42" in command("run", "OLD.C", "--set", "class=21").out

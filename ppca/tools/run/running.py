@@ -24,7 +24,7 @@ from sim.lowering import lower
 from sim.profile import LineProfile, profile
 
 USUAL_STARTS = ("_start", "main")
-Argument = int | NDArray[Any] | bytes | bytearray | list[int] | tuple[int, ...]
+Argument = int | NDArray[Any] | bytes | bytearray | memoryview | list[int] | tuple[int, ...]
 Places = Sequence[Register | int]  # of a value's parts from the least significant: registers, or offsets on the stack
 
 
@@ -100,7 +100,9 @@ class Program:
         places = self._in_order(start, len(args))
         if len(args) != len(places):
             at = start.hint.at if start.hint else None
-            raise Error(Diagnostic(f"`{name}` takes {counted(len(places), 'argument')}, not {len(args)}", at))
+            names = [item.name for item in start.hint.items] if start.hint else list(start.parameters or ())
+            message = f"`{name}` takes {counted(len(places), 'argument')}, not {len(args)}"
+            raise Error(Diagnostic(f"{message}: {', '.join(names)}" if names else message, at))
         values = {f"argument {n}": _argument(f"argument {n}", arg) for n, arg in enumerate(args, 1)}
         execution, numbers = self._prepare(start, values, dict(zip(values, places, strict=True)))
         run = self._finish(execution, start, values, numbers, max_cycles)
@@ -318,8 +320,8 @@ def _misaligned(op: Op) -> Diagnostic:
 def _argument(name: str, value: object) -> Setting:
     if isinstance(value, int | np.integer):
         return int(value)
-    if isinstance(value, bytes | bytearray):
-        return np.frombuffer(value, np.uint8)
+    if isinstance(value, bytes | bytearray | memoryview):
+        value = np.asarray(memoryview(value))
     if isinstance(value, list | tuple):
         return _as_words(name, value)
     if not isinstance(value, np.ndarray):
