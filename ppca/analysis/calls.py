@@ -8,7 +8,7 @@ A call that the convention does bind still keeps what the source visibly relies 
 register that it reads, and a register that the caller reads afterwards passes through the call.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 
 from isa.assembly.program import Program
@@ -53,8 +53,10 @@ def with_clobbers(routine: Routine, clobbers: Mapping[str, Units]) -> Routine:
     return routine.with_blocks(map(informed, routine.blocks))
 
 
-def summarise_callees(routines: Sequence[Routine], machine: Machine) -> tuple[list[Routine], dict[str, Summary]]:
-    """The summaries are those of the callees that have their actual effects."""
+def summarise_callees(
+    routines: Sequence[Routine], machine: Machine, private: Set[str] = frozenset()
+) -> tuple[list[Routine], dict[str, Summary]]:
+    """The summaries are those of the callees that have their actual effects. Only calls enter the `private` blocks."""
     home = {block.label: index for index, routine in enumerate(routines) for block in routine.blocks}
     called_by = [dict.fromkeys(callee for block in routine.blocks for callee in block.callees) for routine in routines]
     called = list(dict.fromkeys(callee for each in called_by for callee in each))
@@ -62,6 +64,7 @@ def summarise_callees(routines: Sequence[Routine], machine: Machine) -> tuple[li
     while writes != (grown := {c: written_units(with_clobbers(routines[home[c]], writes), machine) for c in called}):
         writes = grown
     summaries = {callee: Summary(home[callee], writes[callee]) for callee in called}
+    routines = [_without_idle_results(routine, private, writes, machine) for routine in routines]
     finished, stale = (
         list(routines),
         {i for i, r in enumerate(routines) if called_by[i] or any(b.call for b in r.blocks)},
@@ -81,6 +84,17 @@ def summarise_callees(routines: Sequence[Routine], machine: Machine) -> tuple[li
     # Until a callee has been allocated, it may take any register that is free for the taking.
     spare = {c: s.writes | (machine.caller_saved - s.wanted) for c, s in actual.items()}
     return [with_clobbers(routine, spare) for routine in finished], actual
+
+
+def _without_idle_results(
+    routine: Routine, private: Set[str], writes: Mapping[str, Units], machine: Machine
+) -> Routine:
+    """If all its callers are known, a result register that it never writes is kept only where they want it."""
+    entries = {block.label for block in routine.blocks if block.entry or block.marked}
+    if not entries or not entries <= private:
+        return routine
+    idle = units_of(machine.convention.results).difference(*(writes[label] for label in entries))
+    return _returning_only(routine, frozenset(machine.widths) - idle)
 
 
 def _wanted_of(index: int, summaries: Mapping[str, Summary]) -> Units:

@@ -23,7 +23,7 @@ from ppca.ir.lifting.markers import pinned_packets, unwound_blocks
 from ppca.ir.lifting.splitting import Draft, split_blocks
 from ppca.ir.lines import with_lines, without_line_directives
 from ppca.ir.module import Module
-from ppca.ir.routine import Routine
+from ppca.ir.routine import Block, Routine
 from ppca.ir.symbols import Symbols
 
 
@@ -64,8 +64,21 @@ def lift(program: Program) -> Module:
             routine = mark_fresh_writes(mark_accesses(routine, promises, symbols), promises)
         routines.append(routine)
     routines = with_handlers(routines, program)
-    routines, summaries = summarise_callees(keep_unchanged(routines, program) if guarded else routines, machine)
+    routines = keep_unchanged(routines, program) if guarded else routines
+    routines, summaries = summarise_callees(routines, machine, _only_called(edges, blocks) if program.serial else set())
     return Module(original, tuple(routines), untouched, printable(trailer.header), summaries, tuple(diagnostics))
+
+
+def _only_called(edges: Edges, blocks: Sequence[Block]) -> set[str]:
+    """The blocks that calls in this file enter, and nothing else can."""
+    symbols, ways = edges.symbols, edges.departures
+    known = symbols.exported.union(symbols.taken, symbols.weak, symbols.aliases.values())
+    known = known.union(*(way.replaceable.union(way.tail_callees) for way in ways))
+    if symbols.exported.isdisjoint(edges.block_of) and not symbols.program.hints("entry"):
+        known.update(label for draft in edges.drafts[:1] for label in draft.labels)  # the program starts there
+    hidden = (block for block, draft in zip(blocks, edges.drafts, strict=True) if known.isdisjoint(draft.labels))
+    called = {block.call.callee for block in blocks if block.call}
+    return {block.label for block in hidden if block.label in called and block.entry and not block.entry.hint}
 
 
 def _find_edges(program: Program) -> tuple[Edges, Draft]:

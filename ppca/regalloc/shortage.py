@@ -73,6 +73,8 @@ class _Shortage:
             yield f"`.lock` withholds {self._listed(locked)}"
         if clobbered := (self.reserved & self.peak.clobbered) - locked:
             yield f"the call may change {self._listed(clobbered)}"
+        if unset := (self.values & units_of(self.machine.convention.results)) - units_of(self.routine.registers):
+            yield f"the calling convention has a result in {self._listed(unset)}; a `.uexit` can list others, or none"
         obstacle = why_no_frame(self.routine, self.machine)
         if kept := self.reserved - self.peak.clobbered - locked:
             yield f"the caller wants {self._listed(kept)} back"
