@@ -159,8 +159,11 @@ def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary], machi
             want(block.call.callee, _live_after_call(liveness, number))
         elif block.call and block.call.home:
             want(block.call.home, _live_after_call(liveness, number) & block.call.clobbers - results)
-        for callee in block.exit.callees + block.exit.homes if block.exit else ():
-            want(callee, _wanted_of(index, summaries))
+        if leaving := block.exit:
+            for callee in leaving.callees + leaving.homes:
+                want(callee, _wanted_of(index, summaries))
+            for callee in leaving.callees:  # it returns in this routine's place, whatever its own directives allow
+                want(callee, leaving.implied & (results | units_of(machine.convention.saved)))
     for callee, summary in summaries.items():
         if summary.routine == index:
             narrow = _returning_only(routine, summary.writes)

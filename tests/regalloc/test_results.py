@@ -52,3 +52,15 @@ def test_a_global_routine_with_no_exit_list_hands_back_a_result_that_it_never_se
     ppca.load(result).call("copy", words)
     assert words == [*range(7)] * 2
     assert result.report["checks"] == {"proof": "passed", "simulation": "passed"}
+
+
+def test_the_callee_of_a_tail_call_keeps_what_its_caller_owes():
+    """On the C80, `.entry` would otherwise give it the callee-saved registers too."""
+    names = "abceg"
+    lines = ["p = d1", *(f"{name} = *p++" for name in names), *(f"*p++ = {name}" for name in names), "br = iprs"]
+    head = (
+        f" .linear\n .reg d {', '.join(names)}\n .reg la p\n .global f, copy\nf: d5 = 9\n br = copy\ncopy: .entry d1\n"
+    )
+    result = ppca.optimize(head + "".join(f" {line}\n" for line in lines) + " .uexit\n")
+    assert ppca.load(result).call("f", [*range(10)]).registers["d5"] == 9
+    assert result.report["checks"] == {"proof": "passed", "simulation": "passed"}
