@@ -29,15 +29,26 @@ def cut_false_lives(routine: Routine, machine: Machine) -> Routine:
             for i, block in enumerate(routine.blocks)
         )
     )
-    blocks = list(routine.blocks)
+    needless: dict[int, Units] = {}
     for site in reads:
-        blocks[site] = _with_writes(seeming, site, seeming.live_out[site] - real.after_packets(site), machine)
-    return routine.with_blocks(blocks)
+        for index in _places_before(routine, site):
+            unread = seeming.live_out[site] - real.after_packets(site) - real.after_packets(index)
+            needless[index] = needless.get(index, NOTHING) | unread
+    return routine.with_blocks(
+        _with_writes(seeming, index, needless[index], machine) if index in needless else block
+        for index, block in enumerate(routine.blocks)
+    )
+
+
+def _places_before(routine: Routine, site: int) -> list[int]:
+    """The site itself, or if nothing may join it, the nearest blocks on the ways to it that can take a write."""
+    frozen = [each if routine.blocks[index].frozen else () for index, each in enumerate(routine.predecessors)]
+    return [index for index in reachable(frozen, [site]) if not routine.blocks[index].frozen]
 
 
 def _calls_into_flow(block: Block) -> bool:
     calls = [op.form.settings.call for op in block.terminators]
-    return calls == [True] and len(block.targets) == 1 and not (block.call or block.exit or block.frozen)
+    return calls == [True] and len(block.targets) == 1 and not (block.call or block.exit)
 
 
 def _read_by_callee(routine: Routine, site: int, sites: set[int]) -> Units | None:
@@ -55,14 +66,14 @@ def _read_by_callee(routine: Routine, site: int, sites: set[int]) -> Units | Non
     return NOTHING.union(*(op.read_units for index in body for op in routine.blocks[index].ops))
 
 
-def _with_writes(liveness: Liveness, site: int, needless: Units, machine: Machine) -> Block:
-    routine = liveness.routine
-    block = routine.blocks[site]
-    (call,) = block.terminators
-    number = next(number for number, packet in enumerate(block.packets) if call in packet)
-    needless = needless.difference(*(packet_step(packet).reads for packet in block.packets[number:]))
-    step, live = liveness.forwards(site)[number]
-    builder = Builder(routine, machine, step.live_before(live), call.at)
+def _with_writes(liveness: Liveness, index: int, needless: Units, machine: Machine) -> Block:
+    """They come last, but before any jump."""
+    routine, block = liveness.routine, liveness.routine.blocks[index]
+    number = next((n for n, ops in enumerate(block.packets) if any(op.ends_block for op in ops)), len(block.packets))
+    live = liveness.after_packets(index)
+    for step in map(packet_step, reversed(block.packets[number:])):
+        live, needless = step.live_before(live), needless - step.reads
+    builder = Builder(routine, machine, live, next((op.at for op in block.terminators), block.at))
     variables = (each for each in routine.registers if each.virtual and needless.issuperset(each.units))
     for variable in variables:
         with suppress(Inexpressible):
