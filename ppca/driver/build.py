@@ -78,9 +78,8 @@ def build(source: Program, options: Options, progress: Progress = no_progress, s
     jobs = options.jobs if packets >= FEWEST_TO_SHARE else 1
     manager = PassManager(context, {*options.print_after, WIDEN}, print_stage, {"(lift)": perf_counter() - began}, jobs)
     stopped = manager.run(module, opened(plan(options.level, options.passes, module.passes)))
-    module = replace(manager, jobs=1).run(
-        stopped, closing(stopped.passes)
-    )  # a stage must know its own operations again
+    # In this process, since a stage must know its own operations again.
+    module = replace(manager, jobs=1).run(stopped, closing(stopped.passes))
     with manager.timing("(print)"):
         staged = module.symbolic or stops_short(stopped.passes)
         text = stage_text(module, stopped, context, options) if staged else output_text(module, context, options)

@@ -89,9 +89,8 @@ class _Linkage:
             return Port((), implied | self.arguments | self.results)
         if marked or self.edges.symbols.exported.isdisjoint(draft.labels):
             return Port((), frozenset(self.machine.widths))  # its callers may pass anything
-        return Port(
-            (), implied | self.arguments | self.results
-        )  # a result that it never sets is handed back as it came
+        # A result that it never sets is handed back as it came.
+        return Port((), implied | self.arguments | self.results)
 
     def _exit(self, way: Departure, keeps_saved: bool, resumed: Units) -> Port:
         implied = self.always | resumed | (self.saved if keeps_saved else NOTHING)
