@@ -149,8 +149,11 @@ class _Proof:
             narrow = (pace for pace in self.paces.values() if not pace.wide)
             trips = max([self.files.trips, *(pace.lead + 2 * pace.period + 1 for pace in narrow)])
             verdict = self._by_any_method(trips)
-            again = verdict.status in ("passed", "partial") and self.watch.learn()
-            return self._by_any_method(trips) if again else verdict
+            holds_if_steady, methods, obstacle = verdict.status in ("passed", "partial"), self.methods, self.obstacle
+            while holds_if_steady and self.watch.learn():
+                self.methods, self.obstacle = list(methods), obstacle
+                verdict = self._by_any_method(trips)
+            return verdict
         except ComputedTarget as jump:
             if not jump.in_source:
                 return not_checked(f"in the output's {self.name}, {jump}")

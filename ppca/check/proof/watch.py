@@ -2,7 +2,8 @@
 
 Nothing in the output says which of its loads are observed. Where the source has no plain access, they all
 are, and where it has nothing else, none is. Between the two, the entry is first proved on memory that
-stays as it is. That pairs the loads of the two programs, and the proof is then made again.
+stays as it is. That pairs the loads of the two programs, and the proof is then made again. Changing values may lead to
+code that steady ones never reach, so this goes on until no new load is paired.
 """
 
 from collections import defaultdict
@@ -89,12 +90,13 @@ class Watch:
         self._unclear.add(load)
 
     def learn(self) -> bool:
-        """After a proof, let the loads that it has paired change. Say whether there are any."""
-        if self._changing != set():
+        """After a proof, let the loads that it has paired change. Say whether any are new."""
+        if self._changing is None:
             return False
         groups = [{ours, *theirs} for ours, theirs in self._partners.items()]
         while tainted := [group for group in groups if group & self._unclear]:
             self._unclear.update(*tainted)
             groups = [group for group in groups if group not in tainted]
-        self._changing = set().union(*groups)
-        return bool(groups)
+        new = set[Op]().union(*groups) - self._changing
+        self._changing |= new
+        return bool(new)
