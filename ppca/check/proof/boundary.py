@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from math import inf
 
 from isa.machine import Machine, units_of
 from isa.values import Register, Unit
@@ -203,7 +204,11 @@ class Boundary:
                 if call.resume and same_place.source is not same_place.output
                 else same_place
             )
-        yield from self._memories(ours.memory, theirs.memory, place)
+        # A callee that was followed may have left its frame below the stack pointer.
+        pointers = (state.values[unit] for state in (ours, theirs) for unit in self.calls.stack & state.values.keys())
+        offsets = map(self.memory.provenance.stack_offset, pointers)
+        floor = min((-inf if offset is None else offset for offset in offsets), default=-inf)
+        yield from self._memories(ours, theirs, floor, place)
 
     def _check_unusual_reads(self, effects: Effects, place: str, ours: State, theirs: State, facts: Facts) -> None:
         """A difference in one refutes nothing, since the callee may only seem to read it."""
@@ -214,7 +219,7 @@ class Boundary:
                 raise Mismatch(f"could not match {obligation.what}")
 
     def _at_exit(self, ours: State, theirs: State, leave: Exit, other: Exit) -> Iterator[Obligation]:
-        goal, place, provenance = self.goal, "at the exit", self.memory.provenance
+        goal, place = self.goal, "at the exit"
         hints = self.source.listing.exits.get(ours.last), self.output.listing.exits.get(theirs.last)
         results: list[Pair] = [] if goal.contract else live_out(self.machine, *hints)
         for name, own, twin in (
@@ -229,12 +234,7 @@ class Boundary:
         for unit in self.calls.stack:
             yield self._stack(unit, place, ours, theirs)
         yield Obligation("the return address", leave.target, other.target, seen="target")
-
-        def in_frame(address: Term) -> bool:
-            return (provenance.stack_offset(address) or 0) < 0
-
-        source, output = (self.memory.without(state.memory, in_frame) for state in (ours, theirs))
-        yield from self._memories(source, output, place)
+        yield from self._memories(ours, theirs, 0, place)
         if goal.contract:
             self._check_unchanged(goal.contract, ours, theirs)
 
@@ -265,7 +265,13 @@ class Boundary:
         assert source
         return Obligation(what, displace(source, self.source.shift), output)
 
-    def _memories(self, source: Term, output: Term, place: str) -> Iterator[Obligation]:
+    def _memories(self, ours: State, theirs: State, floor: float, place: str) -> Iterator[Obligation]:
+        """The stack below the offset `floor` is dead."""
+
+        def is_dead(address: Term) -> bool:
+            return (offset := self.memory.provenance.stack_offset(address)) is not None and offset < floor
+
+        source, output = (self.memory.without(state.memory, is_dead) for state in (ours, theirs))
         if source is not output:
             for obligation in of_memory(self.memory, source, output):
                 yield obligation._replace(what=f"{obligation.what} {place.replace('{', '{{').replace('}', '}}')}")
