@@ -52,7 +52,8 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
     forms = tuple(machine.instructions.mentioning(wanted, _scratch(machine, dead)))
     found, trees = {}, [map_inputs(effect, normal) for effect in wanted] if forms else []
     telling = (pair for pair in zip(wanted, trees, strict=False) if not is_dead(pair[0], machine.flags))
-    for form in _resembling(forms, first, machine.flags) if (first := next(telling, None)) else forms:
+    first = next(telling, None)
+    for form in _resembling(forms, first, machine.flags) if first else forms:
         offered = list(range(len(form.effects)))
         bindings = _Unifier(form, dead, _normal_inputs).effects(offered, trees, {})
         if trees != wanted:  # a constant may have let them narrow further than the form's immediate operand does

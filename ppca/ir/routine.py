@@ -162,6 +162,11 @@ class Block(Analysed):
         return [op for op in self.ops if op.ends_block]
 
     @property
+    def ending(self) -> int:
+        """The first packet with a terminator, or else the number of packets."""
+        return next((n for n, ops in enumerate(self.packets) if any(op.ends_block for op in ops)), len(self.packets))
+
+    @property
     def callees(self) -> list[str]:
         """The blocks of this file that it calls, or goes on to in a tail call."""
         called = (self.call.callee, self.call.home) if self.call else ()

@@ -57,7 +57,7 @@ def _detach_exit(index: int, liveness: Liveness, machine: Machine) -> Block:
     if block.exit is None or block.call:
         return block
     jumps = leaving_jumps(liveness.routine, block)
-    end = next((n for n, p in enumerate(block.packets) if any(op.ends_block for op in p)), len(block.packets))
+    end = block.ending
     step, after = liveness.forwards(index)[end]
     late = frozenset().union(*(op.written_units for packet in block.packets[end:] for op in packet))
     wanted = dict.fromkeys([*_listed(block.exit), *(register for op in jumps for register in _target(op))])

@@ -69,8 +69,7 @@ def _read_by_callee(routine: Routine, site: int, sites: set[int]) -> Units | Non
 def _with_writes(liveness: Liveness, index: int, needless: Units, machine: Machine) -> Block:
     """They come last, but before any jump."""
     routine, block = liveness.routine, liveness.routine.blocks[index]
-    number = next((n for n, ops in enumerate(block.packets) if any(op.ends_block for op in ops)), len(block.packets))
-    live = liveness.after_packets(index)
+    number, live = block.ending, liveness.after_packets(index)
     for step in map(packet_step, reversed(block.packets[number:])):
         live, needless = step.live_before(live), needless - step.reads
     builder = Builder(routine, machine, live, next((op.at for op in block.terminators), block.at))

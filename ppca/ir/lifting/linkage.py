@@ -85,9 +85,9 @@ class _Linkage:
         implied = self.always | self.link | self.saved | draft.locked
         if hint := draft.hint("entry"):
             return Port(hint.items, implied, hint)
-        if marked and self.edges.symbols.program.serial:
-            return Port((), implied | self.arguments | self.results)
-        if marked or self.edges.symbols.exported.isdisjoint(draft.labels):
+        symbols = self.edges.symbols
+        keeps_convention = symbols.program.serial if marked else not symbols.exported.isdisjoint(draft.labels)
+        if not keeps_convention:
             return Port((), frozenset(self.machine.widths))  # its callers may pass anything
         # A result that it never sets is handed back as it came.
         return Port((), implied | self.arguments | self.results)
