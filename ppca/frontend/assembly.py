@@ -14,7 +14,7 @@ from ppca.analysis.definitions import drop_undefined, mark_fresh_writes, unwritt
 from ppca.analysis.observed import volatile_units
 from ppca.analysis.unchanged import keep_unchanged
 from ppca.frontend.stages import restore, stage_of, without_records
-from ppca.ir.graphs import reachable
+from ppca.ir.graphs import reachable, undirected
 from ppca.ir.lifting.controllers import LoopMarks
 from ppca.ir.lifting.edges import Edges
 from ppca.ir.lifting.fixed import find_obstacles
@@ -120,9 +120,7 @@ def _join_subroutines(edges: Edges) -> None:
     if not variables(set(range(len(edges.drafts)))):
         return
     successors = edges.successors()
-    neighbours = [
-        [*after, *(i for i, s in enumerate(successors) if index in s)] for index, after in enumerate(successors)
-    ]
+    neighbours = undirected(successors)
     calls: dict[int, list[int]] = {}
     routines = edges.symbols.exported | edges.symbols.program.parameters.keys()
     for index, way in enumerate(edges.departures):

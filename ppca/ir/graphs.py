@@ -41,6 +41,10 @@ def transposed(edges: Edges) -> list[list[int]]:
     return found
 
 
+def undirected(edges: Edges) -> list[list[int]]:
+    return [[*after, *before] for after, before in zip(edges, transposed(edges), strict=True)]
+
+
 def reachable(edges: Edges, starts: Iterable[int], fence: Container[int] = ()) -> set[int]:
     """`starts`, and the blocks that they reach without entering the `fence`."""
     pending = list(starts)

@@ -219,3 +219,30 @@ top:    a15 = d2 - 7
 """
     (loop,) = ppca.optimize(source, level="0").report["routines"][0]["loops"]
     assert 1 <= loop["recurrence_bound"] <= loop["cycles_per_iteration"]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_loop_that_a_callee_sets_up_is_kept(level):
+    source = """
+        .globl f
+f:      d4 = iprs
+        call = setup
+        d2 = 0
+        d1 = d1 + 7
+top:    d2 = d2 + d1
+        d3 = d2 + 1
+last:   d2 = d3 + d3
+        iprs = d4
+        d5 = d2
+        br = iprs
+        nop
+        nop
+setup:  lr0 = 1
+        ls0 = top
+        le0 = last
+        lctl = 0x9
+        br = iprs
+        nop
+        nop
+"""
+    assert results(source, level, [0], [1]) == [48, 54]

@@ -33,3 +33,44 @@ helper: RETURN
 def test_a_value_that_crosses_one_call_need_not_cross_the_others(table):
     result = ppca.optimize(SOURCE + table, "dsp2")
     assert ppca.load(result).call("main").value == 16
+
+
+def test_two_hardware_loops_on_one_controller_keep_their_own_starts():
+    """If the first loop's end could lead to `inner`, `count` would be a third value across the call of `helper`."""
+    source = """
+        .reg d x, y, count
+        .globl main, helper
+main:   *--sp = iprs
+        x = d1
+        y = d2
+        call = helper
+        lr0 = 2
+        ls0 = first
+        le0 = first_end
+        lctl = 0x9
+first:  call = add
+back:   x = x + 1
+first_end: x = x + 1
+        count = 2
+again:  lr0 = 1
+        ls0 = inner
+        le0 = inner_end
+        lctl = 0x9
+inner:  y = y + 1
+inner_end: y = y + 1
+        call = add
+resume: count = count - 1
+        br =[nz] again
+        d5 = x
+        iprs = *sp++
+        br = iprs
+add:    x = x + y
+        br = iprs
+helper: br = iprs
+"""
+    lines = []
+    for line in source.splitlines():
+        lines += [line, " nop", " nop"] if "call =" in line or "br =" in line else [line]
+        lines += [" .ujump add"] * line.endswith("= add")
+    source = "\n".join(lines).replace("helper: br", " .ujump back, resume\nhelper: br")
+    assert ppca.load(ppca.optimize(source, "c80", "0")).call("main", 0, 10).value == 3 * 12 + 14 + 18

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from isa.assembly.placement import place
 from isa.assembly.program import Label, Packet, Program
-from isa.diagnostics import Diagnostic
+from isa.diagnostics import Diagnostic, Span
 from isa.forms import Op
 from isa.machine import Controller, Machine
 from isa.semantics import HERE, Apply, Const, Expr, Read, Symbolic, Write
@@ -27,25 +27,29 @@ def bounds_loop(op: Op, machine: Machine) -> bool:
 class LoopMarks:
     def __init__(self, program: Program, taken: Counter[str], targeted: set[str]) -> None:
         self.program = program
-        self.start_of: dict[tuple[int, Register], int] = {}  # by a set-up's position and its start register
+        self.starts: set[int] = set()
+        self.pointers: list[tuple[int, int, Span | None]] = []  # each set-up's position, its target's, and its line
         self.ends: dict[int, list[Controller]] = defaultdict(list)
         self.made_labels: dict[int, str] = {}  # for loop ends that have no label to themselves
         self.end_labels: set[str] = set()
         self.faults: dict[int, Diagnostic] = {}
+        self._values: dict[tuple[int, Register], list[int | None]] = defaultdict(list)
         self._relabelled: dict[Op, Op] = {}
         end_values = []
         for position, op, controller, register, value in self._set_ups():
             if (target := self._packet_at(position, value)) is None:
                 self._unknown(position, op, register, value)
-            elif register == controller.start:
-                self.start_of[position, register] = target
+                continue
+            self.pointers.append((position, target, op.at))
+            self._values[position, register] += [target] if register.units[0] in op.killed_units else [target, None]
+            if register == controller.start:
+                self.starts.add(target)
                 if isinstance(value, Symbolic) and value.value.constant:
                     self._unknown(position, op, register, value)
             else:
                 self.ends[target].append(controller)
                 if isinstance(value, Symbolic):
                     end_values.append((op, value.value, target))
-        self.starts = set(self.start_of.values())
         self._label_ends(end_values, taken, targeted)
 
     def _label_ends(self, ends: list[tuple[Op, Immediate, int]], taken: Counter[str], targeted: set[str]) -> None:
@@ -57,6 +61,10 @@ class LoopMarks:
             else:
                 label = Immediate.address_of(self.made_labels.setdefault(target, f"{value.symbol}_ppca_end{target}"))
                 self._relabelled[op] = op.with_args(label if arg == value else arg for arg in op.args)
+
+    def values(self, position: int, register: Register) -> list[int | None]:
+        """The packets that the one at `position` may point a start or end register at; None if it may leave it."""
+        return self._values.get((position, register), [None])
 
     def complete(self, position: int, packet: Packet) -> Bundle:
         """A packet's operations, with the closers of the loops that end there."""

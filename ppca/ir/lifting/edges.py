@@ -8,7 +8,7 @@ from typing import Literal
 from isa.assembly.program import Hint
 from isa.diagnostics import Diagnostic
 from isa.forms import Op
-from isa.machine import Machine
+from isa.machine import Controller, Machine
 from isa.semantics import TRUE, Jump, Load, Read, Symbolic, walk
 from isa.values import Immediate, Unit
 from ppca.ir.lifting.controllers import LoopMarks
@@ -45,6 +45,7 @@ class Edges:
             self.function_of.append(index if opens else self.function_of[-1])
         self.faults: list[Diagnostic] = []
         self.followed: set[str] = set()  # the labels and tables that computed jumps take their targets from
+        self._controllers = {controller.closer.form: controller for controller in machine.controllers}
         self._computed: list[tuple[int, Op]] = []
         self.departures = [self._depart(index) for index in range(len(drafts))]
         self._resolve_computed_jumps()
@@ -139,24 +140,49 @@ class Edges:
 
     def _pointed_to(self, index: int, op: Op, predecessors: list[list[int]]) -> Iterator[int]:
         assert op.jump
-        registers = [node.register for node in walk(op.jump.target) if isinstance(node, Read)]
         packet = next(number for number, ops in enumerate(self.drafts[index].packets) if op in ops)
-        sources = self._sources(index, packet, [u for r in registers for u in r.units], predecessors, op)
         if op.form.settings.closer:
-            starts = (self.loops.start_of.get((position, registers[0])) for position, _ in sources)
+            controller = self._controllers.get(op.form)
+            starts = sorted(self._loop_starts(index, packet, controller, predecessors)) if controller else ()
             yield from (self._first_packets[start] for start in starts if start in self._first_packets)
             return
-        for name in [*symbols_of(op), *(name for _, source in sources for name in symbols_of(source))]:
+        units = [unit for node in walk(op.jump.target) if isinstance(node, Read) for unit in node.register.units]
+        sources = self._sources(index, packet, units, predecessors)
+        for name in [*symbols_of(op), *(name for source in sources for name in symbols_of(source))]:
             for label in [name] if name in self.block_of else self.symbols.tables.get(name, ()):
                 if label in self.block_of and not self._is_function(self.block_of[label]):
                     self.followed.add(name)
                     yield self.block_of[label]
 
-    def _sources(
-        self, index: int, packet: int, units: list[Unit], predecessors: list[list[int]], jump: Op
-    ) -> list[tuple[int, Op]]:
+    def _loop_starts(self, index: int, packet: int, controller: Controller, predecessors: list[list[int]]) -> set[int]:
+        """Where the start register can point, unless the end register then points at some other packet."""
+        here, found = self.drafts[index].positions[packet], set()
+        pending: list[tuple[int, int, int | None, int | None]] = [
+            (index, packet, None, None if controller.end else here)
+        ]
+        seen = set(pending)
+        while pending:
+            index, packet, start, end = pending.pop()
+            entered = not packet and (not predecessors[index] or self._is_function(index))
+            if start is not None and (end == here or entered):
+                found.add(start)
+                continue
+            if packet:
+                position = self.drafts[index].positions[packet - 1]
+                starts = self.loops.values(position, controller.start) if start is None else [start]
+                ends = self.loops.values(position, controller.end) if controller.end and end is None else [end]
+                earlier = {
+                    (index, packet - 1, first, last) for first in starts for last in ends if last in (None, here)
+                }
+            else:
+                earlier = {(before, len(self.drafts[before].packets), start, end) for before in predecessors[index]}
+            pending += earlier - seen
+            seen |= earlier
+        return found
+
+    def _sources(self, index: int, packet: int, units: list[Unit], predecessors: list[list[int]]) -> list[Op]:
         """The operations that `units` are computed from, back to the first that mention a symbol."""
-        found: dict[Op, int] = {}
+        found: list[Op] = []
         pending = [(index, packet, unit) for unit in units]
         seen = set(pending)
         while pending:
@@ -165,8 +191,8 @@ class Edges:
             for number in reversed(range(packet)):
                 writers = [op for op in draft.packets[number] if unit in op.written_units]
                 for op in writers:
-                    found[op] = draft.positions[number]
-                    if not jump.form.settings.closer and not self._names_code(op):
+                    found.append(op)
+                    if not self._names_code(op):
                         earlier += [(index, number, read) for read in sorted(op.read_units)]
                 if any(unit in op.killed_units for op in writers):
                     break
@@ -174,7 +200,7 @@ class Edges:
                 earlier += [(before, len(self.drafts[before].packets), unit) for before in predecessors[index]]
             pending += (place for place in earlier if place not in seen)
             seen.update(earlier)
-        return [(position, op) for op, position in found.items()]
+        return found
 
     def _names_code(self, op: Op) -> bool:
         labels = (label for name in symbols_of(op) for label in [name, *self.symbols.tables.get(name, ())])
@@ -183,7 +209,7 @@ class Edges:
     def _guess(self, index: int, op: Op) -> None:
         """Nothing shows where it goes: out of the routine, or to any label there whose address is taken."""
         if op.form.settings.closer:
-            if not any(controller.end and controller.closer.form == op.form for controller in self.machine.controllers):
+            if not ((controller := self._controllers.get(op.form)) and controller.end):
                 self.drafts[index].faults.append(Diagnostic("no set-up of this hardware loop reaches its end", op.at))
             return
         way = self.departures[index]

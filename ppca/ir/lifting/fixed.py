@@ -1,7 +1,8 @@
 """Find the code that must stay byte for byte as it is: raw words, and what is reached by arithmetic on a label.
 
 A raw word is an instruction of unknown effects. Arithmetic on an address of code counts on the sizes of the packets
-after it. Either gives its block an obstacle, and lifting then leaves the whole function alone.
+after it. Either gives its block an obstacle, as does a loop that is set up across a call, and lifting then leaves the
+whole function alone.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,7 +15,7 @@ from isa.forms import Op
 from isa.machine import units_of
 from isa.semantics import HERE, TRUE, Apply, Expr, Load, Read, Symbolic, Write, children
 from isa.values import Immediate, Unit
-from ppca.ir.graphs import propagate, reachable
+from ppca.ir.graphs import propagate, reachable, undirected
 from ppca.ir.lifting.controllers import bounds_loop
 from ppca.ir.lifting.edges import Departure, Edges
 from ppca.ir.lifting.markers import reads_position
@@ -30,6 +31,18 @@ def find_obstacles(edges: Edges, trailer: Draft) -> None:
         message = "an address in it is computed from a label, so its layout matters"
         advice = "jump through a table of labels instead"
         edges.drafts[index].obstacles.append(Diagnostic(message, at, help=advice))
+    for index, at in _distant_set_ups(edges):
+        message, advice = "a hardware loop is set up across a call", "set it up in the routine that runs it"
+        edges.drafts[index].obstacles.append(Diagnostic(message, at, help=advice))
+
+
+def _distant_set_ups(edges: Edges) -> Iterator[tuple[int, Span | None]]:
+    """Both the set-up and the packet that it points to, where no edges join them: the loop's own edge is missing."""
+    neighbours = undirected(edges.successors())
+    holder = {position: index for index, draft in enumerate(edges.drafts) for position in draft.positions}
+    for position, target, at in edges.loops.pointers:
+        if {position, target} <= holder.keys() and holder[target] not in reachable(neighbours, [holder[position]]):
+            yield from ((holder[position], at), (holder[target], at))
 
 
 def _raw_words(edges: Edges, index: int, draft: Draft) -> None:
