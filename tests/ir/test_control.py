@@ -224,19 +224,20 @@ top:    a15 = d2 - 7
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_loop_that_a_callee_sets_up_is_kept(level):
     source = """
-        .globl f
-f:      d4 = iprs
+f:      .entry d1
+        d4 = iprs
         call = setup
+        nop
+        nop
         d2 = 0
-        d1 = d1 + 7
 top:    d2 = d2 + d1
-        d3 = d2 + 1
-last:   d2 = d3 + d3
+last:   d1 = d1 + 7
         iprs = d4
         d5 = d2
         br = iprs
         nop
         nop
+        .uexit d5
 setup:  lr0 = 1
         ls0 = top
         le0 = last
@@ -245,4 +246,6 @@ setup:  lr0 = 1
         nop
         nop
 """
-    assert results(source, level, [0], [1]) == [48, 54]
+    assert results(source, level, [0], [1]) == [7, 9]
+    warnings = [each.message for each in ppca.optimize(source, level=level).diagnostics]
+    assert warnings == ["`f` is left as it is: a hardware loop is set up across a call"]

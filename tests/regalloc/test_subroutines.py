@@ -42,13 +42,16 @@ def test_two_hardware_loops_on_one_controller_keep_their_own_starts():
         .globl main, helper
 main:   *--sp = iprs
         x = d1
-        y = d2
+        count = d2 - 1
+        y = count + 1
         call = helper
         lr0 = 2
         ls0 = first
         le0 = first_end
         lctl = 0x9
-first:  call = add
+first:  a15 = x - 99
+        br =[eq] first_end
+        call = add
 back:   x = x + 1
 first_end: x = x + 1
         count = 2
