@@ -148,7 +148,7 @@ def _live_after_call(liveness: Liveness, number: int) -> Units:
 
 def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary], machine: Machine) -> dict[str, Summary]:
     liveness, learnt = Liveness(routine), dict[str, Summary]()
-    results = units_of(machine.convention.results)
+    results, written = units_of(machine.convention.results), written_by(routine)
 
     def want(callee: str, units: Units) -> None:
         summary = learnt.get(callee, summaries[callee])
@@ -158,7 +158,9 @@ def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary], machi
         if block.call and block.call.callee:
             want(block.call.callee, _live_after_call(liveness, number))
         elif block.call and block.call.home:
-            want(block.call.home, _live_after_call(liveness, number) & block.call.clobbers - results)
+            # A result register that the caller sets, and the callee leaves alone, passes through the call as well.
+            passing = written - summaries[block.call.home].writes
+            want(block.call.home, _live_after_call(liveness, number) & block.call.clobbers - (results - passing))
         if leaving := block.exit:
             for callee in leaving.callees + leaving.homes:
                 want(callee, _wanted_of(index, summaries))

@@ -64,3 +64,12 @@ def test_the_callee_of_a_tail_call_keeps_what_its_caller_owes():
     result = ppca.optimize(head + "".join(f" {line}\n" for line in lines) + " .uexit\n")
     assert ppca.load(result).call("f", [*range(10)]).registers["d5"] == 9
     assert result.report["checks"] == {"proof": "passed", "simulation": "passed"}
+
+
+def test_a_global_callee_keeps_a_result_register_that_its_caller_set():
+    """Its `.uexit` would otherwise free the register."""
+    lines = ["p = d1", *(f"{name} = *p++" for name in "abcegh"), *(f"*p++ = {name}" for name in "abcegh"), "br = iprs"]
+    head = " .linear\n .reg d a, b, c, e, g, h\n .reg la p\n .global f, copy\n"
+    calling = "f: *--sp = iprs\n d5 = 9\n call = copy\n d5 = d5 + 1\n iprs = *sp++\n br = iprs\ncopy:\n"
+    result = ppca.optimize(head + calling + "".join(f" {line}\n" for line in lines) + " .uexit\n")
+    assert ppca.load(result).call("f", [*range(12)]).value == 10
