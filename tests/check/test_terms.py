@@ -71,6 +71,18 @@ def test_z3_agrees():
         assert Query(memory, context).solve([*given, wrong], 10**6) == "impossible", term
 
 
+def test_z3_is_given_no_power_that_it_would_write_out_at_length():
+    """Thirty squarings would take it gigabytes."""
+    memory = Memory(load_machine("c80"))
+    pool, query = memory.pool, Query(memory, z3.Context())
+    base = power = pool.named("input", "x", 32)
+    for _ in range(12):
+        power = operate("mul", (power, power), 32)
+    truths = [equal(base, pool.const(3, 32)), equal(power, pool.const(pow(3, 1 << 12, 1 << 32), 32))]
+    assert query.solve(truths, 10**6) != "impossible"
+    assert z3.simplify(query.vectors[power]).num_args() <= 256
+
+
 def test_a_product_is_taken_for_a_quotient_only_where_it_always_is_one():
     pool, found = Memory(load_machine("c80")).pool, set()
     dividend = pool.named("input", "x", 8)

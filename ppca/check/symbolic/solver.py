@@ -21,6 +21,7 @@ Vector = Any  # z3 has no annotations
 STEPS_PER_NODE = 20  # what z3's work counts for in the proof's budget
 RESOURCES_PER_STEP = 15
 LARGEST_TABLE = 1024  # bytes; a larger one is taken to hold anything
+MOST_FACTORS = 256  # z3 writes a power out in full, and its limit on effort does not stop that
 
 
 class Query:
@@ -31,6 +32,7 @@ class Query:
         self.vectors: dict[Term, Vector] = {}
         self.stores: dict[Term, list[tuple[Any, Vector, Vector]]] = {}
         self.definitions: list[Any] = []  # of the quotients
+        self.degrees: dict[Term, int] = {}  # as polynomials
         self.tables: dict[tuple[Term, ...], int] = {}
         self.address = z3.BitVecSort(memory.provenance.stack.width, context)
 
@@ -70,7 +72,9 @@ class Query:
 
     def _translate(self, term: Term) -> Vector:
         self.memory.pool.steps += STEPS_PER_NODE
-        width = term.width
+        width, degrees = term.width, [self.degrees.get(arg, 1) for arg in term.args]
+        degree = sum(degrees) if term.op == "mul" else max(degrees, default=1)
+        self.degrees[term] = degree if degree <= MOST_FACTORS else 1
         if not width:
             return self._function(f"m{term.serial}", [self.address], 8) if term.op == "var" else None
         if term.op == "const":
@@ -82,7 +86,7 @@ class Query:
         match term.op:
             case "sum":
                 return reduce(add, map(mul, args, term.data[1])) + term.data[0]
-            case "mul":
+            case "mul" if degree <= MOST_FACTORS:
                 return reduce(mul, args)
             case "and" | "or" | "xor":
                 return reduce(BITWISE[term.op], args)
