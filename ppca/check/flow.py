@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 from isa.assembly.program import Program
 from isa.forms import Op
 from isa.semantics import TRUE, Symbolic
-from isa.values import Unit
+from isa.values import Unit, is_virtual
 from ppca.check.listing import Listing
 from ppca.check.symbols import in_sections
 
@@ -172,20 +172,54 @@ class Flow:
         return closure(starts, successors)
 
     def propagate(
-        self, starts: Mapping[int, State], run: Callable[[int, State], State], join: Callable[[State, State], State]
+        self,
+        starts: Mapping[int, State],
+        run: Callable[[int, State], State],
+        join: Callable[[State, State], State],
+        into_subroutines: bool = False,
     ) -> dict[int, State]:
         """The state before each packet that `starts` reach, at the least fixed point."""
         states, pending = dict(starts), sorted(starts)
+        further = self._subroutine_edges if into_subroutines else {}
         while pending:
             position = heappop(pending)
             after = run(position, states[position])
-            for successor in self.steps[position].onward:
+            for successor in (*self.steps[position].onward, *further.get(position, ())):
                 joined = join(states[successor], after) if successor in states else after
                 if successor not in states or joined != states[successor]:
                     states[successor] = joined
                     if successor not in pending:
                         heappush(pending, successor)
         return states
+
+    @cached_property
+    def _subroutine_edges(self) -> Mapping[int, list[int]]:
+        """The calls and returns of the subroutines that are part of their caller."""
+        listing, sites_of = self.listing, defaultdict[str, list[int]](list)
+        for site, step in self.steps.items():
+            for label in (call.label for call in step.calls if call.label and call.target is not None):
+                sites_of[label].append(site)
+        found = defaultdict[int, list[int]](list)
+        for label, sites in sites_of.items():
+            told = any(label in listing.jump_hints.get(site, ()) for site in sites)
+            if label in listing.labels and (told or self._shares_variables(label, sites)):
+                returns = [at for at in self.reach([listing.labels[label]]) if self.steps[at].returns]
+                for site in sites:
+                    found[site].append(listing.labels[label])
+                    for last in returns:
+                        found[last] += self.steps[site].onward
+        return found
+
+    def _shares_variables(self, label: str, sites: list[int]) -> bool:
+        def variables(positions: set[int]) -> set[Unit]:
+            ops = (op for at in positions for op in self.ops(at))
+            return {unit for op in ops for unit in op.read_units | op.written_units if is_virtual(unit)}
+
+        program = self.listing.program
+        if not program.serial or label in self.listing.exported or label in program.parameters:
+            return False
+        callers = closure(sites, lambda at: (*self.steps[at].onward, *self.predecessors[at]))
+        return not variables(self.reach([self.listing.labels[label]])).isdisjoint(variables(callers))
 
     def live_before(self, kills: Callable[[Op], frozenset[Unit]]) -> Mapping[int, frozenset[Unit]]:
         """By packet, the units that an operation goes on to read. Calls and exits read and write nothing here."""

@@ -68,7 +68,7 @@ def _through(flow: Flow, kind: str, join: Callable[[Units, Units], Units]) -> It
         return derived(listing.ops(position), pointers(position, arriving), join)
 
     roots = (at for at, earlier in flow.predecessors.items() if all(other >= at for other in earlier))
-    for position, arriving in flow.propagate(dict.fromkeys(roots, Units()), run, join).items():
+    for position, arriving in flow.propagate(dict.fromkeys(roots, Units()), run, join, into_subroutines=True).items():
         held = pointers(position, arriving)
         yield from (op for op in listing.ops(position) if any(held & computed_from(a.address) for a in op.memory))
 

@@ -65,7 +65,7 @@ def restrictions(flow: Flow, unrolled: Collection[int] = ()) -> Restrictions:
 
     roots = {at: named(at, True) for at, earlier in flow.predecessors.items() if all(other >= at for other in earlier)}
     regions = {}
-    for position, arriving in flow.propagate(roots, run, _either).items():
+    for position, arriving in flow.propagate(roots, run, _either, into_subroutines=True).items():
         for op in listing.ops(position):
             names = Names().union(*(_names(each.address, {**arriving, **named(position, False)}) for each in op.memory))
             if len(names) == 1 and names != _ANY:

@@ -1,4 +1,6 @@
-"""Code that only a device's answers lead to."""
+"""Code that only a device's answers lead to, and accesses that may pass a device's."""
+
+import pytest
 
 import ppca
 from isa.assembly.reader import read_text
@@ -37,3 +39,14 @@ def test_the_trips_that_are_left_over_are_proved_with_changing_values():
 def test_a_fault_in_those_trips_is_found():
     before, _, after = ppca.optimize(SOURCE).text.rpartition("+8)")
     assert prove(read_text(SOURCE), read_text(f"{before}+12){after}", "output.s")).failed
+
+
+# The store through `p` may wait for its product, and so come after those to the device.
+ACCESSES = " t = *p++\n t = t * d3\n *p =h t\n port = device\n *port = d3\n *port = d3\n d5 = *port\n"
+
+
+@pytest.mark.parametrize("before, within, after", [(" p = q + 8\n", ACCESSES, ""), ("", " p = q + 8\n", ACCESSES)])
+def test_a_restricted_pointer_is_followed_through_a_subroutine_that_shares_it(before, within, after):
+    head = " .linear\n .globl f, device\n .reg ga p, q, port\n .reg d t\nf: *--sp = iprs\n q = d1\n .restrict q\n"
+    source = f"{head}{before} call = sub\n{after} iprs = *sp++\n br = iprs\nsub:{within} br = iprs\n"
+    assert ppca.optimize(source, level="1").report["checks"] == {"proof": "passed", "simulation": "passed"}
