@@ -12,7 +12,7 @@ from isa.machine import Machine
 from isa.select.conditions import opposite
 from isa.select.matching import assign, plainest, select
 from isa.semantics import TRUE, Expr, Jump, Read, Symbolic, Write
-from isa.values import Immediate
+from isa.values import NOTHING, Immediate
 from ppca.analysis.liveness import Liveness
 from ppca.ir.context import Context
 from ppca.ir.routine import Block, Routine
@@ -33,7 +33,8 @@ def pad_hazards(routine: Routine, context: Context) -> Routine:
     try:
         schedules = time_routine(liveness, machine, schedule)
     except Unschedulable as failure:
-        return pad_hazards(_slots_to_edges(routine, failure.index, machine), context)
+        emptied = _slots_first(routine, failure.index, machine) or _slots_to_edges(routine, failure.index, machine)
+        return pad_hazards(emptied, context)
     for index, block in enumerate(routine.blocks):
         measured = next((op for op in block.terminators if _measures_end(op, machine)), None)
         if measured and len(schedules[index + 1]) != 1:
@@ -68,6 +69,31 @@ def _name_loop_end(routine: Routine, index: int, set_up: Op, liveness: Liveness,
     return routine.with_blocks(
         (*routine.blocks[:index], block.with_packets(packets), body, *routine.blocks[index + 2 :])
     )
+
+
+def _slots_first(routine: Routine, index: int, machine: Machine) -> Routine | None:
+    """Empty the delay slots of a loop's set-up, by putting it after them. Its count waits in the loop's counter."""
+    block = routine.blocks[index]
+    set_up, *others = block.terminators or [machine.packing.nop]
+    counters = [Read(controller.count) for controller in machine.controllers]
+    count = next((each for each in set_up.effects if isinstance(each, Write) and each.target in counters), None)
+    slots = block.packets[block.ending + 1 :]
+    if others or set_up.form.transfers_control or count is None or count.guard != TRUE or not any(slots):
+        return None
+    effects = [
+        replace(each, value=count.target) if isinstance(each, Write) and each.value == count.value else each
+        for each in set_up.effects
+    ]
+    holding, later = plainest(select(machine, [count])), plainest(select(machine, effects))
+    touched = NOTHING.union(*(op.read_units | op.written_units for packet in slots for op in packet))
+    if holding is None or later is None or touched & (later.read_units | later.written_units):
+        return None
+    head = (
+        tuple(set_up.rewritten(holding.form, holding.args) if op is set_up else op for op in packet)
+        for packet in block.packets[: block.ending + 1]
+    )
+    block = block.with_packets((*head, *slots, (replace(later, at=set_up.at),)))
+    return routine.with_blocks((*routine.blocks[:index], block, *routine.blocks[index + 1 :]))
 
 
 def _slots_to_edges(routine: Routine, index: int, machine: Machine) -> Routine:

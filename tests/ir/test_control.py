@@ -43,6 +43,24 @@ out:    br = iprs
 
 
 @pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("set_up, trips", [("lrse0 = a0", 4), ("lrse2 = a0 - 1", 3), ("lrs1 = a0", 4)])
+def test_a_set_up_whose_delay_slots_need_a_nop_and_overwrite_its_count(level, set_up, trips):
+    source = f"""
+f:      .entry a0, d2, d5
+        {"le1 = last" if set_up.startswith("lrs1") else ""}
+        {set_up}
+        a0 = d2 & 0xfffffffd
+        d1 = *(a0 + 4)
+last:   d5 = d5 + d1
+        br = iprs
+        nop
+        nop
+        .uexit d5
+"""
+    assert results(source, level, (3, np.array([0, 7], np.int32), 100)) == [100 + 7 * trips]
+
+
+@pytest.mark.parametrize("level", LEVELS)
 def test_a_one_word_loop_that_needs_a_nop(level):
     source = """
 f:      .entry a0, d1
