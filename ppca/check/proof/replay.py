@@ -70,6 +70,9 @@ class Replay:
             case "memory" if obligation.address:
                 span = range(start := sample[obligation.address], start + obligation.output.width // 8)
                 return ours.changes(span) != theirs.changes(span)
+            case "accesses" if obligation.address:  # the others may differ in any right output
+                address = sample[obligation.address]
+                return ours.accesses_to(address) != theirs.accesses_to(address)
             case "accesses":
                 return ours.accesses() != theirs.accesses()
             case "target":
@@ -142,6 +145,9 @@ class _Run:
                 size = int(self.executable.sizes[instance])
                 found.append((address, size, int(self.executable.stores[instance]), value % (1 << 8 * size)))
         return found
+
+    def accesses_to(self, byte: int) -> list[tuple[int, ...]]:
+        return [access for access in self.accesses() if access[0] <= byte < access[0] + access[1]]
 
     def _is_constant(self, address: int) -> bool:
         return any(address in span for span in self.constants)

@@ -6,7 +6,7 @@ are tried. What is left of the output's trace must be to bytes that the source t
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import product, takewhile
 
 from ppca.check.proof.obligations import Obligation, Seen, evidently_met, of_accesses, of_alignment, of_memory, settled
 from ppca.check.proof.state import Access, Event
@@ -46,7 +46,7 @@ class Traces:
         doubts: list[Obligation] = []
         for event in observed:
             index = matching.find(event)
-            if index is None and (guard := matching.open_guard(event)):
+            if guard := matching.open_guard(event) if index is None else matching.passed_over(event, index):
                 for case in (guard, invert(guard)):
                     yield from self._case(ours, plain, theirs, facts.assuming(case), both(assumed, case))
                 return
@@ -90,6 +90,12 @@ class _Matching:
         rivals = [other for other in free if self._same(event.address, other.address)] or free[:1]
         recent = [each for n, each in self.taken.items() if n >= self.floor]
         return next((each.guard for each in (event, *rivals, *recent) if each.guard.op != "const"), None)
+
+    def passed_over(self, event: Event, index: int) -> Term | None:
+        """The open guard of an earlier access, which may be the true partner. The source's may be spelt otherwise."""
+        rivals = (self.events[n] for n in takewhile(lambda n: n < index, self._free(event)))
+        guards = (each.guard for each in rivals if each.address is event.address and each.guard.op != "const")
+        return next(guards, None) if event.guard is self.pool.true else None
 
     def take(self, event: Event, index: int) -> list[Obligation]:
         other = self.events[index]
