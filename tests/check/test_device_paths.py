@@ -50,3 +50,59 @@ def test_a_restricted_pointer_is_followed_through_a_subroutine_that_shares_it(be
     head = " .linear\n .globl f, device\n .reg ga p, q, port\n .reg d t\nf: *--sp = iprs\n q = d1\n .restrict q\n"
     source = f"{head}{before} call = sub\n{after} iprs = *sp++\n br = iprs\nsub:{within} br = iprs\n"
     assert ppca.optimize(source, level="1").report["checks"] == {"proof": "passed", "simulation": "passed"}
+
+
+# Paths join before the loop, so the proof sees the first store to `port+4` under a guard that it cannot settle.
+JOINS = """\
+ .target vliw3
+ .global device
+ .reg r p, a, b, c, d, e, port, test, count
+main: .entry p, a
+ .restrict p
+ SUB sp,sp,256
+ STORE (sp+0),r31
+ LOAD b,(p+44)
+ LOAD d,(p+0)
+ SUB c,b,b
+ MVC port,device
+ STORE (port+4),b
+ CALL helper
+ MOVE c,r2
+ MVC test,13
+ LESS test,test,b
+ BTRUE test,rare
+ .sect "cold"
+rare: ADD e,a,d
+ BRANCH join
+ .text
+ MVC port,device
+ LOAD c,(port+8)
+ STORE (port+0),c
+join: LESS test,d,c
+ BTRUE test,poll
+ .sect "cold"
+poll: MVC port,device
+ STORE (port+4),d
+ LOADh c,(p-2)
+ LOAD b,(port+0)
+ BRANCH rejoin
+ .text
+ LOADub e,(p+1)
+rejoin: AND count,c,7
+next: BFALSE count,done
+ STORE (port+4),e
+ LOAD b,(port+8)
+ LOADb c,(p-1)
+ SUB count,count,1
+ BRANCH next
+done: STORE (sp+16),c
+ LOAD r31,(sp+0)
+ ADD sp,sp,256
+ RETURN
+ .globl helper
+helper: RETURN
+"""
+
+
+def test_a_guarded_store_is_not_passed_over_for_a_later_one_to_its_address():
+    assert ppca.optimize(JOINS, level="1").report["checks"] == {"proof": "passed", "simulation": "passed"}
