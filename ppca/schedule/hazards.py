@@ -33,8 +33,10 @@ def pad_hazards(routine: Routine, context: Context) -> Routine:
     try:
         schedules = time_routine(liveness, machine, schedule)
     except Unschedulable as failure:
-        emptied = _slots_first(routine, failure.index, machine) or _slots_to_edges(routine, failure.index, machine)
-        return pad_hazards(emptied, context)
+        index, block = failure.index, routine.blocks[failure.index]
+        if emptied := _terminator_last(block) or _set_up_last(block, machine):
+            return pad_hazards(routine.with_block(index, emptied), context)
+        return pad_hazards(_slots_to_edges(routine, index, machine), context)
     for index, block in enumerate(routine.blocks):
         measured = next((op for op in block.terminators if _measures_end(op, machine)), None)
         if measured and len(schedules[index + 1]) != 1:
@@ -71,9 +73,21 @@ def _name_loop_end(routine: Routine, index: int, set_up: Op, liveness: Liveness,
     )
 
 
-def _slots_first(routine: Routine, index: int, machine: Machine) -> Routine | None:
+def _terminator_last(block: Block) -> Block | None:
+    """Empty the delay slots, where only a live flag that the terminator disturbs kept it ahead of them."""
+    slots = block.packets[block.ending + 1 :]
+    if len(block.terminators) != 1 or block.terminators[0].memory or not any(slots):
+        return None
+    (terminator,) = block.terminators
+    passed = (tuple(op for op in block.packets[block.ending] if op is not terminator), *slots)
+    for op in (op for packet in passed for op in packet):
+        if op.written_units & terminator.read_units or terminator.written_units & (op.read_units | op.written_units):
+            return None
+    return block.with_packets((*block.packets[: block.ending], *filter(None, passed), (terminator,)))
+
+
+def _set_up_last(block: Block, machine: Machine) -> Block | None:
     """Empty the delay slots of a loop's set-up, by putting it after them. Its count waits in the loop's counter."""
-    block = routine.blocks[index]
     set_up, *others = block.terminators or [machine.packing.nop]
     counters = [Read(controller.count) for controller in machine.controllers]
     count = next((each for each in set_up.effects if isinstance(each, Write) and each.target in counters), None)
@@ -92,8 +106,7 @@ def _slots_first(routine: Routine, index: int, machine: Machine) -> Routine | No
         tuple(set_up.rewritten(holding.form, holding.args) if op is set_up else op for op in packet)
         for packet in block.packets[: block.ending + 1]
     )
-    block = block.with_packets((*head, *slots, (replace(later, at=set_up.at),)))
-    return routine.with_blocks((*routine.blocks[:index], block, *routine.blocks[index + 1 :]))
+    return block.with_packets((*head, *slots, (replace(later, at=set_up.at),)))
 
 
 def _slots_to_edges(routine: Routine, index: int, machine: Machine) -> Routine:

@@ -61,6 +61,28 @@ last:   d5 = d5 + d1
 
 
 @pytest.mark.parametrize("level", LEVELS)
+def test_delay_slots_that_need_a_nop_and_set_a_live_flag(level):
+    source = """
+f:      .entry a0, d2
+        d2 = d2 - 1
+        br =[z] out
+        d5 = 100
+        nop
+        br = out
+        a0 = a0 + 4
+        d5 = *a0++
+        .ujump out
+out:    d5 =[nz] d5 + 1
+        br = iprs
+        nop
+        nop
+        .uexit d5
+"""
+    table = np.array([0, 7], np.int32)
+    assert results(source, level, (table, 2)) == [8]
+
+
+@pytest.mark.parametrize("level", LEVELS)
 def test_a_one_word_loop_that_needs_a_nop(level):
     source = """
 f:      .entry a0, d1
