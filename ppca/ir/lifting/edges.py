@@ -45,7 +45,6 @@ class Edges:
             self.function_of.append(index if opens else self.function_of[-1])
         self.faults: list[Diagnostic] = []
         self.followed: set[str] = set()  # the labels and tables that computed jumps take their targets from
-        self._controllers = {controller.closer.form: controller for controller in machine.controllers}
         self._computed: list[tuple[int, Op]] = []
         self.departures = [self._depart(index) for index in range(len(drafts))]
         self._resolve_computed_jumps()
@@ -142,7 +141,7 @@ class Edges:
         assert op.jump
         packet = next(number for number, ops in enumerate(self.drafts[index].packets) if op in ops)
         if op.form.settings.closer:
-            controller = self._controllers.get(op.form)
+            controller = self._controller(op)
             starts = sorted(self._loop_starts(index, packet, controller, predecessors)) if controller else ()
             yield from (self._first_packets[start] for start in starts if start in self._first_packets)
             return
@@ -153,6 +152,12 @@ class Edges:
                 if label in self.block_of and not self._is_function(self.block_of[label]):
                     self.followed.add(name)
                     yield self.block_of[label]
+
+    def _controller(self, closer: Op) -> Controller | None:
+        """By the register that it jumps to, since a controller's closer may have variants."""
+        assert closer.jump
+        registers = [node.register for node in walk(closer.jump.target) if isinstance(node, Read)]
+        return next((each for each in self.machine.controllers if each.start in registers), None)
 
     def _loop_starts(self, index: int, packet: int, controller: Controller, predecessors: list[list[int]]) -> set[int]:
         """Where the start register can point, unless the end register then points at some other packet."""
@@ -209,7 +214,7 @@ class Edges:
     def _guess(self, index: int, op: Op) -> None:
         """Nothing shows where it goes: out of the routine, or to any label there whose address is taken."""
         if op.form.settings.closer:
-            if not ((controller := self._controllers.get(op.form)) and controller.end):
+            if not ((controller := self._controller(op)) and controller.end):
                 self.drafts[index].faults.append(Diagnostic("no set-up of this hardware loop reaches its end", op.at))
             return
         way = self.departures[index]
