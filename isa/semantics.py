@@ -321,8 +321,12 @@ def unrounded(address: Expr, size: int) -> Expr:
     return address
 
 
+def registers_read(*trees: Expr) -> list[Register]:
+    return [node.register for node in walk(*trees) if isinstance(node, Read)]
+
+
 def units_read(*trees: Expr) -> frozenset[Unit]:
-    return frozenset(unit for node in walk(*trees) if isinstance(node, Read) for unit in node.register.units)
+    return frozenset(unit for register in registers_read(*trees) for unit in register.units)
 
 
 def plus(value: Expr, amount: int) -> Expr:

@@ -24,6 +24,7 @@ from isa.semantics import (
     Write,
     apply,
     const,
+    registers_read,
     substitute,
     transform,
     walk,
@@ -113,7 +114,7 @@ def _move(machine: Machine, widths: tuple[int, ...], wanted: tuple[Origin, ...],
     """`amounts` are tried for an immediate, and then for a scalar operand."""
     candidates = [(form, each) for each in (*amounts, None) for form in _moving_forms(machine)]
     for op, result, value in filter(None, (_only_result(machine, *each) for each in candidates)):
-        read = list(dict.fromkeys(node.register for node in walk(value) if isinstance(node, Read)))
+        read = list(dict.fromkeys(registers_read(value)))
         for operands in product(*([each for each in read if each.width == width] for width in widths)):
             others = [each for each in read if each not in operands]
             if result.width == 8 * len(wanted) and result not in read and len(others) < 2:

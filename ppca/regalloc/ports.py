@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from isa.forms import Op
 from isa.machine import Machine, units_of
-from isa.semantics import Read, walk
+from isa.semantics import registers_read
 from isa.values import Register, Unit, Units
 from ppca.analysis.liveness import Liveness
 from ppca.ir.renaming import rename_op, rename_port, rename_register
@@ -85,4 +85,4 @@ def _listed(port: Port | None) -> list[Register]:
 
 def _target(op: Op) -> list[Register]:
     assert op.jump
-    return [n.register for n in walk(op.jump.target) if isinstance(n, Read) and n.register.virtual]
+    return [register for register in registers_read(op.jump.target) if register.virtual]

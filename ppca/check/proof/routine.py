@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from isa.forms import Op
 from isa.machine import units_of
-from isa.semantics import TRUE, Expr, Read, Store, Trap, walk
+from isa.semantics import TRUE, Expr, Store, Trap, registers_read
 from isa.values import Unit
 from ppca.check.listing import Listing
 from ppca.check.proof.calls import Calls, Effects, Units, label_of
@@ -328,7 +328,7 @@ class Routine:
 
 
 def _units_in(node: Expr) -> Units:
-    return units_of([each.register for each in walk(node) if isinstance(each, Read)])
+    return units_of(registers_read(node))
 
 
 def _components(graph: Graph, roots: Sequence[int], members: set[int]) -> list[list[int]]:

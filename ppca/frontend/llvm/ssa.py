@@ -10,7 +10,20 @@ from dataclasses import dataclass, field
 
 from isa.diagnostics import Span
 from isa.machine import Machine
-from isa.semantics import TRUE, Apply, Const, Effect, Expr, Read, Symbolic, Write, inputs, map_inputs, transform, walk
+from isa.semantics import (
+    TRUE,
+    Apply,
+    Const,
+    Effect,
+    Expr,
+    Read,
+    Symbolic,
+    Write,
+    inputs,
+    map_inputs,
+    registers_read,
+    transform,
+)
 from isa.values import Register
 from ppca.analysis.loops import Loop, natural_loops
 from ppca.ir.graphs import post_order, propagate, transposed
@@ -19,7 +32,7 @@ Range = tuple[int, int]  # the least and the greatest value, as signed numbers
 
 
 def variables_in(*trees: Expr) -> list[Register]:
-    return list(dict.fromkeys(n.register for n in walk(*trees) if isinstance(n, Read) and n.register.virtual))
+    return list(dict.fromkeys(register for register in registers_read(*trees) if register.virtual))
 
 
 def replaced(tree: Expr, values: Mapping[Register, Expr]) -> Expr:

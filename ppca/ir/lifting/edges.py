@@ -9,8 +9,8 @@ from isa.assembly.program import Hint
 from isa.diagnostics import Diagnostic
 from isa.forms import Op
 from isa.machine import Controller, Machine
-from isa.semantics import TRUE, Jump, Load, Read, Symbolic, walk
-from isa.values import Immediate, Register, Unit
+from isa.semantics import TRUE, Jump, Load, Symbolic, registers_read, walk
+from isa.values import Immediate, Unit
 from ppca.ir.lifting.controllers import LoopMarks
 from ppca.ir.lifting.splitting import Draft
 from ppca.ir.symbols import Symbols, symbols_of
@@ -33,11 +33,6 @@ class Departure:
 
     def successors(self, index: int) -> list[int]:
         return self.targets + [index + 1] * self.falls
-
-
-def _target_registers(op: Op) -> list[Register]:
-    assert op.jump
-    return [node.register for node in walk(op.jump.target) if isinstance(node, Read)]
 
 
 class Edges:
@@ -135,20 +130,21 @@ class Edges:
         assert op.jump
         if any(isinstance(node, Load) for node in walk(op.jump.target)):
             return any(access.register == self.machine.convention.stack for access in op.reads + op.writes)
-        return _target_registers(op) == [self.machine.convention.link]
+        return registers_read(op.jump.target) == [self.machine.convention.link]
 
     @cached_property
     def _first_packets(self) -> dict[int, int]:
         return {draft.positions[0]: index for index, draft in enumerate(self.drafts) if draft.positions}
 
     def _pointed_to(self, index: int, op: Op, predecessors: list[list[int]]) -> Iterator[int]:
+        assert op.jump
         packet = next(number for number, ops in enumerate(self.drafts[index].packets) if op in ops)
         if op.form.settings.closer:
             controller = self._controller(op)
             starts = sorted(self._loop_starts(index, packet, controller, predecessors)) if controller else ()
             yield from (self._first_packets[start] for start in starts if start in self._first_packets)
             return
-        units = [unit for register in _target_registers(op) for unit in register.units]
+        units = [unit for register in registers_read(op.jump.target) for unit in register.units]
         sources = self._sources(index, packet, units, predecessors)
         for name in [*symbols_of(op), *(name for source in sources for name in symbols_of(source))]:
             for label in [name] if name in self.block_of else self.symbols.tables.get(name, ()):
@@ -158,7 +154,8 @@ class Edges:
 
     def _controller(self, closer: Op) -> Controller | None:
         """By the register that it jumps to, since a controller's closer may have variants."""
-        registers = _target_registers(closer)
+        assert closer.jump
+        registers = registers_read(closer.jump.target)
         return next((each for each in self.machine.controllers if each.start in registers), None)
 
     def _loop_starts(self, index: int, packet: int, controller: Controller, predecessors: list[list[int]]) -> set[int]:
