@@ -1,5 +1,6 @@
 """The three checks of a build, run together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -9,7 +10,6 @@ from isa.diagnostics import Diagnostic
 from ppca.check.certificates import as_compared
 from ppca.check.obligations import unmet_obligations
 from ppca.check.proof import prove
-from ppca.check.simulation import simulate_both
 from ppca.check.timing import timing_faults
 from ppca.check.unproved import unproved
 from ppca.check.verdict import Spread, Verdict, combine, failed, not_checked, partial
@@ -29,18 +29,32 @@ class Checks:
         return [*self.timing, *filter(None, map(_with_example, (self.proof, self.simulation)))]
 
 
-def verify(source: Program, output: Program, waypoint: Program | None = None, spread: Spread = map) -> Checks:
-    """With a `waypoint`, the proof is in two steps: that it does what the source does, and the output what it does."""
+def verify(
+    source: Program,
+    output: Program,
+    waypoint: Program | None = None,
+    spread: Spread = map,
+    simulation: Callable[[], Verdict] | None = None,
+) -> Checks:
+    """With a `waypoint`, the proof is in two steps: that it does what the source does, and the output what it does.
+
+    `simulation` waits for the verdict of `simulate`, where another process is at work on that.
+    """
     source, output = on_one_machine((source, output))
     timing, (first, last) = timing_faults(output), as_compared(source, output)
-    simulations = spread(lambda each: simulate_both(first, each), [last])  # the longest single task, so it starts first
     if breaches := unmet_obligations(source, output):
         return Checks(failed(breaches[0]), not_checked("an obligation is broken"), timing)
     steps = pairwise((first, waypoint, last) if waypoint else (first, last))
     proof = combine(prove(*step, built=True, spread=spread) for step in steps)
     if proof.status != "not checked":
         proof = combine([proof, *map(partial, unproved(first, last))])
-    return Checks(proof, next(simulations), timing)
+    return Checks(proof, simulation() if simulation else simulate(source, output), timing)
+
+
+def simulate(source: Program, output: Program) -> Verdict:
+    from ppca.check.simulation import simulate_both  # only the process that simulates need wait for NumPy
+
+    return simulate_both(*as_compared(*on_one_machine((source, output))))
 
 
 def _with_example(verdict: Verdict) -> Diagnostic | None:

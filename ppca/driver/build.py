@@ -1,26 +1,27 @@
 """One build: lift a program, run the passes, print the result, read it back and check it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from time import perf_counter
 
 from isa.assembly.program import Packet, Program
+from isa.assembly.reader import read_text
 from isa.diagnostics import Diagnostic, Error, raise_errors
 from ppca.check.certificates import without_certificates
 from ppca.check.obligations import unmet_obligations
-from ppca.check.simulation import simulate_both
-from ppca.check.simulation.differences import Tolerance
 from ppca.check.timing import timing_faults
-from ppca.check.verdict import Spread, not_checked
-from ppca.check.verify import Checks, verify
+from ppca.check.verdict import Verdict, not_checked
+from ppca.check.verify import Checks, simulate, verify
 from ppca.driver.collector import rare_collections
 from ppca.driver.listing.comments import verdict_lines, without_verdicts
 from ppca.driver.manager import PassManager, Rejected
 from ppca.driver.options import Options
-from ppca.driver.output import output_text, read_back, stage_text, waypoint
+from ppca.driver.output import output_name, output_text, read_back, stage_text, waypoint
 from ppca.driver.summary import Json, summarise
 from ppca.driver.tables import closing, opened, plan, stops_short
+from ppca.driver.workers import Workers
 from ppca.frontend.assembly import lift
 from ppca.ir.context import Context, Progress, no_progress
 from ppca.ir.module import Module
@@ -30,6 +31,7 @@ WIDEN = "widen"
 MOST_NOTES = 3
 FEWEST_TO_SHARE = 30  # packets; for fewer, a process costs more than it saves
 Printer = Callable[[str, str], object]  # is given a pass's name, and the text of the program after it
+Simulator = Callable[[str, str], Callable[[], Verdict]]  # starts on an output's text and name, and is then waited for
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,23 @@ class Result:
 
 @rare_collections()
 def build(source: Program, options: Options, progress: Progress = no_progress, show: Printer | None = None) -> Result:
+    """The simulator takes as long to load as a kernel takes to optimize, so a spare process loads it meanwhile."""
+
+    def load() -> None:
+        for name in ("ppca.check.simulation", "sim.engine"):
+            import_module(name)
+
+    def run(text: str, name: str) -> Verdict:
+        return simulate(source, read_text(text, name, source.machine))
+
+    with (workers := Workers(options.jobs, source.machine, progress)).at_work():
+        simulator = workers.standby(load, run) if options.check and workers.jobs > 1 else None
+        return _build(source, options, progress, show, simulator)
+
+
+def _build(
+    source: Program, options: Options, progress: Progress, show: Printer | None, simulator: Simulator | None
+) -> Result:
     began = perf_counter()
     module, options = _lifted(source), replace(options, spill=options.spill or bool(source.hints("spill")))
     context = Context(source.machine, options.for_passes, progress, module.source.serial)
@@ -83,12 +102,18 @@ def build(source: Program, options: Options, progress: Progress = no_progress, s
     with manager.timing("(print)"):
         staged = module.symbolic or stops_short(stopped.passes)
         text = stage_text(module, stopped, context, options) if staged else output_text(module, context, options)
+        simulation = simulator(text, output_name(module)) if simulator and not _is_inexact(module) else None
         program = _read_back(text, module)
-    tolerance = Tolerance(options.tolerance or 0)
     with manager.timing("(check)"), (workers := manager.workers).at_work():
-        checks = _check(module, program, tolerance, widened, workers.map) if options.check else _unchecked()
+        if not options.check:
+            checks, deviation = Checks(not_checked("--no-check"), not_checked("--no-check"), []), 0
+        elif _is_inexact(module):
+            checks, deviation = _check_roughly(source, program, options.tolerance or 0)
+        else:
+            halfway = waypoint(widened[-1]) if widened else None
+            checks, deviation = verify(source, program, halfway, workers.map, simulation), 0
     if checks.faults and _is_inexact(module):
-        exact = build(source, replace(options, tolerance=None), progress, show)
+        exact = _build(source, replace(options, tolerance=None), progress, show, simulator)
         message = f"inexact rules are not used, as they exceed the tolerance: {checks.faults[0].message}"
         return replace(exact, diagnostics=(*exact.diagnostics, Diagnostic(message, severity="warning")))
     if checks.faults:
@@ -99,7 +124,7 @@ def build(source: Program, options: Options, progress: Progress = no_progress, s
         *module.diagnostics,
         *(note for routine in module.routines for note in _notes(routine, source)),
     )
-    return Result(text, module, program, checks, options, context, manager.seconds, notes, tolerance.worst)
+    return Result(text, module, program, checks, options, context, manager.seconds, notes, deviation)
 
 
 def _notes(routine: Routine, source: Program) -> tuple[Diagnostic, ...]:
@@ -130,19 +155,16 @@ def _read_back(text: str, module: Module) -> Program:
         raise Rejected(*error.diagnostics) from None
 
 
-def _unchecked() -> Checks:
-    return Checks(not_checked("--no-check"), not_checked("--no-check"), [])
-
-
 def _is_inexact(module: Module) -> bool:
     return any(routine.inexact for routine in module.routines)
 
 
-def _check(module: Module, output: Program, tolerance: Tolerance, widened: Sequence[Module], spread: Spread) -> Checks:
-    source = module.source
-    if not _is_inexact(module):
-        return verify(source, output, waypoint(widened[-1]) if widened else None, spread)
-    simulated = simulate_both(source, output, tolerance=tolerance)
+def _check_roughly(source: Program, output: Program, allowed: int) -> tuple[Checks, int]:
+    """With the worst deviation that it saw."""
+    from ppca.check.simulation import simulate_both  # as in `simulate`
+    from ppca.check.simulation.differences import Tolerance
+
+    simulated = simulate_both(source, output, tolerance=(tolerance := Tolerance(allowed)))
     if breaches := unmet_obligations(source, output):
         raise Rejected(*breaches)
-    return Checks(not_checked("inexact rules were applied"), simulated, timing_faults(output))
+    return Checks(not_checked("inexact rules were applied"), simulated, timing_faults(output)), tolerance.worst

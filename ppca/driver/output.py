@@ -72,8 +72,11 @@ def waypoint(module: Module) -> Program:
 
 
 def read_back(text: str, module: Module) -> Program:
-    name = f"<output of {Path(module.source.file).name}>.{'p' if module.symbolic else 's'}"
-    return read_text(text, name, module.source.machine)
+    return read_text(text, output_name(module), module.source.machine)
+
+
+def output_name(module: Module) -> str:
+    return f"<output of {Path(module.source.file).name}>.{'p' if module.symbolic else 's'}"
 
 
 def _pace(block: Block, widened: bool = False) -> list[Comment]:

@@ -14,6 +14,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
 from graphlib import TopologicalSorter
 from threading import Thread
 from time import monotonic
@@ -129,6 +130,14 @@ class Workers:
                 yield result
 
         return reported()
+
+    def standby(
+        self, prepare: Callable[[], object], function: Callable[..., Made]
+    ) -> Callable[..., Callable[[], Made]]:
+        """A worker that `prepare`s at once. Calling the result starts `function` there, and gives a way to wait."""
+        submit = self._submitter(lambda given: prepare() if given is None else function(*given), 1)
+        submit(None)
+        return lambda *given: partial(self._result, submit(given))
 
     def in_order(
         self, function: Callable[[Given], Made], needs: Mapping[int, Sequence[int]], given: Callable[[int], Given]
