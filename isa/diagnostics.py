@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from isa.records import record
 
-@dataclass(frozen=True, slots=True)
+
+@record()
 class Span:
     file: str
     line: int

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from isa.diagnostics import Span
+from isa.records import record
 from isa.semantics import (
     FALSE,
     SCALAR,
@@ -50,10 +51,15 @@ class RegisterOperand:
     def kinds(self) -> frozenset[str]:
         return frozenset(register.kind for register in self.registers)
 
+    @cached_property
+    def zero(self) -> Register | None:
+        """One that always reads zero."""
+        return min((register for register in self.registers if not register.units), default=None)
+
     def accepts(self, value: Value) -> bool:
         if not isinstance(value, Register):
             return False
-        return value in self.registers or (value.virtual and value.kind in self.kinds)
+        return value in self.registers or (value.kind in self.kinds and value.virtual)
 
 
 @dataclass(frozen=True)
@@ -224,30 +230,49 @@ class Form:
         return None
 
     def accepts(self, args: tuple[Value, ...]) -> bool:
-        fits = all(kind.accepts(arg) for kind, arg in zip(self.operands, args, strict=True))
-        return fits and self.unmet(args) is None
+        for kind, arg in zip(self.operands, args, strict=True):
+            if not kind.accepts(arg):
+                return False
+        return not self.constraints or self.unmet(args) is None
 
 
-@lru_cache(maxsize=1 << 15)
-def _known_of(form: Form, args: tuple[Value, ...]) -> dict[str, Any]:
+@lru_cache(maxsize=1 << 16)
+def _known_of(form: Form, args: tuple[Value, ...], fresh: bool) -> dict[str, Any]:
     return {}
 
 
-def _shared(compute: Callable[["Op"], Known]) -> "cached_property[Known]":
-    """For what follows from the form and the operands alone: passes make many copies of an operation."""
+class _shared(Generic[Known]):
+    """A cached property that follows from the form and the operands alone.
 
-    @wraps(compute)
-    def look_up(op: "Op") -> Any:
-        known, name = op._alike, compute.__name__
-        if name not in known:
-            known[name] = compute(op)
-        return known[name]
+    Passes make many copies of an operation. Its fields are slots, so all that read alike can have one `__dict__`.
+    """
 
-    return cached_property(look_up)
+    def __init__(self, compute: Callable[["Op"], Known]) -> None:
+        self.compute, self.name = compute, compute.__name__
+
+    def __get__(self, op: "Op", owner: type) -> Known:
+        known: dict[str, Known] = op.__dict__
+        # Equal symbols may differ, as by `@PLT`.
+        if not (known or [arg for arg in op.args if isinstance(arg, Immediate) and arg.symbols]):
+            known = op.__dict__ = _known_of(op.form, op.args, op.fresh)
+        if self.name not in known:
+            known[self.name] = self.compute(op)
+        return known[self.name]
 
 
-@dataclass(frozen=True, eq=False)
-class Op:
+def per_op(compute: Callable[["Op"], Known]) -> Callable[["Op"], Known]:
+    """Remember a function of the form and the operands, as a `_shared` property is. Callers share the result."""
+    shared = _shared(compute)
+    shared.name = f"{compute.__module__}.{compute.__name__}"
+    return wraps(compute)(lambda op: shared.__get__(op, Op))
+
+
+class _Sharing:
+    """Gives a class with slots a `__dict__` too."""
+
+
+@record(eq=False)
+class Op(_Sharing):
     """One operation of a program. Two that read alike are still two, so they compare by identity."""
 
     form: Form
@@ -279,14 +304,6 @@ class Op:
         """Another instruction in this one's place, keeping what is known about it."""
         known = self.region, self.fresh, self.far, self.iteration, self.observed, self.line, self.rank
         return Op(form, tuple(args), self.at, self.comments, *known)
-
-    @cached_property
-    def _alike(self) -> dict[str, Any]:
-        """What is `_shared` so far, all of which this one takes at once. Equal symbols may differ, as by `@PLT`."""
-        symbolic = any(isinstance(arg, Immediate) and arg.symbols for arg in self.args)
-        known = {} if symbolic else _known_of(self.form, self.args)
-        vars(self).update(known)
-        return known
 
     @_shared
     def effects(self) -> tuple[Effect, ...]:
@@ -355,7 +372,7 @@ class Op:
             return self.read_units
         return frozenset(unit for access in self.reads if not access.new for unit in access.register.units)
 
-    @cached_property
+    @_shared
     def killed_units(self) -> frozenset[Unit]:
         """What holds nothing of its old value afterwards."""
         sure = (a for a in self.writes if a.guard == TRUE or (self.fresh and a.operand is not None))

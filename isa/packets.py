@@ -176,8 +176,8 @@ class Packing:
         return "a far jump leaves no room" if far and self.size(ops, far) > self.longest else None
 
     def _written_twice(self, ops: Sequence[Op]) -> str | None:
-        for first, second in combinations(ops, 2):
-            if first.written_units.isdisjoint(second.written_units):
+        for (first, ours), (second, theirs) in combinations([(op, op.written_units) for op in ops], 2):
+            if ours.isdisjoint(theirs):
                 continue
             for a, b in product(first.writes, second.writes):
                 shared = set(a.register.units) & set(b.register.units)
@@ -210,18 +210,18 @@ def _missing_producer(ops: Sequence[Op]) -> str | None:
 def seating(wishes: Sequence[tuple[str, ...]]) -> tuple[dict[str, int], list[str]]:
     """Match operations to slots: who has each slot, and on failure the slots that too many compete for."""
     holder: dict[str, int] = {}
-
-    def seat(index: int, tried: list[str]) -> bool:
-        for slot in wishes[index]:
-            if slot not in tried:
-                tried.append(slot)
-                if slot not in holder or seat(holder[slot], tried):
-                    holder[slot] = index
-                    return True
-        return False
-
     for index in range(len(wishes)):
         tried: list[str] = []
-        if wishes[index] and not seat(index, tried):
+        if wishes[index] and not _seat(index, wishes, holder, tried):
             return holder, sorted(tried)
     return holder, []
+
+
+def _seat(index: int, wishes: Sequence[tuple[str, ...]], holder: dict[str, int], tried: list[str]) -> bool:
+    for slot in wishes[index]:
+        if slot not in tried:
+            tried.append(slot)
+            if slot not in holder or _seat(holder[slot], wishes, holder, tried):
+                holder[slot] = index
+                return True
+    return False

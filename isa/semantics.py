@@ -6,22 +6,22 @@ place. All the effects of a packet read the state from before it, except through
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 from zlib import crc32
 
+from isa.records import record
 from isa.values import Immediate, Register, Unit, Value
 
 SCALAR = 64  # bits; anything wider is a vector
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Const:
     value: int
     width: int
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Symbolic:
     """An immediate that only the linker knows."""
 
@@ -39,7 +39,7 @@ class Half(NamedTuple):
         return Register(name, pair.width // 2, (unit,), pair.kind and self.kind)
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Operand:
     index: int
     width: int
@@ -50,7 +50,7 @@ class Operand:
         return self.half.of(value) if self.half and isinstance(value, Register) else value
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Read:
     register: Register
     new: bool = False  # the value that this same packet writes
@@ -60,13 +60,13 @@ class Read:
         return self.register.width
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Load:
     address: "Expr"
     width: int
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Apply:
     """An operator of `OPERATORS`, a code position (`HERE`, `RETURN_ADDRESS`), an opaque function, or `Lanes`."""
 
@@ -100,27 +100,27 @@ RETURN_ADDRESS = "return_address"  # the address of what follows the packet and 
 OPAQUE = "opaque:"  # prefix of a pure function that the description names and does not define
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Write:
     target: Operand | Read
     value: Expr
     guard: Expr = TRUE
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Store:
     address: Expr
     value: Expr
     guard: Expr = TRUE
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Jump:
     target: Expr
     guard: Expr = TRUE
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Trap:
     """A request to the operating system, as `Convention.system` describes it."""
 
@@ -183,6 +183,8 @@ def apply(op: str, args: tuple[Expr, ...], width: int) -> Expr:
     """Build a node, folding constants and the trivial cases of guards and widths."""
     node = Apply(op, args, width)
     values = [arg.value for arg in args if isinstance(arg, Const)]
+    if not values and len(args) > 1 and op != "slice":
+        return node
     if op in OPERATORS and len(values) == len(args):
         return Const(compute(node, values), width)
     match op, args:
@@ -216,12 +218,11 @@ def children(node: Expr) -> tuple[Expr, ...]:
 
 
 def inputs(effect: Effect) -> tuple[Expr, ...]:
-    match effect:
-        case Write(_, value, guard) | Jump(value, guard):
-            return value, guard
-        case Store(address, value, guard):
-            return address, value, guard
-    return (effect.guard,)
+    if isinstance(effect, Write):
+        return effect.value, effect.guard
+    if isinstance(effect, Store):
+        return effect.address, effect.value, effect.guard
+    return (effect.target, effect.guard) if isinstance(effect, Jump) else (effect.guard,)
 
 
 def map_inputs(effect: Effect, change: Callable[[Expr], Expr]) -> Effect:
@@ -231,17 +232,18 @@ def map_inputs(effect: Effect, change: Callable[[Expr], Expr]) -> Effect:
 
 def transform(tree: Expr, rule: Callable[[Expr], Expr]) -> Expr:
     """Apply `rule` to every node, from the leaves up. Nothing is folded."""
-    done: dict[int, Expr] = {}
+    return _transformed(tree, rule, {})
 
-    def visit(node: Expr) -> Expr:
-        if id(node) not in done:
-            if isinstance(node, Apply):
-                done[id(node)] = rule(Apply(node.op, tuple(map(visit, node.args)), node.width))
-            else:
-                done[id(node)] = rule(Load(visit(node.address), node.width) if isinstance(node, Load) else node)
-        return done[id(node)]
 
-    return visit(tree)
+def _transformed(node: Expr, rule: Callable[[Expr], Expr], done: dict[int, Expr]) -> Expr:
+    """Not a closure: one that calls itself is a cycle, which only the garbage collector frees."""
+    if (key := id(node)) not in done:
+        if isinstance(node, Apply):
+            node = Apply(node.op, tuple([_transformed(arg, rule, done) for arg in node.args]), node.width)
+        elif isinstance(node, Load):
+            node = Load(_transformed(node.address, rule, done), node.width)
+        done[key] = rule(node)
+    return done[key]
 
 
 def walk(*roots: Expr) -> Iterator[Expr]:
@@ -252,25 +254,18 @@ def walk(*roots: Expr) -> Iterator[Expr]:
         if id(node) not in seen:
             seen.add(id(node))
             yield node
-            pending.extend(reversed(children(node)))
+            if isinstance(node, Apply):
+                pending += node.args[::-1]
+            elif isinstance(node, Load):
+                pending.append(node.address)
 
 
 def rewrite(effects: Sequence[Effect], leaf: Callable[[Expr], Expr]) -> tuple[Effect, ...]:
     """Replace every leaf of `effects`, written registers included."""
     done: dict[int, Expr] = {}
 
-    def visit(node: Expr) -> Expr:
-        if id(node) not in done:
-            if isinstance(node, Load):
-                done[id(node)] = Load(visit(node.address), node.width)
-            elif isinstance(node, Apply) and node.args:
-                done[id(node)] = apply(node.op, tuple(map(visit, node.args)), node.width)
-            else:
-                done[id(node)] = leaf(node)
-        return done[id(node)]
-
     def rebuild(effect: Effect) -> Effect:
-        parts = map(visit, inputs(effect))
+        parts = [_rewritten(part, leaf, done) for part in inputs(effect)]
         if not isinstance(effect, Write):
             return type(effect)(*parts)
         target = leaf(effect.target)
@@ -278,6 +273,17 @@ def rewrite(effects: Sequence[Effect], leaf: Callable[[Expr], Expr]) -> tuple[Ef
         return Write(target, *parts)
 
     return tuple(map(rebuild, effects))
+
+
+def _rewritten(node: Expr, leaf: Callable[[Expr], Expr], done: dict[int, Expr]) -> Expr:
+    if (key := id(node)) not in done:
+        if isinstance(node, Apply) and node.args:
+            done[key] = apply(node.op, tuple([_rewritten(arg, leaf, done) for arg in node.args]), node.width)
+        elif isinstance(node, Load):
+            done[key] = Load(_rewritten(node.address, leaf, done), node.width)
+        else:
+            done[key] = leaf(node)
+    return done[key]
 
 
 def expression(value: Value, width: int, new: bool = False) -> Expr:

@@ -1,8 +1,10 @@
 """What an operand can be: a register, a variable standing for one, or an immediate."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
+
+from isa.records import record
 
 Unit = str
 """The smallest piece of state that is written alone: a plain register, half of a pair, one flag.
@@ -37,7 +39,7 @@ class Register(NamedTuple):
         return self.name
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Immediate:
     """A constant plus multiples of symbols' addresses.
 

@@ -108,6 +108,7 @@ class ParallelStep:
             Transfer(action, test._replace(slot=final(test.slot)), final(target), direct)
             for action, test, target, direct in transfers
         ]
+        del self.emitter.newest  # it leads back here, and a cycle for each packet would keep the collector busy
         return self.emitter.code, transfers
 
     @contextmanager

@@ -205,16 +205,16 @@ def evaluate(
 
 def compute(value: Immediate, addresses: Mapping[str, int], here: int) -> int:
     """The number that `value` stands for in a statement at the address `here`."""
+    return value.constant + sum(_address(name, addresses, here) * times for name, times in value.symbols)
 
-    def address(name: str) -> int:
-        if not is_formula(name):
-            return here if name == HERE else addresses[name]
-        try:
-            return evaluate(parse(name, "gnu"), "gnu", lambda each: Immediate(address(each))).constant
-        except NoValue:  # a division by a distance of zero, which the assembler will refuse
-            return 0
 
-    return value.constant + sum(address(name) * times for name, times in value.symbols)
+def _address(name: str, addresses: Mapping[str, int], here: int) -> int:
+    if not is_formula(name):
+        return here if name == HERE else addresses[name]
+    try:
+        return evaluate(parse(name, "gnu"), "gnu", lambda each: Immediate(_address(each, addresses, here))).constant
+    except NoValue:  # a division by a distance of zero, which the assembler will refuse
+        return 0
 
 
 def is_distance(value: Immediate) -> bool:

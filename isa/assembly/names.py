@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 
 from isa.assembly.clauses import Field
 from isa.assembly.expressions import Malformed, NoValue
@@ -14,6 +15,8 @@ from isa.machine import Machine
 from isa.values import Immediate, Register, Scope
 
 _UNDECLARED = "undeclared variable"
+_NUMBER = re.compile(r"\s*-?(?:[0-9]+|0x[0-9a-f]+)", re.I)
+MOST_REMEMBERED = 1 << 16
 
 
 class Names:
@@ -28,6 +31,7 @@ class Names:
         self._dummies: set[Register] = set()
         self._read: dict[str, list[Op]] = {}  # by text, until a name changes its meaning
         self._valueless: NoValue | None = None
+        self._names_symbol = False  # the text being matched may do so
 
     def register(self, name: str) -> Register | None:
         if found := self._bound.get(name) or self.machine.visible.get(name.lower()):
@@ -74,8 +78,18 @@ class Names:
     def operations(self, text: Field, comments: tuple[str, ...] = ()) -> list[Op]:
         """The candidates for `text`, preferred first."""
         if text.text not in self._read:
-            self._read[text.text] = self._match(text)
+            self._read[text.text] = self._recalled(text)
         return [Op(op.form, op.args, text.at, comments) for op in self._read[text.text]]
+
+    def _recalled(self, text: Field) -> list[Op]:
+        """Text that names nothing of its file's own is the same in any. Most of an output was read in its source."""
+        common = {} if self._bound else _common(self.machine)
+        if (ops := common.get(text.text)) is None:
+            self._names_symbol = False
+            ops = self._match(text)
+            if not self._names_symbol and len(common) < MOST_REMEMBERED:
+                common[text.text] = ops
+        return ops
 
     def _match(self, text: Field) -> list[Op]:
         self._valueless = None
@@ -92,6 +106,7 @@ class Names:
         return ops
 
     def _evaluate(self, text: str) -> Immediate | None:
+        self._names_symbol |= not _NUMBER.fullmatch(text)
         try:
             value = self.symbols.operand(text.strip())
         except Malformed:
@@ -128,6 +143,11 @@ class Names:
         else:
             suspects = [] if op.form.transfers_control and not op.form.settings.load else _symbols(op)
         return [name for name in suspects if not self.symbols.outline.defines(name)]
+
+
+@lru_cache(maxsize=8)
+def _common(machine: Machine) -> dict[str, list[Op]]:
+    return {}
 
 
 def _symbols(op: Op) -> list[str]:

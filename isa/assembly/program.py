@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from isa.diagnostics import Diagnostic, Span
 from isa.forms import Op
 from isa.machine import Machine
+from isa.records import record
 from isa.values import Immediate, Register
 
 
@@ -21,7 +22,7 @@ class Label:
     at: Span | None = None
 
 
-@dataclass(frozen=True)
+@record()
 class Packet:
     """Operations that issue together, in the order written, and any written loop closers after them."""
 

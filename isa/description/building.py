@@ -1,6 +1,7 @@
 """Assemble a Machine from the entries of its description."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Literal, cast
 
 from isa.description.derivation import Grammar, settings_of
@@ -11,7 +12,7 @@ from isa.description.instructions import InstructionSet
 from isa.description.meaning import Evaluator, Globals, Names
 from isa.description.registers import RegisterFile
 from isa.description.resolving import resolve_grammar
-from isa.description.tree import Declaration, Node, Rule, fault
+from isa.description.tree import Declaration, Node, Rule, Word, fault
 from isa.description.variants import Parameters
 from isa.forms import Op
 from isa.machine import Controller, Convention, Helper, Machine, Modes, System, Timing, units_of
@@ -194,4 +195,24 @@ class _RuleEvaluator(Evaluator):
 
 
 def _packet_rule(rule: Rule, known: Globals) -> PacketRule:
-    return PacketRule(rule.message, lambda packet: bool(_RuleEvaluator(known, packet).value(rule.condition, {})))
+    """A rule names few settings, so it tells few packets apart."""
+    names = sorted(known.settings & _words(rule.condition, known))
+
+    @cache
+    def holds(*packet: tuple[int | None, ...]) -> bool:
+        settings = [{name: value or 0 for name, value in zip(names, each, strict=True)} for each in packet]
+        return bool(_RuleEvaluator(known, settings).value(rule.condition, {}))
+
+    return PacketRule(rule.message, lambda packet: holds(*[tuple(map(each.get, names)) for each in packet]))
+
+
+def _words(root: Node, known: Globals) -> set[Word]:
+    """With those of the definitions that it uses."""
+    found, pending = set[Word](), [root]
+    while pending:
+        node = pending.pop()
+        pending += node.parts
+        if node.word not in found and (definition := known.definitions.get(str(node.word))):
+            pending += filter(None, (definition.action, definition.value))
+        found.add(node.word)
+    return found

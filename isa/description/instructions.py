@@ -28,6 +28,7 @@ class InstructionSet:
         )
         self._mode_trie = cache(lambda name: Trie.of(grammar.modes[name]))
         self._mentioning = cache(self._find_mentioning)
+        self._all_mentioning = cache(lambda *words: tuple(map(self.form, self._mentioning(*words))))
         self._mentioned = cache(lambda required, optional: any(self._vocabulary.derivations(required, optional)))
 
     @cached_property
@@ -96,6 +97,11 @@ class InstructionSet:
         """The forms worth comparing with `effects`, which may also write the registers in `scratch`."""
         required, optional = self._vocabulary.of_effects(effects)
         return map(self.form, self._mentioning(required, optional | scratch))
+
+    def all_mentioning(self, effects: Sequence[Effect], scratch: Words) -> tuple[Form, ...]:
+        """The same, for a caller that will not stop early."""
+        required, optional = self._vocabulary.of_effects(effects)
+        return self._all_mentioning(required, optional | scratch)
 
     def mentions(self, effects: Sequence[Effect], scratch: Words) -> bool:
         """Whether `mentioning` would find any, for some choice of the registers' classes."""

@@ -101,25 +101,25 @@ class Evaluator:
             result = self._dispatch(node, names) if self.level <= DEEPEST_EXPANSION else None
         except WidthError as error:
             raise fault(node.at, str(error)) from None
-        if max(self.level, self._height(result)) > DEEPEST_EXPANSION:
+        if self.level > DEEPEST_EXPANSION or self._height(result) > DEEPEST_EXPANSION:
             raise fault(node.at, f"written out, operators nest deeper than the limit of {DEEPEST_EXPANSION}")
         self.level -= 1
         return result
 
     def _height(self, term: Term | None) -> int:
-        if not isinstance(term, Apply | Load):
+        if not isinstance(term, (Apply, Load)):
             return 0
         if id(term) not in self._heights:
-            self._heights[id(term)] = term, 1 + max(map(self._height, children(term)), default=0)
+            self._heights[id(term)] = term, 1 + max([0, *map(self._height, children(term))])
         return self._heights[id(term)][1]
 
     def _dispatch(self, node: Node, names: Names) -> Term | None:
         word = str(node.word)
         match node.head, node.parts:
-            case "number", _:
-                return int(node.word)
             case "name", _:
                 return self._name(word, names, node.at)
+            case "number", _:
+                return int(node.word)
             case "call", _:
                 return self.call(node, names)
             case "?", (test, then, otherwise):

@@ -5,8 +5,6 @@ logic have diagrams of linear size. That covers flags and predicates in about a 
 a hundred. Other operators, and diagrams that grow, are left undecided.
 """
 
-from functools import cache
-
 from isa.semantics import Apply, Const, Expr, Operand
 
 Node = int  # 0 and 1 are false and true
@@ -30,23 +28,36 @@ class _Diagrams:
         # A node is its variable (a bit's position, then the operand), and its diagrams where that is 0 and 1.
         self.nodes: list[tuple[tuple[int, int], Node, Node]] = [((-1, 0), 0, 0), ((-1, 0), 1, 1)]
         self.variables = 0
-        self.node, self.branch, self.bits = cache(self._node), cache(self._branch), cache(self._bits)
+        self._numbers: dict[tuple[tuple[int, int], Node, Node], Node] = {}
+        self._choices: dict[tuple[Node, Node, Node], Node] = {}
+        self._trees: dict[Expr, Bits] = {}
 
-    def _node(self, variable: tuple[int, int], low: Node, high: Node) -> Node:
-        self.nodes.append((variable, low, high))
-        return len(self.nodes) - 1
+    def node(self, variable: tuple[int, int], low: Node, high: Node) -> Node:
+        number = self._numbers.setdefault(node := (variable, low, high), len(self.nodes))
+        if number == len(self.nodes):
+            self.nodes.append(node)
+        return number
 
     def choose(self, test: Node, then: Node, otherwise: Node) -> Node:
         if test == 1 or then == otherwise:
             return then
-        return otherwise if test == 0 else test if (then, otherwise) == (1, 0) else self.branch(test, then, otherwise)
+        if test == 0:
+            return otherwise
+        if then == 1 and otherwise == 0:
+            return test
+        if (question := (test, then, otherwise)) not in self._choices:
+            self._choices[question] = self._branch(test, then, otherwise)
+        return self._choices[question]
 
-    def _branch(self, *arguments: Node) -> Node:
-        if self.branch.cache_info().misses > MOST_STEPS:
+    def _branch(self, test: Node, then: Node, otherwise: Node) -> Node:
+        if len(self._choices) > MOST_STEPS:
             raise Undecided
-        top = max(self.nodes[each][0] for each in arguments)
-        cofactors = [self.nodes[each][1:] if self.nodes[each][0] == top else (each, each) for each in arguments]
-        low, high = map(self.choose, *cofactors)
+        a, b, c = self.nodes[test], self.nodes[then], self.nodes[otherwise]
+        top = max(a[0], b[0], c[0])
+        a = a if a[0] == top else (top, test, test)
+        b = b if b[0] == top else (top, then, then)
+        c = c if c[0] == top else (top, otherwise, otherwise)
+        low, high = self.choose(a[1], b[1], c[1]), self.choose(a[2], b[2], c[2])
         return low if low == high else self.node(top, low, high)
 
     def invert(self, bit: Node) -> Node:
@@ -63,6 +74,11 @@ class _Diagrams:
             result.append(self.xor(differ, carry))
             carry = self.choose(differ, b, carry) if subtract else self.choose(differ, carry, b)
         return [*result, carry]
+
+    def bits(self, tree: Expr) -> Bits:
+        if (known := self._trees.get(tree)) is None:
+            known = self._trees[tree] = self._bits(tree)
+        return known
 
     def _bits(self, tree: Expr) -> Bits:
         if isinstance(tree, Const):

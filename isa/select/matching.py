@@ -6,13 +6,11 @@ them, up to commutativity, signs of constants, zero offsets, and whether a read 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import chain
 
 from isa.bypassing import seeing, unbypassed
 from isa.description.vocabulary import register_word
-from isa.forms import Access, Form, ImmediateOperand, Op, RegisterOperand
+from isa.forms import Access, Form, Op, RegisterOperand
 from isa.machine import Machine
 from isa.select.normalising import normal
 from isa.select.spellings import spellings
@@ -48,19 +46,28 @@ def select(machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit] = 
 
     A variable may have to meet a form's constraints; `op.form.constraints` tells.
     """
+    found = _selected(machine, tuple(effects), dead)
+    # Equal symbols may be written differently, as with `@PLT`.
+    leaves = walk(*(root for effect in effects for root in inputs(effect))) if found else ()
+    written: dict[Value, Value] = {leaf.value: leaf.value for leaf in leaves if isinstance(leaf, Symbolic)}
+    return [op.with_args(map(written.get, op.args, op.args) if written else op.args) for op in found]
+
+
+@lru_cache(maxsize=1 << 14)
+def _selected(machine: Machine, effects: tuple[Effect, ...], dead: Units) -> list[Op]:
     wanted = [effect for effect in effects if not is_dead(effect, dead)]
-    forms = tuple(machine.instructions.mentioning(wanted, _scratch(machine, dead)))
+    forms = machine.instructions.all_mentioning(wanted, _scratch(machine, dead))
     found, trees = {}, [map_inputs(effect, normal) for effect in wanted] if forms else []
     telling = (pair for pair in zip(wanted, trees, strict=False) if not is_dead(pair[0], machine.flags))
-    first = next(telling, None)
+    first, is_normal = next(telling, None), trees == wanted
     for form in _resembling(forms, first, machine.flags) if first else forms:
         offered = list(range(len(form.effects)))
         bindings = _Unifier(form, dead, _normal_inputs).effects(offered, trees, {})
-        if trees != wanted:  # a constant may have let them narrow further than the form's immediate operand does
-            bindings = chain(bindings, _Unifier(form, dead, _written_inputs).effects(offered, wanted, {}))
+        if not is_normal:  # a constant may have let them narrow further than the form's immediate operand does
+            bindings += _Unifier(form, dead, _written_inputs).effects(offered, wanted, {})
         for binding in bindings:
             if len(binding) == len(form.operands):
-                args = tuple(binding[index] for index in range(len(binding)))
+                args = tuple([binding[index] for index in range(len(binding))])
                 if form.accepts(args) and not machine.packing.form_fault([op := Op(form, args)]):
                     found[form, args] = op
     return sorted(found.values(), key=lambda op: (machine.packing.size([op]), len(op.form.constraints), op.form.rank))
@@ -81,17 +88,14 @@ def _scratch(machine: Machine, dead: Units) -> frozenset[str]:
     return words | {"or"} if spoilable & machine.sticky else words  # of the tests under which a sticky bit is set
 
 
-@lru_cache(maxsize=1 << 12)
 def _resembling(forms: tuple[Form, ...], effect: tuple[Effect, Effect], flags: Units) -> list[Form]:
     """A quick sieve by one effect, as written and normalised. Many forms share an outline, which is compared once."""
-    spelt = set(map(inputs, effect))
-
-    @cache
-    def resembles(outline: _Outline) -> bool:
-        alike = outline.kind == type(effect[0]).__name__
-        return alike and any(all(map(_has_outline, outline.trees, each)) for each in spelt)
-
-    return [form for form in forms if any(map(resembles, _outlines(form, flags)))]
+    spelt, found = set(map(inputs, effect)), set[int]()
+    for trees, members in _outlines(forms, type(effect[0]).__name__, flags):
+        for each in spelt:
+            if all(map(_has_outline, trees, each)):
+                found |= members
+    return [forms[index] for index in sorted(found)]
 
 
 def assign(machine: Machine, target: Register, value: Expr, dead: frozenset[Unit] = frozenset()) -> Op | None:
@@ -103,22 +107,7 @@ def instruction(
     machine: Machine, effects: Sequence[Effect], dead: frozenset[Unit], accepts: Accepts | None = None
 ) -> Op | None:
     """The plainest operation with these effects, in the first of their spellings that the machine has."""
-    wanted = tuple(effects)
-    if accepts:
-        op = plainest(filter(accepts, _in_any_spelling(machine, wanted, dead)))
-    else:
-        op = _remembered(machine, wanted, dead)
-    if op is None:
-        return None
-    # Equal symbols may be written differently, as with `@PLT`.
-    leaves = walk(*(root for effect in effects for root in inputs(effect)))
-    written: dict[Value, Value] = {leaf.value: leaf.value for leaf in leaves if isinstance(leaf, Symbolic)}
-    return op.with_args(written.get(arg, arg) for arg in op.args)
-
-
-@lru_cache(maxsize=1 << 14)
-def _remembered(machine: Machine, effects: tuple[Effect, ...], dead: frozenset[Unit]) -> Op | None:
-    return plainest(_in_any_spelling(machine, effects, dead))
+    return plainest(filter(accepts, _in_any_spelling(machine, tuple(effects), dead)))
 
 
 def _in_any_spelling(machine: Machine, effects: tuple[Effect, ...], dead: frozenset[Unit]) -> Iterator[Op]:
@@ -179,13 +168,14 @@ class Equivalents:
         if op.form.plain:
             return [op, *self.of(unbypassed(op), dead)]
         stand_ins = self._stand_ins(op)
-        pattern = Op(op.form, tuple(stand_ins.get(arg, arg) for arg in op.args))
-        key = (op.form, pattern.args, dead)
-        if key not in self._known:
-            self._known[key] = self._search(pattern, dead)
+        args = tuple(map(stand_ins.get, op.args, op.args))
+        if (known := self._known.get((op.form, args, dead))) is None:
+            known = self._known[op.form, args, dead] = self._search(Op(op.form, args), dead)
+        if not known:
+            return [op]
         actual = {stand_in: arg for arg, stand_in in stand_ins.items()}
         actual |= {arg: arg for arg in op.args if isinstance(arg, Immediate) and not arg.symbols and arg.text.isalnum()}
-        others = (op.rewritten(o.form, (actual.get(arg, arg) for arg in o.args)) for o in self._known[key])
+        others = (op.rewritten(o.form, map(actual.get, o.args, o.args)) for o in known)
         return [op, *(other for other in others if other.form.accepts(other.args))]
 
     def may_bypass(self, op: Op) -> bool:
@@ -243,100 +233,100 @@ def is_dead(effect: Effect, dead: frozenset[Unit]) -> bool:
 
 
 class _Unifier:
-    """Each method yields every extension of `binding` under which the form's tree equals the wanted one."""
+    """Each method gives every extension of `binding` under which the form's tree equals the wanted one."""
 
     def __init__(self, form: Form, dead: frozenset[Unit], trees_of: Callable[[Form, int], tuple[Expr, ...]]) -> None:
         self.form, self.dead, self.trees_of = form, dead, trees_of
 
-    def effects(self, offered: list[int], wanted: list[Effect], binding: Binding) -> Iterator[Binding]:
+    def effects(self, offered: list[int], wanted: list[Effect], binding: Binding) -> list[Binding]:
         if not wanted:
-            if all(is_dead(self.form.effects[index], self.dead) for index in offered):
-                yield binding
-            return
+            return [binding] if all(is_dead(self.form.effects[index], self.dead) for index in offered) else []
+        found = []
         for index in offered:
             if type(effect := self.form.effects[index]) is type(wanted[0]):
                 for aimed in self._all(_target(effect), _target(wanted[0]), binding):
                     for bound in self._all(self.trees_of(self.form, index), inputs(wanted[0]), aimed):
-                        yield from self.effects([other for other in offered if other != index], wanted[1:], bound)
+                        found += self.effects([other for other in offered if other != index], wanted[1:], bound)
+        return found
 
-    def _all(self, patterns: Sequence[Expr], trees: Sequence[Expr], binding: Binding) -> Iterator[Binding]:
-        if not patterns:
-            yield binding
-            return
-        for bound in self._tree(patterns[0], trees[0], binding):
-            yield from self._all(patterns[1:], trees[1:], bound)
+    def _all(self, patterns: Sequence[Expr], trees: Sequence[Expr], binding: Binding) -> list[Binding]:
+        found = [binding]
+        for index, pattern in enumerate(patterns):
+            earlier, found = found, []
+            for each in earlier:
+                found += self._tree(pattern, trees[index], each)
+        return found
 
-    def _tree(self, pattern: Expr, tree: Expr, binding: Binding) -> Iterator[Binding]:
+    def _tree(self, pattern: Expr, tree: Expr, binding: Binding) -> list[Binding]:
         if pattern.width != tree.width:
-            return
-        match pattern, tree:
-            case Operand(index), _:
-                value = self._operand(index, tree)
-                if value is not None and binding.get(index, value) == value:
-                    yield {**binding, index: value}
-            case Read(), Read():
-                if pattern.register == tree.register:
-                    yield binding
-            case Read(register), Const(0) if not register.units:
-                yield binding
-            case Load(), Load():
-                yield from self._tree(pattern.address, tree.address, binding)
-            case Apply(), _:
-                seen = []  # or commutative lanes that bind nothing new would double the work, each in turn
-                for args in _readings(pattern, tree):
-                    for bound in self._all(pattern.args, args, binding):
-                        if bound not in seen:
-                            seen.append(bound)
-                            yield bound
-            case Const(), Const() if pattern == tree:
-                yield binding
+            return []
+        if isinstance(pattern, Operand):
+            value, index = self._operand(pattern.index, tree), pattern.index
+            if value is None or (index in binding and binding[index] != value):
+                return []
+            return [{**binding, index: value}]
+        if isinstance(pattern, Apply):
+            found = []
+            for args in _readings(pattern, tree):
+                for bound in self._all(pattern.args, args, binding):
+                    if bound not in found:  # or commutative lanes that bind nothing would each double the work
+                        found.append(bound)
+            return found
+        if isinstance(pattern, Load):
+            return self._tree(pattern.address, tree.address, binding) if isinstance(tree, Load) else []
+        return [binding] if _is_same_leaf(pattern, tree) else []
 
     def _operand(self, index: int, tree: Expr) -> Value | None:
-        match self.form.operands[index], tree:
-            case RegisterOperand() as kind, Read(register) if kind.accepts(register):
-                return register
-            case RegisterOperand() as kind, Const(0):
-                return min((register for register in kind.registers if not register.units), default=None)
-            case ImmediateOperand() as kind, Const(value, width):
-                return Immediate(signed(value, width) if kind.low < 0 else value)
-            case ImmediateOperand(), Symbolic(value):
-                return value
-        return None
+        kind = self.form.operands[index]
+        if isinstance(kind, RegisterOperand):
+            if isinstance(tree, Read):
+                return tree.register if kind.accepts(tree.register) else None
+            return kind.zero if isinstance(tree, Const) and not tree.value else None
+        if isinstance(tree, Const):
+            return Immediate(signed(tree.value, tree.width) if kind.low < 0 else tree.value)
+        return tree.value if isinstance(tree, Symbolic) else None
 
 
-@dataclass(frozen=True, eq=False)
-class _Outline:
-    """An effect's inputs, whatever its operands are. Equal ones are one object."""
-
-    kind: str  # of effect
-    trees: tuple[Expr, ...]
-
-
-_outline = cache(_Outline)
+def _is_same_leaf(pattern: Expr, tree: Expr) -> bool:
+    if not isinstance(pattern, Read):
+        return isinstance(pattern, Const) and pattern == tree
+    if isinstance(tree, Read):
+        return pattern.register == tree.register
+    return isinstance(tree, Const) and not (tree.value or pattern.register.units)
 
 
 @cache
-def _outlines(form: Form, flags: Units) -> frozenset[_Outline]:
+def _outlines(forms: tuple[Form, ...], kind: str, flags: Units) -> list[tuple[tuple[Expr, ...], set[int]]]:
+    """The inputs of their effects of one kind, whatever the operands are. Each comes with the forms that have it."""
+    found: dict[tuple[Expr, ...], set[int]] = {}
+    for number, form in enumerate(forms):
+        for index, effect in enumerate(form.effects):
+            if type(effect).__name__ == kind and not is_dead(effect, flags):
+                for outline in _outlines_of(form, index):
+                    found.setdefault(outline, set()).add(number)
+    return list(found.items())
+
+
+@cache
+def _outlines_of(form: Form, effect: int) -> list[tuple[Expr, ...]]:
     def nameless(node: Expr) -> Expr:
         return Operand(0, node.width) if isinstance(node, Operand) else node
 
-    return frozenset(
-        _outline(type(effect).__name__, tuple(transform(tree, nameless) for tree in trees_of(form, index)))
-        for index, effect in enumerate(form.effects)
-        if not is_dead(effect, flags)
-        for trees_of in (_normal_inputs, _written_inputs)
-    )
+    written, narrowed = _written_inputs(form, effect), _normal_inputs(form, effect)
+    spelt = [written] if narrowed == written else [written, narrowed]
+    return [tuple(transform(tree, nameless) for tree in trees) for trees in spelt]
 
 
 def _has_outline(pattern: Expr, tree: Expr) -> bool:
     """False only where `_Unifier` finds no binding."""
     if isinstance(pattern, Apply):
-        return pattern.width == tree.width and any(
-            all(map(_has_outline, pattern.args, args)) for args in _readings(pattern, tree)
-        )
+        for args in _readings(pattern, tree) if pattern.width == tree.width else ():
+            if all(map(_has_outline, pattern.args, args)):
+                return True
+        return False
     if isinstance(pattern, Load):
         return isinstance(tree, Load) and _has_outline(pattern.address, tree.address)
-    return pattern == tree if isinstance(pattern, Const) else not isinstance(tree, Apply | Load)
+    return pattern == tree if isinstance(pattern, Const) else not isinstance(tree, (Apply, Load))
 
 
 def _target(effect: Effect) -> tuple[Expr, ...]:

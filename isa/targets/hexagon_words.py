@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from itertools import combinations, permutations
 from typing import NamedTuple
 
-from isa.forms import Form, Op
+from isa.forms import Op, per_op
 from isa.semantics import signed
 from isa.values import Register, Value
 
@@ -192,14 +192,10 @@ def _group(text: str) -> Group | None:
     return next((group for group, pattern in _HALVES.items() if pattern.fullmatch(text)), None)
 
 
+@per_op
 def _text(op: Op) -> str:
-    return _spelled(op.form, op.args)
-
-
-@lru_cache(maxsize=1 << 16)
-def _spelled(form: Form, args: tuple[Value, ...]) -> str:
     """One spelling for all that assemble alike: registers by number, constants in decimal."""
-    words = (piece if isinstance(piece, str) else _word(args[piece]) for piece in form.syntax)
+    words = (piece if isinstance(piece, str) else _word(op.args[piece]) for piece in op.form.syntax)
     return _NO_OFFSET.sub(r"\1+#0)", "".join(words).strip())
 
 

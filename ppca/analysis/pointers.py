@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from isa.forms import Op
+from isa.forms import Op, per_op
 from isa.semantics import (
     Effect,
     Expr,
@@ -34,6 +34,7 @@ def _displacement(value: Affine | None, unit: Unit) -> int | None:
     return value.constant if value and value.terms == {(unit, 1)} else None
 
 
+@per_op
 def steps(op: Op) -> dict[Unit, int]:
     """The units to which `op` adds a constant."""
     moved = ((unit, _displacement(value, unit)) for unit, value in results(op, {}).items())

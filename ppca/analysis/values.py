@@ -113,7 +113,7 @@ class Values:
     def _meet(self, index: int, sources: list[int]) -> dict[Unit, Affine]:
         states = [self.leaving[source] for source in sources]
         first, *others = [*states, {}] if self._is_open(index) or not states else states
-        differing = {u for other in others for u in first.keys() | other.keys() if first.get(u) != other.get(u)}
+        differing = {u for other in others for u, _ in first.items() ^ other.items()}
         return {**first, **{unit: _defined(index, ON_ARRIVAL, unit) for unit in differing}}
 
     def facts(self, index: int) -> Iterator[Comparison]:

@@ -258,8 +258,16 @@ class Listing:
     def _ends(self) -> dict[Register, set[int]]:
         return {c.end: {end for end, _ in self._settings(c.end)} for c in self.machine.controllers if c.end}
 
-    def closers(self, position: int) -> Iterator[tuple[Controller, Op]]:
+    def closers(self, position: int) -> tuple[tuple[Controller, Op], ...]:
         """The loops that may end at a packet, in the order that they are tried."""
+        return self._closers.get(position, ())
+
+    @cached_property
+    def _closers(self) -> dict[int, tuple[tuple[Controller, Op], ...]]:
+        written = (at for at in self.packets for op in self.ops(at) if op.form.settings.closer)
+        return {at: tuple(self._find_closers(at)) for at in set(written).union(*self._ends.values())}
+
+    def _find_closers(self, position: int) -> Iterator[tuple[Controller, Op]]:
         for controller in self.machine.controllers:
             if controller.end:
                 if position in self._ends[controller.end]:

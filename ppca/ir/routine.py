@@ -16,6 +16,7 @@ from typing import NamedTuple
 from isa.assembly.program import Hint, Item, Label, Statement
 from isa.diagnostics import Diagnostic, Span
 from isa.forms import Form, Op
+from isa.records import record
 from isa.values import Register, Unit
 from ppca.ir.graphs import transposed
 
@@ -122,7 +123,7 @@ class Analysed:
         return {}
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False, slots=False)
 class Block(Analysed):
     label: str  # its first label, or a made-up one that is printed only if an operation names it
     packets: tuple[Bundle, ...]

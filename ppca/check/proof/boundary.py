@@ -60,7 +60,7 @@ class Boundary:
         self.calls = source.routine.calls
         self.arguments = [] if goal.contract else live_in(self.machine, goal.source, goal.output)
         self.traces = Traces(source.watch, oracle, budget)
-        self.refuter = Refuter(goal.source.name, (source, output), self.start, oracle)
+        self.refuter = Refuter(goal.source.name, (source, output), oracle)
         self.suspects: set[int] = set()  # callees in the file that might have to be followed
 
     def start(self) -> tuple[State, State]:
@@ -117,7 +117,7 @@ class Boundary:
             if self.joined:
                 break
             if isinstance(answer, Sample) and self.refuter.is_witness(obligation, answer, ours, theirs, facts):
-                if refutation := self.refuter.confirm(obligation, answer, ours, theirs, facts):
+                if refutation := self.refuter.confirm(obligation, answer, ours, theirs, facts, self.start):
                     raise Mismatch(doubts[-1], refutation)
                 doubts[-1] += ", though the simulator shows no difference"
         if doubts:

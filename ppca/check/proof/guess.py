@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import groupby, islice
+from operator import or_
 from typing import NamedTuple
 
 from isa.machine import units_of
@@ -172,8 +173,9 @@ class Guess:
         """As much of it as the parameters so far explain, and the rest."""
         width, term, row = vector[0].width, vector[0], self.rows.get(vector) or self._row(vector)
         for pivot in self.pivots:
-            twos = _twos(pivot.row[pivot.lead])
-            if pivot.change.width == width and pivot.lead in row and _twos(row[pivot.lead]) >= twos:
+            if pivot.lead not in row or pivot.change.width != width:
+                continue
+            if _twos(row[pivot.lead]) >= (twos := _twos(pivot.row[pivot.lead])):
                 size = 1 << (width - twos)
                 times = (row[pivot.lead] >> twos) * pow(pivot.row[pivot.lead] >> twos, -1, size) % size
                 times = signed(times, width - twos)
@@ -410,4 +412,5 @@ def _parts(terms: Iterable[Term]) -> Iterator[Term]:
 
 def _twos(*numbers: int) -> int:
     """The highest power of two that divides them all, as its exponent."""
-    return min((number & -number).bit_length() - 1 for number in numbers)
+    bits = reduce(or_, numbers)
+    return (bits & -bits).bit_length() - 1

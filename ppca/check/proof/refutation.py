@@ -23,10 +23,8 @@ MOST_REPLAYS = 8  # in one attempt
 
 
 class Refuter:
-    def __init__(
-        self, name: str, sides: tuple[Side, Side], start: Callable[[], tuple[State, State]], oracle: Oracle
-    ) -> None:
-        self.name, self.sides, self.start, self.oracle = name, sides, start, oracle
+    def __init__(self, name: str, sides: tuple[Side, Side], oracle: Oracle) -> None:
+        self.name, self.sides, self.oracle = name, sides, oracle
         self.pool = oracle.memory.pool
         self.replays = 0
 
@@ -63,7 +61,13 @@ class Refuter:
         return term.is_variable("lost") or term.is_variable("parameter")
 
     def confirm(
-        self, obligation: Obligation, found: Sample, ours: State, theirs: State, facts: Facts
+        self,
+        obligation: Obligation,
+        found: Sample,
+        ours: State,
+        theirs: State,
+        facts: Facts,
+        start: Callable[[], tuple[State, State]],
     ) -> Verdict | None:
         from ppca.check.proof.replay import Replay  # few proofs need the simulator
 
@@ -78,7 +82,7 @@ class Refuter:
             placed = placed.assuming(equal(symbol, self.pool.const(address, symbol.width)))
         sample = breach(obligation, placed, accesses, self.oracle, steady)
         if isinstance(sample, Sample) and self.is_witness(obligation, sample, ours, theirs, facts):
-            confirmed = replay.confirms(obligation, sample.afresh(), placed, self.start(), (ours, theirs))
+            confirmed = replay.confirms(obligation, sample.afresh(), placed, start(), (ours, theirs))
             return self._failure(obligation, sample, ours, theirs, facts) if confirmed else None
         needs_device = steady and breach(obligation, facts, accesses, self.oracle, steady) == "impossible"
         if needs_device and all(self._counts_alike(trace, facts) for trace in _traces(ours, theirs)):

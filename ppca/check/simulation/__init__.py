@@ -79,7 +79,7 @@ def _search(twins: Twins, searches: Sequence[Search], effort: int) -> Verdict | 
         for search, work in shares.items():
             if failure := search.advance(work, steer):
                 return failure
-        missed = [coverage.missed_blocks() for coverage in twins.coverage]
+        missed = [{packet.position for packet in coverage.missed_blocks()} for coverage in twins.coverage]
         if not any(missed) or sum(search.work for search in searches) >= effort * BUDGET:
             break
         owned = {search: search.own_among(missed) for search in searches}

@@ -1,6 +1,7 @@
 """Track which packets of a program the agreeing runs have reached, and roughly how often."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,13 +45,16 @@ class Coverage:
     def missed_blocks(self) -> list[LinkedPacket]:
         """The first packet of each block that was never reached, though it does something and could be."""
         missed, previous = [], -2
-        for number in _reachable(self._packets):
-            packet = self._packets[number]
-            if not self._seen[number] and any(op.effects for op in packet.ops):
-                if number != previous + 1 or packet.labelled:
-                    missed.append(packet)
-                previous = number
+        for number in self._wanted[self._seen[self._wanted] == 0].tolist():
+            if number != previous + 1 or self._packets[number].labelled:
+                missed.append(self._packets[number])
+            previous = number
         return missed
+
+    @cached_property
+    def _wanted(self) -> NDArray[np.intp]:
+        acting = (n for n in _reachable(self._packets) if any(op.effects for op in self._packets[n].ops))
+        return np.fromiter(acting, np.intp)
 
 
 def _reachable(packets: Sequence[LinkedPacket]) -> Iterator[int]:

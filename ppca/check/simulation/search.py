@@ -18,7 +18,6 @@ from ppca.check.simulation.sequences import Sequences
 from ppca.check.simulation.steering import Steering
 from ppca.check.simulation.subject import LONGEST_RUN, Subject
 from ppca.check.verdict import PASSED, Verdict, failed, not_checked
-from sim.linked import LinkedPacket
 from sim.microcode import LINE_BYTES, Indices
 
 SHORT_RUN = 1 << 12  # cycles that the source is given at first
@@ -92,9 +91,9 @@ class Search:
     def given_up(self) -> bool:
         return self._futile_runs >= FUTILE_RUNS
 
-    def own_among(self, blocks: Sequence[Sequence[LinkedPacket]]) -> int:
-        """How many of these blocks of the source and the output are the routine's own, and not only a callee's."""
-        return sum(packet.position in own for own, missed in zip(self._own, blocks, strict=True) for packet in missed)
+    def own_among(self, blocks: Sequence[set[int]]) -> int:
+        """How many of these positions in the source and the output are the routine's own, and not only a callee's."""
+        return sum(len(own & missed) for own, missed in zip(self._own, blocks, strict=True))
 
     @cached_property
     def _own(self) -> list[set[int]]:

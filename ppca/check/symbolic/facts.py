@@ -3,6 +3,7 @@
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cache, cached_property, reduce
 from itertools import islice
 
@@ -165,13 +166,13 @@ class Facts:
 
     @cached_property
     def chosen(self) -> Callable[[Term], Term]:
-        return self.choose_arms()
+        return copy(self).choose_arms()  # a rewriter that held its owner would make a cycle, and outlive its path
 
     @cached_property
     def resolve(self) -> Callable[[Term], Term]:
-        view = self.memory.where(cache(self._never)) if self.prover else self.memory
-        refresh = view.refresher()
-        return lambda term: refresh(self.chosen(term))
+        view = self.memory.where(cache(copy(self)._never)) if self.prover else self.memory
+        refresh, chosen = view.refresher(), self.chosen
+        return lambda term: refresh(chosen(term))
 
     def _never(self, meeting: Term) -> bool:
         """The lanes of a pass ask about many like distances, so a wider window is tried first, and remembered."""

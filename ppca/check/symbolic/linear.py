@@ -12,7 +12,7 @@ HIGHEST_DEGREE = 24
 def parts(term: Term) -> tuple[int, Iterable[tuple[Term, int]]]:
     """The constant, and each atom with its coefficient."""
     if term.op == "sum":
-        return term.data[0], zip(term.args, term.data[1], strict=True)
+        return term.data[0], zip(term.args, term.data[1])  # noqa: B905, since a keyword makes the call slow
     return (term.data, ()) if term.op == "const" else (0, ((term, 1),))
 
 

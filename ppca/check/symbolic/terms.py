@@ -30,7 +30,7 @@ class Variable(NamedTuple):
     instance: int = 0
 
 
-_chooses = attrgetter("chooses")
+_chooses, _serial = attrgetter("chooses"), attrgetter("serial")
 
 
 class Term:
@@ -39,7 +39,7 @@ class Term:
     def __init__(self, pool: "Pool", op: str, args: tuple["Term", ...], width: int, data: Any) -> None:
         self.pool, self.op, self.args, self.width, self.data = pool, op, args, width, data
         self.serial = len(pool.terms)  # above those of its arguments
-        self.chooses: bool = self.deciding is not None or any(map(_chooses, args))
+        self.chooses: bool = any(map(_chooses, args)) or (op in ("select", "store") and self.deciding is not None)
 
     @property
     def deciding(self) -> int | None:
@@ -90,7 +90,7 @@ class Pool:
 
 
 def by_age(terms: Iterable[Term]) -> tuple[Term, ...]:
-    return tuple(sorted(terms, key=lambda term: term.serial))
+    return tuple(sorted(terms, key=_serial))
 
 
 def arguments(term: Term) -> Sequence[Term]:
@@ -104,14 +104,18 @@ def bottom_up(
     children: Callable[[Term], Sequence[Term]] = arguments,
 ) -> Result:
     """Fill in `done` for `root`, after its children. Terms grow too deep for recursion."""
+    if root in done:
+        return done[root]
     pending, before = [root], len(done)
     while pending:
         term = pending[-1]
         if term in done:
             pending.pop()
-        elif waiting := [child for child in children(term) if child not in done]:
-            pending += waiting
-        else:
+            continue
+        for child in children(term):
+            if child not in done:
+                pending.append(child)
+        if pending[-1] is term:
             done[pending.pop()] = compute(term)
     root.pool.steps += len(done) - before
     return done[root]

@@ -6,7 +6,6 @@ first, and the other blocks keep their order until the pass runs again after all
 """
 
 from collections.abc import Callable
-from functools import cache
 from itertools import product
 
 from ppca.analysis.liveness import Liveness
@@ -75,11 +74,19 @@ class Compactor:
         self.routine = liveness.routine
         self.depths = loop_depths(self.routine)
         self.size = max(1, sum(1 for _ in self.routine.ops))
-        self.graph = cache(self._graph)
-        self.bound = cache(self._bound)
+        self._graphs: dict[int, BlockGraph] = {}
+        self._bounds: dict[int, Bound] = {}
 
-    def _graph(self, index: int) -> BlockGraph:
-        return BlockGraph(self.context, self.routine.blocks[index].packets, self.liveness.after_packets(index))
+    def graph(self, index: int) -> BlockGraph:
+        if index not in self._graphs:
+            packets = self.routine.blocks[index].packets
+            self._graphs[index] = BlockGraph(self.context, packets, self.liveness.after_packets(index))
+        return self._graphs[index]
+
+    def bound(self, index: int) -> Bound:
+        if index not in self._bounds:
+            self._bounds[index] = self._bound(index)
+        return self._bounds[index]
 
     def _bound(self, index: int) -> Bound:
         block = self.routine.blocks[index]
