@@ -19,12 +19,16 @@ from sim.slots import mask, parts, slots_for
 UNWATCHED = 1 << 63
 
 
+def load_engine() -> Callable[..., int]:
+    from sim.engine import run  # numba takes longer to import than all the rest
+
+    return run
+
+
 class Processor:
     def __init__(self, executable: Executable, memory: FlatMemory | SparseMemory, path_length: int = 1) -> None:
         """The last `path_length` packets are kept in `path`; it is a power of two."""
-        from sim.engine import run  # numba takes longer to import than all the rest
-
-        self._run: Callable[..., int] = run
+        self._run = load_engine()
         self.executable, self.memory, self.machine = executable, memory, executable.machine
         self._contention = executable.slots.scratch(CONTENTION)
         self._initial: Words = np.array(executable.slots.initial, np.uint64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from importlib import import_module
 from itertools import pairwise
 
 from isa.assembly.program import Program
@@ -49,6 +50,12 @@ def verify(
     if proof.status != "not checked":
         proof = combine([proof, *map(partial, unproved(first, last))])
     return Checks(proof, simulation() if simulation else simulate(source, output), timing)
+
+
+def load_simulator() -> None:
+    """All that `simulate` would wait for at its first call."""
+    import_module("ppca.check.simulation")
+    import_module("sim.processor").load_engine()
 
 
 def simulate(source: Program, output: Program) -> Verdict:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib import import_module
 from time import perf_counter
 
 from isa.assembly.program import Packet, Program
@@ -13,7 +12,7 @@ from ppca.check.certificates import without_certificates
 from ppca.check.obligations import unmet_obligations
 from ppca.check.timing import timing_faults
 from ppca.check.verdict import Verdict, not_checked
-from ppca.check.verify import Checks, simulate, verify
+from ppca.check.verify import Checks, load_simulator, simulate, verify
 from ppca.driver.collector import rare_collections
 from ppca.driver.listing.comments import verdict_lines, without_verdicts
 from ppca.driver.manager import PassManager, Rejected
@@ -65,15 +64,11 @@ class Result:
 def build(source: Program, options: Options, progress: Progress = no_progress, show: Printer | None = None) -> Result:
     """The simulator takes as long to load as a kernel takes to optimize, so a spare process loads it meanwhile."""
 
-    def load() -> None:
-        for name in ("ppca.check.simulation", "sim.engine"):
-            import_module(name)
-
     def run(text: str, name: str) -> Verdict:
         return simulate(source, read_text(text, name, source.machine))
 
     with (workers := Workers(options.jobs, source.machine, progress)).at_work():
-        simulator = workers.standby(load, run) if options.check and workers.jobs > 1 else None
+        simulator = workers.standby(load_simulator, run) if options.check and workers.jobs > 1 else None
         return _build(source, options, progress, show, simulator)
 
 
