@@ -49,7 +49,7 @@ def verify(
     proof = combine(prove(*step, built=True, spread=spread) for step in steps)
     if proof.status != "not checked":
         proof = combine([proof, *map(partial, unproved(first, last))])
-    return Checks(proof, simulation() if simulation else simulate(source, output), timing)
+    return Checks(proof, simulation() if simulation else _simulate(first, last), timing)
 
 
 def load_simulator() -> None:
@@ -59,9 +59,14 @@ def load_simulator() -> None:
 
 
 def simulate(source: Program, output: Program) -> Verdict:
+    """The part of `verify` that another process can take."""
+    return _simulate(*as_compared(*on_one_machine((source, output))))
+
+
+def _simulate(source: Program, output: Program) -> Verdict:
     from ppca.check.simulation import simulate_both  # only the process that simulates need wait for NumPy
 
-    return simulate_both(*as_compared(*on_one_machine((source, output))))
+    return simulate_both(source, output)
 
 
 def _with_example(verdict: Verdict) -> Diagnostic | None:

@@ -156,7 +156,7 @@ def _is_inexact(module: Module) -> bool:
 
 def _check_roughly(source: Program, output: Program, allowed: int) -> tuple[Checks, int]:
     """With the worst deviation that it saw."""
-    from ppca.check.simulation import simulate_both  # as in `simulate`
+    from ppca.check.simulation import simulate_both  # late, so that other builds need not wait for NumPy
     from ppca.check.simulation.differences import Tolerance
 
     simulated = simulate_both(source, output, tolerance=(tolerance := Tolerance(allowed)))

@@ -51,7 +51,7 @@ class Shapes:
         return frozenset(loop for loop, own in self.members.items() if sum(self._exits(at, loop) for at in own) == 1)
 
     def has_closer(self, loop: int) -> bool:
-        return any(any(self.listing.closers(position)) for position in self.members[loop])
+        return any(map(self.listing.closers, self.members[loop]))
 
     @cached_property
     def bodies(self) -> Mapping[int, int]:

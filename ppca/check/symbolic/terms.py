@@ -39,7 +39,7 @@ class Term:
     def __init__(self, pool: "Pool", op: str, args: tuple["Term", ...], width: int, data: Any) -> None:
         self.pool, self.op, self.args, self.width, self.data = pool, op, args, width, data
         self.serial = len(pool.terms)  # above those of its arguments
-        self.chooses: bool = any(map(_chooses, args)) or (op in ("select", "store") and self.deciding is not None)
+        self.chooses: bool = any(map(_chooses, args)) or self.deciding is not None
 
     @property
     def deciding(self) -> int | None:
