@@ -4,9 +4,11 @@ from itertools import product
 from random import Random
 
 from isa.targets import load_machine
-from ppca.check.symbolic.algebra import both, invert, operate
+from ppca.check.symbolic.algebra import both, invert, operate, within
 from ppca.check.symbolic.counts import Counts
+from ppca.check.symbolic.linear import subtract, total
 from ppca.check.symbolic.memory import Memory
+from ppca.check.symbolic.ranges import interval
 from ppca.check.symbolic.samples import Sample
 
 WIDTH = 5
@@ -40,4 +42,22 @@ def test_it_excludes_exactly_what_no_values_allow():
         impossible, excluded = not any(sample[condition] for sample in samples), counts.excludes([], condition)
         assert excluded == impossible or (impossible and not counts.is_exact(condition)), condition.spell(9)
         answers.add(excluded)
+    assert answers == {True, False}
+
+
+def test_facts_exclude_exactly_the_distances_that_no_values_allow():
+    random, memory, answers = Random(0), Memory(load_machine("c80")), set()
+    x, y, z = variables = [memory.pool.named("input", name, 3) for name in "xyz"]
+    every = (dict(zip(variables, each, strict=True)) for each in product(range(8), repeat=3))
+    samples, counts = [Sample(memory, values.get, None) for values in every], Counts(memory.pool)
+    distances = [subtract(x, y), subtract(z, y), subtract(x, z), total([(x, 2), (y, -1)]), total([(x, 2), (z, 2)]), y]
+
+    def in_a_range():
+        return within(random.choice(distances), interval(random.randrange(8), random.randint(1, 6), 3))
+
+    for _ in range(300):
+        *facts, condition = (in_a_range() for _ in range(random.randint(1, 4)))
+        if allowed := [sample for sample in samples if all(sample[fact] for fact in facts)]:
+            answers.add(excluded := counts.excludes(facts, condition))
+            assert excluded == (not any(sample[condition] for sample in allowed)), (facts, condition)
     assert answers == {True, False}

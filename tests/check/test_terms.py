@@ -8,7 +8,7 @@ import z3
 
 from isa.semantics import OPERATORS
 from isa.targets import load_machine
-from ppca.check.symbolic.algebra import as_quotient, equal, extract, invert, operate
+from ppca.check.symbolic.algebra import as_quotient, as_test, equal, extract, invert, operate
 from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.samples import Sample
@@ -58,6 +58,17 @@ def test_normal_forms_keep_their_values():
         values = {}
         term, value = expression(random, memory.pool, values, random.choice(WIDTHS), 5)
         assert Sample(memory, values.__getitem__, None)[term] == value, term
+
+
+@pytest.mark.parametrize("op", ["ult", "slt"])
+def test_a_comparison_of_two_offsets_from_one_value_is_a_range_of_it(op):
+    memory = Memory(load_machine("c80"))
+    x = memory.pool.named("input", "x", 4)
+    for a, b in product(range(16), repeat=2):
+        term = operate(op, (displace(x, a), displace(x, b)), 1)
+        assert term is memory.pool.false if a == b else as_test(term)[0] is x
+        for value in range(16):
+            assert Sample(memory, {x: value}.get, None)[term] == OPERATORS[op](4, (value + a) % 16, (value + b) % 16)
 
 
 def test_z3_agrees():

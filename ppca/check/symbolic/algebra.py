@@ -299,7 +299,11 @@ def _less(op: str, a: Term, b: Term) -> Term:
         return within(a, ranges.interval(least, rank(b), width))
     if a.op == "const":
         return invert(within(b, ranges.interval(least, rank(a) + 1, width)))
-    return a.pool.false if a is b else a.pool.make(op, (a, b), 1)
+    (base, offset), (other, limit) = split(a), split(b)
+    if base is other:  # a test of a carry: `b - gap < b` unless the subtraction wraps round
+        gap = (limit - offset) % (1 << width)
+        return invert(within(b, ranges.interval(least, gap, width))) if gap else a.pool.false
+    return a.pool.make(op, (a, b), 1)
 
 
 # ---- Bits

@@ -6,13 +6,14 @@ What is not linear may be any value. Hence "impossible" is sure, and "possible" 
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
 from isa.semantics import signed
 from ppca.check.symbolic import ranges
-from ppca.check.symbolic.algebra import as_quotient
+from ppca.check.symbolic.algebra import as_quotient, as_test, bitwise
 from ppca.check.symbolic.linear import parts
 from ppca.check.symbolic.terms import Pool, Term, bottom_up
 
@@ -31,6 +32,9 @@ class Counts:
 
     def excludes(self, facts: Sequence[Term], condition: Term) -> bool:
         """Whether `condition` is shown to be false wherever all `facts` hold."""
+        base = as_test(condition)[0]
+        if self._is_free(base, [fact for fact in facts if as_test(fact)[0] is not base]):
+            return bitwise("and", [condition, *(fact for fact in facts if as_test(fact)[0] is base)]) is self.pool.false
         question = self._text([*self._related(facts, condition), condition])
         if question not in self._answers:
             self._answers[question] = self._is_impossible(question)
@@ -46,6 +50,12 @@ class Counts:
             return frozenset[Term]().union(*below) if below or term.op == "const" else frozenset({term})
 
         return bottom_up(term, self._unknowns, gather, _operands)
+
+    def _is_free(self, term: Term, facts: Sequence[Term]) -> bool:
+        """Whether an unknown of its own gives it any value, whatever `facts` say. Most distances of pointers are so."""
+        atoms = dict(parts(term)[1])
+        uses = Counter(unknown for each in (*atoms, *facts) for unknown in self._unknowns_of(each))
+        return any(times % 2 and uses[atom] == 1 for atom, times in atoms.items())
 
     def _related(self, facts: Sequence[Term], condition: Term) -> list[Term]:
         unknowns, others, found = set(self._unknowns_of(condition)), list(facts), list[Term]()

@@ -15,11 +15,10 @@ from ppca.check.symbolic.algebra import (
     equivalent_tests,
     extract,
     invert,
-    operate,
     sign_extend,
     within,
 )
-from ppca.check.symbolic.linear import displace, from_parts, parts
+from ppca.check.symbolic.linear import from_parts, parts
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.ranges import Ranges
 from ppca.check.symbolic.terms import Term, bottom_up, subterms
@@ -107,9 +106,7 @@ class Facts:
                 -1 << width - 1: sign_extend(low, term.width),
             }
             for least, extended in extensions.items():
-                inside, above = within(term, ranges.interval(least, 1 << width, term.width)), displace(term, -least)
-                carries = operate("ult", (displace(above, -1 << width), above), 1)  # as a machine with flags tests it
-                if self.shows(inside) or self.shows(invert(carries)):
+                if self.shows(within(term, ranges.interval(least, 1 << width, term.width))):
                     return extended
         return term
 
