@@ -10,11 +10,13 @@ register that it reads, and a register that the caller reads afterwards passes t
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import cycle
 
 from isa.assembly.program import Program
 from isa.machine import Machine, units_of
 from isa.values import NOTHING, Units, is_virtual
 from ppca.analysis.liveness import Liveness
+from ppca.ir.graphs import post_order
 from ppca.ir.module import Summary
 from ppca.ir.routine import Block, Routine
 
@@ -70,9 +72,11 @@ def summarise_callees(
         {i for i, r in enumerate(routines) if called_by[i] or any(b.call for b in r.blocks)},
     )
     stale |= {summary.routine for summary in summaries.values()}
+    # Reads pass from callee to caller, and wants the other way, so the sweeps go up and down the call graph in turn.
+    upwards = list(post_order([[home[callee] for callee in each] for each in called_by], range(len(routines))))
+    sweeps = cycle([*upwards, *reversed(upwards)])
     while stale:
-        index = min(stale)
-        stale.remove(index)
+        stale.remove(index := next(each for each in sweeps if each in stale))
         finished[index] = _keeping_over_calls(_inform(routines[index], index, summaries, machine), machine)
         for callee, summary in _learn(finished[index], index, summaries, machine).items():
             if summary.reads != summaries[callee].reads:
