@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from time import perf_counter
 
 from isa.assembly.program import Packet, Program
@@ -29,6 +29,7 @@ from ppca.ir.routine import Routine
 WIDEN = "widen"
 MOST_NOTES = 3
 FEWEST_TO_SHARE = 30  # packets; for fewer, a process costs more than it saves
+FEWEST_TO_LIST_APART = 2000
 Printer = Callable[[str, str], object]  # is given a pass's name, and the text of the program after it
 Simulator = Callable[[str, str], Callable[[], Verdict]]  # starts on an output's text and name, and is then waited for
 
@@ -91,12 +92,18 @@ def _build(
     packets = sum(isinstance(statement, Packet) for statement in source.statements)
     jobs = options.jobs if packets >= FEWEST_TO_SHARE else 1
     manager = PassManager(context, {*options.print_after, WIDEN}, print_stage, {"(lift)": perf_counter() - began}, jobs)
-    stopped = manager.run(module, opened(plan(options.level, options.passes, module.passes)))
-    # In this process, since a stage must know its own operations again.
-    module = replace(manager, jobs=1).run(stopped, closing(stopped.passes))
-    with manager.timing("(print)"):
-        staged = module.symbolic or stops_short(stopped.passes)
-        text = stage_text(module, stopped, context, options) if staged else output_text(module, context, options)
+    names = plan(options.level, options.passes, module.passes)
+    if options.passes is None:
+        module = stopped = manager.run(module, names)
+    else:  # it may be a stage, which must know its own operations again, so it is closed in this process
+        stopped = manager.run(module, opened(names))
+        module = replace(manager, jobs=1).run(stopped, closing(stopped.passes))
+    with manager.timing("(print)"), (workers := manager.workers).at_work():
+        if module.symbolic or stops_short(stopped.passes):
+            text = stage_text(module, stopped, context, options)
+        else:
+            spread = partial(workers.map, what="Listing") if packets >= FEWEST_TO_LIST_APART else map
+            text = output_text(module, context, options, spread)
         simulation = simulator(text, output_name(module)) if simulator and not _is_inexact(module) else None
         program = _read_back(text, module)
     with manager.timing("(check)"), (workers := manager.workers).at_work():

@@ -92,8 +92,9 @@ class PassManager:
             return self._run_on_routine(routine, () if task[0] in module.untouched else rows)
 
         needs = {number: [summaries[label].routine for label in own] for number, own in known.items()}
+        sizes = [sum(len(block.packets) for block in routine.blocks) for routine in routines]
         with (workers := self.workers).at_work():
-            for number, built in workers.in_order(build, needs, given):
+            for number, built in workers.in_order(build, needs, given, sizes):
                 routines[number] = routine = built.routine
                 faults += built.faults
                 reached = min(reached, len(built.seconds)) if built.faults else reached

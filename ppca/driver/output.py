@@ -10,6 +10,7 @@ from isa.assembly.program import Comment, Program
 from isa.assembly.reader import read_text
 from isa.diagnostics import Error
 from ppca.check.certificates import IN_STEP, INLINED, Contract, Pace, unrolled_comment
+from ppca.check.verdict import Spread
 from ppca.driver.listing.blocks import measure_blocks
 from ppca.driver.listing.comments import allocation_lines, block_remark, variable_table
 from ppca.driver.listing.loops import inner_loops, loop_lines
@@ -23,12 +24,19 @@ from ppca.ir.module import Module
 from ppca.ir.routine import UNPACKED, Block, LoopFacts, Routine
 
 
-def output_text(module: Module, context: Context, options: Options) -> str:
+def output_text(module: Module, context: Context, options: Options, spread: Spread = map) -> str:
+    def remarks_on(routine: Routine) -> list[list[Comment]]:
+        return _remarks(routine, context, module.passes) if options.annotate else [[] for _ in routine.blocks]
+
+    # Variables get their names only as they are printed.
+    final = [each for number, each in enumerate(module.routines) if not (number in module.untouched or each.symbolic)]
+    ready = dict(zip(final, spread(remarks_on, final), strict=True))
+
     def annotate(routine: Routine, taken: set[str]) -> Annotation:
         preamble = list(allocation_lines(routine, context.machine, taken))
         if options.annotate:
             preamble += (*variable_table(routine), *opcode_table(routine, context.machine))
-        remarks = _remarks(routine, context, module.passes) if options.annotate else [[] for _ in routine.blocks]
+        remarks = ready.get(routine) or remarks_on(routine)
         return Annotation(preamble, [[*own, *_pace(block)] for own, block in zip(remarks, routine.blocks, strict=True)])
 
     return _printed(emit_module(_with_certificates(module), annotate), options)

@@ -117,16 +117,16 @@ class Workers:
         if total > 1 and monotonic() - self.began > PATIENCE:
             self.progress(what, done, total)
 
-    def map(self, function: Callable[[Given], Made], items: Sequence[Given]) -> Iterator[Made]:
-        """For the check. The workers begin at once."""
+    def map(self, function: Callable[[Given], Made], items: Sequence[Given], what: str = "Checking") -> Iterator[Made]:
+        """The workers begin at once."""
         results: Iterator[Made] = map(function, items)
-        if self.jobs > 1:
+        if self.jobs > 1 and len(items) > 1:
             submit = self._submitter(lambda index: function(items[index]), len(items))
             results = map(self._result, [submit(index) for index in range(len(items))])
 
         def reported() -> Iterator[Made]:
             for done, result in enumerate(results, 1):
-                self._report("Checking", done, len(items))
+                self._report(what, done, len(items))
                 yield result
 
         return reported()
@@ -140,7 +140,11 @@ class Workers:
         return lambda *given: partial(self._result, submit(given))
 
     def in_order(
-        self, function: Callable[[Given], Made], needs: Mapping[int, Sequence[int]], given: Callable[[int], Given]
+        self,
+        function: Callable[[Given], Made],
+        needs: Mapping[int, Sequence[int]],
+        given: Callable[[int], Given],
+        sizes: Sequence[int],
     ) -> Iterator[tuple[int, Made]]:
         """Each task with its result, once those that it `needs` have been taken from here. `needs` lists them first."""
         if self.jobs == 1 or len(needs) == 1:
@@ -148,15 +152,24 @@ class Workers:
                 yield number, function(given(number))
                 self._report("Optimizing", done, len(needs))
             return
-        submit, order, running = (
-            self._submitter(function, len(needs)),
-            TopologicalSorter(needs),
-            dict[Future[bytes], int](),
-        )
+        submit, order = self._submitter(function, len(needs)), TopologicalSorter(needs)
+        heights, ready, running = _heights(needs, sizes), list[int](), dict[Future[bytes], int]()
         order.prepare()
         for done in range(1, len(needs) + 1):
-            running |= {submit(given(number)): number for number in order.get_ready()}
+            ready = sorted([*ready, *order.get_ready()], key=heights.__getitem__)
+            while ready and len(running) <= self.jobs:  # one waits, so that no worker has to
+                number = ready.pop()
+                running[submit(given(number))] = number
             future = wait(running, return_when=FIRST_COMPLETED).done.pop()
             yield running[future], self._result(future)
             order.done(running.pop(future))
             self._report("Optimizing", done, len(needs))
+
+
+def _heights(needs: Mapping[int, Sequence[int]], sizes: Sequence[int]) -> list[int]:
+    """As in list scheduling: the longest chain of work that each task begins."""
+    heights = list(sizes)
+    for number in reversed([*needs]):
+        for earlier in needs[number]:
+            heights[earlier] = max(heights[earlier], sizes[earlier] + heights[number])
+    return heights

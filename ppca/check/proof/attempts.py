@@ -92,7 +92,7 @@ def prove_each(
         ours, theirs = (Entry(listing.labels[claim.label], (name,), None) for listing in (source, output))
         goals.append(Goal(ours, theirs, locks, claim))
     allowance = FILE_BUDGET + SPARE_PER_PACKET * len(source.packets)
-    outcomes = (spread if len(goals) > 1 else map)(lambda goal: _prove_goal(goal, files, calls), goals)
+    outcomes = spread(lambda goal: _prove_goal(goal, files, calls), goals)
     for goal in goals:
         if allowance <= 0:
             yield goal.source.name, not_checked("the file has too many paths to follow them all")

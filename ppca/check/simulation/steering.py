@@ -242,7 +242,7 @@ class _Trace:
     def _written(self, unit: Unit, width: int, step: int) -> Term:
         result = None
         for op in self.steering.packets[self.run.path[step]].ops:
-            for effect in op.effects:
+            for effect in op.effects if unit in op.written_units else ():
                 if isinstance(effect, Write) and isinstance(effect.target, Read):
                     for low in (low for own, low, _ in parts(self.machine, effect.target.register) if own == unit):
                         guard = self._term(effect.guard, step, op)
