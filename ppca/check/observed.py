@@ -41,11 +41,13 @@ def computed_from(node: Expr) -> Units:
 def derived(ops: tuple[Op, ...], before: Units, join: Callable[[Units, Units], Units] = or_) -> Units:
     """What holds a value computed from those in `before`, once a packet has run."""
     after = before
-    for op, write in ((op, effect) for op in ops for effect in op.effects if isinstance(effect, Write)):
-        assert isinstance(write.target, Read)
-        units, is_fed = frozenset(write.target.register.units), not before.isdisjoint(op.read_units)
-        made = after | units if is_fed and before & computed_from(write.value) else after - units
-        after = made if write.guard == TRUE else join(after, made)
+    for op in ops:
+        feeding = before & op.read_units
+        for write in (effect for effect in op.effects if isinstance(effect, Write)):
+            assert isinstance(write.target, Read)
+            units = frozenset(write.target.register.units)
+            made = after | units if feeding and feeding & computed_from(write.value) else after - units
+            after = made if write.guard == TRUE else join(after, made)
     return after
 
 

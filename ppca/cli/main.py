@@ -1,8 +1,6 @@
 """The `ppca` command: pick the subcommand, and turn faults into messages and exit statuses."""
 
 import argparse
-import atexit
-import gc
 import io
 import os
 import sys
@@ -11,7 +9,7 @@ from importlib import import_module
 
 from isa.diagnostics import Diagnostic, Error
 from ppca.cli.terminal import show
-from ppca.driver.collector import rare_collections
+from ppca.driver.collector import collect_rarely_until_exit
 from ppca.version import VERSION
 
 COMMANDS = {
@@ -27,9 +25,8 @@ ALIASES = {"color": "colour"}
 INTERRUPTED = 130
 
 
-@rare_collections()
 def main(argv: Sequence[str] | None = None) -> int:
-    atexit.register(gc.freeze)  # or the interpreter searches them all for cycles as it ends
+    collect_rarely_until_exit()
     _prepare_streams()
     try:
         try:

@@ -1,10 +1,11 @@
 """Spare a build Python's search for garbage: it makes millions of small objects and next to no cycles."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
+OBJECTS_BETWEEN_COLLECTIONS = 600_000  # more than the build of a kernel keeps
 
 
 @contextmanager
@@ -15,3 +16,9 @@ def rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+def collect_rarely_until_exit() -> None:
+    """For a command. Going back to the usual rate would start a search at once, and the interpreter's exit another."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
