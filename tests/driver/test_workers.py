@@ -26,7 +26,8 @@ def outcomes(source, options):
 
 @pytest.mark.parametrize(("target", "level"), [*((target, "2") for target in TARGETS), ("hexagon", "s")])
 @pytest.mark.sweep(every=2)
-def test_generated_programs_come_out_the_same(target, level):
+def test_generated_programs_come_out_the_same(target, level, monkeypatch):
+    monkeypatch.setattr("ppca.driver.build.FEWEST_TO_LIST_APART", 0)
     generated = next(each for seed in range(50) if "sibling:" in (each := generate(target, seed)).text)
     alone, shared = outcomes(read_text(generated.text), Options(level, spill=True, print_after=("colour",)))
     assert alone == shared
@@ -48,6 +49,22 @@ def test_every_routine_reports_its_faults():
     with pytest.raises(Error) as raised:
         build(read_text(text, target="hexagon"), Options(jobs=2))
     assert [each.message.startswith("out of registers") for each in raised.value.diagnostics] == [True] * 4
+
+
+def test_the_longest_chain_starts_first_and_no_task_before_what_it_needs():
+    needs, sizes, started, finished = {0: [], 1: [], 2: [], 3: [], 4: [3]}, [2, 5, 3, 1, 9], [], []
+
+    def given(number):
+        assert set(needs[number]) <= set(finished)
+        started.append(number)
+        return -number
+
+    with (workers := Workers(2, load_machine("vliw3"), no_progress)).at_work():
+        for number, result in workers.in_order(abs, needs, given, sizes):
+            assert result == number
+            finished.append(number)
+    assert started[:3] == [3, 1, 2]
+    assert sorted(finished) == [*needs]
 
 
 def test_a_worker_that_dies_is_an_error_and_no_hang():
