@@ -110,11 +110,13 @@ def bitwise(op: str, args: Sequence[Term]) -> Term:
     if width == 1 and (merged := _merge_tests(op, list(atoms))):
         return bitwise(op, [*merged, pool.const(constant, 1)])
     rest = by_age(atoms)
-    whole = rest[0] if len(rest) == 1 else pool.make(op, rest, width)
+    whole = rest[0] if len(rest) == 1 else _logic_on_words(op, rest) or pool.make(op, rest, width)
     if constant == neutral:
         return whole
     if op == "xor" and constant == ones:
         return invert(whole)
+    if whole.op == "const":
+        return pool.const(BITWISE[op](whole.data, constant), width)
     if is_choice_of_constants(whole):
         condition, *arms = whole.args
         return select(condition, *(pool.const(BITWISE[op](arm.data, constant), width) for arm in arms))
@@ -134,6 +136,15 @@ def _merge_tests(op: str, conditions: list[Term]) -> list[Term] | None:
         known = sets.get(base)
         sets[base] = members if known is None else ranges.combine(known, members, BITWISE[op], base.width)
     return [within(base, members) for base, members in sets.items()] if len(sets) < len(conditions) else None
+
+
+def _logic_on_words(op: str, words: Sequence[Term]) -> Term | None:
+    """A machine without flags holds each truth as a word, which is zero or else one constant for all."""
+    arms = {arm for word in words for arm in word.args[1:]} if all(map(is_choice_of_constants, words)) else set()
+    if len(arms) != 2 or (zero := words[0].pool.const(0, words[0].width)) not in arms:
+        return None
+    truths = [word.args[0] if word.args[2] is zero else invert(word.args[0]) for word in words]
+    return select(bitwise(op, truths), *arms - {zero}, zero)
 
 
 def _mask(term: Term, mask: int) -> Term | None:
