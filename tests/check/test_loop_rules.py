@@ -121,6 +121,13 @@ def test_a_pipelined_build_is_proved(name):
     assert str(prove(source, output)) == "passed"
 
 
+def test_a_guard_that_joins_two_comparisons_in_a_register_is_understood():
+    source = read_text(nest("vliw3", 2, 10))
+    built = build(source, UNCHECKED)
+    assert " OR " in built.text
+    assert prove(source, built.program).status == "passed"
+
+
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.sweep(longest="dsp2|vliw3")
 def test_generated_loops_are_proved(target):

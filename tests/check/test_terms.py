@@ -8,7 +8,7 @@ import z3
 
 from isa.semantics import OPERATORS
 from isa.targets import load_machine
-from ppca.check.symbolic.algebra import as_quotient, as_test, equal, extract, invert, operate
+from ppca.check.symbolic.algebra import as_quotient, as_test, bitwise, equal, extract, invert, operate
 from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.samples import Sample
@@ -69,6 +69,19 @@ def test_a_comparison_of_two_offsets_from_one_value_is_a_range_of_it(op):
         assert term is memory.pool.false if a == b else as_test(term)[0] is x
         for value in range(16):
             assert Sample(memory, {x: value}.get, None)[term] == OPERATORS[op](4, (value + a) % 16, (value + b) % 16)
+
+
+@pytest.mark.parametrize("op", ["and", "or", "xor"])
+def test_logic_on_truths_held_as_words_is_logic_on_the_truths(op):
+    memory = Memory(load_machine("vliw3"))
+    p, q = (memory.pool.named("input", name, 1) for name in "pq")
+    for truths, (high, low) in product(((p, q), (p, invert(q)), (p, invert(p))), ((1, 0), (0, 255), (6, 0))):
+        words = [operate("select", (each, *(memory.pool.const(n, 8) for n in (high, low))), 8) for each in truths]
+        term = bitwise(op, [*words, memory.pool.const(3, 8)])
+        assert term.op in ("select", "const")
+        for bits in product((0, 1), repeat=2):
+            sample = Sample(memory, dict(zip((p, q), bits, strict=True)).get, None)
+            assert sample[term] == OPERATORS[op](8, OPERATORS[op](8, *(sample[word] for word in words)), 3)
 
 
 def test_z3_agrees():

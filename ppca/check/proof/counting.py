@@ -8,7 +8,7 @@ Trips that the kernel leaves over pair the same loop of the source with another 
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 from ppca.check.certificates import IN_STEP, Pace
 from ppca.check.proof.boundary import Mismatch
@@ -193,7 +193,9 @@ class CountedLoops:
                 path.facts, values = path.facts.assuming(test.to_stay), path.source.values
                 rewriter = given(path.facts.memory, test.to_stay)
                 values |= {at: rewriter(values[at]) for at in values.keys() & self._closing}
-        if needed and not self.oracle.implies(facts, reduce(both, needed)):
+        follows = partial(self.oracle.implies, facts)
+        # All at once is quickest, but may be too much for z3.
+        if needed and not (follows(reduce(both, needed)) or all(map(follows, needed))):
             name = self.source.routine.name_of(loop)
             raise Mismatch(f"could not show that {name} runs all the trips that the output starts")
 
