@@ -29,7 +29,7 @@ from ppca.ir.routine import Routine
 WIDEN = "widen"
 MOST_NOTES = 3
 FEWEST_TO_SHARE = 30  # packets; for fewer, a process costs more than it saves
-FEWEST_TO_LIST_APART = 2000
+FEWEST_TO_LIST_APART = 2000  # the same for the listing, which is quicker to make
 Printer = Callable[[str, str], object]  # is given a pass's name, and the text of the program after it
 Simulator = Callable[[str, str], Callable[[], Verdict]]  # starts on an output's text and name, and is then waited for
 

@@ -144,7 +144,7 @@ def _logic_on_words(op: str, words: Sequence[Term]) -> Term | None:
     if len(arms) != 2 or (zero := words[0].pool.const(0, words[0].width)) not in arms:
         return None
     truths = [word.args[0] if word.args[2] is zero else invert(word.args[0]) for word in words]
-    return select(bitwise(op, truths), *arms - {zero}, zero)
+    return select(bitwise(op, truths), (arms - {zero}).pop(), zero)
 
 
 def _mask(term: Term, mask: int) -> Term | None:
