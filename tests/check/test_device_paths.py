@@ -4,7 +4,8 @@ import pytest
 
 import ppca
 from isa.assembly.reader import read_text
-from ppca.check.proof import prove
+from ppca.check.proof import attempts, prove
+from ppca.check.proof.state import Undecided
 
 # On steady memory the count is always 64, and an unrolled loop has no trips left over.
 SOURCE = """\
@@ -106,3 +107,44 @@ helper: RETURN
 
 def test_a_guarded_store_is_not_passed_over_for_a_later_one_to_its_address():
     assert ppca.optimize(JOINS, level="1").report["checks"] == {"proof": "passed", "simulation": "passed"}
+
+
+# The loop parts a plain load of `at+4` from an observed one, unless the proof has to do without joins.
+PLAIN_THEN_OBSERVED = """\
+ .target hexagon
+ .reg r at, other, first, base, second, n, x
+ .reg p t
+ .globl f, helper
+f: allocframe(#0)
+ at = r0
+ other = r1
+ .restrict at, other
+ first = memw(at+#4)
+ r7 = #1
+ n = r2
+loop: x = memw(other++#4)
+ first = add(first,x)
+ n = add(n,#-1)
+ t = cmp.gt(n,#0)
+ if (t) jump loop
+ r0 = at
+ call helper
+ r0 = add(first,r7)
+ dealloc_return
+helper: base = r0
+ second = memw(base+#4)
+ memw(base+#0) = second
+ jumpr r31
+"""
+
+
+def test_a_plain_load_does_not_use_up_an_answer_of_the_device(monkeypatch):
+    output, attempt = ppca.optimize(PLAIN_THEN_OBSERVED, check=False).text, attempts._Proof._attempt
+
+    def without_joins_once_values_change(proof, joining, trips):
+        if proof.watch.keeps_time and joining != "nowhere":
+            raise Undecided("no invariant was found")
+        return attempt(proof, joining, trips)
+
+    monkeypatch.setattr(attempts._Proof, "_attempt", without_joins_once_values_change)
+    assert prove(read_text(PLAIN_THEN_OBSERVED), read_text(output, "output.s")).status == "partial"

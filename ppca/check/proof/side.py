@@ -85,7 +85,8 @@ class Side:
     def time_of(self, address: Term, epoch: Term, before: Sequence[Event], guard: Term) -> Term:
         """Both programs give one value to the n-th read of an address since they last met, and to no other."""
         self.pool.steps += len(before) // 4
-        reads = (e for e in before if e.address is address and e.kind != "store" and e.op not in self.watch.plain)
+        # The output may have dropped or merged plain loads, so only those count that the two are known to share.
+        reads = (e for e in before if e.address is address and e.kind != "store" and self.watch.may_change(e.op))
         zero = self.pool.const(0, epoch.width)
         return self.under(guard, total([(epoch, 1), *((select(read.guard, epoch, zero), 1) for read in reads)]))
 
