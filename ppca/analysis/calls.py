@@ -145,6 +145,13 @@ def _keeping_over_calls(routine: Routine, machine: Machine) -> Routine:
     )
 
 
+def knows_a_callee(routine: Routine, machine: Machine) -> bool:
+    """Whether it reads, after a call within its file, what the convention lets that call change."""
+    results = units_of([*machine.convention.results, machine.convention.link])
+    calls = ((number, block.call) for number, block in enumerate(routine.blocks) if block.call and block.call.home)
+    return any(call.certain and _live_after_call(Liveness(routine), n) & call.clobbers - results for n, call in calls)
+
+
 def _live_after_call(liveness: Liveness, number: int) -> Units:
     block = liveness.routine.blocks[number]
     return liveness.live_out[number] | block.locked | (block.exit.units if block.exit else NOTHING)

@@ -14,6 +14,7 @@ from isa.machine import Machine, units_of
 from isa.semantics import TRUE, Const, Expr, Read, Trap, Write, bind, negate, rewrite, walk
 from isa.values import NOTHING, Unit, Units, is_virtual
 from ppca.analysis.cache import cached
+from ppca.analysis.calls import knows_a_callee
 from ppca.ir.graphs import propagate
 from ppca.ir.routine import Block, Bundle, Routine
 
@@ -56,10 +57,11 @@ def unwritten_reads(routine: Routine) -> Iterator[Diagnostic]:
                 yield unwritten_read(register, at)
 
 
-def drop_undefined(routine: Routine, machine: Machine, guarded: bool) -> Routine:
+def drop_undefined(routine: Routine, machine: Machine, informed: bool) -> Routine:
     """The convention makes every argument and result live, but one that nothing has set needs no keeping.
 
-    A `guarded` routine may know that a callee in its file leaves an argument as it is, and pass it on to the next.
+    An `informed` routine may know that a callee in its file leaves an argument as it is, and pass it on to the next.
+    So may any other, if it shows such knowledge by reading a scratch register after the call.
     """
     results = units_of(machine.convention.results)
     optional = results | units_of(machine.convention.arguments)
@@ -69,7 +71,7 @@ def drop_undefined(routine: Routine, machine: Machine, guarded: bool) -> Routine
         defined, call = defined | written[index], routine.blocks[index].call
         if call is None:
             return defined
-        known = call.callee or (guarded and call.home)
+        known = call.callee or (informed and call.home)
         return defined - call.clobbers | results if call.certain and not known else defined | call.clobbers & optional
 
     seeds = {index: block.entry.units & optional for index, block in enumerate(routine.blocks) if block.entry}
@@ -83,7 +85,8 @@ def drop_undefined(routine: Routine, machine: Machine, guarded: bool) -> Routine
             leaving = replace(leaving, implied=leaving.implied - (optional - after(index, arriving[index])))
         return replace(block, call=call, exit=leaving)
 
-    return routine.with_blocks(trimmed(index, block) for index, block in enumerate(routine.blocks))
+    bare = routine.with_blocks(trimmed(index, block) for index, block in enumerate(routine.blocks))
+    return drop_undefined(routine, machine, informed=True) if not informed and knows_a_callee(bare, machine) else bare
 
 
 def mark_fresh_writes(routine: Routine, promises: Promises) -> Routine:

@@ -172,7 +172,7 @@ def _with_unread_writes(routines: Sequence[Routine], machine: Machine) -> list[R
     return finished
 
 
-def _global_variables(routine: Routine, machine: Machine) -> Units:
+def global_variables(routine: Routine, machine: Machine) -> Units:
     """A callee-saved register that the routine writes and does not save is a variable that its callees may read."""
     stored = (op.read_units for op in routine.ops if op.form.settings.store)
     calls = (block.call.reads for block in routine.blocks if block.call)
@@ -203,7 +203,7 @@ def _keeping_unread(routine: Routine, left: Mapping[str, Units], machine: Machin
         return (before_call(index, units) - lost) | (passed_on if block.call else NOTHING)
 
     arriving = propagate(routine.successors, dict.fromkeys(range(len(unread)), NOTHING), after, frozenset.union)
-    blocks, at_exits, shared = [], NOTHING, _global_variables(routine, machine)
+    blocks, at_exits, shared = [], NOTHING, global_variables(routine, machine)
     for index, block in enumerate(routine.blocks):
         if block.call and not block.call.callee:
             block = block.with_call(block.call.reading(before_call(index, arriving[index]) | shared))

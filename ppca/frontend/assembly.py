@@ -12,7 +12,7 @@ from ppca.analysis.aliasing import mark_accesses
 from ppca.analysis.calls import summarise_callees, with_handlers
 from ppca.analysis.definitions import drop_undefined, mark_fresh_writes, unwritten_reads
 from ppca.analysis.observed import volatile_units
-from ppca.analysis.unchanged import keep_unchanged
+from ppca.analysis.unchanged import global_variables, keep_unchanged
 from ppca.frontend.stages import restore, stage_of, without_records
 from ppca.ir.graphs import reachable, undirected
 from ppca.ir.lifting.controllers import LoopMarks
@@ -45,6 +45,7 @@ def lift(program: Program) -> Module:
     blocks, unwound = finish_blocks(edges), unwound_blocks(drafts)
     # Assembled code may have callers that know more of it than the convention says.
     guarded = not (program.serial or program.ordinary)
+    informed = guarded or _has_unconventional_callee(edges, blocks)
     routines, untouched, diagnostics = list[Routine](), {}, []
     for first, end in _stretches(edges):
         own = drafts[first:end]
@@ -60,13 +61,20 @@ def lift(program: Program) -> Module:
             diagnostics += unwritten_reads(routine)
             routine = replace(routine, unwound=first in unwound, volatile=volatile_units(source, program))
             routine = replace(routine, declared=not program.parameters.keys().isdisjoint(own[0].labels))
-            routine = without_line_directives(drop_undefined(routine, machine, guarded))
+            routine = without_line_directives(drop_undefined(routine, machine, informed))
             routine = mark_fresh_writes(mark_accesses(routine, promises, symbols), promises)
         routines.append(routine)
     routines = with_handlers(routines, program)
     routines = keep_unchanged(routines, program) if guarded else routines
     routines, summaries = summarise_callees(routines, machine, _only_called(edges, blocks) if program.serial else set())
     return Module(original, tuple(routines), untouched, printable(trailer.header), summaries, tuple(diagnostics))
+
+
+def _has_unconventional_callee(edges: Edges, blocks: Sequence[Block]) -> bool:
+    """One that changes a callee-saved register. Its callers must know more of it than the convention says."""
+    called = {callee for block in blocks for callee in block.callees}
+    routines = (Routine("", tuple(blocks[first:end])) for first, end in _stretches(edges))
+    return any(global_variables(each, edges.machine) for each in routines if not called.isdisjoint(each.position))
 
 
 def _only_called(edges: Edges, blocks: Sequence[Block]) -> set[str]:
