@@ -41,7 +41,7 @@ def failure(generated, options, builds=1):
         expected = runs(program, generated)
         again = "built again, " * number
         try:
-            text = build(replace(program, ordinary=generated.ordinary), options).text
+            result = build(replace(program, ordinary=generated.ordinary), options)
         except Rejected as error:
             return _refusal(f"{again}rejected", error)
         except Error as error:
@@ -49,9 +49,11 @@ def failure(generated, options, builds=1):
         except Exception as crash:
             frame = traceback.extract_tb(crash.__traceback__)[-1]
             return Failure(f"{again}crash in {Path(frame.filename).name}, {frame.name}", traceback.format_exc())
-        program = read_text(text, "output.s")
+        if result.module.untouched:
+            return _refusal(f"{again}left as it is", Error(*result.module.diagnostics))
+        program = read_text(result.text, "output.s")
         if found := difference(expected, program, generated):
-            return Failure(again + found.kind, f"{found.detail}\n{text}")
+            return Failure(again + found.kind, f"{found.detail}\n{result.text}")
     return None
 
 
