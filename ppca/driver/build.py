@@ -102,7 +102,8 @@ def _build(
         if module.symbolic or stops_short(stopped.passes):
             text = stage_text(module, stopped, context, options)
         else:
-            spread = partial(workers.map, what="Listing") if packets >= FEWEST_TO_LIST_APART else map
+            is_long = options.annotate and packets >= FEWEST_TO_LIST_APART
+            spread = partial(workers.map, what="Listing") if is_long else map
             text = output_text(module, context, options, spread)
         simulation = simulator(text, output_name(module)) if simulator and not _is_inexact(module) else None
         program = _read_back(text, module)
