@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache, wraps
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from isa.diagnostics import Span
+from isa.idioms import units_needed
 from isa.records import record
 from isa.semantics import (
     FALSE,
@@ -371,6 +372,15 @@ class Op(_Sharing):
         if not self.form.settings.new:
             return self.read_units
         return frozenset(unit for access in self.reads if not access.new for unit in access.register.units)
+
+    @_shared
+    def ignored_units(self) -> frozenset[Unit]:
+        """Of the operands that it reads although any value would do."""
+        settings, registers = self.form.settings, {access.register for access in self.reads}
+        if len(registers) == len(self.reads) or settings.load or settings.volatile:
+            return frozenset()
+        implied = (access.register.units for access in self.reads if access.operand is None)
+        return self.read_units.difference(units_needed(self.effects), *implied)
 
     @_shared
     def killed_units(self) -> frozenset[Unit]:

@@ -13,6 +13,7 @@ from dataclasses import replace
 from itertools import cycle
 
 from isa.assembly.program import Program
+from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.values import NOTHING, Units, is_virtual
 from ppca.analysis.liveness import Liveness
@@ -125,7 +126,7 @@ def _inform(routine: Routine, index: int, summaries: Mapping[str, Summary], mach
 
 def _keeping_over_calls(routine: Routine, machine: Machine) -> Routine:
     """What the convention lets a call change, and the routine reads afterwards all the same, must reach the call."""
-    results = units_of([*machine.convention.results, machine.convention.link])
+    results = _given_back(machine)
 
     def is_bound(block: Block) -> bool:
         return bool(block.call and block.call.certain and not block.call.callee)
@@ -136,7 +137,7 @@ def _keeping_over_calls(routine: Routine, machine: Machine) -> Routine:
         b.with_call(replace(b.call, clobbers=b.call.clobbers & results)) if b.call and is_bound(b) else b
         for b in routine.blocks
     )
-    liveness = Liveness(routine.with_blocks(transparent))
+    liveness = _needs(routine.with_blocks(transparent))
     return routine.with_blocks(
         block.with_call(block.call.reading(_live_after_call(liveness, number) & block.call.clobbers - results))
         if block.call and is_bound(block)
@@ -147,9 +148,28 @@ def _keeping_over_calls(routine: Routine, machine: Machine) -> Routine:
 
 def knows_a_callee(routine: Routine, machine: Machine) -> bool:
     """Whether it reads, after a call within its file, what the convention lets that call change."""
-    results = units_of([*machine.convention.results, machine.convention.link])
-    calls = ((number, block.call) for number, block in enumerate(routine.blocks) if block.call and block.call.home)
-    return any(call.certain and _live_after_call(Liveness(routine), n) & call.clobbers - results for n, call in calls)
+    calls = {n: call for n, block in enumerate(routine.blocks) if (call := block.call) and call.home and call.certain}
+    if not calls:
+        return False
+    liveness, results = _needs(routine), _given_back(machine)
+    return any(_live_after_call(liveness, number) & call.clobbers - results for number, call in calls.items())
+
+
+def _given_back(machine: Machine) -> Units:
+    return units_of([*machine.convention.results, machine.convention.link])
+
+
+def _needs(routine: Routine) -> Liveness:
+    """Without the reads of zeroing idioms, which would make arguments of scratch registers all up the call graph."""
+
+    def needing(op: Op) -> Op:
+        if not (ignored := op.ignored_units):
+            return op
+        idle = {a.operand: a.register._replace(units=()) for a in op.reads if ignored.issuperset(a.register.units)}
+        kept = {access.operand: access.register for access in op.writes}
+        return op.with_args((idle | kept).get(index, arg) for index, arg in enumerate(op.args))
+
+    return Liveness(routine.map_ops(needing))
 
 
 def _live_after_call(liveness: Liveness, number: int) -> Units:
@@ -158,7 +178,7 @@ def _live_after_call(liveness: Liveness, number: int) -> Units:
 
 
 def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary], machine: Machine) -> dict[str, Summary]:
-    liveness, learnt = Liveness(routine), dict[str, Summary]()
+    liveness, learnt = _needs(routine), dict[str, Summary]()
     results, written = units_of(machine.convention.results), written_by(routine)
 
     def want(callee: str, units: Units) -> None:
@@ -180,7 +200,7 @@ def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary], machi
     for callee, summary in summaries.items():
         if summary.routine == index:
             narrow = _returning_only(routine, summary.writes)
-            reads = physical(Liveness(narrow).live_in[routine.position[callee]])
+            reads = physical(_needs(narrow).live_in[routine.position[callee]])
             returns = [physical(block.exit.units) for block in narrow.blocks if block.exit and not block.exit.tail]
             made = frozenset.intersection(*returns) if returns else summary.wanted & summary.writes
             learnt[callee] = replace(learnt.get(callee, summary), reads=summary.reads | reads, results=made)

@@ -199,6 +199,8 @@ class Issue:
         if isinstance(node, Read):
             if op.form.settings.volatile and node.register in self._shared_registers(op) and not node.width % 8:
                 return self._observe(side.read(self.state, node.register), self._barrier_symbol(op), guard)
+            if op.ignored_units and op.ignored_units.issuperset(node.register.units):
+                return self.pool.const(0, node.width)  # the two programs may hold anything there
             if not node.new:
                 return side.read(self.state, node.register)
             layout = side.layout(node.register)

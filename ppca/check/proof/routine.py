@@ -237,7 +237,7 @@ class Routine:
 
         def uses(position: int) -> tuple[int, int]:
             ops = self.ops(position)
-            reads = self.mask(unit for op in ops for unit in op.old_units - self.saves(op))
+            reads = self.mask(unit for op in ops for unit in op.old_units - op.ignored_units - self.saves(op))
             # Conditional writes may cover every case between them, and an argument is compared in any case.
             kills = (unit for op in ops for unit in op.killed_units | (op.written_units & arguments))
             return reads, self.mask(kills)
