@@ -108,6 +108,8 @@ KERNELS = {
         { r0 = xor(r0,e) }:endloop0""",
     "a sticky bit": """x = r0 | y = r1 | .restrict x, y | n = ##100001 | .L: a = memh(x++#2) | a = add(a.l,r2.l):sat
         memh(y++#2) = a | n = add(n,#-1) | t = cmp.gt(n,#0) | if (t) jump .L""",
+    "floating-point exceptions": """x = r0 | y = r1 | .restrict x, y | e = #0 | loop0(.L,r2) | .L: a = memw(x++#4)
+        a = sfmpy(a,a) | a = sfadd(a,r3) | e = sfmax(e,a) | { memw(y++#4) = a }:endloop0 | r0 = e""",
     "a device": """x = r0 | y = r1 | .volatile x | .restrict y | loop0(.L,r2) | .L: a = memw(x+#0)
         a = mpyi(a,a) | { memw(y++#4) = a }:endloop0""",
 }

@@ -17,7 +17,7 @@ from isa.semantics import SCALAR, signed
 from ppca.check.proof.invariant import OUTPUT, SOURCE, Arrival, Invariant, Place, partly_undefined, refines
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import PASSES, Location, State
-from ppca.check.symbolic.algebra import both, concat, equal, extract, invert, operate, sign_extend, within
+from ppca.check.symbolic.algebra import both, concat, equal, extract, invert, operate, select, sign_extend, within
 from ppca.check.symbolic.conjunctions import conjuncts
 from ppca.check.symbolic.linear import displace, parts, split, subtract, total
 from ppca.check.symbolic.memory import Overlay
@@ -248,21 +248,22 @@ class Guess:
         return next((coming[other] for other in islice(likely, MOST_LIKE) if all_are(self.oracle.same, other)), None)
 
     def _gathered(self, vector: Vector, future: Future) -> Term | None:
-        """A sticky bit gathers from several trips at once. Of all that may come to set it, take what has."""
+        """Sticky bits gather from several trips at once. Of all that may come to set them, take what has."""
         location = self.places[vector][1]
-        if vector[0].width > 1 or location not in self.side.machine.sticky:
-            return None
         later = [term for (_, at), term in future.items() if at == location]
-        instances, cleared = self._instances(), [set(self._cleared(term)) for term in vector]
+        if location not in self.side.machine.sticky or not later:
+            return None
+        instances, cleared = self._instances(), [set(self._cleared(_raised(term)[0])) for term in vector]
+        raised, otherwise = _raised(later[-1])
         kept = (
             part
-            for part in conjuncts(invert(later[-1] if later else self.pool.false))
+            for part in conjuncts(invert(raised))
             if all(
                 held.issuperset(self._cleared(invert(each(part))))
                 for each, held in zip(instances, cleared, strict=False)
             )
         )
-        return invert(reduce(both, kept, self.pool.true))
+        return select(reduce(both, kept, self.pool.true), otherwise, self.pool.const(-1, otherwise.width))
 
     def _cleared(self, bit: Term) -> Sequence[Term]:
         """The conditions that all hold where it is clear."""
@@ -385,6 +386,17 @@ class Guess:
 
 def fields(vector: Vector, low: int, width: int) -> Vector:
     return tuple(extract(term, low, width) for term in vector)
+
+
+def _raised(sticky: Term) -> tuple[Term, Term]:
+    """The condition on which all its bits are set, and what they hold otherwise."""
+    pool, ones = sticky.pool, sticky.pool.const(-1, sticky.width)
+    if sticky.width == 1:
+        return sticky, pool.false
+    if sticky.op != "select" or ones not in sticky.args[1:]:
+        return pool.false, sticky
+    condition, a, b = sticky.args
+    return (condition, b) if a is ones else (invert(condition), a)
 
 
 def _with_common_bits(vector: Vector, parameter: Term) -> Term:
