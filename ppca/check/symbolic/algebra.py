@@ -9,15 +9,16 @@ Equal terms are equal values; unequal terms may still be, and are then left to t
 import operator
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import groupby
+from itertools import groupby, islice
 
 from isa.semantics import OPERATORS, SCALAR, signed
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.linear import from_parts, multiply, parts, split, subtract, total
 from ppca.check.symbolic.ranges import Ranges
-from ppca.check.symbolic.terms import Term, by_age
+from ppca.check.symbolic.terms import Term, by_age, subterms
 
 BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+MOST_GATES = 100
 
 
 def operate(op: str, args: tuple[Term, ...], width: int) -> Term:
@@ -374,7 +375,7 @@ def _extract(term: Term, low: int, width: int) -> Term:
     if op == "sext":
         start = min(low, args[0].width - 1)
         return sign_extend(extract(args[0], start, min(width, args[0].width - start)), width)
-    if op in BITWISE and (width == 1 or args[-1].op == "const"):
+    if op in BITWISE and (width == 1 or args[-1].op == "const") and _has_few_gates(term):
         return bitwise(op, [extract(arg, low, width) for arg in args])
     if op == "select" and (width == 1 or is_choice_of_constants(term)):
         return select(args[0], extract(args[1], low, width), extract(args[2], low, width))
@@ -385,6 +386,12 @@ def _extract(term: Term, low: int, width: int) -> Term:
     if op == "sum" and low + width <= _zero_bits(term):
         return term.pool.const(term.data[0] >> low, width)
     return term.pool.make("slice", (term,), width, low)
+
+
+def _has_few_gates(term: Term) -> bool:
+    """A cipher that rotates by one would otherwise be taken apart bit by bit, back to its first round."""
+    gates = subterms(term, within=lambda each: each.op in (*BITWISE, "cat", "slice") or _is_inverted(each))
+    return not any(islice(gates, MOST_GATES, None))
 
 
 def as_quotient(term: Term) -> tuple[Term, int] | None:
