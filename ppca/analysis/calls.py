@@ -67,6 +67,7 @@ def summarise_callees(
     while writes != (grown := {c: written_units(with_clobbers(routines[home[c]], writes), machine) for c in called}):
         writes = grown
     summaries = {callee: Summary(home[callee], writes[callee]) for callee in called}
+    actual = dict.fromkeys(callee for routine in routines for callee in callees(routine))
     routines = [_without_idle_results(routine, private, writes, machine) for routine in routines]
     finished, stale = (
         list(routines),
@@ -78,17 +79,21 @@ def summarise_callees(
     sweeps = cycle([*upwards, *reversed(upwards)])
     while stale:
         stale.remove(index := next(each for each in sweeps if each in stale))
-        finished[index] = _keeping_over_calls(_inform(routines[index], index, summaries, machine), machine)
-        for callee, summary in _learn(finished[index], index, summaries, machine).items():
+        informed = _inform(routines[index], index, summaries, machine)
+        finished[index] = _keeping_over_calls(informed, machine)
+        learnt = _wants(finished[index], index, summaries, machine)
+        for label in (label for label, summary in summaries.items() if summary.routine == index):
+            learnt[label] = _summarised(informed, label, summaries | learnt, machine, bound=label not in actual)
+        for callee, summary in learnt.items():
             if summary.reads != summaries[callee].reads:
                 stale |= {caller for caller, each in enumerate(called_by) if callee in each}
             if summary.wanted != summaries[callee].wanted:
                 stale.add(summary.routine)
             summaries[callee] = summary
-    actual = {callee: summaries[callee] for routine in routines for callee in callees(routine)}
+    summaries = {callee: summaries[callee] for callee in actual}
     # Until a callee has been allocated, it may take any register that is free for the taking.
-    spare = {c: s.writes | (machine.caller_saved - s.wanted) for c, s in actual.items()}
-    return [with_clobbers(routine, spare) for routine in finished], actual
+    spare = {c: s.writes | (machine.caller_saved - s.wanted) for c, s in summaries.items()}
+    return [with_clobbers(routine, spare) for routine in finished], summaries
 
 
 def _without_idle_results(
@@ -177,7 +182,8 @@ def _live_after_call(liveness: Liveness, number: int) -> Units:
     return liveness.live_out[number] | block.locked | (block.exit.units if block.exit else NOTHING)
 
 
-def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary], machine: Machine) -> dict[str, Summary]:
+def _wants(routine: Routine, index: int, summaries: Mapping[str, Summary], machine: Machine) -> dict[str, Summary]:
+    """The summaries of its callees, with what it wants of them."""
     liveness, learnt = _needs(routine), dict[str, Summary]()
     results, written = units_of(machine.convention.results), written_by(routine)
 
@@ -197,14 +203,22 @@ def _learn(routine: Routine, index: int, summaries: Mapping[str, Summary], machi
                 want(callee, _wanted_of(index, summaries))
             for callee in leaving.callees:  # it returns in this routine's place, whatever its own directives allow
                 want(callee, leaving.implied & (results | units_of(machine.convention.saved)))
-    for callee, summary in summaries.items():
-        if summary.routine == index:
-            narrow = _returning_only(routine, summary.writes)
-            reads = physical(_needs(narrow).live_in[routine.position[callee]])
-            returns = [physical(block.exit.units) for block in narrow.blocks if block.exit and not block.exit.tail]
-            made = frozenset.intersection(*returns) if returns else summary.wanted & summary.writes
-            learnt[callee] = replace(learnt.get(callee, summary), reads=summary.reads | reads, results=made)
     return learnt
+
+
+def _summarised(
+    routine: Routine, label: str, summaries: Mapping[str, Summary], machine: Machine, bound: bool
+) -> Summary:
+    """If it is `bound` by the convention, it is for each caller to ask that a scratch register pass through."""
+    summary, scratch = summaries[label], machine.caller_saved - _given_back(machine) if bound else NOTHING
+    narrow = _keeping_over_calls(_returning_only(routine, summary.writes - scratch), machine)
+    reads = physical(_needs(narrow).live_in[routine.position[label]])
+    exits = [block.exit for block in narrow.blocks if block.exit]
+    returns = [physical(each.units) for each in exits if not each.tail]
+    made = frozenset.intersection(*returns) if returns else summary.wanted & summary.writes
+    onward = (summaries[name] for each in exits for name in each.callees + each.homes)
+    results = made.difference(*(each.writes - each.wanted for each in onward))  # or a tail call would spoil them
+    return replace(summary, reads=summary.reads | reads, results=results)
 
 
 def _returning_only(routine: Routine, writes: Units) -> Routine:

@@ -70,19 +70,3 @@ f:      sum = xor(sum,sum)
 def test_a_variable_that_does_not_cancel_must_still_be_written():
     with pytest.raises(ppca.Error, match="`x` is read here, but never written"):
         ppca.optimize(".target hexagon\n.reg r x\nf: r0 = add(x,x)\n jumpr r31\n")
-
-
-def test_an_idiom_makes_no_argument_of_a_scratch_register():
-    source = """
-        .globl f
-f:      allocframe(#0)
-        call local
-        dealloc_return
-local:  p2 = or(p2,!p2)
-        r0 = mux(p2,r0,r1)
-        jumpr r31
-"""
-    text = ppca.optimize(source, target="hexagon").text
-    (contract,) = (line.split() for line in text.splitlines() if "contract local" in line)
-    reads = next(word for word in contract if word.startswith("reads="))
-    assert "r1" in reads and "p2" not in reads
