@@ -58,7 +58,13 @@ def promising(trips):
     return SQUARES.replace(".L:", f".L: | .trip {trips} |")
 
 
+TESTS_FIRST = """p2 = tstbit(r3,#0) | .L: { p0 = cmp.eq(r5,#0); if (p0.new) jump:t .Lout } | { if (p2) jump .Ldigit }
+    { r0 = add(r0,#1); if (cmp.eq(r0.new,#4)) jump:nt .Lcomma } | .Ldigit: r5 = add(r5,#-1) | memb(r2+#0) = #48
+    .Lnext: r2 = add(r2,#1) | jump .L | .Lcomma: r4 = memub(r1+#0) | memb(r2+#0) = r4 | r0 = #0 | jump .Lnext
+    .Lout: jumpr r31"""
+
 RIGHT = {
+    "a first test that shares its packet with another": (TESTS_FIRST, TESTS_FIRST.replace(" } | { if", "; if")),
     "pipelined, unrolled and guarded": (SQUARES, PIPELINED),
     "a least count in place of the guard": (promising("4"), UNGUARDED),
     "a multiple in place of the remainder": (promising("4, 100000, 2"), NO_REMAINDER),

@@ -135,3 +135,15 @@ def test_memory_behaves_as_bytes_do(target):
             chain = memory.store(chain, address, pool.const(value, 8 * size), guard)
             if sample[guard]:
                 content[place] = value.to_bytes(size, memory.endian)
+
+
+def test_the_rounds_of_a_cipher_that_rotates_by_one_cost_alike():
+    def terms_after(rounds):
+        pool = Memory(load_machine("hexagon")).pool
+        a, b = (pool.named("input", name, 32) for name in "ab")
+        for _ in range(rounds):
+            turned = (operate("rotl", (a, pool.const(places, 32)), 32) for places in (1, 13))
+            a, b = bitwise("xor", [*turned, b]), bitwise("xor", [a, bitwise("and", [a, b])])
+        return len(pool.terms)
+
+    assert terms_after(80) - terms_after(40) <= 40 * 20

@@ -23,7 +23,7 @@ class Shapes:
         tests_first = {header_of(loop) for loop in output.bodies}
         twins = {loop: output.listing.labels.get(self.listing.names.get(header_of(loop), "")) for loop in self.bodies}
         kept = {loop for loop, twin in twins.items() if twin in tests_first or (twin is None and tests_first)}
-        return {body: loop for loop, body in self.bodies.items() if loop not in kept}
+        return {body: loop for loop, (body, *others) in self.bodies.items() if loop not in kept and not others}
 
     @cached_property
     def members(self) -> Mapping[int, list[int]]:
@@ -54,8 +54,8 @@ class Shapes:
         return any(map(self.listing.closers, self.members[loop]))
 
     @cached_property
-    def bodies(self) -> Mapping[int, int]:
-        """For each loop that starts with a test for its exit, the packet after that test."""
+    def bodies(self) -> Mapping[int, list[int]]:
+        """For each loop that starts with a test for its exit, the packets that may come after that test."""
         found = {}
         for loop in self.members:
             position = header_of(loop)
@@ -63,8 +63,8 @@ class Shapes:
                 if (position := self.flows[position].successors[0]) == header_of(loop):
                     break
             onward = [at for at in self.flows[position].successors if loop in self.loops[at]]
-            if self._exits(position, loop) and len(onward) == 1 and not self._only_closes(onward[0], loop):
-                found[loop] = onward[0]
+            if self._exits(position, loop) and not all(self._only_closes(at, loop) for at in onward):
+                found[loop] = onward
         return found
 
     def tests_last(self, loop: int) -> bool:

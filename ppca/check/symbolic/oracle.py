@@ -14,7 +14,7 @@ from ppca.check.symbolic.counts import Counts
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.integers import ANYTHING, WIDE, Integers
 from ppca.check.symbolic.linear import parts, subtract
-from ppca.check.symbolic.memory import Memory
+from ppca.check.symbolic.memory import Memory, links, size_of
 from ppca.check.symbolic.samples import Sample, random_sample, scramble, sparse_sample
 from ppca.check.symbolic.terms import Term, subterms
 
@@ -23,6 +23,7 @@ GUESSES = 12
 EFFORT = 3_000_000  # of z3, on one question: about a second
 STEPS_PER_QUESTION = 1000
 MOST_UNANSWERED = 3  # after so many, z3 is asked no more
+MOST_BYTE_PAIRS = 20_000  # in one question; more take seconds just to write down
 
 
 class Oracle:
@@ -194,12 +195,19 @@ class Oracle:
     def _ask(self, conditions: Sequence[Term], opaque: Collection[Term] = ()) -> Answer:
         from ppca.check.symbolic.solver import Query
 
-        if self.unanswered >= MOST_UNANSWERED:
+        if self.unanswered >= MOST_UNANSWERED or _byte_pairs(conditions, opaque) > MOST_BYTE_PAIRS:
             return "unknown"
         answer = Query(self.memory, self.counts.context, opaque).solve(conditions, EFFORT)
         self.memory.pool.steps += STEPS_PER_QUESTION
         self.unanswered += answer == "unknown"
         return answer
+
+
+def _byte_pairs(conditions: Sequence[Term], opaque: Collection[Term]) -> int:
+    """z3 is told of each loaded byte that it may be any byte that was stored before."""
+    terms = subterms(*conditions, within=lambda term: term not in opaque)
+    loads = (term for term in terms if term.op == "load" and term not in opaque)
+    return sum(size_of(load) * size_of(link.args[2]) for load in loads for link in links(load.args[0])[0])
 
 
 def _down_to(root: Term, unknown: Collection[Term]) -> Iterator[Term]:
