@@ -303,3 +303,9 @@ def test_a_signature_in_memory_is_solved_for():
         r0 = #1 / jumpr r31"""
     assert check(source, source).status == "passed"
     assert check(source, source.replace("#5", "#6")).failed
+
+
+def test_a_vector_that_reaches_into_the_output_s_own_data_raises_no_alarm():
+    source = routine("r2 = ##t+4 / v0 = vmemu(r2+#0) / r1 = #124 / r0 = vextract(v0,r1)")
+    source += " / .section .rodata / .p2align 7 / t: .space 128"
+    assert not check(source, source + " / u: .byte 1, 2, 3", "hexagon-hvx").failed

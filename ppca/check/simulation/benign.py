@@ -88,7 +88,7 @@ class BenignDifferences:
         stack = self._source.map.stack
         if ours in stack and theirs in stack:
             return not same_frames
-        return ours in self._junk_words or theirs in self._labels.get(ours, ())
+        return ours in self._junk_words or ours in self._source.jump_tables or theirs in self._labels.get(ours, ())
 
     def _is_label(self, difference: Difference) -> bool:
         return difference.values is not None and difference.values[0] in self._labels
@@ -96,7 +96,8 @@ class BenignDifferences:
     def _strays(self, ours: Observation) -> bool:
         """Whether a made-up pointer or index led the source to where only the output has something."""
         output, addresses = self._output, ours.accesses[:, 2]
-        if any(((room.start <= addresses) & (addresses < room.stop)).any() for room in self._padding):
+        ends = addresses + self._source.executable.sizes[ours.accesses[:, 1]].astype(np.uint64)
+        if any(((room.start < ends) & (addresses < room.stop)).any() for room in self._padding):
             return True
         targets = [ours.destination or 0, *(event.target for event in ours.events)]
         lines = (address for memory in ours.memories for address in memory)

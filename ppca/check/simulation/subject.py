@@ -94,11 +94,12 @@ class Subject:
 
     def may_be_function(self, address: int) -> bool:
         """Whether a jump to no packet may be a tail call, rather than an index that ran past its range."""
-        return not (self._has_jump_tables or self.executable.code_base <= address < self.image.end)
+        return not (self.jump_tables or self.executable.code_base <= address < self.image.end)
 
     @cached_property
-    def _has_jump_tables(self) -> bool:
-        return any(label not in self.routines for *_, label in self.code_pointers)
+    def jump_tables(self) -> frozenset[int]:
+        """The addresses of their entries, one of which a computed jump may leave in a register."""
+        return frozenset(address for address, _, label in self.code_pointers if label not in self.routines)
 
     def cells(self, units: frozenset[Unit]) -> Cells:
         if units not in self._cells:
