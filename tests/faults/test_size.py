@@ -368,3 +368,29 @@ def test_a_label_that_is_both_called_and_jumped_to(ordinary):
         step: {run}jumpr r31\n"""
     driver = printing("for (int i = 0; i < 9; i++) put(f(i), g(i), 0)", "int f(int), g(int);")
     assert_same_output(source, small(source, ordinary=ordinary).text, driver)
+
+
+def test_a_file_of_data_alone():
+    source = ".data\n.globl t\nt: .word 1, 2, 3\n"
+    assert toolchain.assemble(small(source).text) == toolchain.assemble(source)
+
+
+def test_the_address_of_a_jump_table_is_no_argument_of_a_tail_call():
+    names = [f"sort{number}" for number in range(6)]
+    cases = "".join(f"case {number}: {name}(how, data, n); break;" for number, name in enumerate(names))
+    source = "".join(f"void {name}(unsigned char *, int *, int);" for name in names)
+    source += f"void sort(unsigned char *how, int *data, int n) {{ switch (*how) {{ {cases} }} }}"
+    result = small(toolchain.compile_c(source, "-O2", "-fPIC"))
+    assert kinds(result) - {"packing"}
+    assert result.report["checks"] == {"proof": "passed", "simulation": "passed"}
+
+
+def test_a_run_may_end_in_a_call_to_a_local_routine_with_a_frame():
+    run = "r0 = mpyi(r0,r0)\nr0 = brev(r0)\nr1 = add(r0,##70001)\nr0 = xor(r0,r1)\ncall step\n"
+    callers = "".join(
+        f"{name}: allocframe(#0)\nr0 = add(r0,#{n})\n{run}dealloc_return\n" for n, name in enumerate("fgh")
+    )
+    source = f".globl f, g, h\n{callers}step: allocframe(#0)\nr0 = add(r0,r1)\ndealloc_return\n"
+    result = small(source, ordinary=True)
+    assert "call step" not in result.text
+    assert_same_output(source, result.text, printing("put(f(5), g(6), h(7))", "int f(int), g(int), h(int);"))

@@ -100,7 +100,7 @@ class _Outliner:
     def _may_end(self, step: Step) -> bool:
         simple = len(step.ops) == 1 and step.ops[0].written_units == self.link_units
         relaxable = any("@" in name for op in step.ops for name in symbols_of(op))  # the linker may rewrite the call
-        if step.call and self.stack_units & step.call.clobbers:
+        if step.call and not step.call.callee and self.stack_units & step.call.clobbers:
             return False  # a helper that ends the frame also reloads the return address
         return bool(step.call and step.call.certain and simple and not step.reads and not relaxable)
 
