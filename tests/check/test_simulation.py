@@ -309,3 +309,11 @@ def test_a_vector_that_reaches_into_the_output_s_own_data_raises_no_alarm():
     source = routine("r2 = ##t+4 / v0 = vmemu(r2+#0) / r1 = #124 / r0 = vextract(v0,r1)")
     source += " / .section .rodata / .p2align 7 / t: .space 128"
     assert not check(source, source + " / u: .byte 1, 2, 3", "hexagon-hvx").failed
+
+
+def test_no_pointer_is_made_to_run_from_an_argument_on_the_stack_into_the_frame():
+    body = "r3 = memw(r0+#0) / memw(r1+#0) = r3 / memw(r1+#4) = r3 / memw(r1+#8) = r2"
+    source = routine(f"r2 = memw(r29+#0) / {body}")
+    output = routine(f"""r29 = add(r29,#-8) / memd(r29+#0) = r17:16 / r2 = memw(r29+#8) / {body}
+        r17:16 = memd(r29+#0) / r29 = add(r29,#8)""")
+    assert check(source, output, effort=THOROUGH).status == "passed"

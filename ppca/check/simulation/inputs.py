@@ -202,7 +202,9 @@ class Generator:
         """Move one pointer, so that a store meets an access that the run made through another."""
         random, values = self._random, list(parent.trial.arguments)
         pointers = [number for number in range(len(values)) if self.is_pointer(number)]
-        stores = [access for access in parent.accesses if access.stores]
+        # Beside an argument on the stack, a pointer would run into the output's frame.
+        accesses = [access for access in parent.accesses if access.address not in range(*self._map.frames)]
+        stores = [access for access in accesses if access.stores]
         if len(pointers) < 2 or not stores:
             return None
 
@@ -210,8 +212,8 @@ class Generator:
             return min(pointers, key=lambda number: abs(access.address - values[number]))
 
         store = stores[int(random.random() ** 2 * len(stores))]
-        place = parent.accesses.index(store)
-        nearby = parent.accesses[max(0, place - NEARBY) : place + NEARBY]  # the likeliest to be reordered
+        place = accesses.index(store)
+        nearby = accesses[max(0, place - NEARBY) : place + NEARBY]  # the likeliest to be reordered
         others = [access for access in nearby if owner(access) != owner(store)]
         if not others:
             return None
