@@ -11,6 +11,7 @@ from ppca.analysis.liveness import Liveness
 from ppca.cli.main import main
 from ppca.driver.build import build
 from ppca.driver.options import Options
+from ppca.driver.tables import level_passes
 from ppca.frontend.assembly import lift
 from ppca.passes.algebra.alleles import Library
 from ppca.passes.algebra.fitness import Fitness, express
@@ -111,6 +112,15 @@ def test_a_rewritten_kernel_matches_numpy_and_is_no_slower(kernel, target):
     plain, rewritten = (Program([each.program]).call("f", words.copy(), TRIPS) for each in builds)
     assert plain.value == rewritten.value == kernel.reference(words)
     assert kernel.loops or rewritten.cycles <= plain.cycles
+
+
+def test_a_rewrite_that_would_pack_worse_is_not_made():
+    kernel = next(each for each in KERNELS if each.name == "polynomial hash")
+    source, words = read_text(kernel.source("hexagon"), target="hexagon"), kernel.inputs()
+    flows = tuple(name for name in level_passes("3") if name != "algebra"), None
+    builds = (build(source, Options("3", passes, check=False)) for passes in flows)
+    plain, rewritten = (Program([each.program]).call("f", words.copy(), TRIPS) for each in builds)
+    assert rewritten.cycles <= plain.cycles
 
 
 def test_the_search_finds_what_enumerating_the_pool_finds():
