@@ -317,3 +317,14 @@ def test_no_pointer_is_made_to_run_from_an_argument_on_the_stack_into_the_frame(
     output = routine(f"""r29 = add(r29,#-8) / memd(r29+#0) = r17:16 / r2 = memw(r29+#8) / {body}
         r17:16 = memd(r29+#0) / r29 = add(r29,#8)""")
     assert check(source, output, effort=THOROUGH).status == "passed"
+
+
+def test_loads_of_constants_may_change_places_though_an_index_is_wild():
+    loads = ["r0 = memub(r2+r0<<#0)", "r1 = memub(r2+r1<<#0)"]
+
+    def compiled(first, second, combine="add"):
+        body = routine(f"r2 = ##t / {first} / {second} / r0 = {combine}(r0,r1)")
+        return program(f"{body} / .section .rodata / t: .byte 3, 5, 7, 11", "k.s", "hexagon")
+
+    assert simulate_both(compiled(*loads), compiled(*reversed(loads))).status == "passed"
+    assert simulate_both(compiled(*loads), compiled(*loads, "xor")).failed

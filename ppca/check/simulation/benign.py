@@ -65,6 +65,8 @@ class BenignDifferences:
             left = [d for d in left if d.probe(again) == d.probe(ours) or (moved and self._is_label(d))]
             if not left:
                 break
+        if left and not any(d.values for d in left) and self._overruns_data(ours, rerun):
+            return None
         return left if same_frames or not left else self._wherever_the_frame_is(left, ours, rerun)
 
     def _wherever_the_frame_is(
@@ -144,6 +146,18 @@ class BenignDifferences:
         again = rerun(self._data_displaced, USUAL_JUNK).accesses[:, 2]
         expected = relocated(addresses[watched], source.image, self._data_displaced.image)
         return len(again) != len(addresses) or not np.array_equal(again[watched], expected)
+
+    def _overruns_data(self, ours: Observation, rerun: Rerun) -> bool:
+        """Whether a made-up index took a load of a constant far out of its table, where it seems to be observed.
+
+        Such an access follows the table when that moves.
+        """
+        if not self._source.constant_regions:
+            return False
+        image, moved = self._source.image, rerun(self._data_displaced, USUAL_JUNK).accesses[:, 2]
+        pairs = zip(ours.accesses[:, 2].tolist(), moved.tolist(), strict=False)
+        outside = (pair for pair in pairs if not any(0 <= pair[0] - s.address < len(s.content) for s in image.segments))
+        return any(before != after for before, after in outside)
 
     def _variations(self, specials: Callable[[], Words]) -> Iterator[tuple[Subject, Junk]]:
         source, usual = self._source, USUAL_JUNK.words
