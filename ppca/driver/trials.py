@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import mean
 
 from ppca.driver.listing.loops import describe_loops
 from ppca.driver.tables import PASSES, level_passes
@@ -32,18 +33,18 @@ def _unless_it_packs_worse(routine: Routine, rewritten: Routine, context: Contex
     if rewritten is routine or not (before := _packed_trips(routine, context)):
         return rewritten
     after = _packed_trips(rewritten, context)
-    return rewritten if after and after <= before else routine
+    return rewritten if len(after) >= len(before) and mean(after) <= mean(before) else routine
 
 
-def _packed_trips(routine: Routine, context: Context) -> float:
-    """The cycles of a trip of each packed loop, or 0 if there is none."""
+def _packed_trips(routine: Routine, context: Context) -> list[float]:
+    """The cycles of a trip of each packed loop."""
     names = [name for name in level_passes("3") if name not in ("algebra", "search")]
     cut = names.index("vectorize") + 1
     routine = _quickly(routine, context, names[:cut])
     if all(block.packing.lanes == 1 for block in routine.blocks):
-        return 0
+        return []
     loops = describe_loops(_quickly(routine, context, names[cut:]), context, names)
-    return sum(loop["cycles_per_iteration"] for loop in loops if loop["lanes"] > 1)
+    return [loop["cycles_per_iteration"] for loop in loops if loop["lanes"] > 1]
 
 
 def _quickly(routine: Routine, context: Context, names: Sequence[str]) -> Routine:

@@ -18,7 +18,7 @@ from ppca.check.symbolic.ranges import Ranges
 from ppca.check.symbolic.terms import Term, by_age, subterms
 
 BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
-MOST_GATES = 100
+MOST_GATES = 100  # of logic that a field is taken through
 
 
 def operate(op: str, args: tuple[Term, ...], width: int) -> Term:
