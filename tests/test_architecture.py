@@ -11,7 +11,8 @@ import pytest
 from isa.targets import builtin_names
 
 ROOT = Path(__file__).parents[1]
-ISA = "records diagnostics values semantics vectors forms bypassing packets machine description targets assembly select"
+ISA = """records diagnostics values semantics vectors idioms forms bypassing packets machine description targets
+    assembly select"""
 PPCA = "version ir analysis colouring regalloc schedule passes frontend check driver tools report api cli"
 LAYERS = [*(f"isa.{name}" for name in ISA.split()), "sim", *(f"ppca.{name}" for name in PPCA.split())]
 ENTRIES = {"isa", "ppca", "ppca.__main__"}
