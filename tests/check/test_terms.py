@@ -9,8 +9,10 @@ import z3
 from isa.semantics import OPERATORS
 from isa.targets import load_machine
 from ppca.check.symbolic.algebra import as_quotient, as_test, bitwise, equal, extract, invert, operate
+from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.linear import displace
 from ppca.check.symbolic.memory import Memory
+from ppca.check.symbolic.oracle import Oracle
 from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.solver import Query
 
@@ -147,3 +149,15 @@ def test_the_rounds_of_a_cipher_that_rotates_by_one_cost_alike():
         return len(pool.terms)
 
     assert terms_after(80) - terms_after(40) <= 40 * 20
+
+
+def test_z3_is_spared_a_question_with_hundreds_of_products(monkeypatch):
+    memory = Memory(load_machine("hexagon"))
+    factors = [memory.pool.named("input", f"x{number}", 32) for number in range(32)]
+    products = [operate("mul", pair, 32) for pair in product(factors, factors)]
+    monkeypatch.setattr(Query, "solve", lambda *_: "impossible")
+
+    def answer(terms):
+        return Oracle(memory).example(Facts(memory), [equal(bitwise("or", terms), memory.pool.const(0x12345, 32))])
+
+    assert (answer(products[:8]), answer(products)) == ("impossible", "unknown")

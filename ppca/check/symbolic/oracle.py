@@ -23,7 +23,8 @@ GUESSES = 12
 EFFORT = 3_000_000  # of z3, on one question: about a second
 STEPS_PER_QUESTION = 1000
 MOST_UNANSWERED = 3  # after so many, z3 is asked no more
-MOST_BYTE_PAIRS = 20_000  # in one question; more take seconds just to write down
+MOST_BYTE_PAIRS = 20_000  # in one question, of a loaded byte and a stored one that it may be
+MOST_PRODUCTS = 500  # each takes z3 about a megabyte
 
 
 class Oracle:
@@ -195,7 +196,7 @@ class Oracle:
     def _ask(self, conditions: Sequence[Term], opaque: Collection[Term] = ()) -> Answer:
         from ppca.check.symbolic.solver import Query
 
-        if self.unanswered >= MOST_UNANSWERED or _byte_pairs(conditions, opaque) > MOST_BYTE_PAIRS:
+        if self.unanswered >= MOST_UNANSWERED or _is_too_large(conditions, opaque):
             return "unknown"
         answer = Query(self.memory, self.counts.context, opaque).solve(conditions, EFFORT)
         self.memory.pool.steps += STEPS_PER_QUESTION
@@ -203,11 +204,12 @@ class Oracle:
         return answer
 
 
-def _byte_pairs(conditions: Sequence[Term], opaque: Collection[Term]) -> int:
-    """z3 is told of each loaded byte that it may be any byte that was stored before."""
-    terms = subterms(*conditions, within=lambda term: term not in opaque)
-    loads = (term for term in terms if term.op == "load" and term not in opaque)
-    return sum(size_of(load) * size_of(link.args[2]) for load in loads for link in links(load.args[0])[0])
+def _is_too_large(conditions: Sequence[Term], opaque: Collection[Term]) -> bool:
+    """z3's limit on effort covers neither writing a question down nor turning it into gates."""
+    terms = [term for term in subterms(*conditions, within=lambda term: term not in opaque) if term not in opaque]
+    loads = (term for term in terms if term.op == "load")
+    pairs = sum(size_of(load) * size_of(link.args[2]) for load in loads for link in links(load.args[0])[0])
+    return pairs > MOST_BYTE_PAIRS or sum(term.op == "mul" for term in terms) > MOST_PRODUCTS
 
 
 def _down_to(root: Term, unknown: Collection[Term]) -> Iterator[Term]:
