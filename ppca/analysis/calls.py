@@ -16,6 +16,7 @@ from isa.assembly.program import Program
 from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.values import NOTHING, Units, is_virtual
+from ppca.analysis.cache import cached
 from ppca.analysis.liveness import Liveness
 from ppca.ir.graphs import post_order
 from ppca.ir.module import Summary
@@ -166,15 +167,20 @@ def _given_back(machine: Machine) -> Units:
 
 def _needs(routine: Routine) -> Liveness:
     """Without the reads of zeroing idioms, which would make arguments of scratch registers all up the call graph."""
+    return Liveness(routine.with_blocks(b.map_ops(_needing) if _has_idioms(b) else b for b in routine.blocks))
 
-    def needing(op: Op) -> Op:
-        if not (ignored := op.ignored_units):
-            return op
-        idle = {a.operand: a.register._replace(units=()) for a in op.reads if ignored.issuperset(a.register.units)}
-        kept = {access.operand: access.register for access in op.writes}
-        return op.with_args((idle | kept).get(index, arg) for index, arg in enumerate(op.args))
 
-    return Liveness(routine.map_ops(needing))
+@cached
+def _has_idioms(block: Block) -> bool:
+    return any(op.ignored_units for op in block.ops)
+
+
+def _needing(op: Op) -> Op:
+    if not (ignored := op.ignored_units):
+        return op
+    idle = {a.operand: a.register._replace(units=()) for a in op.reads if ignored.issuperset(a.register.units)}
+    kept = {access.operand: access.register for access in op.writes}
+    return op.with_args((idle | kept).get(index, arg) for index, arg in enumerate(op.args))
 
 
 def _live_after_call(liveness: Liveness, number: int) -> Units:

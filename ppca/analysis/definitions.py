@@ -49,7 +49,8 @@ def unwritten_reads(routine: Routine) -> Iterator[Diagnostic]:
         block = routine.blocks[index]
         reads = []
         for packet in block.packets:
-            reads += [(a.register, op.at, written | op.ignored_units) for op in packet for a in op.reads if not a.new]
+            needed = ((a, op) for op in packet for a in op.reads if op.ignored_units.isdisjoint(a.register.units))
+            reads += [(access.register, op.at, written) for access, op in needed if not access.new]
             written = written.union(*(op.written_units for op in packet))
         reads += [(item.register, item.at, written) for item in (block.exit.items if block.exit else ())]
         for register, at, known in reads:

@@ -77,9 +77,11 @@ class Editor:
         self.routines, self.count, self.linkage = list(routines), len(routines), linkage
         self.open = [number for number in range(len(routines)) if number not in closed]
         self.references, self.context, self.machine = references, context, context.machine
-        self.sections = [FIRST_SECTION.name]  # before each routine's first header
-        for routine in routines[:-1]:
-            self.sections.append(scopes_of(routine, self.sections[-1])[-1].section)
+        self.sections: list[str] = []  # before each routine's first header
+        section = FIRST_SECTION.name
+        for routine in routines:
+            self.sections.append(section)
+            section = scopes_of(routine, section)[-1].section
         self.tables: list[tuple[Table, str]] = []  # each with the section of its code
         self.dropped: list[Statement] = []
         self.changes: list[Change] = []

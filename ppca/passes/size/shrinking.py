@@ -44,8 +44,6 @@ from ppca.schedule.hazards import pad_hazards
 
 def shrink(module: Module, context: Context, fast: Module) -> Module:
     """`fast` is the module at -O1. The result is never larger, and its routines change no more registers."""
-    if not module.routines:
-        return fast
     source, writes = module.source, fast.clobbers
     editor = Editor(fast.routines, module.untouched, Linkage(source, module.summaries), References(source), context)
     for number in editor.open:
