@@ -328,3 +328,50 @@ def test_loads_of_constants_may_change_places_though_an_index_is_wild():
 
     assert simulate_both(compiled(*loads), compiled(*reversed(loads))).status == "passed"
     assert simulate_both(compiled(*loads), compiled(*loads, "xor")).failed
+
+
+def framed(body, saves):
+    """With 16 bytes of locals, and perhaps slots of ppca's above them."""
+    body = f"r29 = add(r29,#-16) / {body} / r29 = add(r29,#16)"
+    saving = f"r29 = add(r29,#-8) / memd(r29+#0) = r17:16 / {body} / r17:16 = memd(r29+#0) / r29 = add(r29,#8)"
+    return saving if saves else body
+
+
+OVERRUNS = {
+    "by an index": "r0 = zxth(r0) / r2 = addasl(r29,r0,#2) / memw(r2+#0) += #1",
+    "by a small index": "r0 = and(r0,#7) / memw(r29+r0<<#2) = r1",
+    "by a pointer that is stepped": "r2 = r29 / r0 = and(r0,#7) / loop0(top,r0) / top: { memw(r2++#4) = r1 }:endloop0",
+    "far below it": "r0 = memub(r29+r0<<#0)",
+    "in a callee": "r2 = r29 / r3 = r31 / call fill / r31 = r3",
+}
+FILL = "fill: r0 = and(r0,#7) / memw(r2+r0<<#2) = r1 / jumpr r31"
+
+
+@pytest.mark.parametrize("body", OVERRUNS.values(), ids=OVERRUNS)
+@pytest.mark.parametrize(
+    "shape", [".globl f / f: {}", ".globl f / f: allocframe(#32) / call g / dealloc_return / g: {}"]
+)
+def test_a_run_that_overruns_a_local_array_raises_no_alarm(body, shape):
+    source, output = (shape.format(f"{framed(body, saves)} / jumpr r31 / {FILL}") for saves in (False, True))
+    assert not check(source, output).failed
+    assert check(source, output.replace("r17:16 = memd(r29+#0)", "r16 = #0")).failed
+
+
+@pytest.mark.parametrize("load", ["r0 = memw(r29+#{})", "r2 = add(r29,#{}) / r3 = r2 / r0 = memw(r3+#0)"])
+def test_an_argument_that_is_sought_where_it_was_before_the_frame_grew_is_found_out(load):
+    source = routine(framed(load.format(16), saves=False))
+    assert check(source, routine(framed(load.format(24), saves=True))).status == "passed"
+    assert check(source, routine(framed(load.format(16), saves=True))).failed
+
+
+@pytest.mark.parametrize("step", ["memw(r1+#0) += #1", "r2 = memw(r1+#0) / r2 = vavgh(r2,r3):rnd / memw(r1+#0) = r2"])
+def test_a_branch_on_the_end_of_a_long_chain_is_no_crash(step):
+    body = f"loop0(top,#900) / top: {step} / {{ nop }}:endloop0 / r2 = memw(r1+#0) / r2 = mpyi(r2,r2)"
+    source = routine(f"{body} / p0 = cmp.eq(r2,#2) / if (!p0) jump out / r0 = #1 / out: nop")
+    assert check(source, source).status == "partial"
+
+
+def test_a_branch_on_a_long_chain_of_deep_operations_is_no_crash():
+    body = " / ".join(["r0 = cmpy(r0,r1):<<1:rnd:sat"] * 100)
+    source = routine(f"{body} / r2 = mpyi(r0,r0) / p0 = cmp.eq(r2,#2) / if (!p0) jump out / r0 = #1 / out: nop")
+    assert check(source, source).status == "partial"

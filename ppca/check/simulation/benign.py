@@ -22,6 +22,7 @@ from ppca.check.simulation.addresses import (
     widen_lost_tables,
 )
 from ppca.check.simulation.differences import Difference
+from ppca.check.simulation.frames import leaves_a_frame
 from ppca.check.simulation.observing import Junk, Observation, noise
 from ppca.check.simulation.subject import Subject
 from ppca.check.symbols import taken_addresses
@@ -67,7 +68,10 @@ class BenignDifferences:
                 break
         if left and not any(d.values for d in left) and self._overruns_data(ours, rerun):
             return None
-        return left if same_frames or not left else self._wherever_the_frame_is(left, ours, rerun)
+        if same_frames or not left:
+            return left
+        rest = self._wherever_the_frame_is(left, ours, rerun)
+        return None if rest and leaves_a_frame(self._following, rerun(self._following, USUAL_JUNK)) else rest
 
     def _wherever_the_frame_is(
         self, left: list[Difference], ours: Observation, rerun: Rerun
@@ -178,6 +182,10 @@ class BenignDifferences:
     @cached_property
     def _moved(self) -> list[Section]:
         return moved_sections(self._source.image, self._output.image)
+
+    @cached_property
+    def _following(self) -> Subject:
+        return Subject(self._source.image, self._source.detours, follow_local_calls=True)
 
     @cached_property
     def _displaced(self) -> Subject:

@@ -84,6 +84,7 @@ class Observation:
     memories: list[dict[int, Line]] = field(default_factory=list)  # between the calls that renew memory
     renewals: list[int] = field(default_factory=list)  # how many accesses came before each of those calls
     frames: list[int] = field(default_factory=list)  # marks of how much stack was in use
+    nesting: dict[int, list[int]] = field(default_factory=dict)  # from a step on, the stack pointer at each open call
     fault: Diagnostic | None = None
     endless: bool = False
     unknown: bool = False  # the fault is that it came to code which is not understood
@@ -101,6 +102,7 @@ class Observation:
 class _Frame(NamedTuple):
     return_to: int
     registers: Words
+    top: int
     spared: frozenset[Unit] | None  # by the junk that its return leaves; None if it leaves none
 
 
@@ -170,7 +172,14 @@ class _Observer:
         """The routine is given a return address outside the code, so that its return is noticed."""
         if self.convention.link:
             self.processor.write(self.convention.link, self.subject.map.return_address(len(self.frames)))
-        self.frames.append(_Frame(return_to, self.processor.values.copy(), spared))
+        self.frames.append(_Frame(return_to, self.processor.values.copy(), self._stack_pointer(), spared))
+        self._note_nesting()
+
+    def _note_nesting(self) -> None:
+        self.seen.nesting[self.processor.packets] = [frame.top for frame in self.frames]
+
+    def _stack_pointer(self) -> int:
+        return self.processor.read(self.convention.stack) if self.convention.stack else 0
 
     def _link(self) -> int:
         return self.processor.read(self.convention.link) if self.convention.link else 0
@@ -259,6 +268,7 @@ class _Observer:
                 self.seen.exit = exit
                 return False
             frame = self.frames.pop()
+            self._note_nesting()
             if frame.spared is not None:
                 results = [item.register for item in exit.items] if exit else self.convention.results
                 self._fill(self.machine.caller_saved - units_of(results) - frame.spared, self.junk.words)
@@ -310,7 +320,7 @@ class _Observer:
         for number, arg in enumerate(trap.args if trap else (), 1):
             values[f"operand {number}"] = processor.read(arg) if isinstance(arg, Register) else arg.constant
         seen.events.append(Event(target, values, processor.packet.at, trap.form if trap else None))
-        seen.frames.append(processor.read(self.convention.stack) if self.convention.stack else 0)
+        seen.frames.append(self._stack_pointer())
         if like:
             seen.cut = len(seen.events) >= len(like.events) + (not like.cut)
         else:

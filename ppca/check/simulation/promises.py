@@ -5,23 +5,16 @@ and never raises a false alarm.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from isa.assembly.program import Hint
-from isa.forms import Op
-from isa.semantics import TRUE, Expr, Load, Read, Store, Write, children
 from isa.values import Unit
 from ppca.check.simulation.observing import Observation
+from ppca.check.simulation.origins import Held, Origins, traced_accesses
 from ppca.check.simulation.subject import Subject
 from sim.microcode import Indices
-from sim.parallel import written
-
-Origins = frozenset[Unit]  # the restricted pointers that a value was computed from
-NONE: Origins = frozenset()
 
 
 class Trip(NamedTuple):
@@ -40,7 +33,7 @@ class Trip(NamedTuple):
 
 class Promises:
     def __init__(self, source: Subject) -> None:
-        self._executable = source.executable
+        self._source, self._executable = source, source.executable
         self.trips: dict[int, Trip] = {}  # by the number of the packet that follows, as is the next
         self._restricted: dict[int, list[Unit]] = defaultdict(list)
         numbers = {p.position: n for n, p in enumerate(source.executable.packets) if not p.padding}
@@ -82,42 +75,21 @@ class Promises:
         """Whether every byte that was written was always reached from the same restricted pointers."""
         if not self._restricted:
             return True
+
+        def mark(step: int, held: Held) -> None:
+            for unit in self._restricted.get(run.path.item(step), ()):
+                held[unit] |= {unit}
+
         reached: dict[int, Origins] = {}
         written_bytes: set[int] = set()
         shared: set[int] = set()
-        for span, stores, origins in self._replay(run):
+        for *_, span, stores, origins in traced_accesses(self._source, run, mark):
             shared.update(byte for byte in span if reached.setdefault(byte, origins) != origins)
             if stores:
                 written_bytes.update(span)
             if any(byte in shared and byte in written_bytes for byte in span):
                 return False
         return True
-
-    def _replay(self, run: Observation) -> Iterator[tuple[range, bool, Origins]]:
-        """Each access, with the origins of its address."""
-        executable = self._executable
-        accesses = defaultdict(list)
-        for step, instance, address in run.accesses.tolist():
-            size, stores = int(executable.sizes[instance]), bool(executable.stores[instance])
-            accesses[step, executable.operation(instance)].append((address, size, stores))
-        held: dict[Unit | int, Origins] = defaultdict(frozenset)  # in units, and at addresses
-        flows = cache(_flows)
-        for step, number in enumerate(run.path.tolist()):
-            for unit in self._restricted.get(number, ()):
-                held[unit] |= {unit}
-            changes: dict[Unit | int, Origins] = {}
-            for op in executable.packets[number].ops:
-                flow, made = flows(op), accesses.get((step, op), [])
-                loaded = NONE.union(*(held[address] for address, _, stores in made if not stores))
-                for address, size, stores in made:
-                    yield range(address, address + size), stores, NONE.union(*(held[u] for u in flow.address))
-                    if stores:
-                        changes[address] = NONE.union(*(held[u] for u in flow.stored))
-                for unit, (sources, loads) in flow.writes.items():
-                    changes[unit] = (loaded if loads else NONE).union(
-                        changes.get(unit, NONE), *(held[u] for u in sources)
-                    )
-            held |= changes
 
 
 def _trip_counts(path: Indices, head: int) -> list[int]:
@@ -129,29 +101,3 @@ def _trip_counts(path: Indices, head: int) -> list[int]:
     enters = (path[arrivals[1:] - 1] < head) | (np.diff(passed_above) > 0)
     counts: list[int] = np.diff([0, *(np.flatnonzero(enters) + 1), len(arrivals)]).tolist()
     return counts
-
-
-class _Flow(NamedTuple):
-    address: set[Unit]
-    stored: set[Unit]
-    writes: dict[Unit, tuple[set[Unit], bool]]  # the units that each may come from, and whether from memory
-
-
-def _flows(op: Op) -> _Flow:
-    flow = _Flow({unit for access in op.memory for unit in _sources(access.address)[0]}, set(), {})
-    for effect in op.effects:
-        if isinstance(effect, Store):
-            flow.stored.update(_sources(effect.value)[0])
-        elif isinstance(effect, Write):
-            sources, loads = _sources(effect.value)
-            for unit in written(effect).units:
-                flow.writes[unit] = sources if effect.guard == TRUE else sources | {unit}, loads
-    return flow
-
-
-def _sources(node: Expr) -> tuple[set[Unit], bool]:
-    """A loaded value does not come from its address."""
-    if isinstance(node, Read | Load):
-        return (set(node.register.units), False) if isinstance(node, Read) else (set(), True)
-    found = [_sources(child) for child in children(node)]
-    return {unit for units, _ in found for unit in units}, any(loads for _, loads in found)

@@ -144,7 +144,7 @@ class _Trace:
         self._allowance, self.steering.turns = LONGEST_TRACE, self.steering.turns + 1
         try:
             condition = self._condition(branch, step, attempt)
-        except _Untraceable:
+        except (_Untraceable, RecursionError):  # a few dozen operations on lanes are that deep
             return None
         inputs = sorted((term for term in subterms(condition) if term in self.inputs), key=lambda term: -term.serial)
         if Sample(self.oracle.memory, lambda term: self.inputs[term][1], lambda *_: 0)[condition]:
@@ -229,15 +229,19 @@ class _Trace:
             return self._input(number, self.trial.arguments[number], width)
         step = self._writes[unit][count - 1]
         if (step, unit) not in self._units:
-            if (allowance := self._allowance - 1) < 0:
-                raise _Untraceable
-            self._allowance, self._units[step, unit] = allowance, self.pool.const(0, width)
+            self._spend()
+            self._units[step, unit] = self.pool.const(0, width)
             try:
                 self._units[step, unit] = self._written(unit, width, step)
-            except _Untraceable:
+            except (_Untraceable, RecursionError):
                 del self._units[step, unit]
                 raise
         return self._units[step, unit]
+
+    def _spend(self) -> None:
+        if not self._allowance:
+            raise _Untraceable
+        self._allowance -= 1
 
     def _written(self, unit: Unit, width: int, step: int) -> Term:
         result = None
@@ -284,6 +288,7 @@ class _Trace:
         if low < 0 or low + width > store.value.width:
             raise _Untraceable
         try:
+            self._spend()
             value = self._term(store.value, step, op)
         except _Untraceable:
             value = self.pool.const(int(self.run.stored[row]), store.value.width)
