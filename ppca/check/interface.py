@@ -4,7 +4,7 @@
 Positions are indices into `Program.statements`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -36,9 +36,14 @@ class Entry:
         return self.labels[0] if self.labels else "the entry"
 
 
+def public_names(program: Program) -> set[str]:
+    """The global labels, and the functions whose addresses are taken."""
+    return declared(program, "global") | (declared(program, "function") & taken_addresses(program))
+
+
 def entries(program: Program) -> list[Entry]:
-    """Each `.entry`, global label, and function whose address is taken; failing all, the first packet."""
-    public = declared(program, "global") | (declared(program, "function") & taken_addresses(program))
+    """Each `.entry` and public name; failing all, the first packet."""
+    public = public_names(program)
     starts: list[Entry] = []
     waiting: dict[tuple[str, str], list[str]] = {}  # by section, since data of another may stand before their packet
     hint = None
@@ -79,16 +84,29 @@ def callbacks(program: Program) -> list[Entry]:
 def pair_entries(source: Program, output: Program) -> list[tuple[Entry, Entry | None]]:
     """Each entry of `source` with the one of `output` that has its label; the rest pair in order.
 
-    Callbacks come last, and pair only by their labels.
+    Callbacks come last, and pair only by their labels. Names that share an entry in the source alone each get a pair.
     """
     ours, theirs = entries(source), entries(output)
     named = {label: entry for entry in theirs for label in entry.labels}
     found = [next((named[label] for label in entry.labels if label in named), None) for entry in ours]
     spare = iter([entry for entry in theirs if entry not in found])
     pairs = [(entry, twin or next(spare, None)) for entry, twin in zip(ours, found, strict=True)]
-    labels = flow_of(output).listing.labels
-    pairs += [(each, Entry(labels[each.name], each.labels, None)) for each in callbacks(source) if each.name in labels]
+    public, labels = public_names(source), flow_of(output).listing.labels
+    for entry, twin in list(pairs):
+        parted = {named[name]: name for name in entry.labels if name in public and named.get(name, twin) != twin}
+        pairs += ((replace(entry, labels=(name,)), other) for other, name in parted.items())
+    for entry in callbacks(source):
+        pairs += ((replace(entry, labels=twin.labels), twin) for twin in entries_at(entry.labels, labels))
     return [(replace(entry, unchanged=unchanged(source, entry)), twin) for entry, twin in pairs]
+
+
+def entries_at(names: Iterable[str], labels: Mapping[str, int]) -> list[Entry]:
+    """One for each packet that some of these names stand on."""
+    places: dict[int, list[str]] = {}
+    for name in names:
+        if name in labels:
+            places.setdefault(labels[name], []).append(name)
+    return [Entry(position, tuple(each), None) for position, each in places.items()]
 
 
 def unchanged(source: Program, entry: Entry) -> tuple[Register, ...]:

@@ -219,11 +219,13 @@ class Listing:
     @cached_property
     def only_called(self) -> frozenset[str]:
         """The labels that some operation calls and none jumps to."""
-        called, jumped = set[str | None](), set[str | None]()
-        for op in (op for position in self.packets for op in self.ops(position)):
-            if op.jump and isinstance(op.jump.target, Symbolic):
-                (called if op.form.settings.call else jumped).add(op.jump.target.value.symbol)
-        return frozenset(filter(None, called - jumped))
+        return self.targets(calls=True) - self.targets(calls=False)
+
+    def targets(self, calls: bool) -> frozenset[str]:
+        """The labels that its calls name, or else its other jumps."""
+        ops = (op for position in self.packets for op in self.ops(position) if bool(op.form.settings.call) == calls)
+        named = (op.jump.target.value.symbol for op in ops if op.jump and isinstance(op.jump.target, Symbolic))
+        return frozenset(filter(None, named))
 
     def is_return(self, op: Op) -> bool:
         """Whether its jump goes through the link register, or through an address kept in the frame."""

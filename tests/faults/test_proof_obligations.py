@@ -59,6 +59,7 @@ SWITCH = """f: p0 = cmp.gtu(r0,#1) | if (p0) jump .Lother | r2 = memw(r0<<#2+##.
     .La: r0 = #10 | jumpr r31 | .Lb: r0 = #20 | jumpr r31
     .Lother: r0 = #7 | jumpr r1 | .section .rodata | .Lcases: .word .La, .Lb"""
 
+PARTED = "g:", "r0 = #1 | jumpr r31 | g:"
 CASES = {
     # ---- Observed accesses
     "stores swapped": Case(
@@ -160,6 +161,22 @@ CASES = {
         ("r2", "r8"),
         ordinary=True,
         contracts=(Contract("g", frozenset({"r31"}), frozenset({"r0"}), frozenset({"r0", "r2", "r7", "r8"})),),
+    ),
+    "a second global name of the entry": Case(
+        ".globl g | f: | g: r0 = #1 | jumpr r31", ("g: r0 = #1", "g: r0 = #2"), "`r0` at the exit", PARTED
+    ),
+    "a second name of a callback": Case(
+        ".globl e | e: r0 = ##h | r1 = ##g | jumpr r31 | f: jumpr r31 | h: | g: r0 = #1 | jumpr r31",
+        ("g: r0 = #1", "g: r0 = #2"),
+        "`r0` at the exit",
+        PARTED,
+    ),
+    "a second name of a routine with a contract": Case(
+        with_frame("call h | call g") + " | h: | g: r0 = #1 | jumpr r31",
+        ("g: r0 = #1", "g: r0 = #2"),
+        "`r0` at the exit",
+        PARTED,
+        contracts=(Contract("h", frozenset({"r31"}), frozenset({"r0"}), frozenset({"r0"})),),
     ),
     "a register that a callee reads": Case(
         with_frame("r8 = #5 | call g") + G.replace("#1", "r8"), ("r8 = #5", "r8 = #6"), "`r0` at the exit"
@@ -341,3 +358,14 @@ def test_a_long_counted_loop_is_proved_once_its_test_is_moved_to_the_bottom():
     source = with_frame(f"{start} {test} | if (!p0) jump .E | {body} | jump .L | .E: nop")
     output = with_frame(f"{start} {body} | {test} | if (p0) jump .L")
     assert str(prove(program(source), program(output))) == "passed"
+
+
+def test_a_call_by_pointer_of_a_routine_whose_frame_has_grown():
+    def file(frame):
+        callee = f"g: r29 = add(r29,#-{frame}) | memw(r29+#0) = r31 | call h | r31 = memw(r29+#0)"
+        return program(f"{with_frame('r2 = ##g | callr r2')} | .type g,@function | {callee} | {freed(frame)}")
+
+    def freed(frame):
+        return f"r29 = add(r29,#{frame}) | jumpr r31"
+
+    assert str(prove(file(8), file(16))) == "passed"

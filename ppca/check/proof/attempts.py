@@ -7,6 +7,7 @@ entry, so only it may fail an output, and then only with values on which the sim
 
 from collections.abc import Collection, Iterator, Mapping
 from copy import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 from isa.assembly.program import Program
@@ -15,7 +16,7 @@ from isa.forms import Op
 from isa.machine import units_of
 from ppca.check.certificates import Pace, contracts_of, paces_of, unrolled_in
 from ppca.check.flow import flow_of
-from ppca.check.interface import Entry, locked, pair_entries
+from ppca.check.interface import Entry, entries_at, locked, pair_entries
 from ppca.check.listing import Listing
 from ppca.check.observed import plain_accesses
 from ppca.check.proof.addresses import Addresses, common_constants
@@ -87,10 +88,13 @@ def prove_each(
         else:
             goals.append(Goal(entry, twin, locks))
     survey_callees(calls, [goal.source for goal in goals])
-    for position, claim in by_position.items():
-        name = source.names[position]
-        ours, theirs = (Entry(listing.labels[claim.label], (name,), None) for listing in (source, output))
-        goals.append(Goal(ours, theirs, locks, claim))
+    callable_at = {
+        e.position: e.labels for e in entries_at(sorted(source.functions | source.targets(calls=True)), source.labels)
+    }
+    for position, claim in by_position.items():  # a call by any of its names may rely on the claim
+        for twin in entries_at((claim.label, *callable_at.get(position, ())), output.labels):
+            name = source.names[position] if claim.label in twin.labels else twin.name
+            goals.append(Goal(Entry(position, (name,), None), replace(twin, labels=(name,)), locks, claim))
     allowance = FILE_BUDGET + SPARE_PER_PACKET * len(source.packets)
     outcomes = spread(lambda goal: _prove_goal(goal, files, calls), goals)
     for goal in goals:

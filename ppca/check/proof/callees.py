@@ -19,7 +19,7 @@ def survey_callees(calls: Calls, entries: Iterable[Entry]) -> None:
     """Fill in `calls.globals`. What a callee reads, its callers may read too."""
     source = calls.source
     named = {name for reference in references(source.program) for name in reference.names}
-    named &= source.exported - source.weak
+    named &= calls.public - source.weak
     callees = {e.position: e for e in entries if named.intersection(e.labels) and e.position not in calls.contracts}
     calls.declared = frozenset(start for start, entry in callees.items() if entry.hint)
     callees = {start: entry for start, entry in callees.items() if not entry.hint}

@@ -7,6 +7,7 @@ from isa.machine import units_of
 from isa.semantics import Expr, Symbolic
 from isa.values import Unit
 from ppca.check.certificates import Contract
+from ppca.check.interface import public_names
 from ppca.check.listing import Listing
 from ppca.check.saves import helper_named
 
@@ -44,6 +45,7 @@ class Calls:
         self.usual = Effects("external", reads, results, machine.caller_saved | results)
         number = units_of([convention.system.number if convention.system else None])
         self.trap = Effects("trap", reads | number, units_of(convention.results), results - self.control)
+        self.public = public_names(source.program)
         self.globals: dict[int, Effects] = {}  # of the global routines that the file calls; see `callees`
         self.declared: frozenset[int] = frozenset()  # those with an `.entry`, which the convention does not bind
         self.followed: frozenset[int] = frozenset()  # callees whose effects are too blunt for one proof
@@ -67,4 +69,5 @@ class Calls:
         if claim := self.contracts.get(start):
             reads, results = claim.reads | self.control, claim.results | self.control
             return Effects("contract", reads, results, claim.writes - self.stack, start)
-        return self.globals.get(start, self.usual) if label in listing.exported and start not in self.declared else None
+        is_public = label in listing.exported or label in self.public
+        return self.globals.get(start, self.usual) if is_public and start not in self.declared else None
