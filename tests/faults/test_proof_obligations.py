@@ -369,3 +369,8 @@ def test_a_call_by_pointer_of_a_routine_whose_frame_has_grown():
         return f"r29 = add(r29,#{frame}) | jumpr r31"
 
     assert str(prove(file(8), file(16))) == "passed"
+
+
+def test_an_address_at_the_end_of_a_long_chain_of_shifts():
+    source = "f: " + "r0 = asr(r0,#1) | r0 = add(r0,r2) | " * 400 + "memw(r0+#0) = r1 | r0 = memw(r3+#0) | jumpr r31"
+    assert str(prove(program(source), program(edited(source, ("f:", "f: nop |"))))) == "passed"

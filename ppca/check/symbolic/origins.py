@@ -81,7 +81,12 @@ class Provenance:
     def _carriers(self, term: Term) -> Sequence[Term]:
         if term.width < self.stack.width or term.op in ("load", "observed", "table") or self._is_root(term):
             return ()
-        return term.args
+        if term.op in ("sum", "select"):
+            return term.args
+        if pointer := rounded_value(term):
+            return (pointer,)
+        # A pointer that is cut up, as by an alignment mask, still points where it did.
+        return [arg.args[0] if arg.op == "slice" else arg for arg in term.args]
 
     def _derive(self, term: Term) -> Origins:
         if self._is_root(term):
@@ -97,10 +102,8 @@ class Provenance:
         if term.op == "select":
             return self.known[term.args[1]] | self.known[term.args[2]]
         if pointer := rounded_value(term):
-            return self.of(pointer)
-        # A pointer that is cut up, as by an alignment mask, still points where it did.
-        wholes = [arg.args[0] if arg.op == "slice" else arg for arg in term.args]
-        return PLAIN.union(*map(self.of, wholes))
+            return self.known[pointer]
+        return PLAIN.union(*(self.known[whole] for whole in self._carriers(term)))
 
     def _of_sum(self, term: Term) -> Origins:
         """A root that is added exactly once makes the rest an index. One that cancels is a distance."""
