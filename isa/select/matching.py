@@ -125,7 +125,7 @@ def shift_within_word(
     Machines differ in what larger amounts do, so no one tree finds the instruction. Most mask the amount. Any other
     is taken if it folds to the wanted shift for every amount in the range.
     """
-    if places == value:  # the amount must be told from what is shifted
+    if places in (value, target):  # the amount must be told from the other operands
         other = machine.variable("?places", places.kind)
         found = shift_within_word(machine, target, name, value, other, dead)
         return found and found.with_args(places if arg == other else arg for arg in found.args)

@@ -20,5 +20,8 @@ uint32_t run(uint32_t a, uint32_t b) {
   MIX(c < 0 && d > 3); MIX(!g || j > 100 ? a : b); MIX((_Bool)(a & 6) ^ (_Bool)(b & 1));
   uint32_t k = b & 31;
   MIX(k << k); MIX((int32_t)(a % 32) >> a % 32);
+  uint32_t m = b % 40;
+  for (uint32_t n = a & 3; n && m < 32; n--) m = a >> m;
+  MIX(m);
   return sum;
 }
