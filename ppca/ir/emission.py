@@ -42,7 +42,7 @@ Annotator = Callable[[Routine, set[str]], Annotation]  # is also given the names
 
 def emit_module(module: Module, annotate: Annotator = lambda routine, taken: Annotation()) -> Program:
     source, machine = module.source, module.source.machine
-    taken = set(machine.registers) | set(_names(source))
+    taken = {*machine.registers, *_names([*source.statements, *module.trailer]), *_labels(module.routines)}
     statements: list[Statement] = [Hint("target", words=(machine.origin,))]
     statements += (Hint(kind) for kind in WHOLE_FILE if module.symbolic and source.hints(kind))
     for number, routine in enumerate(module.routines):
@@ -79,8 +79,14 @@ def _introduced(routine: Routine, preamble: list[Statement]) -> Routine:
     )
 
 
-def _names(source: Program) -> Iterator[str]:
-    for statement in source.statements:
+def _labels(routines: Iterable[Routine]) -> Iterator[str]:
+    """With those that the passes have made."""
+    for block in (block for routine in routines for block in routine.blocks):
+        yield from (block.label, *block.end_labels, *_names([*block.header, *block.footer]))
+
+
+def _names(statements: Iterable[Statement]) -> Iterator[str]:
+    for statement in statements:
         match statement:
             case Label(name) | Define(name) | Reserve(name):
                 yield name

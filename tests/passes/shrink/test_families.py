@@ -1,5 +1,7 @@
 """Whatever is merged, results stay the same and the size never grows."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,14 @@ def test_families_keep_their_results_and_do_not_grow(target, kind):
     """Short regions with long constants are cheaper left apart, so programs are drawn until one is merged."""
     merged = [INTENDED[kind] in changes_made(target, kind, seed) for seed in range(2)]
     assert any(merged) or any(INTENDED[kind] in changes_made(target, kind, seed) for seed in range(2, 20))
+
+
+def test_a_new_label_and_a_live_range_never_share_a_name():
+    """The ranges of the variable `next` are numbered, and so is the label of a cascade's loop."""
+    lines = [".linear", ".reg d x, next", ".reg ga p", ".entry p, x", *["next = *p++", "x = x ^ next"] * 3]
+    for constant in (3, 9, 27, 81, 5, 7, 11, 13, 17, 19, 23, 29):
+        lines += [f"x = x + {constant}", "x = x ^ next", "x = x + next", "*p++ = x"]
+    source = read_text("".join(f" {line}\n" for line in (*lines, "br = iprs", ".uexit x")), "k.p", "c80")
+    text = build(source, Options("s")).text
+    defined = re.findall(r"^next\w*", text, re.MULTILINE)
+    assert re.search(r"^next_\d+:", text, re.MULTILINE) and len(set(defined)) == len(defined) > 2
