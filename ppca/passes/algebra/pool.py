@@ -86,17 +86,15 @@ class Pool:
     def add_form(self, index: int, form: Form) -> None:
         gene, form = self.genes[index], _ordered(form)
         is_input = gene.constant is not None or (not gene.forms and index < len(self.genes) - 1)
-        if is_input or form in gene.forms or any(self.genes[a].latest > gene.latest for a in form.args):
-            return
-        if self.link(index, form.args):
+        if not is_input and form not in gene.forms and self.link(index, form.args):
             gene.forms.append(form)
 
     def link(self, index: int, args: Sequence[int]) -> bool:
-        """Note that a gene may be computed from `args`; unless they lead back to it."""
+        """Note that a gene may be computed from `args`; unless they lead back to it, or come too late."""
         gene, below = self.genes[index], 0
         for arg in args:
             below |= 1 << arg | self.genes[arg].below
-        if below >> index & 1:
+        if below >> index & 1 or any(self.genes[arg].latest > gene.latest for arg in args):
             return False
         if below & ~gene.below:
             for other in (other for other in self.genes if other is gene or other.below >> index & 1):
