@@ -2,12 +2,12 @@
 
 A value of up to 32 bits is an atom, whose upper bits are arbitrary until an operation needs them extended. A wider one
 is a constant, an extended atom, joined atoms, or a variable of a class of pairs, where the machine computes in those.
-Beyond 64 bits there is only what packed bit-fields need: no product, quotient or shift by a variable.
+Beyond 64 bits there is only what LLVM makes of plain C: no quotient, and no shift by a variable.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import pairwise, product
 
 from isa.select.expansions import magnitude
 from isa.semantics import Apply, Const, Expr, Read, Symbolic, apply, const, equal, negate, walk
@@ -87,7 +87,7 @@ class Integers:
             places = self.low(right)
             return self._shift_by(name, left, places) if isinstance(places, Const) else self._shift(name, left, places)
         if name == "mul":
-            return self._product(self._scalar(left), right)
+            return self._product(left, right) if left.width <= LONG else self._product_by_words(left, right)
         pairs = any(isinstance(side, Read) for side in (left, right)) or name in ("add", "sub")
         if pairs and left.width == LONG and self._in_pairs(name):
             return self.words.held(Apply(name, (self.pair(left), self.pair(right)), LONG))
@@ -170,6 +170,15 @@ class Integers:
         (a, a_high), (b, b_high) = self.parts(left), self.parts(right)
         crossed = words.op("add", self.op("mul", a_high, b), self.op("mul", a, b_high))
         return joined([self.op("mul", a, b), words.op("add", self.high_product(a, b, "zext"), crossed)])
+
+    def _product_by_words(self, left: Expr, right: Expr) -> Expr:
+        """LLVM recognises the usual C for the upper half of a product of double words, and makes it one of 128 bits."""
+        count, total = left.width // WORD, joined([ZERO] * (left.width // WORD))
+        for (i, a), (j, b) in product(enumerate(self.parts(left)), enumerate(self.parts(right))):
+            if i + j < count and ZERO not in (a, b):
+                term = self.parts(self.op("mul", joined([a, ZERO]), joined([b, ZERO])))
+                total = self.op("add", total, joined([*[ZERO] * (i + j), *term, *[ZERO] * count][:count]))
+        return total
 
     def _held(self, left: Expr, right: Expr) -> tuple[Expr, Expr]:
         return self.words.held(left), self.words.held(right)
