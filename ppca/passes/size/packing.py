@@ -22,6 +22,7 @@ from ppca.schedule.list.restarts import best_schedule
 from ppca.schedule.timing import as_written
 
 WINDOW = 20  # how far apart in the block two partners may stand
+MOST_PARTS = 4  # clusters that become one at once
 MOST_FORMS = 32
 SCHEDULING_WORK = 300
 
@@ -89,13 +90,7 @@ class _Matcher:
         start = self._first_clusters()
         if not all(map(self.packet, start)):
             return
-        clusters = list(start)
-        pairs = [
-            (a, b)
-            for number, a in enumerate(clusters)
-            for b in clusters[number + 1 : number + WINDOW]
-            if self._contracted(start, a, b)
-        ]
+        pairs = list(self._partners(start))
         degree = Counter(cluster for pair in pairs for cluster in pair)
         choosy_first = sorted(pairs, key=lambda pair: sorted(map(degree.__getitem__, pair)))
         for order in dict.fromkeys(map(tuple, (choosy_first, pairs, pairs[::-1]))):
@@ -110,6 +105,20 @@ class _Matcher:
         alone = {1 << group: self.later[group] for group in range(self.count) if not last >> group & 1}
         return alone | ({last: last} if last else {})
 
+    def _partners(self, later: dict[int, int]) -> Iterator[tuple[int, int]]:
+        """The first clusters are in the graph's order, so all that must lie between two stands between them."""
+        clusters = list(later)
+        for number, a in enumerate(clusters):
+            following: list[int] = []
+            for b in clusters[number + 1 : number + WINDOW]:
+                if self._saves([a, *(c for c in following if later[c] & b), b]):
+                    yield a, b
+                following += [b] * bool(later[a] & b)
+
+    def _saves(self, parts: Sequence[int]) -> bool:
+        packet = self.packet(sum(parts)) if len(parts) <= MOST_PARTS else None
+        return packet is not None and packet.size < sum(map(self._bytes, parts))
+
     def _contracted(self, later: dict[int, int], a: int, b: int) -> dict[int, int] | None:
         """With the clusters that hold `a` and `b` made one, if that saves bytes."""
         ends = a | b
@@ -117,9 +126,9 @@ class _Matcher:
         for cluster in (a, b) if a in later and b in later else [c for c in later if c & ends]:
             following |= later[cluster]
         parts = [cluster for cluster, mask in later.items() if cluster & following and mask & ends]
-        whole = sum(parts)
-        if len(parts) > 4 or not (packet := self.packet(whole)) or packet.size >= sum(map(self._bytes, parts)):
+        if not self._saves(parts):
             return None
+        whole = sum(parts)
         rest = {c: mask | following if mask & whole else mask for c, mask in later.items() if not c & whole}
         return rest | {whole: following}
 
