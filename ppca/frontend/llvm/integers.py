@@ -7,7 +7,7 @@ Beyond 64 bits there is only what LLVM makes of plain C: no quotient, and no shi
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import pairwise, product
+from itertools import pairwise
 
 from isa.select.expansions import magnitude
 from isa.semantics import Apply, Const, Expr, Read, Symbolic, apply, const, equal, negate, walk
@@ -173,12 +173,15 @@ class Integers:
 
     def _product_by_words(self, left: Expr, right: Expr) -> Expr:
         """LLVM recognises the usual C for the upper half of a product of double words, and makes it one of 128 bits."""
-        count, total = left.width // WORD, joined([ZERO] * (left.width // WORD))
-        for (i, a), (j, b) in product(enumerate(self.parts(left)), enumerate(self.parts(right))):
-            if i + j < count and ZERO not in (a, b):
-                term = self.parts(self.op("mul", joined([a, ZERO]), joined([b, ZERO])))
-                total = self.op("add", total, joined([*[ZERO] * (i + j), *term, *[ZERO] * count][:count]))
-        return total
+        total: list[Expr] = [ZERO] * (left.width // WORD)
+        factors = self.parts(right)
+        for row, a in enumerate(self.parts(left)):
+            carry: Expr = ZERO
+            for column, b in zip(range(row, len(total)), factors, strict=False):
+                terms = [] if ZERO in (a, b) else [self.op("mul", joined([a, ZERO]), joined([b, ZERO]))]
+                terms += (joined([each, ZERO]) for each in (total[column], carry) if each != ZERO)
+                total[column], carry = self.parts(reduce(partial(self.op, "add"), terms)) if terms else (ZERO, ZERO)
+        return joined(total)
 
     def _held(self, left: Expr, right: Expr) -> tuple[Expr, Expr]:
         return self.words.held(left), self.words.held(right)
