@@ -93,8 +93,9 @@ def pair_entries(source: Program, output: Program) -> list[tuple[Entry, Entry | 
     pairs = [(entry, twin or next(spare, None)) for entry, twin in zip(ours, found, strict=True)]
     public, labels = public_names(source), flow_of(output).listing.labels
     for entry, twin in list(pairs):
-        parted = {named[name]: name for name in entry.labels if name in public and named.get(name, twin) != twin}
-        pairs += ((replace(entry, labels=(name,)), other) for other, name in parted.items())
+        places = entries_at((name for name in entry.labels if name in public), labels)
+        parted = (other for other in places if twin and other.position != twin.position)
+        pairs += ((replace(entry, labels=other.labels), named.get(other.name, other)) for other in parted)
     for entry in callbacks(source):
         pairs += ((replace(entry, labels=twin.labels), twin) for twin in entries_at(entry.labels, labels))
     return [(replace(entry, unchanged=unchanged(source, entry)), twin) for entry, twin in pairs]

@@ -88,11 +88,10 @@ def prove_each(
         else:
             goals.append(Goal(entry, twin, locks))
     survey_callees(calls, [goal.source for goal in goals])
-    callable_at = {
-        e.position: e.labels for e in entries_at(sorted(source.functions | source.targets(calls=True)), source.labels)
-    }
+    called = entries_at(sorted(source.functions | source.targets(calls=True)), source.labels)
+    aliases = {entry.position: entry.labels for entry in called}
     for position, claim in by_position.items():  # a call by any of its names may rely on the claim
-        for twin in entries_at((claim.label, *callable_at.get(position, ())), output.labels):
+        for twin in entries_at((claim.label, *aliases.get(position, ())), output.labels):
             name = source.names[position] if claim.label in twin.labels else twin.name
             goals.append(Goal(Entry(position, (name,), None), replace(twin, labels=(name,)), locks, claim))
     allowance = FILE_BUDGET + SPARE_PER_PACKET * len(source.packets)
