@@ -8,7 +8,6 @@ Ctrl-C ends the run with a summary of the programs so far.
 """
 
 import argparse
-import gc
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -53,7 +52,6 @@ def trial(args: argparse.Namespace, seed: int) -> tuple[str, bool]:
         args.keep.mkdir(parents=True, exist_ok=True)
         path.write_text(generated.text)
         path.with_suffix(".txt").write_text(smallest.detail)
-    gc.collect(1)  # a simulator's memory counts against `ulimit -d` until its cycles are found
     return level, bool(found)
 
 
