@@ -185,7 +185,8 @@ class BenignDifferences:
 
     @cached_property
     def _following(self) -> Subject:
-        return Subject(self._source.image, self._source.detours, follow_local_calls=True)
+        source = self._source
+        return source if source.follow_local_calls else Subject(source.image, source.detours, follow_local_calls=True)
 
     @cached_property
     def _displaced(self) -> Subject:

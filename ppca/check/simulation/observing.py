@@ -102,7 +102,6 @@ class Observation:
 class _Frame(NamedTuple):
     return_to: int
     registers: Words
-    top: int
     spared: frozenset[Unit] | None  # by the junk that its return leaves; None if it leaves none
 
 
@@ -172,14 +171,15 @@ class _Observer:
         """The routine is given a return address outside the code, so that its return is noticed."""
         if self.convention.link:
             self.processor.write(self.convention.link, self.subject.map.return_address(len(self.frames)))
-        self.frames.append(_Frame(return_to, self.processor.values.copy(), self._stack_pointer(), spared))
+        self.frames.append(_Frame(return_to, self.processor.values.copy(), spared))
         self._note_nesting()
 
     def _note_nesting(self) -> None:
-        self.seen.nesting[self.processor.packets] = [frame.top for frame in self.frames]
+        if self.subject.follow_local_calls:
+            self.seen.nesting[self.processor.packets] = [self._stack_pointer(frame.registers) for frame in self.frames]
 
-    def _stack_pointer(self) -> int:
-        return self.processor.read(self.convention.stack) if self.convention.stack else 0
+    def _stack_pointer(self, snapshot: Words | None = None) -> int:
+        return self.processor.read(self.convention.stack, snapshot) if self.convention.stack else 0
 
     def _link(self) -> int:
         return self.processor.read(self.convention.link) if self.convention.link else 0
