@@ -13,7 +13,7 @@ from isa.machine import Machine, units_of
 from isa.values import Register
 from ppca.check.flow import flow_of
 from ppca.check.saves import saves_of
-from ppca.check.symbols import declared, in_sections, taken_addresses
+from ppca.check.symbols import in_sections, public_names, taken_addresses
 
 
 class Pair(NamedTuple):
@@ -34,11 +34,6 @@ class Entry:
     @property
     def name(self) -> str:
         return self.labels[0] if self.labels else "the entry"
-
-
-def public_names(program: Program) -> set[str]:
-    """The global labels, and the functions whose addresses are taken."""
-    return declared(program, "global") | (declared(program, "function") & taken_addresses(program))
 
 
 def entries(program: Program) -> list[Entry]:
@@ -66,7 +61,7 @@ def entries(program: Program) -> list[Entry]:
 def callbacks(program: Program) -> list[Entry]:
     """The further routines that others may enter: by an alias, or by the address of a label with no type."""
     flow, known = flow_of(program), entries(program)
-    exported, labels = declared(program, "global"), flow.listing.labels
+    exported, labels = flow.listing.exported, flow.listing.labels
     aliased = {value.symbol for name, value in flow.listing.definitions.items() if name in exported}
     inner = flow.reach((entry.position for entry in known), into_calls=True)
     inner |= {target for step in flow.steps.values() if step.computed for target in step.onward} | flow.loop_bounds

@@ -217,12 +217,15 @@ class Listing:
         return None
 
     @cached_property
+    def called(self) -> frozenset[str]:
+        return self._targets(calls=True)
+
+    @cached_property
     def only_called(self) -> frozenset[str]:
         """The labels that some operation calls and none jumps to."""
-        return self.targets(calls=True) - self.targets(calls=False)
+        return self.called - self._targets(calls=False)
 
-    def targets(self, calls: bool) -> frozenset[str]:
-        """The labels that its calls name, or else its other jumps."""
+    def _targets(self, calls: bool) -> frozenset[str]:
         ops = (op for position in self.packets for op in self.ops(position) if bool(op.form.settings.call) == calls)
         named = (op.jump.target.value.symbol for op in ops if op.jump and isinstance(op.jump.target, Symbolic))
         return frozenset(filter(None, named))

@@ -78,3 +78,9 @@ def taken_addresses(program: Program) -> set[str]:
     """The symbols that the program itself can get hold of: in its data, or by an operation other than a jump."""
     taking = (r for r in references(program) if not (r.is_branch or r.section.name.startswith(UNWINDER_TABLES)))
     return {name for reference in taking for name in reference.names}
+
+
+@lru_cache(maxsize=4)
+def public_names(program: Program) -> frozenset[str]:
+    """The global labels, and the functions whose addresses are taken."""
+    return frozenset(declared(program, "global") | (declared(program, "function") & taken_addresses(program)))

@@ -88,7 +88,7 @@ def prove_each(
         else:
             goals.append(Goal(entry, twin, locks))
     survey_callees(calls, [goal.source for goal in goals])
-    called = entries_at(sorted(source.functions | source.targets(calls=True)), source.labels)
+    called = entries_at(sorted(source.functions | source.called), source.labels)
     aliases = {entry.position: entry.labels for entry in called}
     for position, claim in by_position.items():  # a call by any of its names may rely on the claim
         for twin in entries_at((claim.label, *aliases.get(position, ())), output.labels):

@@ -7,9 +7,9 @@ from isa.machine import units_of
 from isa.semantics import Expr, Symbolic
 from isa.values import Unit
 from ppca.check.certificates import Contract
-from ppca.check.interface import public_names
 from ppca.check.listing import Listing
 from ppca.check.saves import helper_named
+from ppca.check.symbols import public_names
 
 Units = frozenset[Unit]
 STUB = "@PLT"  # a call through the linker's stub goes to a symbol of its own, outside the file
