@@ -164,6 +164,12 @@ IN_THE_TEXT = {
     "a distance is folded": ("label_distance.s", {r"##\(?b-a\)?": "#1"}, "only the assembler knows"),
     "a weak alias is resolved": ("weak_alias.c", {"call hook": "call fallback"}, "may replace `hook`"),
     "a weak alias becomes firm": ("weak_alias.c", {r"\.weak hook": ".globl hook"}, "weak in the source"),
+    "a routine loses its type": ("weak_alias.c", {r"\.type fallback, ?@function / ": ""}, "a function in `.text`"),
+    "code moves to another section": (
+        "line_table.c",
+        {r"\.globl": r'.section .slow,"ax" / \g<0>'},
+        "a function in `.slow` in the output",
+    ),
     "a group shares another's code": (
         "comdat.cpp",
         {r"\{ jump _Z3putiiii }": r".Lend: / \g<0>", r"(#2\) / deallocframe } / \{ jump) _Z3putiiii": r"\1 .Lend"},
@@ -230,6 +236,14 @@ def test_a_changed_routine_with_landing_pads_is_not_called_proved():
     assert compare(source, right).same
     assert compare(source, changed).same is None
     assert "landing pads" in verify(source, changed).proof.reason
+
+
+def test_two_routines_that_come_to_share_an_address_are_not_called_the_same():
+    body = "{ r0 = add(r0,#1); jumpr r31 }"
+    apart, together = read(f".globl f,g / f: {body} / g: {body}"), read(f".globl f,g / f: / g: {body}")
+    assert compare(together, together).same
+    assert "one address" in compare(apart, together).proof.reason
+    assert verify(apart, together).faults
 
 
 def routine(body):

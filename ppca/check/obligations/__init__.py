@@ -27,15 +27,18 @@ DECISIVE: tuple[Obligation, ...] = (
 )
 # A build must meet these too, but two files can break them and still do the same.
 INDICATIVE: tuple[Obligation, ...] = (
+    linking.keeps_routines_apart,
     landing.keeps_landing_pads,
     layout.keeps_layout,
     data.keeps_data_in_place,
     lines.has_lines,
 )
+# Nor does a build change what two authors of one routine may well choose differently.
+OF_A_BUILD: tuple[Obligation, ...] = (*DECISIVE, *INDICATIVE, linking.keeps_routines_in_their_sections)
 
 
 def unmet_obligations(
-    source: Program, output: Program, obligations: Iterable[Obligation] = DECISIVE + INDICATIVE
+    source: Program, output: Program, obligations: Iterable[Obligation] = OF_A_BUILD
 ) -> list[Diagnostic]:
     flows = flow_of(source), flow_of(output)
     return list(dict.fromkeys(breach for obligation in obligations for breach in obligation(*flows)))

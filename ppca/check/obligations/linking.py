@@ -15,7 +15,7 @@ from isa.forms import ImmediateOperand
 from isa.values import Immediate
 from ppca.check.flow import Flow
 from ppca.check.interface import entries
-from ppca.check.symbols import UNWINDER_TABLES, Reference, in_sections, references
+from ppca.check.symbols import UNWINDER_TABLES, Reference, in_sections, public_names, references
 
 VISIBILITIES = (".hidden", ".protected", ".internal")
 
@@ -51,6 +51,36 @@ def _symbol_table(flow: Flow) -> dict[str, str]:
 
 def _definitions(program: Program) -> dict[str, Span | None]:
     return {s.name: s.at for s in program.statements if isinstance(s, Label | Reserve | Define)}
+
+
+def keeps_routines_apart(source: Flow, output: Flow) -> Iterator[Diagnostic]:
+    """Whoever can take the addresses of two routines can compare them."""
+    ours, theirs = source.listing.labels, output.listing.labels
+    firsts: dict[int, str] = {}
+    for name in sorted(public_names(source.listing.program) & ours.keys() & theirs.keys()):
+        first = firsts.setdefault(theirs[name], name)
+        if ours[first] != ours[name]:
+            at = output.listing.packets[theirs[name]].at
+            yield Diagnostic(f"`{first}` and `{name}` have one address in the output and two in the source", at)
+
+
+def keeps_routines_in_their_sections(source: Flow, output: Flow) -> Iterator[Diagnostic]:
+    """A linker script places code by its section, and a symbol's type decides how others may call it."""
+    ours, theirs = _routine_table(source), _routine_table(output)
+    for name in sorted(ours.keys() & output.listing.labels.keys()):
+        if (was := ours[name]) != (now := theirs.get(name, "a plain label")):
+            at = _definitions(output.listing.program)[name]
+            yield Diagnostic(f"`{name}` is {was} in the source and {now} in the output", at)
+
+
+def _routine_table(flow: Flow) -> dict[str, str]:
+    listing = flow.listing
+    routines = (listing.functions | listing.exported) & listing.labels.keys()
+    return {
+        label.name: f"{'a function' if label.name in listing.functions else 'untyped'} in `{section.name}`"
+        for _, section, label in in_sections(listing.program)
+        if isinstance(label, Label) and label.name in routines
+    }
 
 
 def keeps_weak_references(source: Flow, output: Flow) -> Iterator[Diagnostic]:
