@@ -6,14 +6,16 @@ be written only by stores that evidently reach it.
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from isa.assembly.program import Unmodelled
+from isa.forms import Op
 from isa.machine import Helper, Machine, units_of
 from isa.semantics import TRUE, Apply, Const, Expr, Load, Read, Store, Write, signed
 from isa.values import Unit
 from ppca.check.flow import Call, Flow
+from sim.slots import parts
 
 DEEPEST_CALLS = 40  # a callee below these is taken to change all that the convention allows
 
@@ -79,6 +81,18 @@ class Saves:
     def stack_offset(self, value: Value) -> int | None:
         return value[0].offset if len(value) == 1 and value[0].unit in self._stack else None
 
+    def has_fixed_place(self, position: int, op: Op) -> bool:
+        """Whether an operation accesses one place in the stack by whichever way it is reached, as for an argument."""
+        held = self._from_any_start.get(position, {})
+        return all(self.stack_offset(self._value(access.address, held)) is not None for access in op.memory)
+
+    @cached_property
+    def _from_any_start(self) -> Mapping[int, Holdings]:
+        flow = self.flow
+        starts = {*flow.routine_starts, *(position for position, earlier in flow.predecessors.items() if not earlier)}
+        starts |= {call.target for step in flow.steps.values() for call in step.calls if call.target is not None}
+        return flow.propagate(dict.fromkeys(starts, self.at_entry), self.after, _common)
+
     def _before(self, start: int) -> Mapping[int, Holdings]:
         return self.flow.propagate({start: self.at_entry}, self.after, _common)
 
@@ -115,12 +129,7 @@ class Saves:
             words = self._words(effect.address, effect.value.width, held)
             return [(word, _cut(value, low, self.machine.word)) for word, low in words]
         assert isinstance(effect.target, Read)
-        changes, low = list[tuple[Unit | int, Value]](), 0
-        for unit in effect.target.register.units:
-            width = self.machine.widths.get(unit, 0)
-            changes.append((unit, _cut(value, low, width)))
-            low += width
-        return changes
+        return [(unit, _cut(value, low, width)) for unit, low, width in parts(self.machine, effect.target.register)]
 
     def _words(self, address: Expr, width: int, held: Holdings) -> list[tuple[int, int]]:
         """The words of the stack that an access touches, each with the bit of the value that it starts at."""
@@ -134,15 +143,15 @@ class Saves:
         word = self.machine.word
         match node:
             case Read(register, False):
-                return _joined((held.get(unit, ()), self.machine.widths.get(unit, 0)) for unit in register.units)
+                return _joined((held.get(unit, ()), width) for unit, _, width in parts(self.machine, register))
             case Load(address, width) if width >= word:
                 return _joined((held.get(at, ()), word) for at, _ in self._words(address, width, held))
             case Apply("add" | "sub" as sign, (base, Const(amount, width))):
                 if len(value := self._value(base, held)) == 1:
                     moved = value[0].offset + (amount if sign == "add" else -amount)
                     return (value[0]._replace(offset=signed(moved % (1 << width), width)),)
-            case Apply("cat", parts):
-                return _joined((self._value(part, held), part.width) for part in parts)
+            case Apply("cat", joined):
+                return _joined((self._value(part, held), part.width) for part in joined)
             case Apply("zext" | "sext", (narrow,), width):
                 return _joined([(self._value(narrow, held), narrow.width), ((), width - narrow.width)])
             case Apply("slice", (whole, Const(low)), width):
@@ -150,20 +159,20 @@ class Saves:
         return ()
 
 
-def _joined(parts: Iterable[tuple[Value, int]]) -> Value:
-    pieces = tuple(piece for value, width in parts for piece in value or (Piece(width),))
+def _joined(values: Iterable[tuple[Value, int]]) -> Value:
+    pieces = tuple(piece for value, width in values for piece in value or (Piece(width),))
     return pieces if any(piece.unit for piece in pieces) else ()
 
 
 def _cut(value: Value, low: int, width: int) -> Value:
     """A piece that is cut through is lost."""
-    parts, start = list[tuple[Value, int]](), 0
+    values, start = list[tuple[Value, int]](), 0
     for piece in value:
         inside = min(start + piece.width, low + width) - max(start, low)
         if inside > 0:
-            parts.append(((piece,) if inside == piece.width else (), inside))
+            values.append(((piece,) if inside == piece.width else (), inside))
         start += piece.width
-    return _joined(parts) if start >= low + width else ()
+    return _joined(values) if start >= low + width else ()
 
 
 def _without(held: Holdings, groups: Iterable[frozenset[Unit]]) -> Holdings:

@@ -341,6 +341,8 @@ OVERRUNS = {
     "by an index": "r0 = zxth(r0) / r2 = addasl(r29,r0,#2) / memw(r2+#0) += #1",
     "by a small index": "r0 = and(r0,#7) / memw(r29+r0<<#2) = r1",
     "by a pointer that is stepped": "r2 = r29 / r0 = and(r0,#7) / loop0(top,r0) / top: { memw(r2++#4) = r1 }:endloop0",
+    "by two pointers in turn": "r2 = r29 / r0 = and(r0,#7) / loop0(top,r0) / top: r3 = add(r2,#4) / memw(r2+#0) = r1"
+    " / { r2 = r3 }:endloop0",
     "far below it": "r0 = memub(r29+r0<<#0)",
     "in a callee": "r2 = r29 / r3 = r31 / call fill / r31 = r3",
 }

@@ -12,10 +12,12 @@ import numpy as np
 from isa.assembly.layout import Image
 from isa.assembly.placement import size_of
 from isa.values import Register
+from ppca.check.flow import flow_of
 from ppca.check.listing import Listing
 from ppca.check.proof.obligations import Obligation
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import EPOCH, Call, Location, State
+from ppca.check.saves import saves_of
 from ppca.check.simulation.addresses import AddressMap, link_alike
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.samples import Sample
@@ -62,6 +64,8 @@ class Replay:
         runs = [_Run(*each, sample, self.stack) for each in zip(self.sides, self.executables, strict=True)]
         arrived = [run.follow(start, end) for run, start, end in zip(runs, starts, ends, strict=True)]
         ours, theirs = runs
+        if ours.side.shift and ours.overruns_its_frame():
+            return False  # what it met there is not what the output has, which keeps slots of its own above the frame
         if not all(arrived):
             return arrived[0] and theirs.faulted
         match obligation.seen:
@@ -145,6 +149,15 @@ class _Run:
                 size = int(self.executable.sizes[instance])
                 found.append((address, size, int(self.executable.stores[instance]), value % (1 << 8 * size)))
         return found
+
+    def overruns_its_frame(self) -> bool:
+        """Whether an index or a stepped pointer took it into the caller's part of the stack."""
+        callers, executable = range(self.top - self.side.shift, self.stack.stop), self.executable
+        log = self.memory.accesses[: self.processor.status["accesses"]].tolist()
+        above = {executable.operation(instance) for _, instance, address, _ in log if address in callers}
+        saves = saves_of(flow_of(self.side.listing.program))
+        made = ((packet.position, op) for packet in executable.packets for op in packet.ops if op in above)
+        return not all(saves.has_fixed_place(position, op) for position, op in made)
 
     def accesses_to(self, byte: int) -> list[tuple[int, ...]]:
         return [access for access in self.accesses() if access[0] <= byte < access[0] + access[1]]

@@ -13,6 +13,7 @@ from ppca.check.symbolic.algebra import concat, extract, select
 from ppca.check.symbolic.choices import Choices
 from ppca.check.symbolic.linear import total
 from ppca.check.symbolic.terms import Term
+from sim.slots import parts
 
 
 @dataclass
@@ -46,13 +47,7 @@ class Side:
         return term
 
     def layout(self, register: Register) -> list[tuple[Unit, int, int]]:
-        """Each unit of a register, with its lowest bit and its width."""
-        found, low = [], 0
-        for unit in register.units:
-            width = self.machine.widths.get(unit) or register.width // len(register.units)
-            found.append((unit, low, width))
-            low += width
-        return found
+        return parts(self.machine, register)
 
     def read(self, state: State, register: Register) -> Term:
         if len(register.units) == 1:

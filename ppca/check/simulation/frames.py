@@ -6,8 +6,9 @@ output, which has slots of its own between the frames.
 
 from bisect import bisect_right
 
+from ppca.check.saves import saves_of
 from ppca.check.simulation.observing import Observation
-from ppca.check.simulation.origins import Held, Traced, flow_through, traced_accesses
+from ppca.check.simulation.origins import Held, Traced, traced_accesses
 from ppca.check.simulation.subject import Subject
 
 
@@ -27,18 +28,8 @@ def leaves_a_frame(source: Subject, run: Observation) -> bool:
         homes = (frame for depth, frame in frames if depth in access.origins)
         return not any(bottom <= access.span.start and access.span.stop <= top for bottom, top in homes)
 
-    accesses = (access for access in traced_accesses(source, run, mark) if access.origins)
-    return any(is_outside(access) and _varies(source, run, access, set(pointer.units)) for access in accesses)
+    def varies(access: Traced) -> bool:
+        position = source.executable.packets[run.path[access.step]].position
+        return not saves_of(source.flow).has_fixed_place(position, access.op)
 
-
-def _varies(source: Subject, run: Observation, access: Traced, pointer: set[str]) -> bool:
-    """Arguments are reached at a fixed distance from the stack pointer, if perhaps by way of other registers."""
-    flow = flow_through(access.op)
-    base, stepped = flow.address, not flow.address.isdisjoint(flow.writes.keys() - pointer)
-    earlier = (op for number in run.path[: access.step][::-1] for op in source.executable.packets[number].ops)
-    while len(base) == 1 and base != pointer and not stepped:
-        (unit,) = base
-        writer = next((op for op in earlier if unit in op.written_units), None)
-        base, loaded = flow_through(writer).writes.get(unit, (set(), True)) if writer else (set(), True)
-        stepped = loaded or unit in base
-    return stepped or base != pointer
+    return any(each.origins and is_outside(each) and varies(each) for each in traced_accesses(source, run, mark))

@@ -33,7 +33,7 @@ def traced_accesses(subject: Subject, run: Observation, mark: Callable[[int, Hel
         size, stores = int(executable.sizes[instance]), bool(executable.stores[instance])
         accesses[step, executable.operation(instance)].append((range(address, address + size), stores))
     held: Held = defaultdict(frozenset)
-    flows = cache(flow_through)
+    flows = cache(_flow_through)
     for step, number in enumerate(run.path.tolist()):
         mark(step, held)
         changes: Held = {}
@@ -49,14 +49,14 @@ def traced_accesses(subject: Subject, run: Observation, mark: Callable[[int, Hel
         held |= changes
 
 
-class DataFlow(NamedTuple):
+class _DataFlow(NamedTuple):
     address: set[Unit]
     stored: set[Unit]
     writes: dict[Unit, tuple[set[Unit], bool]]  # the units that each may come from, and whether from memory
 
 
-def flow_through(op: Op) -> DataFlow:
-    flow = DataFlow({unit for access in op.memory for unit in _sources(access.address)[0]}, set(), {})
+def _flow_through(op: Op) -> _DataFlow:
+    flow = _DataFlow({unit for access in op.memory for unit in _sources(access.address)[0]}, set(), {})
     for effect in op.effects:
         if isinstance(effect, Store):
             flow.stored.update(_sources(effect.value)[0])
