@@ -80,7 +80,7 @@ class Listing:
         self.exits = exits(program)
         self.definitions = {s.name: s.value for s in program.statements if isinstance(s, Define)}
         self.exported = frozenset(declared(program, "global"))
-        self.functions = frozenset(declared(program, "function"))
+        self.functions = frozenset(declared(program, "function") | program.parameters.keys())
         self.weak = frozenset(weak_names(program))
         self._index()
 

@@ -55,7 +55,7 @@ class Symbols:
 
     @cached_property
     def functions(self) -> set[str]:
-        declared = self.exported | self._declared("function")
+        declared = self.exported | self._declared("function") | self.program.parameters.keys()
         return declared | {self.aliases[name] for name in declared & self.aliases.keys()}
 
     @cached_property

@@ -164,6 +164,11 @@ def test_code_that_is_reached_by_arithmetic_keeps_its_layout(kind):
     assert status(result.text, start) == status(source, start) == 37
 
 
+def test_a_comparison_with_a_label_is_no_arithmetic_on_it():
+    source = " .linear\n .global f\nf: a15 = d1 - g\n d5 = a15\n d5 =[z] 1\n br = iprs\ng: d5 = 7\n br = iprs\n"
+    assert not build(read_text(source, "k.p", "c80"), Options()).module.untouched
+
+
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_fault_happens_where_its_table_says(level, tmp_path):
     result = fault("unsafe/fault_table.s", level)

@@ -239,3 +239,16 @@ def test_hexagon_code_calls_and_is_called_by_clangs():
         built = ppca.optimize("ours.c", "hexagon", includes=programs).text
         others = (toolchain.compile_c(each, "-O1", f"-I{programs}") for each in (theirs, main))
         assert toolchain.run([built, *others]).output == expected
+
+
+def test_a_table_of_static_functions_is_no_jump_table():
+    Path("k.c").write_text("static int a(int x) { return x + 1; } int (*hook)(int) = a; void clear(void) { hook = 0; }")
+    assert ppca.optimize("k.c", "c80").checks.proof.status == "passed"
+
+
+def test_a_count_that_would_overrun_a_local_array_does_not_reject_the_build():
+    Path("k.c").write_text(
+        "void stop(void) __attribute__((noreturn));"
+        "int f(int n) { int a[2] = {0}, *p = a; for (; n > 0; n--) *p++ = n; if (a[1] != 1) stop(); return a[0]; }"
+    )
+    assert ppca.load(ppca.optimize("k.c", "vliw3")).call("f", 2).value == 2

@@ -15,7 +15,7 @@ from isa.forms import ImmediateOperand
 from isa.values import Immediate
 from ppca.check.flow import Flow
 from ppca.check.interface import entries
-from ppca.check.symbols import UNWINDER_TABLES, Reference, in_sections, public_names, references
+from ppca.check.symbols import UNWINDER_TABLES, Reference, declared, in_sections, public_names, references
 
 VISIBILITIES = (".hidden", ".protected", ".internal")
 
@@ -74,10 +74,10 @@ def keeps_routines_in_their_sections(source: Flow, output: Flow) -> Iterator[Dia
 
 
 def _routine_table(flow: Flow) -> dict[str, str]:
-    listing = flow.listing
+    listing, typed = flow.listing, declared(flow.listing.program, "function")
     routines = (listing.functions | listing.exported) & listing.labels.keys()
     return {
-        label.name: f"{'a function' if label.name in listing.functions else 'untyped'} in `{section.name}`"
+        label.name: f"{'a function' if label.name in typed else 'untyped'} in `{section.name}`"
         for _, section, label in in_sections(listing.program)
         if isinstance(label, Label) and label.name in routines
     }

@@ -186,7 +186,8 @@ class _Pointers:
 
     def _execute(self, op: Op, index: int, state: State, changes: dict[Unit, frozenset[Pointer]]) -> None:
         for effect in op.effects:
-            if isinstance(effect, Write) and isinstance(effect.target, Read):
+            # A difference that goes to no register is a comparison.
+            if isinstance(effect, Write) and isinstance(effect.target, Read) and effect.target.register.units:
                 value = self._value(effect.value, index, state)
                 self._fix(op, (each for each in value if each.displaced and not each.doubtful))
                 for unit in effect.target.register.units:
