@@ -162,7 +162,12 @@ class Emitter:
         result = self.slots.constant(crc32(node.op.encode()))
         for slot in [self.value(arg) + n for arg in node.args for n in range(slots_for(arg.width))] or [ZERO]:
             result = self.compute(Code.SCRAMBLE, result, slot, e=self.mask(min(node.width, SCALAR)))
-        return result if node.width <= SCALAR else self.copy(result, SCALAR, self.room(node.width))
+        if node.width <= SCALAR:
+            return result
+        room = self.room(node.width)
+        for word in range(slots_for(node.width)):  # each, or it would hold what an earlier packet left there
+            self.copy(result, SCALAR, room + word)
+        return room
 
     def room(self, width: int) -> int:
         """Slots of its own, which no other value of this packet shares or is renamed to."""

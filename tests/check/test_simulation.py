@@ -377,3 +377,11 @@ def test_a_branch_on_a_long_chain_of_deep_operations_is_no_crash():
     body = " / ".join(["r0 = cmpy(r0,r1):<<1:rnd:sat"] * 100)
     source = routine(f"{body} / r2 = mpyi(r0,r0) / p0 = cmp.eq(r2,#2) / if (!p0) jump out / r0 = #1 / out: nop")
     assert check(source, source).status == "partial"
+
+
+def test_a_vector_that_is_not_computed_owes_nothing_to_earlier_packets():
+    gather = "{ vtmp.w = vgather(r1,m0,v2.w).w; vmem(r0+#0) = vtmp.new }"
+    first, second = "v0 = vsplat(r2)", "v1 = vsplat(r3)"
+    source = routine(f"{first} / {second} / {gather}")
+    assert not check(source, routine(f"{second} / {first} / {gather}"), "hexagon-hvx").failed
+    assert check(source, source.replace("r1,m0", "r2,m0"), "hexagon-hvx").failed
