@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -101,7 +101,7 @@ class Steering:
     @cached_property
     def writers(self) -> Mapping[Unit, NDArray[np.bool_]]:
         """For each unit, which packets write it."""
-        found: dict[Unit, NDArray[np.bool_]] = defaultdict(partial(np.zeros, len(self.packets), np.bool_))
+        found: dict[Unit, NDArray[np.bool_]] = defaultdict(np.zeros(len(self.packets), np.bool_).copy)
         for number, packet in enumerate(self.packets):
             for unit in (unit for op in packet.ops for unit in op.written_units):
                 found[unit][number] = True
