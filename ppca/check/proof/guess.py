@@ -79,7 +79,7 @@ class Guess:
         if look_ahead and varying:
             self._reload()
         shared = {*self.vectors[1 - early].values(), passes}
-        alone = [v for v in self.rows if v not in shared and any(atom for _, atom in self.rows[v])]
+        alone = [v for v in self.rows if v not in shared and not self._is_counter(v)]
         for vector in self._in_order():
             if vector not in alone:
                 self._relate(vector)
@@ -99,6 +99,10 @@ class Guess:
         """Those that vary, each after any that it may be a multiple of."""
         passes = self.vectors[OUTPUT].get(PASSES)
         return sorted(self.rows, key=lambda vector: (vector != passes, _twos(*self.rows[vector].values())))
+
+    def _is_counter(self, vector: Vector) -> bool:
+        """Only whole words are related by their steps. A byte that is cut from one steps too, but is computed."""
+        return vector[0].width == self.side.machine.word and not any(atom for _, atom in self.rows[vector])
 
     def _vectors(self, states: Sequence[State]) -> dict[Location, Vector]:
         widths = {at: term.width for state in states for at, term in state.values.items()}
@@ -379,7 +383,7 @@ class Guess:
                     yield invert(operate("ult", (vector[0], passes), 1))
                 if not (controller and controller.extra_passes):
                     yield invert(equal(count, self.pool.const(0, count.width)))
-            elif vector in self.rows and vector not in ours and _is_positive(vector[0], self.arrivals[0]):
+            elif vector in self.rows and vector not in ours and _is_positive(vector, self.arrivals[0]):
                 yield operate("slt", (self.pool.const(0, count.width), count), 1)  # a distance that is left
                 yield invert(operate("slt", (vector[0], count), 1))
 
@@ -409,12 +413,12 @@ def _with_common_bits(vector: Vector, parameter: Term) -> Term:
     return concat(pieces)
 
 
-def _is_positive(term: Term, arrival: Arrival) -> bool:
-    return (
-        term.op != "const"
-        and term.width > 1
-        and arrival.facts.shows(operate("slt", (term.pool.const(0, term.width), term), 1))
-    )
+def _is_positive(vector: Vector, arrival: Arrival) -> bool:
+    """At first. A constant counts only if it then falls, since any pointer or index may start at one."""
+    first = vector[0]
+    if first.op == "const":
+        return any(term.op == "const" and 0 < term.data < signed(first.data, first.width) for term in vector)
+    return first.width > 1 and arrival.facts.shows(operate("slt", (first.pool.const(0, first.width), first), 1))
 
 
 def _parts(terms: Iterable[Term]) -> Iterator[Term]:

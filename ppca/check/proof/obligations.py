@@ -45,7 +45,9 @@ def of_memory(memory: Memory, source: Term, output: Term) -> Iterator[Obligation
         yield Obligation("memory at {}", a, b, address, "memory")
 
 
-def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]) -> Iterator[Obligation]:
+def of_accesses(
+    facts: Facts, source: Iterable[Access], output: Iterable[Access], oracle: Oracle
+) -> Iterator[Obligation]:
     """The output may touch only the stack and the bytes that the source touches, and is aligned where that is."""
     memory, touched = facts.memory, {access[:3] for access in source}
     extra = [a for a in output if a[:3] not in touched and not _is_in_frame(memory, a)]
@@ -67,23 +69,27 @@ def of_accesses(facts: Facts, source: Iterable[Access], output: Iterable[Access]
         alike = [on for at, n, on in near if n >= size and (split(address)[1] - split(at)[1]) % size == 0]
         if not _must_be_aligned(size) or guard in alike:
             continue
-        aligned = reduce(either, alike, _aligned(Access(address, size, guard, False)))
+        if memory.provenance.stack in memory.provenance.of(address) and _is_multiple(facts, address, size, oracle):
+            continue
+        aligned = reduce(either, alike, _aligned(address, size))
         if (misaligned := both(guard, invert(aligned))) is not memory.pool.false:
             yield Obligation("the output's access at {} is misaligned", None, misaligned, address, "accesses")
 
 
 def of_alignment(facts: Facts, access: Access, oracle: Oracle) -> Iterator[Obligation]:
-    """Of a wide access, which the guards of its loop must have seen to. Only the low bits of its address count."""
-    bits, (constant, atoms) = (access.size - 1).bit_length(), parts(facts.simplify(access.address))
-    low = from_parts(
-        facts.memory.pool,
-        constant % access.size,
-        {atom: times % access.size for atom, times in atoms if times % access.size},
-        access.address.width,
-    )
-    if not oracle.implies(facts, within(extract(low, 0, bits), (0, 1))):
-        misaligned = both(access.guard, invert(_aligned(access)))
+    """Of a wide access, which the guards of its loop must have seen to."""
+    if not _is_multiple(facts, facts.simplify(access.address), access.size, oracle):
+        misaligned = both(access.guard, invert(_aligned(access.address, access.size)))
         yield Obligation("the output's access at {} is misaligned", None, misaligned, access.address, "accesses")
+
+
+def _is_multiple(facts: Facts, address: Term, size: int, oracle: Oracle) -> bool:
+    """Only the low bits count, and the convention tells those of the entry's stack pointer."""
+    memory, (constant, atoms) = facts.memory, parts(address)
+    rest = {atom: times % size for atom, times in atoms if times % size}
+    if memory.provenance.stack in rest and memory.stack_alignment > 1:
+        facts = facts.assuming(_aligned(memory.provenance.stack, memory.stack_alignment))
+    return oracle.implies(facts, _aligned(from_parts(memory.pool, constant % size, rest, address.width), size))
 
 
 def _is_in_frame(memory: Memory, access: Access) -> bool:
@@ -124,7 +130,7 @@ def breach(
     source, output = obligation.source, obligation.output
     wanted = [output if source is None else both(_defined(source), invert(equal(source, output))), *also]
     wanted += [obligation.when] if obligation.when else []
-    wanted += [either(invert(access.guard), _aligned(access)) for access in accesses if _must_be_aligned(access.size)]
+    wanted += [either(invert(a.guard), _aligned(a.address, a.size)) for a in accesses if _must_be_aligned(a.size)]
     pointers = {atom for access in accesses for atom, times in parts(access.address)[1] if times == 1}
     answer = oracle.example(facts, wanted, pointers)
     separations = list(_separations(facts.memory, accesses)) if isinstance(answer, Sample) else []
@@ -146,8 +152,8 @@ def _must_be_aligned(size: int) -> bool:
     return 1 < size <= SCALAR // 8
 
 
-def _aligned(access: Access) -> Term:
-    return within(extract(access.address, 0, (access.size - 1).bit_length()), (0, 1))
+def _aligned(address: Term, size: int) -> Term:
+    return within(extract(address, 0, (size - 1).bit_length()), (0, 1))
 
 
 def _separations(memory: Memory, accesses: Sequence[Access]) -> Iterator[Term]:

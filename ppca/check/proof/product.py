@@ -119,7 +119,7 @@ class Product:
         source, output = path.source, path.output
         if self.budget.packets > limit or (source.stop and len(output.accesses) > 2 * len(source.accesses) + 32):
             if source.stop:
-                extra = of_accesses(path.facts, source.accesses, output.accesses)
+                extra = of_accesses(path.facts, source.accesses, output.accesses, self.oracle)
                 self.boundary.discharge(extra, source, output, path.facts)
             raise Mismatch("the output goes on far longer than the source")
 

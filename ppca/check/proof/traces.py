@@ -135,7 +135,8 @@ class _Matching:
             if event.kind == "barrier" and settled(self.facts, event.guard) is not self.pool.false:
                 yield Obligation(f"only the output has {_name(event)}", None, event.guard)
         accesses = [event for event in spare if event.kind != "barrier" and not self._is_folded(event)]
-        yield from of_accesses(self.facts, plain, [self._as_in_source(event.access, plain) for event in accesses])
+        respelt = [self._as_in_source(event.access, plain) for event in accesses]
+        yield from of_accesses(self.facts, plain, respelt, self.oracle)
         for wide in dict.fromkeys(event.whole for event in spare if event.whole and event.whole.size > 1):
             yield from of_alignment(self.facts, wide, self.oracle)
         addresses = {event.address for event in accesses}

@@ -46,7 +46,7 @@ def links(memory: Term) -> tuple[list[Term], Term]:
 class Memory:
     def __init__(self, machine: Machine) -> None:
         self.pool = Pool()
-        self.endian = machine.endian
+        self.endian, self.stack_alignment = machine.endian, machine.convention.stack_alignment
         self.initial = self.pool.named("input", "memory", 0)
         self.provenance = Provenance(self.pool.named("input", "the stack pointer", machine.word))
         self.overlays: dict[Term, Overlay] = {}
