@@ -36,3 +36,27 @@ def test_words_of_a_local_array_may_be_stored_in_pairs_where_the_stack_is_aligne
     pairs = "r5:4 = combine(r0,r0)", "r3 = #5000", "loop0(.L,r3)", ".L:", "// ppca: pace lead=0 period=2 packed"
     verdict = prove(filling(words), filling((*pairs, "{ memd(r2++#8) = r5:4 }:endloop0")))
     assert (verdict.status == "passed") == proved, verdict
+
+
+@pytest.mark.parametrize(("first", "status"), [(0, "passed"), (1, "failed")])
+def test_the_ways_into_and_round_a_loop_may_come_to_share_a_store(first, status):
+    def counting(start, again):
+        test = "top: r0 = memw(r30+#-4)\np0 = cmp.gt(r0,r16)\nif (p0) jump done"
+        step = "call g\nr2 = memw(r30+#-4)\nr2 = add(r2,#1)"
+        lines = ".globl f\nf: allocframe(#8)", start, test, step, again, "done: dealloc_return\n.uexit\n"
+        return read_text("\n".join(lines), "k.p", "hexagon")
+
+    store = "memw(r30+#-4) = r2"
+    source = counting(f"r2 = #0\n{store}", f"{store}\njump top")
+    assert prove(source, counting(f"r2 = #{first}\ntail: {store}", "jump tail")).status == status
+
+
+@pytest.mark.parametrize(("count", "status"), [(3, "passed"), (2, "failed")])
+def test_a_loop_may_come_to_hold_a_rerolled_one(count, status):
+    def looping(body):
+        test = "top: p0 = cmp.gt(r1,#0)\nif (!p0) jump done\nr1 = add(r1,#-1)"
+        return read_text(f".globl f\nf:\n{test}\n{body}jump top\ndone: jumpr r31\n.uexit\n", "k.p", "hexagon")
+
+    square = "r3 = memw(r0+#0)\nr3 = mpyi(r3,r3)\nmemw(r0++#4) = r3\n"
+    rerolled = f"loop0(next,#{count})\nnext: {square}{{ nop }}:endloop0\n"
+    assert prove(looping(3 * square), looping(rerolled)).status == status

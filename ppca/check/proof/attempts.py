@@ -131,8 +131,8 @@ class _Proof:
         kept, unchanged = goal.kept(machine), units_of(goal.source.unchanged)
         self.source = Routine(files.source, calls, goal.source.position, kept, unchanged)
         self.output = Routine(files.output, calls, goal.output.position, kept, unchanged)
-        theirs = Shapes(self.output)
-        self.shapes = Shapes(self.source, theirs, files.unrolled), theirs
+        self.shapes = ours, theirs = Shapes(self.source, files.unrolled), Shapes(self.output)
+        ours.align_with(theirs)
         self.paces = {at: pace for at, pace in files.paces.items() if at in theirs.counted}
         self.memory = memory = Memory(machine)
         memory.constant = common_constants(

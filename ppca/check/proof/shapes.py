@@ -9,19 +9,38 @@ from ppca.check.proof.routine import Routine, header_of
 
 
 class Shapes:
-    def __init__(self, routine: Routine, output: "Shapes | None" = None, unrolled: Iterable[int] = ()) -> None:
-        """The source's are given the `output`'s, and a packet of each loop that is `unrolled` there."""
+    def __init__(self, routine: Routine, unrolled: Iterable[int] = ()) -> None:
+        """The source's are given a packet of each loop that is `unrolled` in the output."""
         self.routine, self.listing, self.flows, self.loops = routine, routine.listing, routine.flows, routine.loops
-        self.rotated = self._rotated_in(output) if output else {}
+        self.rotated: Mapping[int, int] = {}  # each loop whose trips start after its header, by where they do
         self.unrolled = frozenset(loop for at in unrolled for loop in self.loops.get(at, ())[-1:])
 
-    def _rotated_in(self, output: "Shapes") -> Mapping[int, int]:
-        """The rule for rotation: where the output no longer tests first, a trip starts after the source's test.
+    def align_with(self, output: "Shapes") -> None:
+        """Let the two programs come to the heads of their loops together."""
+        output.rotated = output._after_shared_tails({self._twin(loop, output) for loop in self.bodies})
+        output.unrolled = self._rerolled_in(output)
+        self.rotated = self._rotated_in(output)
 
-        Gives each such loop by the packet at which its trips start.
-        """
-        tests_first = {header_of(loop) for loop in output.bodies}
-        twins = {loop: output.listing.labels.get(self.listing.names.get(header_of(loop), "")) for loop in self.bodies}
+    def _twin(self, loop: int, output: "Shapes") -> int | None:
+        return output.listing.labels.get(self.listing.names.get(header_of(loop), ""))
+
+    def _after_shared_tails(self, headers: set[int | None]) -> Mapping[int, int]:
+        """The way in and the way back may have come to share their last operations, which then begin the loop."""
+        return {at: loop for loop in self.bodies for at in self._to_first_fork(loop)[1:] if at in headers}
+
+    def _rerolled_in(self, output: "Shapes") -> frozenset[int]:
+        """Within a loop that holds none here, a loop of the output stands for straight-line code."""
+        holders = set[int]()
+        for loop in self.members.keys() - self.routine.outer_loops:
+            twin = self._twin(loop, output)
+            if twin in output.loops and len(output.loops[twin]) == len(self.loops[loop]):
+                holders.add(output.loops[twin][-1])
+        return frozenset(loop for loop in output.members if holders.intersection(output.loops[loop][:-1]))
+
+    def _rotated_in(self, output: "Shapes") -> Mapping[int, int]:
+        """The rule for rotation: where the output no longer tests first, a trip starts after the source's test."""
+        tests_first = {*map(header_of, output.bodies), *output.rotated}
+        twins = {loop: self._twin(loop, output) for loop in self.bodies}
         kept = {loop for loop, twin in twins.items() if twin in tests_first or (twin is None and tests_first)}
         return {body: loop for loop, (body, *others) in self.bodies.items() if loop not in kept and not others}
 
@@ -58,14 +77,20 @@ class Shapes:
         """For each loop that starts with a test for its exit, the packets that may come after that test."""
         found = {}
         for loop in self.members:
-            position = header_of(loop)
-            while len(self.flows[position].successors) == 1 and not self._exits(position, loop):
-                if (position := self.flows[position].successors[0]) == header_of(loop):
-                    break
+            position = self._to_first_fork(loop)[-1]
             onward = [at for at in self.flows[position].successors if loop in self.loops[at]]
             if self._exits(position, loop) and not all(self._only_closes(at, loop) for at in onward):
                 found[loop] = onward
         return found
+
+    def _to_first_fork(self, loop: int) -> list[int]:
+        """The packets from its header on."""
+        line = [header_of(loop)]
+        while len(onward := self.flows[line[-1]].successors) == 1 and not self._exits(line[-1], loop):
+            if onward[0] in line:
+                break
+            line.append(onward[0])
+        return line
 
     def tests_last(self, loop: int) -> bool:
         onward = (at for each in self.members[loop] if self._exits(each, loop) for at in self.flows[each].successors)
