@@ -246,6 +246,11 @@ def test_two_routines_that_come_to_share_an_address_are_not_called_the_same():
     assert verify(apart, together).faults
 
 
+def test_an_entry_whose_work_has_gone_may_share_the_address_of_the_next():
+    source = read(".globl f,g / f: nop / g: r0 = add(r0,#1) / jumpr r31")
+    assert not unmet_obligations(source, build(source, Options(check=False)).program)
+
+
 def routine(body):
     return f".globl f / f: {body} / jumpr r31"
 

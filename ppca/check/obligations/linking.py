@@ -54,12 +54,13 @@ def _definitions(program: Program) -> dict[str, Span | None]:
 
 
 def keeps_routines_apart(source: Flow, output: Flow) -> Iterator[Diagnostic]:
-    """Whoever can take the addresses of two routines can compare them."""
+    """Whoever can take the addresses of two routines can compare them. Two entries of one routine may meet."""
     ours, theirs = source.listing.labels, output.listing.labels
     firsts: dict[int, str] = {}
     for name in sorted(public_names(source.listing.program) & ours.keys() & theirs.keys()):
         first = firsts.setdefault(theirs[name], name)
-        if ours[first] != ours[name]:
+        a, b = ours[first], ours[name]
+        if a != b and source.reach([a]).isdisjoint(source.reach([b])):
             at = output.listing.packets[theirs[name]].at
             yield Diagnostic(f"`{first}` and `{name}` have one address in the output and two in the source", at)
 
