@@ -60,3 +60,11 @@ def test_a_loop_may_come_to_hold_a_rerolled_one(count, status):
     square = "r3 = memw(r0+#0)\nr3 = mpyi(r3,r3)\nmemw(r0++#4) = r3\n"
     rerolled = f"loop0(next,#{count})\nnext: {square}{{ nop }}:endloop0\n"
     assert prove(looping(3 * square), looping(rerolled)).status == status
+
+
+def test_an_observed_word_is_not_taken_for_two_elements_of_a_packed_loop():
+    loop = "top: r4 = memuh(r1++#2)\nr0 += mpyi(r4,r3)\nr2 = add(r2,#-1)\np0 = cmp.gt(r2,#0)\nif (p0) jump top"
+    source = f".globl f\nf: r3 = #32\nr0 = memw(r0+#8)\n{loop}\njumpr r31\n.uexit r0\n"
+    result = ppca.optimize(source, "hexagon", "3", effort=1)
+    assert " packed" in result.text
+    assert result.checks.proof.status == "passed"

@@ -77,8 +77,6 @@ class Replay:
             case "accesses" if obligation.address:  # the others may differ in any right output
                 address = sample[obligation.address]
                 return ours.accesses_to(address) != theirs.accesses_to(address)
-            case "accesses":
-                return ours.accesses() != theirs.accesses()
             case "target":
                 return ours.target != theirs.target
         return True
@@ -139,14 +137,14 @@ class _Run:
                 return there
         return False
 
-    def accesses(self) -> list[tuple[int, ...]]:
-        """Of memory that others may see, since the last call: each address, size and kind, and what is stored."""
+    def accesses_to(self, byte: int) -> list[tuple[int, ...]]:
+        """Since the last call, if others may see it: each address, size and kind, and what is stored."""
         found: list[tuple[int, ...]] = []
         for _, instance, address, value in self.memory.accesses[
             self.first : self.processor.status["accesses"]
         ].tolist():
-            if address not in self.stack and not self._is_constant(address):
-                size = int(self.executable.sizes[instance])
+            size = int(self.executable.sizes[instance])
+            if address <= byte < address + size and address not in self.stack and not self._is_constant(address):
                 found.append((address, size, int(self.executable.stores[instance]), value % (1 << 8 * size)))
         return found
 
@@ -158,9 +156,6 @@ class _Run:
         saves = saves_of(flow_of(self.side.listing.program))
         made = ((packet.position, op) for packet in executable.packets for op in packet.ops if op in above)
         return not all(saves.has_fixed_place(position, op) for position, op in made)
-
-    def accesses_to(self, byte: int) -> list[tuple[int, ...]]:
-        return [access for access in self.accesses() if access[0] <= byte < access[0] + access[1]]
 
     def _is_constant(self, address: int) -> bool:
         return any(address in span for span in self.constants)

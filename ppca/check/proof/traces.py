@@ -126,7 +126,7 @@ class _Matching:
             suspect = other.address not in touched and not self.memory.is_private(other.address)
             if suspect and other.guard is event.guard and self._is_in_order(event, index):
                 what = f"the address of the next observed {event.kind}"
-                return [Obligation(what, event.address, other.address, seen=seen), *self.take(event, index)]
+                return [Obligation(what, event.address, other.address, event.address, seen), *self.take(event, index)]
         return [Obligation(f"the output lacks {_name(event)}", None, self.pool.true, event.address, seen)]
 
     def leftovers(self, plain: list[Access]) -> Iterator[Obligation]:

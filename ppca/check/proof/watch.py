@@ -31,15 +31,22 @@ class Watch:
         self._escapes: dict[int, int] = {}  # by routine, the lowest offset in the stack that has got away
         self.lanes: Integers | None = None  # where the output says that it has packed loops
         self._elements: dict[Term | Origins, int] = {}  # the size of the source's plain accesses, by where they lead
+        self._indivisible: set[tuple[Term, int]] = set()  # the address and size of its observed ones
 
     def note_element(self, op: Op, address: Term, size: int) -> None:
-        if self.lanes and op in self.plain and not self.memory.is_private(address):
+        if not self.lanes or self.memory.is_private(address):
+            return
+        if op in self.plain:
             for key in self._keys(address):
                 self._elements[key] = max(size, self._elements.get(key, 0))
+        else:
+            self._indivisible.add((address, size))
 
     def element(self, address: Term, size: int) -> int:
         """Into what an access of the output is best taken apart. Any size would give the same values."""
-        known = (self._elements[key] for key in self._keys(address) if key in self._elements) if self._elements else ()
+        if not self._elements or (address, size) in self._indivisible:
+            return size
+        known = (self._elements[key] for key in self._keys(address) if key in self._elements)
         return min(size, next(iter(known), size))
 
     def _keys(self, address: Term) -> list[Term | Origins]:
