@@ -242,8 +242,9 @@ def with_handlers(routines: Sequence[Routine], program: Program) -> list[Routine
     machine = program.machine
     marked = [routine for routine in routines if any(block.marked for block in routine.blocks)]
     watched = frozenset(machine.widths)
-    if program.serial:  # its variables need the registers that no handler reads
-        lives = (zip(routine.blocks, Liveness(routine).live_in, strict=True) for routine in marked)
+    if program.serial and marked:  # its variables need the registers that no handler reads
+        knowing, _ = summarise_callees(routines, machine)  # or each local call would seem to read every argument
+        lives = (zip(routine.blocks, Liveness(routine).live_in, strict=True) for routine in knowing)
         watched = physical(NOTHING.union(*(live for each in lives for block, live in each if block.marked)))
 
     def informed(routine: Routine) -> Routine:

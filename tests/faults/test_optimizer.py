@@ -14,6 +14,7 @@ from ppca.check.comparison import compare
 from ppca.driver.build import build
 from ppca.driver.manager import Rejected
 from ppca.driver.options import Options
+from tests.support.loops import laid_out
 from tests.support.toolchain import require_toolchain
 
 FAULTS = Path(__file__).parent
@@ -373,3 +374,13 @@ def test_idioms_of_system_code_raise_no_alarm():
     assert [routine["name"] for routine in result.report["routines"] if not routine["optimized"]] == ["rel"]
     start = f"r0 = #1\ncall rel\n{EXIT}.globl g, use, setjmp\ng:\nuse:\nsetjmp: jumpr r31"
     assert status(result.text, start) == 4
+
+
+def test_a_marker_keeps_no_argument_register_for_a_subroutine_that_reads_none():
+    names = [f"v{number}" for number in range(6)]
+    lines = [".linear", f".reg d {', '.join(names)}", "f: .entry v0", "*(sp + 0) = iprs"]
+    lines += (f"{name} = v0 + {number}" for number, name in enumerate(names) if number)
+    lines += ["mark: *(sp + 4) = v0", "call = idle", *(f"v0 = v0 ^ {name}" for name in names[1:])]
+    lines += ["iprs = *(sp + 0)", "br = iprs", ".uexit v0", "idle: br = iprs", '.sect "marks"', ".word mark"]
+    result = build(read_text(laid_out(lines), "k.p", "c80"), Options("0"))
+    assert result.checks.simulation.status == "passed"
