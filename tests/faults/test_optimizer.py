@@ -379,6 +379,7 @@ def test_idioms_of_system_code_raise_no_alarm():
 def test_a_marker_keeps_no_argument_register_for_a_subroutine_that_reads_none():
     names = [f"v{number}" for number in range(6)]
     lines = [".linear", f".reg d {', '.join(names)}", "f: .entry v0", "*(sp + 0) = iprs"]
+    lines += (f"d{number} = 0" for number in range(1, 5))
     lines += (f"{name} = v0 + {number}" for number, name in enumerate(names) if number)
     lines += ["mark: *(sp + 4) = v0", "call = idle", *(f"v0 = v0 ^ {name}" for name in names[1:])]
     lines += ["iprs = *(sp + 0)", "br = iprs", ".uexit v0", "idle: br = iprs", '.sect "marks"', ".word mark"]
