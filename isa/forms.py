@@ -218,6 +218,11 @@ class Form:
     def sources(self) -> tuple[Operand | Read, ...]:
         return tuple(dict.fromkeys(node for node in self.nodes if isinstance(node, Operand | Read)))
 
+    @property
+    def reach(self) -> int:
+        """How many bytes away its label may lie; 0 if it takes none."""
+        return max((kind.reach for kind in self.operands if isinstance(kind, ImmediateOperand)), default=0)
+
     @cached_property
     def transfers_control(self) -> bool:
         return any(isinstance(effect, Jump | Trap) for effect in self.effects)

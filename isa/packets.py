@@ -161,6 +161,11 @@ class Packing:
         first = tuple(options[0] for options in candidates)
         return next(legal, first) if any(len(options) > 1 for options in candidates) else first
 
+    @property
+    def extends_jumps(self) -> bool:
+        """Does the assembler lengthen a jump whose label is out of reach?"""
+        return self.encoder is not None
+
     def size(self, ops: Sequence[Op], far: frozenset[Op] = frozenset()) -> int:
         """Bytes. `far` holds the operations whose label is beyond its operand's reach."""
         if self.encoder:

@@ -72,14 +72,15 @@ def place(program: Program) -> Placement:
     sizes = {index: packing.size(packet.ops) for index, packet in packets.items()}
     branches = [(index, op, *aim) for index, p in packets.items() for op in p.ops for aim in _aims(op, p, packing)]
     elastic = {i: s for i, s in enumerate(program.statements) if isinstance(s, Data) and (s.leb128 or s.count)}
-    exported = exported_names(program)
+    exported = exported_names(program) if packing.extends_jumps else set()
+    unknown = LINKER_REACH - 1 if packing.extends_jumps else 0
     far: frozenset[Op] = frozenset()
     while True:
         placement = _place_data(program, sizes, far, elastic)
         grown = [
             (index, op)
             for index, op, target, reach in branches
-            if op not in far and not _reaches(placement, index, target, reach, exported)
+            if op not in far and not -reach <= _distance(placement, index, target, exported, unknown) < reach
         ]
         if not grown:
             return placement
@@ -109,11 +110,11 @@ def _aims(op: Op, packet: Packet, packing: Packing) -> Iterator[tuple[Immediate,
             yield arg, packing.reach(packet.ops, op, kind.reach)
 
 
-def _reaches(placement: Placement, index: int, target: Immediate, reach: int, exported: Container[str]) -> bool:
+def _distance(placement: Placement, index: int, target: Immediate, exported: Container[str], unknown: int) -> int:
     source, label = placement.places[index], placement.labels.get(target.symbol or "")
     if label is None or label.section != source.section or target.symbol in exported:
-        return reach >= LINKER_REACH
-    return -reach <= label.offset + target.constant - source.offset < reach
+        return unknown
+    return label.offset + target.constant - source.offset
 
 
 def _place_data(program: Program, sizes: dict[int, int], far: frozenset[Op], elastic: Mapping[int, Data]) -> Placement:

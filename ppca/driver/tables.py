@@ -32,6 +32,7 @@ TABLE = (
     Pass("balance",    "     ", "driver.trials:balance_expressions"),
     Pass("fit",        "0123 ", "regalloc.fitting:fit_registers"),
     Pass("coalesce",   "0123 ", "regalloc.coalescing:coalesce_copies", needs="fit"),
+    Pass("straighten", " 123 ", "passes.straightening:straighten_jumps"),
     Pass("rotate",     "  23 ", "passes.rotation:rotate_loops", needs="fit"),
     Pass("predicate",  "  23 ", "passes.if_conversion.conversion:convert_branches", needs="fit"),
     Pass("unswitch",   "  23 ", "passes.unrolling.unswitching:unswitch_short_counts", needs="fit"),
@@ -48,6 +49,7 @@ TABLE = (
     Pass("coalesce",   "  23 "),
     Pass("invariants", "  23 "),
     Pass("constants",  "  23 "),
+    Pass("thread",     " 123 ", "passes.straightening:thread_jumps"),
     # Variables are packed first, while no reuse of a register orders them.
     Pass("compact",    " 123 ", "schedule.list.compaction:compact_blocks"),
     Pass("search",     "   3 ", "schedule.exact.blocks:search_blocks"),

@@ -153,6 +153,16 @@ class Block(Analysed):
     def ops(self) -> Iterator[Op]:
         return (op for packet in self.packets for op in packet)
 
+    @property
+    def labels(self) -> list[str]:
+        printed = (each.name for each in self.header if isinstance(each, Label))
+        return [self.label, *printed, *self.end_labels]
+
+    @property
+    def pinned(self) -> bool:
+        """Must its packets stay as they are?"""
+        return self.frozen or self.marked
+
     @cached_property
     def written_units(self) -> frozenset[Unit]:
         """By its operations, and not by its call."""

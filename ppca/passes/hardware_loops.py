@@ -18,10 +18,10 @@ from ppca.ir.editing import appended, without
 from ppca.ir.lifting.markers import describes_frame
 from ppca.ir.routine import Block, Routine
 from ppca.passes.dead_code import sweep
+from ppca.passes.jumps import retargeted
 from ppca.passes.loops.controllers import controller_of, free_controllers, install
 from ppca.passes.loops.counting import CountedLoop, count_loop, only_latch, open_loop
 from ppca.passes.loops.nests import rewrite_loops
-from ppca.passes.loops.preheaders import retargeted
 from ppca.regalloc.assignment import fits
 from ppca.schedule.list.estimate import estimate
 

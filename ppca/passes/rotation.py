@@ -5,7 +5,7 @@
           jump top                          go again unless done
 
 A loop that is entered by a jump to its test comes out the same. Either way a jump gives place to a copy of
-the test, so every path does what it did before. A test at the bottom that skips a jump is only turned round.
+the test, so every path does what it did before.
 """
 
 from dataclasses import replace
@@ -13,21 +13,19 @@ from dataclasses import replace
 from isa.assembly.program import Hint, Label
 from isa.forms import Op
 from isa.machine import Machine
-from isa.select.conditions import opposite
 from isa.select.covering import Inexpressible
-from isa.select.matching import select
 from isa.semantics import Jump, Symbolic, units_read
 from ppca.analysis.aliasing import without_passing_promises
-from ppca.analysis.effects import in_place_of, is_movable, is_pure, work_of
+from ppca.analysis.effects import is_movable, is_pure, work_of
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop, loop_depths
 from ppca.analysis.values import has_one_entry, written_in
-from ppca.ir.builder import Builder, address
+from ppca.ir.builder import Builder
 from ppca.ir.context import Context
-from ppca.ir.editing import has_plain_jump, joined, may_merge, runs_on, without
+from ppca.ir.editing import has_plain_jump, joined, may_merge, runs_on
 from ppca.ir.routine import Block, Routine, Trip
+from ppca.passes.jumps import inverted, retargeted, without_jump
 from ppca.passes.loops.nests import rewrite_loops
-from ppca.passes.loops.preheaders import retargeted
 from ppca.regalloc.assignment import fits
 
 LONGEST_TEST = 8  # operations
@@ -36,29 +34,12 @@ LONGEST_TEST = 8  # operations
 def rotate_loops(routine: Routine, context: Context) -> Routine:
     def rotate(routine: Routine, loop: Loop) -> Routine | None:
         try:
-            rotated = _turned(routine, loop, context.machine) or _rotated(routine, loop, context.machine)
+            rotated = _rotated(routine, loop, context.machine)
         except Inexpressible:
             return None
         return rotated if rotated and fits(rotated, context.machine) else None
 
     return rewrite_loops(routine, rotate)
-
-
-def _turned(routine: Routine, loop: Loop, machine: Machine) -> Routine | None:
-    """`leave if done; jump top` as `go to top unless done`."""
-    latch, blocks = max(loop.blocks), list(routine.blocks)
-    last, test, top = blocks[latch], blocks[latch - 1], blocks[loop.header].label
-    if work_of(last, machine) or not _only_jumps(routine, latch, loop.header) or last.targets != (top,):
-        return None
-    if routine.predecessors[latch] != (latch - 1,) or routine.successors[latch - 1] != (latch + 1, latch):
-        return None
-    if not (has_plain_jump(test) and may_merge(routine, latch, [latch - 1]) and blocks[latch + 1].adjoins):
-        return None
-    (branch,) = test.terminators
-    packets = (tuple(_inverted(op, top, machine) if op is branch else op for op in each) for each in test.packets)
-    closing = replace(_without_jump(last), targets=(top,))
-    blocks[latch - 1 : latch + 1] = [joined([test.with_packets(packets), closing])]
-    return routine.with_blocks(blocks)
 
 
 def _rotated(routine: Routine, loop: Loop, machine: Machine) -> Routine | None:
@@ -79,22 +60,17 @@ def _rotated(routine: Routine, loop: Loop, machine: Machine) -> Routine | None:
             if sent is None or (index == top - 1 and sent.falls):
                 return None
             blocks[index] = sent
-        rest = _without_jump(blocks[latch])
+        rest = without_jump(blocks[latch])
         blocks[latch : latch + 1] = [rest, test, *way_out] if continuing else [joined([rest, test]), *way_out]
     elif not continuing and _is_entered_at_its_end(routine, top, latch, body):
         test, *way_in = _test_after(routine, body - 1, top, top + 1, machine)
         blocks[latch : top + 1] = [
             joined([blocks[latch], without_passing_promises(blocks[top], loop_depths(routine)[top])])
         ]
-        blocks[body - 1 : body] = [joined([_without_jump(blocks[body - 1]), test]), *way_in]
+        blocks[body - 1 : body] = [joined([without_jump(blocks[body - 1]), test]), *way_in]
     else:
         return None
     return routine.with_blocks(blocks)
-
-
-def _without_jump(block: Block) -> Block:
-    bare = without(block, block.terminators)
-    return replace(bare, targets=(), falls=True, footer=tuple(s for s in bare.footer if not isinstance(s, Hint)))
 
 
 def _is_short_test(block: Block, machine: Machine) -> bool:
@@ -140,12 +116,9 @@ def _test_after(routine: Routine, index: int, top: int, aim: int, machine: Machi
     """A copy of the test that branches to `aim`; and a jump the other way, unless that is what follows `index`."""
     test, label = routine.blocks[top], routine.blocks[aim].label
     (branch,) = test.terminators
-    turned = branch if label in test.targets else _inverted(branch, label, machine)
-    copies = (
-        tuple(replace(turned if op is branch else op, comments=()) for op in packet)
-        for packet in without_passing_promises(test, loop_depths(routine)[top]).packets
-    )
-    ending = Block(routine.fresh_label(f"{test.label}_test"), tuple(copies), targets=(label,), locked=test.locked)
+    turned = test if label in test.targets else inverted(test, label, machine)
+    copy = without_passing_promises(turned, loop_depths(routine)[top]).map_ops(lambda op: replace(op, comments=()))
+    ending = Block(routine.fresh_label(f"{test.label}_test"), copy.packets, targets=(label,), locked=test.locked)
     onward = next((each for each in routine.successors[top] if each != aim), None)
     if onward == index + 1 and routine.blocks[index + 1].adjoins:
         return [ending]
@@ -158,16 +131,6 @@ def _test_after(routine: Routine, index: int, top: int, aim: int, machine: Machi
     builder.perform(lambda: [_unconditional(branch, test)])
     port = replace(test.exit, hint=test.exit.hint and replace(test.exit.hint, kind="uexit"))
     return [ending, replace(way_out, packets=builder.take(), exit=port)]
-
-
-def _inverted(branch: Op, label: str, machine: Machine) -> Op:
-    """A branch to `label` where this one is not taken; so if it predicts anything, it predicts the opposite."""
-    assert branch.jump
-    jump = Jump(address(label, machine), opposite(machine, branch.jump.guard))
-    options = select(machine, [jump if isinstance(effect, Jump) else effect for effect in branch.effects])
-    if found := in_place_of(branch, sorted(options, key=lambda op: op.form.settings.hint == branch.form.settings.hint)):
-        return found
-    raise Inexpressible
 
 
 def _unconditional(branch: Op, test: Block) -> Jump:

@@ -135,3 +135,27 @@ class WrittenLoop:
             if run.value != expected.value or not np.array_equal(run.buffers["xs"], expected.buffers["xs"]):
                 return f"wrong results for {shown}"
         return None
+
+
+class ScatteredLoop(WrittenLoop):
+    """The same loop with jumps that lead nowhere new: to the next line, round a jump, and by way of the file's end."""
+
+    def __init__(self, target, seed):
+        super().__init__(target, seed)
+        lines = [line.strip() for line in self.text.splitlines()]
+        first, last = lines.index(*self.say.constant("sum", 5)), len(lines) - len(self.say.leave("sum"))
+        self.names, self.detours = {line[:-1] for line in lines if line.endswith(":")}, []
+        body = [each for line in lines[first:last] for each in self._scattered(line)]
+        self.text = laid_out([*lines[:first], *body, *lines[last:], *self.detours])
+
+    def _scattered(self, line):
+        jump, chance, via, on = self.say.jump, self.dice.random(), self._label(), self._label()
+        aim = line.replace(",", " ").split()[-1]
+        if aim not in self.names:
+            is_attached = line[0] in ".|" or line.endswith((":", "nop"))
+            return [*jump(on), f"{on}:", line] if chance < 0.2 and not is_attached else [line]
+        sent = line.removesuffix(aim) + via
+        if chance < 0.5 or [line] == jump(aim):
+            self.detours += [f"{via}:", *jump(aim)]
+            return [sent]
+        return [sent, *jump(on), f"{via}:", *jump(aim), f"{on}:"]

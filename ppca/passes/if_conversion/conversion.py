@@ -13,7 +13,6 @@ from isa.select.covering import Inexpressible
 from ppca.analysis.effects import work_of
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.loops import Loop, find_loops, is_innermost, loop_depths
-from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.editing import joined, may_merge
 from ppca.ir.graphs import post_order
@@ -21,6 +20,7 @@ from ppca.ir.routine import Block, Routine
 from ppca.passes.dead_code import sweep
 from ppca.passes.if_conversion.choices import straightened
 from ppca.passes.if_conversion.diamonds import Diamond, find_diamond, with_tests_joined
+from ppca.passes.jumps import jump_to
 from ppca.passes.loops.costs import trip_cycles
 from ppca.passes.loops.nests import rewrite_loops
 from ppca.regalloc.assignment import fits, fitted
@@ -111,7 +111,7 @@ def _merged(routine: Routine, diamond: Diamond, parts: list[Block], machine: Mac
     follows = follows and all(block.adjoins for block in routine.blocks[diamond.head + 1 : diamond.join + 1])
     joins = follows and may_merge(routine, diamond.join, [diamond.head, *diamond.arms])
     joins = joins and len(join.packets) < LARGEST_NEIGHBOUR
-    onward = Block(join.label, ()) if follows else _jump_to(join, routine, machine)
+    onward = Block(join.label, ()) if follows else jump_to(join.label, join.label, routine, machine)
     blocks = list(routine.blocks)
     # Debugging data measures between labels, so those of an arm that lies elsewhere stay there.
     if diamond.taken in diamond.arms and diamond.head + len(diamond.arms) < diamond.taken < len(blocks) - 1:
@@ -134,9 +134,3 @@ def _pays(routine: Routine, diamond: Diamond, converted: Routine, joins: bool, c
     live = liveness.after_packets(diamond.join) if joins else liveness.live_in[diamond.join]
     merged = converted.blocks[converted.position[routine.blocks[diamond.head].label]]
     return estimate(merged.packets, live, context) <= before + (loop_depths(routine)[diamond.head] > 0)
-
-
-def _jump_to(block: Block, routine: Routine, machine: Machine) -> Block:
-    builder = Builder(routine, machine, machine.flags)
-    builder.jump(block.label)
-    return Block(block.label, builder.take(), targets=(block.label,), falls=False)

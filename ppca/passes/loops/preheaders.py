@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from isa.assembly.program import Data, Hint, Label, Section, Statement
-from isa.forms import Op
-from isa.semantics import Symbolic
-from isa.values import Immediate
+from isa.assembly.program import Data, Hint, Section, Statement
 from ppca.analysis.liveness import packet_step
 from ppca.analysis.loops import Loop
 from ppca.analysis.values import has_one_entry
 from ppca.ir.editing import runs_on
 from ppca.ir.lifting.markers import describes_frame
 from ppca.ir.routine import Block, Bundle, Routine
+from ppca.passes.jumps import retargeted
 
 
 def with_preheader(routine: Routine, loop: Loop) -> tuple[Routine, Loop] | None:
@@ -94,20 +92,3 @@ def _leading(block: Block) -> list[Statement]:
     """Its header up to the last data or change of section, and what it says of the frame."""
     last = max(number for number, each in enumerate(block.header) if isinstance(each, Data | Section))
     return [each for number, each in enumerate(block.header) if number <= last or describes_frame(each)]
-
-
-def retargeted(block: Block, old: Block, label: str) -> Block | None:
-    """Send a block's jumps to `label` instead of `old`. None unless all are plain and name where they go."""
-    names = {old.label, *(each.name for each in old.header if isinstance(each, Label))}
-
-    def turned(op: Op) -> Op:
-        if op.jump is None:
-            return op
-        aims = (arg for arg in op.args if isinstance(arg, Immediate) and arg.symbol in names)
-        aim = next(aims, None)
-        return op.with_args(Immediate.address_of(label) if arg == aim else arg for arg in op.args)
-
-    if any(op.form.settings.call or not isinstance(op.jump.target, Symbolic) for op in block.terminators if op.jump):
-        return None
-    changed = block.with_packets(tuple(map(turned, packet)) for packet in block.packets)
-    return replace(changed, targets=tuple(label if target == old.label else target for target in block.targets))

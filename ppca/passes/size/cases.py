@@ -8,7 +8,6 @@ from isa.semantics import Symbolic
 from ppca.ir.routine import Routine
 from ppca.passes.size.editor import Editor
 from ppca.passes.size.regions import Region
-from ppca.passes.size.sizes import labels_of
 from ppca.passes.size.snapshots import Snapshot
 from ppca.passes.size.splicing import aimed
 from ppca.passes.size.steps import Line, Step
@@ -100,5 +99,5 @@ class _Tracer:
 def with_plain_labels(step: Step, routine: Routine) -> Step:
     """Naming its target by the first of that block's labels."""
     blocks = (routine.blocks[routine.position[target]] for target in step.targets)
-    labels = {name: block.label for block in blocks for name in labels_of(block)}
+    labels = {name: block.label for block in blocks for name in block.labels}
     return replace(step, ops=tuple(aimed(op, labels) for op in step.ops)) if labels else step

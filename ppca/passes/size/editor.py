@@ -19,12 +19,13 @@ from ppca.ir.builder import address
 from ppca.ir.context import Context
 from ppca.ir.module import Change
 from ppca.ir.routine import Block, Routine
+from ppca.passes.jumps import falling_through
 from ppca.passes.size.linkage import Linkage
 from ppca.passes.size.references import JumpTable, References
 from ppca.passes.size.selection import Selector
 from ppca.passes.size.sizes import DISTANT, Layout, SizeModel
 from ppca.passes.size.snapshots import KnownLines, Snapshot, scopes_of
-from ppca.passes.size.splicing import OutOfRegisters, assemble, falling_through, finish, finish_borrowing, pruned
+from ppca.passes.size.splicing import OutOfRegisters, assemble, finish, finish_borrowing, pruned
 from ppca.passes.size.steps import Step, as_steps
 from ppca.passes.size.tables import Table
 from ppca.schedule.hazards import pad_hazards

@@ -5,7 +5,6 @@ from ppca.ir.routine import Block, Routine
 from ppca.passes.size.editor import Editor
 from ppca.passes.size.rewriting import pack_smallest
 from ppca.passes.size.sizes import DISTANT
-from ppca.passes.size.steps import is_pinned
 
 
 def repack(routine: Routine, editor: Editor) -> Routine:
@@ -16,7 +15,7 @@ def repack(routine: Routine, editor: Editor) -> Routine:
         def distance(label: str) -> int:
             return abs(offsets.get(label, DISTANT) - offsets[block.label])
 
-        if is_pinned(block):
+        if block.pinned:
             return block
         found = pack_smallest(block.packets, liveness.after_packets(index), distance, editor.context)
         return block.with_packets(found.packets) if found and found.packets != block.packets else block

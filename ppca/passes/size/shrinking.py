@@ -30,10 +30,10 @@ from ppca.passes.size.linkage import Linkage, table_section
 from ppca.passes.size.outlining import outline_repeats
 from ppca.passes.size.references import References
 from ppca.passes.size.repacking import repack
-from ppca.passes.size.steps import is_pinned
 from ppca.passes.size.switches import merge_cases
 from ppca.passes.size.tables import alignment
 from ppca.passes.size.tails import merge_tails
+from ppca.passes.straightening import straighten_jumps, thread_jumps
 from ppca.regalloc.assignment import colour_registers
 from ppca.regalloc.coalescing import coalesce_copies
 from ppca.regalloc.fitting import fit_registers
@@ -66,7 +66,8 @@ def _shrink_routine(number: int, source: Routine, writes: Mapping[str, Units], e
 
 
 def _allocated(routine: Routine, context: Context) -> Routine:
-    for step in (split_live_ranges, fit_registers, coalesce_copies, colour_registers, pad_hazards):
+    allocating = split_live_ranges, fit_registers, coalesce_copies
+    for step in (*allocating, straighten_jumps, thread_jumps, colour_registers, pad_hazards):
         routine = step(routine, context)
     return routine
 
@@ -92,7 +93,7 @@ def _guarded(routine: Routine, writes: Mapping[str, Units], machine: Machine) ->
 
 def _prepared(routine: Routine, writes: Mapping[str, Units], machine: Machine) -> Routine:
     def prepared(block: Block) -> Block:
-        nops = [op for op in block.ops if op.form is machine.packing.nop.form and not is_pinned(block)]
+        nops = [op for op in block.ops if op.form is machine.packing.nop.form and not block.pinned]
         return _knowing_helpers(without(block, nops) if nops else block, machine)
 
     return _keeping_undescribed(routine.with_blocks(map(prepared, _guarded(routine, writes, machine).blocks)), machine)

@@ -9,7 +9,6 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from isa.assembly.placement import LINKER_REACH
-from isa.assembly.program import Label
 from isa.forms import ImmediateOperand, Op
 from isa.packets import Packing
 from isa.values import Immediate
@@ -29,10 +28,6 @@ class Fixup(NamedTuple):
 class Layout(NamedTuple):
     size: int
     offsets: Mapping[str, int]  # of labels
-
-
-def labels_of(block: Block) -> list[str]:
-    return [block.label, *(s.name for s in block.header if isinstance(s, Label)), *block.end_labels]
 
 
 def fixups(packet: Sequence[Op], packing: Packing) -> Iterator[Fixup]:
@@ -57,7 +52,7 @@ class SizeModel:
             for fixup in fixups(packet, self.packing)
             if fixup.reach <= DISTANT
         ]
-        return starts[-1], labels_of(block), short
+        return starts[-1], block.labels, short
 
     def layout(self, blocks: Sequence[Block]) -> Layout:
         measured = list(map(self._measured, blocks))

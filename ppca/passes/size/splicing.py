@@ -1,24 +1,21 @@
 """Put new blocks into a routine: drop what they make unreachable, give them registers, and pack them."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 
-from isa.assembly.program import Comment, Hint, Label, Statement, Verbatim
+from isa.assembly.program import Comment, Hint, Label, Statement
 from isa.diagnostics import Error
 from isa.forms import Op
 from isa.select.covering import Inexpressible
-from isa.semantics import Symbolic
 from isa.values import NOTHING, Immediate, Units
 from ppca.analysis.liveness import Liveness
 from ppca.analysis.stack import StackMap
 from ppca.ir.context import Context
-from ppca.ir.editing import without
 from ppca.ir.graphs import reachable
 from ppca.ir.renaming import rename_routine
 from ppca.ir.routine import Block, Port, Routine
 from ppca.passes.size.rewriting import pack_smallest
-from ppca.passes.size.sizes import labels_of
-from ppca.passes.size.steps import Step, direct_jump, is_pinned
+from ppca.passes.size.steps import Step
 from ppca.regalloc.assignment import colour_registers, find_assignment, fits
 from ppca.regalloc.copies import drop_idle_copies
 from ppca.regalloc.saving import borrow_saved
@@ -69,22 +66,11 @@ def aimed(op: Op, labels: Mapping[str, str]) -> Op:
     )
 
 
-def redirected(block: Block, old: Block, names: Iterable[str], label: str) -> Block | None:
-    """`block` with its jumps to `old`, which has `names`, going to `label`. None if some cannot."""
-    jumps = block.terminators
-    direct = all(op.jump and isinstance(op.jump.target, Symbolic) and not op.writes for op in jumps)
-    if is_pinned(block) or old.entry or not direct or old.label not in block.targets or label in block.targets:
-        return None
-    labels = dict.fromkeys(names, label)
-    packets = (tuple(aimed(op, labels) if op in jumps else op for op in packet) for packet in block.packets)
-    return replace(block.with_packets(packets), targets=tuple(labels.get(t, t) for t in block.targets))
-
-
 def pruned(blocks: Sequence[Block], taken: Container[str], mentioned: Container[str]) -> list[Block]:
     """Without code that is unreachable, unless its address is `taken`. Directives and `mentioned` labels stay."""
 
     def is_root(block: Block) -> bool:
-        return bool(block.entry) or is_pinned(block) or is_fenced(block) or any(n in taken for n in labels_of(block))
+        return bool(block.entry) or block.pinned or is_fenced(block) or any(n in taken for n in block.labels)
 
     position = {block.label: index for index, block in enumerate(blocks)}
     if any(target not in position for block in blocks for target in block.targets):
@@ -111,21 +97,6 @@ def _outlives_code(statement: Statement, mentioned: Container[str]) -> bool:
     return not isinstance(statement, Hint | Comment)
 
 
-def falling_through(block: Block, following: Block) -> Block:
-    """Without its jump, if that only goes to the next block."""
-    if block.falls or block.targets[-1:] != (following.label,) or is_pinned(block):
-        return block
-    jump = direct_jump(block)
-    between = (*block.footer, *following.header)
-    if not jump or len(block.targets) != len(block.terminators) or not all(map(_is_passable, between)):
-        return block
-    return replace(without(block, [jump]), targets=block.targets[:-1], falls=True)
-
-
-def _is_passable(statement: Statement) -> bool:
-    return isinstance(statement, Label | Comment | Hint | Verbatim)
-
-
 def finish(
     blocks: Sequence[Block],
     new: Container[str],
@@ -141,7 +112,7 @@ def finish(
         part = drop_idle_copies(rename_routine(context.machine, part, assignment))
     liveness, done = Liveness(part), {}
     for index, block in enumerate(part.blocks):
-        if block.label in new and not is_pinned(block):
+        if block.label in new and not block.pinned:
             packed = pack_smallest(block.packets, liveness.after_packets(index), distance, context)
             if packed is None:
                 raise Inexpressible

@@ -14,7 +14,6 @@ from isa.assembly.program import Hint, Statement
 from isa.forms import Op
 from isa.machine import Machine, units_of
 from isa.select.matching import assign
-from isa.semantics import TRUE, Symbolic
 from isa.values import NOTHING, Immediate, Units
 from ppca.analysis.affine import Trace
 from ppca.analysis.liveness import packet_step
@@ -23,6 +22,7 @@ from ppca.ir.graphs import post_order
 from ppca.ir.lifting.markers import reads_position
 from ppca.ir.routine import Block, Bundle, Call, Port
 from ppca.ir.symbols import symbols_of
+from ppca.passes.jumps import direct_jump
 from ppca.passes.size import pairs
 from ppca.passes.size.linkage import Linkage, found_from_here
 from ppca.passes.size.shapes import Shape, literal_shape, shape_of
@@ -137,25 +137,11 @@ def as_steps(ops: Sequence[Op], last: Step = _PLAIN) -> list[Step]:
     return [*(Step((op,)) for op in ops[:-1]), *(replace(last, ops=(op,)) for op in ops[-1:])]
 
 
-def direct_jump(block: Block) -> Op | None:
-    """The unconditional jump to a label of its routine with which a block ends."""
-    op = next(reversed(block.terminators), None)
-    if op is None or block.call or block.exit or block.falls or not block.targets:
-        return None
-    plain = op.jump and op.jump.guard == TRUE and isinstance(op.jump.target, Symbolic) and not op.writes
-    return op if plain else None
-
-
-def is_pinned(block: Block) -> bool:
-    """Must its packets stay as they are?"""
-    return block.frozen or block.marked
-
-
 def read_line(block: Block, live: Units, knows_callee: bool, context: Context, linkage: Linkage) -> Line | None:
     """None if the block cannot be taken apart. If the routine `knows_callee`, that one is called by its name."""
     machine, ops, jump = context.machine, list(block.ops), direct_jump(block)
     ending = [op for op in block.terminators if op is not jump]
-    if is_pinned(block) or block.end_labels or len(ops) > LONGEST_BLOCK or any(map(_is_placed, ops)):
+    if block.pinned or block.end_labels or len(ops) > LONGEST_BLOCK or any(map(_is_placed, ops)):
         return None
     if len(ending) > 1 or (not ending and (block.call or block.exit)) or (block.call and block.exit):
         return None

@@ -26,7 +26,6 @@ from ppca.passes.size.estimates import cycles_lost
 from ppca.passes.size.linkage import found_from_here, from_here
 from ppca.passes.size.pairs import as_move
 from ppca.passes.size.regions import Region
-from ppca.passes.size.sizes import labels_of
 from ppca.passes.size.snapshots import Snapshot
 from ppca.passes.size.splicing import aimed, beyond
 from ppca.passes.size.steps import Line, Step, as_steps
@@ -113,7 +112,7 @@ def _dispatch(snapshot: Snapshot, line: Line, editor: Editor) -> Dispatch | None
     ):
         return None
     blocks = (snapshot.routine.blocks[snapshot.routine.position[target]] for target in steps[-1].targets)
-    block_of = {name: block.label for block in blocks for name in labels_of(block)}
+    block_of = {name: block.label for block in blocks for name in block.labels}
     heads = [block_of.get(label, "") for label in tables[named[0][1]].labels]
     if set(heads) != set(steps[-1].targets) or found[1].width != editor.machine.word:
         return None

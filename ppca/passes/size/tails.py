@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from ppca.ir.routine import Block
+from ppca.passes.jumps import retargeted
 from ppca.passes.size.editor import Edit, Editor, Replacements
 from ppca.passes.size.estimates import Estimator, cycles_lost
 from ppca.passes.size.regions import differences
 from ppca.passes.size.repeats import LIKENESSES, Family, Site, best_first, grow
 from ppca.passes.size.sharing import Sharing, cheapest, sharings
-from ppca.passes.size.sizes import labels_of
 from ppca.passes.size.snapshots import Snapshot
-from ppca.passes.size.splicing import redirected
 from ppca.passes.size.steps import Step
 
 MOST_ROUNDS = 12
@@ -85,6 +85,14 @@ def _bypass(site: Site, label: str, blocks: Replacements, editor: Editor) -> Non
         block = routine.blocks[index]
         if editor.is_current(block):
             run = blocks.get(block.label, [block])
-            blocks[block.label] = [redirected(each, old, labels_of(old), label) or each for each in run]
+            blocks[block.label] = [_redirected(each, old, label) for each in run]
             if blocks[block.label] == [block]:
                 del blocks[block.label]
+
+
+def _redirected(block: Block, old: Block, label: str) -> Block:
+    """A jump that also compares has too short a reach to be sent further."""
+    fixed = block.pinned or old.entry or any(op.writes or not op.jump for op in block.terminators)
+    if fixed or old.label not in block.targets or label in block.targets:
+        return block
+    return retargeted(block, old, label) or block

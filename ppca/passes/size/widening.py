@@ -10,7 +10,6 @@ from ppca.ir.context import Context
 from ppca.ir.editing import appended, without
 from ppca.ir.routine import Block, Routine
 from ppca.passes.size.splicing import finish
-from ppca.passes.size.steps import is_pinned
 from ppca.regalloc.frames import add_frame
 from ppca.regalloc.saving import spare_saved
 
@@ -35,7 +34,7 @@ def widened(routine: Routine, context: Context) -> Routine | None:
 
 
 def _with_helper_inlined(block: Block, machine: Machine) -> Block:
-    code = helper_code(block.terminators[0], machine) if len(block.terminators) == 1 and not is_pinned(block) else []
+    code = helper_code(block.terminators[0], machine) if len(block.terminators) == 1 and not block.pinned else []
     if not code:
         return block
     inlined = replace(appended(without(block, block.terminators), [(op,) for op in code]), call=None)

@@ -27,10 +27,11 @@ from ppca.ir.builder import Builder
 from ppca.ir.context import Context
 from ppca.ir.editing import appended
 from ppca.ir.routine import Block, Routine
+from ppca.passes.jumps import retargeted
 from ppca.passes.loops.controllers import install
 from ppca.passes.loops.counting import CountedLoop, count_loop, open_loop
 from ppca.passes.loops.nests import rewrite_loops
-from ppca.passes.loops.preheaders import retargeted, with_preheader
+from ppca.passes.loops.preheaders import with_preheader
 from ppca.passes.unrolling.unrolling import short_loop, tidied, unrolled
 from ppca.regalloc.assignment import fitted
 
