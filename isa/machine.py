@@ -9,7 +9,7 @@ from isa.diagnostics import Span
 from isa.forms import Form, Op
 from isa.packets import Packing
 from isa.semantics import SCALAR, Effect, Expr, Read, const, substitute, walk
-from isa.values import Register, Scope, Unit
+from isa.values import Register, Scope, Unit, is_virtual
 
 
 @dataclass(frozen=True)
@@ -200,6 +200,15 @@ class Machine:
         """A new variable of class `kind`. Variables with one `name` are told apart by `unique`."""
         declared, unit = self.classes[kind], f"%{unique or name}"
         return Register(name, declared.width, (f"{unit}.lo", f"{unit}.hi") if declared.halves else (unit,), kind)
+
+    def parts(self, register: Register) -> list[tuple[Unit, int, int]]:
+        """Each unit of `register`, with its lowest bit and its width."""
+        found, low = [], 0
+        for unit in register.units:
+            width = register.width // len(register.units) if is_virtual(unit) else self.widths[unit]
+            found.append((unit, low, width))
+            low += width
+        return found
 
     def halves(self, pair: Register) -> tuple[Register, Register]:
         """The low and the high half of a variable of a pair class."""

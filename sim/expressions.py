@@ -27,7 +27,7 @@ from isa.semantics import (
 )
 from isa.values import Immediate, Unit
 from sim.microcode import Code
-from sim.slots import ONE, ZERO, Slots, mask, parts, slots_for
+from sim.slots import ONE, ZERO, Slots, mask, slots_for
 
 BITWISE = {"and": Code.AND, "or": Code.OR, "xor": Code.XOR}
 COUNTING = {"clz": Code.LEADING_ZEROS, "popcount": Code.COUNT_ONES, "reverse": Code.REVERSE}
@@ -262,7 +262,7 @@ class Emitter:
 
     def _locate_units(self, node: Read, low: int, width: int) -> tuple[int, int, int]:
         slot_of = self.newest if node.new else self.slots.unit
-        needed = [part for part in parts(self.machine, node.register) if low - part[2] < part[1] < low + width]
+        needed = [part for part in self.machine.parts(node.register) if low - part[2] < part[1] < low + width]
         if not needed:
             return ZERO, 0, width
         (unit, start, whole), *rest = needed

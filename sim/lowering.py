@@ -25,7 +25,7 @@ from sim.interlocks import Interlocks, Stages, is_timed, read_stages
 from sim.linked import Barrier, LinkedPacket, stretches
 from sim.microcode import FIELDS, MAX_DELAY, MICRO_OP, NOWHERE, STORES, Code, Indices, Records, Stop
 from sim.parallel import Action, ParallelStep, Transfer, in_turn, written
-from sim.slots import ONE, ZERO, Slots, parts
+from sim.slots import ONE, ZERO, Slots
 
 INTERCEPTED = 1 << 62  # added to the target of an intercepted jump, so that it lands nowhere
 STAGE_BIAS = 1 << 16  # a stage may be negative, and a micro-operation's field may not
@@ -107,7 +107,7 @@ class _Lowering:
         self.machine = image.programs[0].machine
         self.slots = Slots(self.machine)
         for register in _listed(image):  # a variable may pass from entry to exit with no operation on it
-            for unit, _, width in parts(self.machine, register):
+            for unit, _, width in self.machine.parts(register):
                 self.slots.unit(unit, width)
         self.stretches = list(stretches(image))
         self.packets = [packet for packets, _ in self.stretches for packet in packets]

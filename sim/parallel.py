@@ -16,7 +16,7 @@ from isa.semantics import SCALAR, TRUE, Effect, Expr, Jump, Load, Read, Store, T
 from isa.values import Register, Unit
 from sim.expressions import Emitter, MicroOp, Position, Test
 from sim.microcode import LOADS, STORES, Code
-from sim.slots import ONE, ZERO, Slots, parts
+from sim.slots import ONE, ZERO, Slots
 
 CONTENTION = "contention"  # the scratch slot that counts those stalls
 
@@ -85,7 +85,7 @@ class ParallelStep:
         self._vectors: set[Unit] = set()
         for action in sorted(actions, key=lambda action: action.form.settings.priority):
             if isinstance(action.effect, Write):
-                for unit, low, width in parts(machine, written(action.effect)):
+                for unit, low, width in machine.parts(written(action.effect)):
                     self._writers.setdefault(unit, []).append(_Writer(action, action.effect.value, low, width))
                     self._vectors.update([unit] * (width > SCALAR))
 

@@ -14,7 +14,7 @@ from sim.lowering import Executable
 from sim.memory import FlatMemory, SparseMemory, page_bits
 from sim.microcode import MAX_DELAY, STATUS, Stop, Words
 from sim.parallel import CONTENTION
-from sim.slots import mask, parts, slots_for
+from sim.slots import mask, slots_for
 
 UNWATCHED = 1 << 63
 
@@ -117,7 +117,7 @@ class Processor:
             units = self.executable.slots.units
             self._known_places[register] = [
                 (units[unit] + word, low + SCALAR * word, mask(min(width, SCALAR)))
-                for unit, low, width in parts(self.machine, register)
+                for unit, low, width in self.machine.parts(register)
                 for word in range(slots_for(width) if unit in units else 0)
             ]
         return self._known_places[register]

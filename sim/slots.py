@@ -5,7 +5,7 @@ from functools import cached_property
 
 from isa.machine import Machine
 from isa.semantics import SCALAR
-from isa.values import Register, Unit, is_virtual
+from isa.values import Unit
 
 ZERO, ONE = 0, 1  # the slots of those constants
 
@@ -16,16 +16,6 @@ def mask(width: int) -> int:
 
 def slots_for(width: int) -> int:
     return -(-width // SCALAR)
-
-
-def parts(machine: Machine, register: Register) -> list[tuple[Unit, int, int]]:
-    """Each unit of `register`, with its lowest bit and its width."""
-    found, low = [], 0
-    for unit in register.units:
-        width = register.width // len(register.units) if is_virtual(unit) else machine.widths[unit]
-        found.append((unit, low, width))
-        low += width
-    return found
 
 
 class Slots:

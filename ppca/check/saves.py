@@ -15,7 +15,6 @@ from isa.machine import Helper, Machine, units_of
 from isa.semantics import TRUE, Apply, Const, Expr, Load, Read, Store, Write, signed
 from isa.values import Unit
 from ppca.check.flow import Call, Flow
-from sim.slots import parts
 
 DEEPEST_CALLS = 40  # a callee below these is taken to change all that the convention allows
 
@@ -129,7 +128,7 @@ class Saves:
             words = self._words(effect.address, effect.value.width, held)
             return [(word, _cut(value, low, self.machine.word)) for word, low in words]
         assert isinstance(effect.target, Read)
-        return [(unit, _cut(value, low, width)) for unit, low, width in parts(self.machine, effect.target.register)]
+        return [(unit, _cut(value, low, width)) for unit, low, width in self.machine.parts(effect.target.register)]
 
     def _words(self, address: Expr, width: int, held: Holdings) -> list[tuple[int, int]]:
         """The words of the stack that an access touches, each with the bit of the value that it starts at."""
@@ -143,7 +142,7 @@ class Saves:
         word = self.machine.word
         match node:
             case Read(register, False):
-                return _joined((held.get(unit, ()), width) for unit, _, width in parts(self.machine, register))
+                return _joined((held.get(unit, ()), width) for unit, _, width in self.machine.parts(register))
             case Load(address, width) if width >= word:
                 return _joined((held.get(at, ()), word) for at, _ in self._words(address, width, held))
             case Apply("add" | "sub" as sign, (base, Const(amount, width))):

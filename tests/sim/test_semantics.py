@@ -12,7 +12,6 @@ from isa.semantics import OPERATORS, TRUE, Apply, Const, Load, Read, Store, Writ
 from isa.targets import load_machine
 from sim.execution import Execution
 from sim.lowering import lower
-from sim.slots import parts
 
 WIDTHS = (1, 5, 8, 16, 32, 33, 64)
 BUFFER = 32
@@ -95,7 +94,7 @@ class Reference:
         if isinstance(node, Const):
             return node.value
         if isinstance(node, Read):
-            return sum(self.units[unit] << low for unit, low, _ in parts(self.machine, node.register))
+            return sum(self.units[unit] << low for unit, low, _ in self.machine.parts(node.register))
         if isinstance(node, Load):
             at = self.value(node.address) - self.base
             return int.from_bytes(self.memory[at : at + node.width // 8], self.machine.endian)
@@ -111,7 +110,7 @@ class Reference:
         for op in sorted(ops, key=lambda op: op.form.settings.priority):
             (effect,) = op.effects
             if isinstance(effect, Write) and self.value(effect.guard):
-                for unit, low, width in parts(self.machine, effect.target.register):
+                for unit, low, width in self.machine.parts(effect.target.register):
                     value = self.value(effect.value) >> low & (1 << width) - 1
                     writes[unit] = value & writes[unit] if unit in conjoined and effect.guard == TRUE else value
                     conjoined |= {unit} & self.machine.conjoined if effect.guard == TRUE else set()

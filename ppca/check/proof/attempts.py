@@ -25,7 +25,7 @@ from ppca.check.proof.callees import survey_callees
 from ppca.check.proof.calls import Calls
 from ppca.check.proof.product import Joining, Product
 from ppca.check.proof.routine import Routine
-from ppca.check.proof.shapes import Shapes
+from ppca.check.proof.shapes import paired_shapes
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import ComputedTarget, StackEscapes, Undecided
 from ppca.check.proof.verbatim import compare_layout, compare_unmodelled
@@ -131,8 +131,7 @@ class _Proof:
         kept, unchanged = goal.kept(machine), units_of(goal.source.unchanged)
         self.source = Routine(files.source, calls, goal.source.position, kept, unchanged)
         self.output = Routine(files.output, calls, goal.output.position, kept, unchanged)
-        self.shapes = ours, theirs = Shapes(self.source, files.unrolled), Shapes(self.output)
-        ours.align_with(theirs)
+        self.shapes = _, theirs = paired_shapes(self.source, self.output, files.unrolled)
         self.paces = {at: pace for at, pace in files.paces.items() if at in theirs.counted}
         self.memory = memory = Memory(machine)
         memory.constant = common_constants(

@@ -78,7 +78,7 @@ class Boundary:
                 self.pool.named("input", f"{unit} of the output", width) if unrelated else ours.values[unit]
             )
         for name, own, other in self.arguments:
-            for unit, _, width in self.source.layout(own):
+            for unit, _, width in self.machine.parts(own):
                 label = name if own.virtual and len(own.units) == 1 else unit.lstrip("%")
                 ours.values[unit] = self.pool.named("input", label, width)
             self.output.write(theirs, other, self.source.read(ours, own))

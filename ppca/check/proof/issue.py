@@ -158,7 +158,7 @@ class Issue:
                     continue
                 guard, value = self._guard(effect, op), self._value(effect.value, effect, op)
                 if len(register.units) > 1:
-                    value = extract(value, *side.layout(register)[register.units.index(unit)][1:])
+                    value = extract(value, *side.machine.parts(register)[register.units.index(unit)][1:])
                 if guard is not self.pool.true:
                     value = side.choose(guard, value, result or side.unit(self.state, unit, value.width))
                 elif result and certain and (unit in side.machine.conjoined or self._conjoins(register)):
@@ -203,7 +203,7 @@ class Issue:
                 return self.pool.const(0, node.width)  # the two programs may hold anything there
             if not node.new:
                 return side.read(self.state, node.register)
-            layout = side.layout(node.register)
+            layout = side.machine.parts(node.register)
             return concat([self._after(u, op) or side.unit(self.state, u, width) for u, _, width in layout])
         if isinstance(node, Const):
             return self.pool.const(node.value, node.width)

@@ -8,27 +8,29 @@ from ppca.check.proof.calls import Units
 from ppca.check.proof.routine import Routine, header_of
 
 
-class Shapes:
-    def __init__(self, routine: Routine, unrolled: Iterable[int] = ()) -> None:
-        """The source's are given a packet of each loop that is `unrolled` in the output."""
-        self.routine, self.listing, self.flows, self.loops = routine, routine.listing, routine.flows, routine.loops
-        self.rotated: Mapping[int, int] = {}  # each loop whose trips start after its header, by where they do
-        self.unrolled = frozenset(loop for at in unrolled for loop in self.loops.get(at, ())[-1:])
+def paired_shapes(source: Routine, output: Routine, unrolled: Iterable[int]) -> tuple["Shapes", "Shapes"]:
+    """The two come to the heads of their loops together. `unrolled` has a packet of each loop that is gone."""
+    ours, theirs = Shapes(source), Shapes(output)
+    gone = (loop for at in unrolled for loop in source.loops.get(at, ())[-1:])
+    theirs = Shapes(output, ours.rerolled_in(theirs), ours.shared_tails_in(theirs).items())
+    return Shapes(source, gone, ours.rotated_in(theirs).items()), theirs
 
-    def align_with(self, output: "Shapes") -> None:
-        """Let the two programs come to the heads of their loops together."""
-        output.rotated = output._after_shared_tails({self._twin(loop, output) for loop in self.bodies})
-        output.unrolled = self._rerolled_in(output)
-        self.rotated = self._rotated_in(output)
+
+class Shapes:
+    def __init__(self, routine: Routine, unrolled: Iterable[int] = (), rotated: Iterable[tuple[int, int]] = ()) -> None:
+        self.routine, self.listing, self.flows, self.loops = routine, routine.listing, routine.flows, routine.loops
+        self.unrolled = frozenset(unrolled)  # the loops that are straight-line code in the other program
+        self.rotated = dict(rotated)  # each loop whose trips start after its header, by where they do
 
     def _twin(self, loop: int, output: "Shapes") -> int | None:
         return output.listing.labels.get(self.listing.names.get(header_of(loop), ""))
 
-    def _after_shared_tails(self, headers: set[int | None]) -> Mapping[int, int]:
+    def shared_tails_in(self, output: "Shapes") -> Mapping[int, int]:
         """The way in and the way back may have come to share their last operations, which then begin the loop."""
-        return {at: loop for loop in self.bodies for at in self._to_first_fork(loop)[1:] if at in headers}
+        headers = {self._twin(loop, output) for loop in self.bodies}
+        return {at: loop for loop in output.bodies for at in output._to_first_fork(loop)[1:] if at in headers}
 
-    def _rerolled_in(self, output: "Shapes") -> frozenset[int]:
+    def rerolled_in(self, output: "Shapes") -> frozenset[int]:
         """Within a loop that holds none here, a loop of the output stands for straight-line code."""
         holders = set[int]()
         for loop in self.members.keys() - self.routine.outer_loops:
@@ -37,7 +39,7 @@ class Shapes:
                 holders.add(output.loops[twin][-1])
         return frozenset(loop for loop in output.members if holders.intersection(output.loops[loop][:-1]))
 
-    def _rotated_in(self, output: "Shapes") -> Mapping[int, int]:
+    def rotated_in(self, output: "Shapes") -> Mapping[int, int]:
         """The rule for rotation: where the output no longer tests first, a trip starts after the source's test."""
         tests_first = {*map(header_of, output.bodies), *output.rotated}
         twins = {loop: self._twin(loop, output) for loop in self.bodies}

@@ -13,7 +13,6 @@ from ppca.check.symbolic.algebra import concat, extract, select
 from ppca.check.symbolic.choices import Choices
 from ppca.check.symbolic.linear import total
 from ppca.check.symbolic.terms import Term
-from sim.slots import parts
 
 
 @dataclass
@@ -46,17 +45,14 @@ class Side:
             term = self.pool.fresh("undefined" if unit[0] == "%" else "lost", unit, width)
         return term
 
-    def layout(self, register: Register) -> list[tuple[Unit, int, int]]:
-        return parts(self.machine, register)
-
     def read(self, state: State, register: Register) -> Term:
         if len(register.units) == 1:
             return self.unit(state, register.units[0], register.width)
-        pieces = [self.unit(state, unit, width) for unit, _, width in self.layout(register)]
+        pieces = [self.unit(state, unit, width) for unit, _, width in self.machine.parts(register)]
         return concat(pieces) if pieces else self.pool.const(0, register.width)
 
     def write(self, state: State, register: Register, value: Term) -> None:
-        state.values |= {unit: extract(value, low, width) for unit, low, width in self.layout(register)}
+        state.values |= {unit: extract(value, low, width) for unit, low, width in self.machine.parts(register)}
 
     def note_region(self, state: State, op: Op, position: int, address: Term) -> None:
         regions, passing, _ = self.watch.restrictions

@@ -317,7 +317,8 @@ class Walker:
                 state.promised += (within(extract(pointer, 0, bits), (0, 1)),) if 0 < bits < pointer.width else ()
             else:
                 state.values |= {
-                    unit: self.pool.fresh("undefined", name, width) for unit, _, width in self.side.layout(register)
+                    unit: self.pool.fresh("undefined", name, width)
+                    for unit, _, width in self.side.machine.parts(register)
                 }
 
     def _is_exit(self, state: State) -> bool:

@@ -30,7 +30,6 @@ from ppca.check.symbolic.samples import Sample
 from ppca.check.symbolic.terms import Term, subterms
 from sim.memory import patch
 from sim.microcode import LINE_BYTES
-from sim.slots import parts
 
 MOST_ATTEMPTS = 16  # at one branch
 LOOK_BACK = 12  # branches
@@ -217,7 +216,7 @@ class _Trace:
         raise _Untraceable
 
     def _read(self, register: Register, step: int) -> Term:
-        pieces = [self._unit(unit, width, step) for unit, _, width in parts(self.machine, register)]
+        pieces = [self._unit(unit, width, step) for unit, _, width in self.machine.parts(register)]
         return concat(pieces) if pieces else self.pool.const(0, register.width)
 
     def _unit(self, unit: Unit, width: int, before: int) -> Term:
@@ -248,7 +247,7 @@ class _Trace:
         for op in self.steering.packets[self.run.path[step]].ops:
             for effect in op.effects if unit in op.written_units else ():
                 if isinstance(effect, Write) and isinstance(effect.target, Read):
-                    for low in (low for own, low, _ in parts(self.machine, effect.target.register) if own == unit):
+                    for low in (low for own, low, _ in self.machine.parts(effect.target.register) if own == unit):
                         guard = self._term(effect.guard, step, op)
                         if guard is not self.pool.false:
                             value = extract(self._term(effect.value, step, op), low, width)

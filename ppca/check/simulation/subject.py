@@ -21,7 +21,7 @@ from sim.lowering import lower
 from sim.memory import FlatMemory, Region, SparseMemory, patch
 from sim.microcode import Indices, Words
 from sim.processor import Processor
-from sim.slots import ZERO, mask, parts, slots_for
+from sim.slots import ZERO, mask, slots_for
 
 LONGEST_RUN = 1 << 19  # packets of the source
 LINES = 1 << 13  # of memory that the source may touch
@@ -119,7 +119,7 @@ class Subject:
     def slots(self, registers: tuple[Register, ...]) -> tuple[list[Unit], NDArray[np.intp]]:
         """Their units with the slots of those, so that a run can read them all at once."""
         if registers not in self._slots:
-            units = (part for register in registers for part in parts(self.machine, register))
+            units = (part for register in registers for part in self.machine.parts(register))
             words = [(n, word) for unit, _, width in units for n, word in enumerate(self._words(unit, width))]
             names = [f"{unit}[{8 * n}..]" if n else unit for n, (unit, _) in words]
             self._slots[registers] = names, np.array([slot for _, (_, slot) in words], np.intp)
@@ -164,7 +164,7 @@ class Subject:
                 variables.update(arg for op in statement.ops for arg in op.args if isinstance(arg, Register))
             elif isinstance(statement, Hint):
                 variables.update(item.register for item in statement.items)
-        return {u: width for v in variables for u, _, width in parts(self.machine, v)} | dict(self.machine.widths)
+        return {u: width for v in variables for u, _, width in self.machine.parts(v)} | dict(self.machine.widths)
 
     @cached_property
     def units(self) -> frozenset[Unit]:
