@@ -144,6 +144,11 @@ FIXED_LAYOUTS = {
     ".data\nt: .word .La+8",
     "arithmetic after a table": "r1 = memw(##t)\nr1 = add(r1,#8)\njumpr r1\n"
     ".La: r0 = #1\nr0 = #2\nr0 = add(r0,#7)\njumpr r31\n.data\nt: .word .La",
+    "arithmetic after a spill": "allocframe(#8)\nr2 = add(r30,#-4)\nmemw(r2+#0) = ##.La\nr1 = memw(r30+#-4)\n"
+    "r1 = add(r1,#8)\nmemw(r30+#-8) = r1\nr3 = memw(r30+#-8)\ndeallocframe\njumpr r3\n"
+    ".La: r0 = #1\nr0 = #2\nr0 = add(r0,#7)\njumpr r31",
+    "arithmetic on a variable": "r1 = ##.La\nmemw(##v) = r1\nr2 = memw(##v)\nr2 = add(r2,#8)\njumpr r2\n"
+    ".La: r0 = #1\nr0 = #2\nr0 = add(r0,#7)\njumpr r31\n.data\nv: .word 0",
     "a distance from here": "r1 = add(pc,#16)\njumpr r1\nr0 = #1\nr0 = #2\nr0 = add(r0,#7)\njumpr r31",
     "arithmetic in a callee": "r1 = ##.La\njump g\n.La: r0 = #1\njumpr r31\nr0 = add(r0,#7)\njumpr r31\n"
     ".globl g\ng: r1 = add(r1,#8)\njumpr r1",
@@ -163,6 +168,14 @@ def test_code_that_is_reached_by_arithmetic_keeps_its_layout(kind):
     result = built(source, "2")
     assert result.module.untouched
     assert status(result.text, start) == status(source, start) == 37
+
+
+def test_a_label_that_is_only_spilled_leaves_the_layout_free():
+    spills = "allocframe(#8)\nmemw(r29+#4) = ##.La\nr0 = add(r0,#3)\nmemw(r30+#-8) = r0\nr1 = memw(r29+#4)\n"
+    source = f".text\n.globl f\nf:\n{spills}jumpr r1\n.La: r0 = memw(r30+#-8)\nr0 = add(r0,#4)\ndealloc_return\n"
+    result = built(source, "2")
+    assert not result.module.untouched
+    assert status(result.text, "r0 = #30\ncall f") == 37
 
 
 def test_a_comparison_with_a_label_is_no_arithmetic_on_it():

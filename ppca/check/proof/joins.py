@@ -79,6 +79,7 @@ class Joins:
             return False
         self._respell(path)
         if not pace.lead:
+            self._settle_choices(path)
             self._unify(path, bool(head))
         pointers = self.source.code_pointers(source), self.output.code_pointers(output)
         place = source.position, output.position, heads, pointers, self._rows(path), lag, head and head.loop
@@ -183,6 +184,13 @@ class Joins:
             resolved = term.chooses and values.get(at) is path.facts.chosen(term)
             if resolved and (at in self.output.counters or values[at] not in ours):
                 values[at] = term
+
+    def _settle_choices(self, path: Path) -> None:
+        """A guard may decide a branch of the source, as where it makes two pointers one, and leave the output's choice."""
+        values, ours = path.output.values, set(path.source.values.values())
+        for at, term in values.items() if path.versioned else ():
+            if term.chooses and term not in ours and _loads(term) and (plain := path.facts.simplify(term)) in ours:
+                values[at] = plain
 
     def _unify(self, path: Path, at_head: bool) -> None:
         """Give one spelling to what the two have computed in different ways."""
