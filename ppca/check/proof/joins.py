@@ -186,9 +186,9 @@ class Joins:
                 values[at] = term
 
     def _settle_choices(self, path: Path) -> None:
-        """A guard may decide a branch of the source, as where it makes two pointers one, and leave the output's choice."""
+        """A guard may decide the source's branch, as by making two pointers one, where the output has a choice."""
         values, ours = path.output.values, set(path.source.values.values())
-        for at, term in values.items() if path.versioned else ():
+        for at, term in values.items():
             if term.chooses and term not in ours and _loads(term) and (plain := path.facts.simplify(term)) in ours:
                 values[at] = plain
 

@@ -30,6 +30,12 @@ def test_a_generated_loop_is_proved_and_runs_as_its_source(target, first, shape)
     assert loop.mismatch(result) is None
 
 
+def test_a_conditional_sum_is_proved_where_a_count_of_zero_makes_two_halves_one():
+    loop = WrittenLoop("hexagon", 32)
+    assert loop.shape == "halves"
+    assert built(loop, Options()).checks.proof.status == "passed"
+
+
 @pytest.mark.parametrize(
     ("before", "body", "tested"),
     [
