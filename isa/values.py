@@ -93,3 +93,4 @@ class Scope(NamedTuple):
 
     register: Callable[[str], Register | None]
     evaluate: Callable[[str], Immediate | None]
+    homonyms: bool = False  # after `#` or as a jump's target, a register's name is a symbol's

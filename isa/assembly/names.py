@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from isa.assembly.clauses import Field
 from isa.assembly.expressions import Malformed, NoValue
@@ -96,7 +97,8 @@ class Names:
         try:
             ops = self.machine.instructions.read(text.text, text.at, Scope(self.register, self._evaluate))
         except Error as error:
-            raise Error(*(self._explained(found, text) for found in error.diagnostics)) from None
+            if not (ops := self._with_homonyms(text)):
+                raise Error(*(self._explained(found, text) for found in error.diagnostics)) from None
         # Where a label and a variable share a name, a jump means the label.
         ops = [op for op in ops if any(map(self._bound.get, _symbols(op)))] or ops
         ops = self._without_unknown_symbols(ops, text)
@@ -105,7 +107,15 @@ class Names:
                 raise _find(read.register.name, text).error(f"`{read.register}` is a dummy, and may not be read")
         return ops
 
-    def _evaluate(self, text: str) -> Immediate | None:
+    def _with_homonyms(self, text: Field) -> list[Op]:
+        """A compiler may name a variable `fp`, and GNU's assembler takes it. In a serial source it may be a slip."""
+        if self.machine.dialect == "gnu":
+            with suppress(Error):
+                scope = Scope(self.register, partial(self._evaluate, any_name=not self.serial), homonyms=True)
+                return self.machine.instructions.read(text.text, text.at, scope)
+        return []
+
+    def _evaluate(self, text: str, any_name: bool = False) -> Immediate | None:
         self._names_symbol |= not _NUMBER.fullmatch(text)
         try:
             value = self.symbols.operand(text.strip())
@@ -114,7 +124,7 @@ class Names:
         except NoValue as fault:
             self._valueless = fault
             return None
-        names = (name for name, _ in value.symbols)
+        names = (name for name, _ in value.symbols if not any_name)
         return None if any(self.register(n) and n not in self.symbols.outline.labels for n in names) else value
 
     def _explained(self, fault: Diagnostic, text: Field) -> Diagnostic:

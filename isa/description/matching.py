@@ -147,11 +147,12 @@ class Matcher:
 
     def _term(self, start: int, kind: ImmediateKind) -> int | None:
         """The end of a name, a number or a parenthesis, if it names no register."""
+        is_symbol = self.scope.homonyms and (kind.reach or self.text.endswith("#", 0, start))
         prefix = _PREFIX.match(self.text, start)
         assert prefix
         start = prefix.end()
         end = atom.end() if (atom := _ATOM.match(self.text, start)) else self._closing(start)
-        for name in _ATOM.findall(self.text, start, end or start):
+        for name in () if is_symbol else _ATOM.findall(self.text, start, end or start):
             register = self.scope.register(name) or self.scope.register(name.partition(".")[0] or name)
             if register and not (kind.reach and register.virtual):  # a label may share a variable's name
                 return None

@@ -68,6 +68,20 @@ def test_what_clang_makes_of_built_ins_is_optimized(flags):
     assert [word for word in ("barrier", "memd_locked", "dcfetch", "brkpt", "c15:14") if word not in output] == []
 
 
+@pytest.mark.parametrize("flags", [("-O2", "-G0"), ("-O0", "-G0")])
+def test_a_compilers_symbol_may_be_spelt_like_a_register(flags):
+    require_toolchain()
+    source = "int fp, p1[4]; int r2(int); int f(int i) { fp = r2(p1[i]); return fp + p1[1]; }"
+    driver = "extern int p1[]; int f(int); int r2(int v) { return v + 1; } int main(void) { p1[1] = 3; return f(1); }"
+    assert status(optimized(toolchain.compile_c(source, *flags)), driver) == 7
+
+
+@pytest.mark.parametrize("slip", ["r0 = add(r1,#r2)", "jump r31"])
+def test_a_register_where_a_symbol_belongs_is_an_error_in_a_serial_source(slip):
+    with pytest.raises(Error, match="unknown instruction"):
+        read_text(f"f: {slip}\n", "f.p", "hexagon")
+
+
 def test_pc_is_a_register():
     driver = "unsigned f(void); int main(void) { return f() == (unsigned)f ? 7 : 1; }"
     assert status(optimized(fault("refused/not_a_variable.s"), "1"), driver) == 7
