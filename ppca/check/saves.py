@@ -80,6 +80,11 @@ class Saves:
     def stack_offset(self, value: Value) -> int | None:
         return value[0].offset if len(value) == 1 and value[0].unit in self._stack else None
 
+    def lowest_stack(self, start: int) -> int:
+        """As far as it is known, from where the stack pointer was at `start`."""
+        pointers = (held.get(unit, ()) for held in self.before(start).values() for unit in self._stack)
+        return min((self.stack_offset(value) or 0 for value in pointers), default=0)
+
     def has_fixed_place(self, position: int, op: Op) -> bool:
         """Whether an operation accesses one place in the stack by whichever way it is reached, as for an argument."""
         held = self._from_any_start.get(position, {})

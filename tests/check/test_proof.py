@@ -210,3 +210,11 @@ def test_an_entry_is_found_though_data_of_another_section_stands_before_its_firs
     text = ".data | word: .word 29 | .text | r0 = #{} | jumpr r31 | .globl g | g: jumpr r31"
     assert verdict("nop | " + text.format(1), text.format(1)).status == "passed"
     assert verdict(text.format(1), text.format(2)).failed
+
+
+def test_a_frame_that_the_source_makes_after_a_branch_is_not_taken_for_the_outputs_own():
+    framed = "allocframe(#8) | memw(r29+#0) = r1 | r0 = memub(r29+#3) | dealloc_return | .uexit r0"
+    source = f"p0 = cmp.eq(r0,#0) | if (p0) jump .L | r1 = add(r1,#1) | .L: {framed}"
+    output = f"p0 = cmp.eq(r0,#0) | if (!p0) r1 = add(r1,#1) | {framed}"
+    assert verdict(source, output).status == "passed"
+    assert verdict(source, output.replace("#3", "#2")).failed

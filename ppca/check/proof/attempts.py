@@ -32,6 +32,7 @@ from ppca.check.proof.verbatim import compare_layout, compare_unmodelled
 from ppca.check.proof.walker import STEPS_PER_PACKET, Budget, Walker
 from ppca.check.proof.watch import Watch
 from ppca.check.restrictions import Restrictions, restrictions
+from ppca.check.saves import saves_of
 from ppca.check.symbolic.memory import Memory
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.symbolic.regions import Confused
@@ -226,5 +227,8 @@ class _Proof:
         source, output = sides
         boundary = Boundary(self.goal, source, output, self.oracle, budget, joined)
         ours, theirs = (Walker(s, budget).lowest_stack(start) for s, start in zip(sides, boundary.start(), strict=True))
+        if theirs < ours:  # or else the source makes the same frame, but after a branch that the output has lost
+            starts = (self.files.source, self.goal.source.position), (self.files.output, self.goal.output.position)
+            ours, theirs = (saves_of(flow_of(listing.program)).lowest_stack(at) for listing, at in starts)
         source.shift = output.shift = max(ours - theirs, 0)
         return boundary
