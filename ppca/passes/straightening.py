@@ -5,11 +5,12 @@ straight on. The passes that shape loops then find fewer blocks. It spares a jum
 need the join of an `if` and the one latch of a loop; `thread` takes those once they are done.
 """
 
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise, starmap
 
-from isa.assembly.program import Comment, Label
+from isa.assembly.program import Comment, Label, Statement
 from isa.machine import Machine
 from isa.select.covering import Inexpressible
 from ppca.analysis.effects import work_of
@@ -31,22 +32,25 @@ def straighten_jumps(routine: Routine, context: Context) -> Routine:
 
 
 def thread_jumps(routine: Routine, context: Context) -> Routine:
-    blocks = _threaded(routine, _passing(routine, context.machine), context.machine).blocks
-    return routine.with_blocks([*starmap(falling_through, pairwise(blocks)), blocks[-1]])
+    machine = context.machine
+    blocks = _threaded(routine, _passing(routine, machine), machine).blocks
+    falling = routine.with_blocks([*starmap(falling_through, pairwise(blocks)), blocks[-1]])
+    return _with_skips_inverted(falling, machine)
 
 
 def _run_together(routine: Routine) -> Routine:
     jumped_to = {target for block in routine.blocks for target in block.targets}
-    blocks = [routine.blocks[0]]
+    blocks, emptied = [routine.blocks[0]], set()
     for index, block in enumerate(routine.blocks[1:], 1):
         before = falling_through(blocks[-1], block)
-        if before is blocks[-1] or not runs_on(before) or block.pinned or not may_merge(routine, index, [index - 1]):
-            blocks[-1:] = before, block
-        else:
-            # Reports call a block by its label, which should be one of the programmer's.
-            is_named = before.entry or before.label in jumped_to or len(before.labels) > 1
-            blocks[-1] = replace(joined([before, block]), label=before.label if is_named else block.label)
-    return routine.with_blocks(blocks)
+        is_open = before is not blocks[-1] and runs_on(before)
+        if is_open and not before.packets and before.label not in jumped_to and _is_bare(before):
+            emptied.add(len(blocks) - 1)
+        elif is_open and may_merge(routine, index, [index - 1]) and not block.pinned:
+            blocks[-1] = joined([before, block])
+            continue
+        blocks[-1:] = before, block
+    return routine.with_blocks(_without(blocks, emptied))
 
 
 def _with_skips_inverted(routine: Routine, machine: Machine) -> Routine:
@@ -54,16 +58,15 @@ def _with_skips_inverted(routine: Routine, machine: Machine) -> Routine:
     blocks, gone = list(routine.blocks), set()
     for index, (test, jump) in enumerate(pairwise(routine.blocks[:-1])):
         skips = routine.successors[index] == (index + 2, index + 1) and test.falls and blocks[index + 2].adjoins
-        if not (skips and has_plain_jump(test) and not test.pinned and may_merge(routine, index + 1, [index])):
+        if not (skips and has_plain_jump(test) and not test.pinned and routine.predecessors[index + 1] == (index,)):
             continue
         if jump.falls or not _only_passes_on(jump, machine):
             continue
         if _may_go(routine, index, routine.position[jump.targets[0]], machine):
             with suppress(Inexpressible):
-                closing = replace(without_jump(jump), targets=jump.targets)
-                blocks[index] = joined([inverted(test, jump.targets[0], machine), closing])
+                blocks[index] = inverted(test, jump.targets[0], machine)
                 gone.add(index + 1)
-    return routine.with_blocks(block for index, block in enumerate(blocks) if index not in gone)
+    return routine.with_blocks(_without(blocks, gone))
 
 
 def _threaded(routine: Routine, passing: set[int], machine: Machine) -> Routine:
@@ -73,26 +76,37 @@ def _threaded(routine: Routine, passing: set[int], machine: Machine) -> Routine:
         for target in map(routine.position.__getitem__, () if blocks[index].pinned else blocks[index].targets):
             if (end := _destination(routine, target, passing)) != target and _may_go(routine, index, end, machine):
                 blocks[index] = retargeted(blocks[index], blocks[target], blocks[end].label) or blocks[index]
-    used = reachable(routine.with_blocks(blocks).successors, set(range(len(blocks))) - passing | {0})
+    used = reachable(routine.with_blocks(blocks).successors, set(range(len(blocks))) - passing)
+    return routine.with_blocks(_without(blocks, passing - used))
+
+
+def _without(blocks: Sequence[Block], gone: Container[int]) -> list[Block]:
+    """Their labels and comments go to the next block that stays: debugging data measures between labels."""
     kept: list[Block] = []
+    left: tuple[Statement, ...] = ()
     for index, block in enumerate(blocks):
-        if index in used:
-            kept.append(block)
-        else:  # debugging data measures between labels, so they stay
-            kept[-1] = replace(kept[-1], footer=(*kept[-1].footer, *block.header, *without_jump(block).footer))
-    return routine.with_blocks(kept)
+        if index in gone:
+            left += (*block.header, *without_jump(block).footer)
+        else:
+            kept.append(replace(block, header=(*left, *block.header)) if left else block)
+            left = ()
+    return [*kept[:-1], replace(kept[-1], footer=(*kept[-1].footer, *left))] if left else kept
 
 
 def _passing(routine: Routine, machine: Machine) -> set[int]:
     """No loop's header is among them: past it, the jumps back would join those of the loop inside."""
-    found = {i for i, block in enumerate(routine.blocks) if routine.predecessors[i] and _only_passes_on(block, machine)}
+    reached = (index for index in range(1, len(routine.blocks)) if routine.predecessors[index])
+    found = {index for index in reached if _only_passes_on(routine.blocks[index], machine)}
     return found and found - {loop.header for loop in find_loops(routine)}
 
 
 def _only_passes_on(block: Block, machine: Machine) -> bool:
     onward = runs_on(block) if block.falls else has_plain_jump(block) and len(block.targets) == 1
-    bare = all(isinstance(statement, Label | Comment) for statement in block.header)
-    return onward and bare and not (block.entry or block.pinned or work_of(block, machine))
+    return onward and _is_bare(block) and not work_of(block, machine)
+
+
+def _is_bare(block: Block) -> bool:
+    return not (block.entry or block.pinned) and all(isinstance(each, Label | Comment) for each in block.header)
 
 
 def _destination(routine: Routine, index: int, passing: set[int]) -> int:
