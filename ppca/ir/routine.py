@@ -275,7 +275,6 @@ class Routine(Analysed):
 
     def fresh_label(self, stem: str) -> str:
         """A label for a block that a pass adds beside the block `stem`. It is also free as the stem of others."""
-        printed = (each.name for block in self.blocks for each in block.header if isinstance(each, Label))
-        kin = [f"{name}_" for name in (*self.position, *printed) if name.startswith(stem)]
+        kin = [f"{name}_" for block in self.blocks for name in block.labels if name.startswith(stem)]
         numbered = (f"{stem}_ppca{number}" for number in count(1))
         return next(label for label in numbered if not any(name.startswith(f"{label}_") for name in kin))

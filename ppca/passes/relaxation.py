@@ -56,6 +56,7 @@ def _marking(far: Sequence[Op], op: Op) -> Op:
 
 def _lengthened(module: Module, context: Context) -> tuple[Routine, ...]:
     ops = (op for routine in module.routines for op in routine.ops)
+    # Placing takes time, and no routine outgrows a reach that the linker would trust.
     if module.symbolic or not any(0 < op.form.reach < LINKER_REACH for op in ops):
         return module.routines
     far, routines = place(emit_module(module)).far, list(module.routines)

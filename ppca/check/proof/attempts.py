@@ -227,7 +227,7 @@ class _Proof:
         source, output = sides
         boundary = Boundary(self.goal, source, output, self.oracle, budget, joined)
         ours, theirs = (Walker(s, budget).lowest_stack(start) for s, start in zip(sides, boundary.start(), strict=True))
-        if theirs < ours:  # or else the source makes the same frame, but after a branch that the output has lost
+        if theirs < ours:  # the source may yet make the same frame, after a branch that the output has lost
             starts = (self.files.source, self.goal.source.position), (self.files.output, self.goal.output.position)
             ours, theirs = (saves_of(flow_of(listing.program)).lowest_stack(at) for listing, at in starts)
         source.shift = output.shift = max(ours - theirs, 0)

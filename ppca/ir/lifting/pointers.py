@@ -66,13 +66,14 @@ class Pointers:
         }
         self.found: dict[int, Span | None] = {}
         self.stored: dict[Slot, frozenset[Pointer]] = {}  # at any time, since a later call may load it
-        inner = (edges.symbols.taken.keys() & (edges.block_of.keys() | self.tables.keys())) - edges.symbols.functions
-        # Memory is followed only in the few functions that have such an address.
+        # Memory is followed only in the few functions that name an inner label, or a table of them that is no switch's.
+        inner = edges.block_of.keys() - edges.symbols.functions
+        inner |= {name for name in self.tables.keys() - edges.followed if inner & set(edges.symbols.tables[name])}
         self.storing = {
             edges.function_of[index]
-            for index, draft in enumerate(edges.drafts if inner else ())
+            for index, draft in enumerate(edges.drafts)
             for op in chain(*draft.packets)
-            if self._makes_pointer(op) and not inner.isdisjoint(symbols_of(op))
+            if not inner.isdisjoint(symbols_of(op)) and self._makes_pointer(op)
         }
 
     def arithmetic(self) -> Iterator[tuple[int, Span | None]]:
