@@ -79,8 +79,8 @@ class Joins:
             return False
         self._respell(path)
         if not pace.lead:
-            self._settle_choices(path)
             self._unify(path, bool(head))
+            self._settle_choices(path)
         pointers = self.source.code_pointers(source), self.output.code_pointers(output)
         place = source.position, output.position, heads, pointers, self._rows(path), lag, head and head.loop
         around = self.source.routine.loops.get(source.position or 0, ())
