@@ -4,6 +4,7 @@ Packets keep their order wherever they can. Where a nop would push an operation 
 break a loop's set-up, the block is rescheduled, and failing that rewritten.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from isa.diagnostics import Diagnostic, Error
@@ -15,7 +16,7 @@ from isa.semantics import TRUE, Expr, Jump, Read, Symbolic, Write
 from isa.values import NOTHING, Immediate
 from ppca.analysis.liveness import Liveness
 from ppca.ir.context import Context
-from ppca.ir.routine import Block, Routine
+from ppca.ir.routine import Block, Bundle, Routine
 from ppca.schedule.boundaries import Unschedulable, time_routine
 from ppca.schedule.list.compaction import Compactor
 from ppca.schedule.timing import Boundary, Schedule, as_written, spell_out
@@ -80,10 +81,17 @@ def _terminator_last(block: Block) -> Block | None:
         return None
     (terminator,) = block.terminators
     passed = (tuple(op for op in block.packets[block.ending] if op is not terminator), *slots)
-    for op in (op for packet in passed for op in packet):
-        if op.written_units & terminator.read_units or terminator.written_units & (op.read_units | op.written_units):
-            return None
+    if not _may_follow(terminator, passed):
+        return None
     return block.with_packets((*block.packets[: block.ending], *filter(None, passed), (terminator,)))
+
+
+def _may_follow(branch: Op, packets: Sequence[Bundle]) -> bool:
+    return not any(
+        op.written_units & branch.read_units or branch.written_units & (op.read_units | op.written_units)
+        for packet in packets
+        for op in packet
+    )
 
 
 def _set_up_last(block: Block, machine: Machine) -> Block | None:
@@ -110,38 +118,48 @@ def _set_up_last(block: Block, machine: Machine) -> Block | None:
 
 
 def _slots_to_edges(routine: Routine, index: int, machine: Machine) -> Routine:
-    """Empty a conditional branch's delay slots, and run them at the start of both ways instead."""
-    block = routine.blocks[index]
+    """Empty the delay slots of a conditional jump, call or return, and run them at the start of both ways instead."""
+    block, skip = routine.blocks[index], routine.fresh_label(routine.blocks[index].label)
     branch, *others = block.terminators or [machine.packing.nop]
-    jump = branch.jump
-    if others or jump is None or not isinstance(jump.target, Symbolic) or block.call or len(block.targets) != 1:
-        advice = "move what overwrites its operands out of its delay slots, or use `.linear`"
-        raise Error(
-            Diagnostic("ppca cannot place this branch and keep its delay slots", branch.at or block.at, help=advice)
-        )
-    split = next(number for number, packet in enumerate(block.packets) if branch in packet) + 1
-    skip = routine.fresh_label(block.label)
-    refusal = Error(Diagnostic("ppca cannot place this branch and keep its delay slots", branch.at))
+    slots = block.packets[block.ending + 1 :]
+    advice = "move what overwrites its operands out of its delay slots, or use `.linear`"
+    refusal = Error(
+        Diagnostic("ppca cannot place this branch and keep its delay slots", branch.at or block.at, help=advice)
+    )
+    certain = plainest(select(machine, [replace(effect, guard=TRUE) for effect in branch.effects]))
+    if others or not (branch.jump and certain and slots) or not _may_follow(certain, slots):
+        raise refusal
 
-    def jump_to(label: str, guard: Expr) -> Op | None:
+    def jump_to(label: str, guard: Expr = TRUE) -> Op | None:
         return plainest(select(machine, [Jump(Symbolic(Immediate.address_of(label), machine.word), guard)]))
 
-    def way(label: str, onward: Op | None, target: str) -> Block:
-        if onward is None:
+    def rejoining(label: str, packets: Sequence[Bundle]) -> Block:
+        if not (block.falls and (onward := jump_to(following := routine.blocks[index + 1].label))):
             raise refusal
-        slots = (tuple(replace(op) for op in packet) for packet in block.packets[split:])
-        return Block(label, (*slots, (replace(onward, at=branch.at),)), targets=(target,), falls=False)
+        return Block(label, (*packets, (replace(onward, at=branch.at),)), targets=(following,), falls=False)
 
-    taken = way(f"{skip}_taken", plainest(select(machine, [replace(jump, guard=TRUE)])), block.targets[0])
-    if test := jump_to(skip, opposite(machine, jump.guard)):
-        ways = taken, Block(skip, block.packets[split:], locked=block.locked)
-    elif block.falls:  # the condition has no opposite, so the other way jumps too
-        test, following = jump_to(taken.label, jump.guard), routine.blocks[index + 1].label
-        ways = replace(way(skip, jump_to(following, TRUE), following), locked=block.locked), taken
-    if test is None or not block.packets[split:]:
+    copies = (tuple(replace(op) for op in packet) for packet in slots)
+    taken = [_always_taken(block, f"{skip}_taken", (*copies, (replace(certain, at=branch.at),)))]
+    taken += [rejoining(f"{skip}_back", ())] if block.call else []
+    if test := jump_to(skip, opposite(machine, branch.jump.guard)):
+        target, ways = skip, [*taken, Block(skip, slots)]
+    elif test := jump_to(taken[0].label, branch.jump.guard):  # the condition has no opposite
+        target, ways = taken[0].label, [rejoining(skip, slots), *taken]
+    else:
         raise refusal
-    head = (
-        tuple(branch.rewritten(test.form, test.args) if op is branch else op for op in p) for p in block.packets[:split]
+    packets = (
+        tuple(branch.rewritten(test.form, test.args) if op is branch else op for op in packet)
+        for packet in block.packets[: block.ending + 1]
     )
-    parts = replace(block.with_packets(head), targets=(ways[1].label,), footer=()), *ways
+    head = replace(block.with_packets(packets), targets=(target,), footer=(), call=None, exit=None)
+    parts = head, *(replace(way, locked=block.locked) for way in ways)
     return routine.with_blocks((*routine.blocks[:index], *parts, *routine.blocks[index + 1 :]))
+
+
+def _always_taken(block: Block, label: str, packets: tuple[Bundle, ...]) -> Block:
+    """One that ends as `block` does where its branch is taken."""
+    port = block.exit
+    if port and port.hint:
+        port = replace(port, hint=replace(port.hint, kind="uexit"))
+    ending = Block(label, packets, footer=block.footer, targets=block.targets, call=block.call, exit=port)
+    return replace(ending, falls=bool(block.call))
