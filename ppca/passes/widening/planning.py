@@ -24,6 +24,8 @@ class ColumnPlanner(Planner):
     def in_columns(self, thrifty: bool) -> tuple[Plan, Sequence[Accumulator]]:
         """For aligned streams. Raises `Obstacle`."""
         trip, machine = self.trip, self.machine
+        if not trip.streams:
+            raise Obstacle(None, "neither loads nor stores")
         word, size = machine.word // 8, vector_width(machine) // 8
         lanes = self.vector_lanes * word // size
         packs = ColumnPacks(trip, lanes, machine)

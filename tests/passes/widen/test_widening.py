@@ -93,6 +93,7 @@ def test_plain_hexagon_never_brings_vectors_in():
         (("a = memh(r0++#4); memh(r1++#2) = a",), "skips bytes"),
         (("a = memh(r0++#-2); memh(r1++#2) = a",), "does not step forwards"),
         ((f".trip 1, 40; {SATURATING}",), "too few trips"),
+        (("s = xor(s,r1)", "s = #5", ".uexit r0"), "neither loads nor stores"),
     ],
 )
 def test_the_feedback_says_why_a_loop_is_not_in_vectors(parts, reason):
