@@ -26,6 +26,50 @@ def test_every_trip_is_proved_of(target, text, tmp_path):
     assert ppca.optimize(tmp_path / "k.c", target).checks.proof.status == "passed"
 
 
+FILTER = (
+    "for (int i = 0; i < n; i++) {{ int t = 0; for (int j = 0; j < {}; j++) t += a[i + j] * b[j]; y[i] = t >> 8; }}"
+)
+BYTES = "const unsigned char *restrict a, const unsigned char *restrict b, unsigned char *restrict y"
+KERNELS = {
+    "coefficients held in a register": (BYTES, FILTER.format(5)),
+    "a byte stored from a copy of its lane": (BYTES, FILTER.format(8)),
+    "a store that is skipped with the load that it needs": (
+        "const short *restrict a, const unsigned char *restrict b, short *restrict y",
+        "for (int i = 0; i < n; i++) if (b[4 * i] >= k) y[i] = (a[4 * i] > 1 ? a[4 * i] : 1) * 19;",
+    ),
+    "an index that is loaded ahead of a store": (
+        "const int *a, const short *b, signed char *y",
+        "for (int i = 0; i < (n & ~7); i++) {"
+        "s |= (short)k * 256 >= a[i] ? a[i] : (short)k; y[i] = b[a[i] & 63] < k ? b[a[i] & 63] : k; }",
+    ),
+    "a count in two words": (
+        "const int *a, const int *b, short *y",
+        "long long c = k; for (int i = 0; i < n; i++) { c += (b[i] < b[i + 1] ? b[i] : b[i + 1]) >> 4 < 2;"
+        "y[i] = a[i] >> 4; y[i + 1] = a[i + 1] + 128 + ((short)k ^ b[i]) >> 1; } s = c ^ c >> 32;",
+    ),
+}
+
+
+@pytest.mark.parametrize(("parameters", "body"), KERNELS.values(), ids=KERNELS)
+@pytest.mark.sweep(longest="coefficients|byte")
+def test_every_trip_is_proved_at_the_highest_level_with(parameters, body, tmp_path):
+    require_toolchain()
+    (tmp_path / "k.c").write_text(f"int f({parameters}, int n, int k) {{ int s = 0; {body} return s; }}")
+    assert ppca.optimize(tmp_path / "k.c", "hexagon", "3", effort=1).checks.proof.status == "passed"
+
+
+@pytest.mark.parametrize(("trips", "early", "proved"), [(90000, 12, True), (90000, -4, False), (2, 8, False)])
+def test_a_packed_loop_may_load_early_only_what_the_source_is_sure_to(trips, early, proved):
+    def summing(*loop):
+        lines = ".ordinary", ".globl f", "f:", ".aligned 8, r1", *loop, "jumpr r31", ".uexit r0\n"
+        return read_text("\n".join(lines), "k.p", "hexagon")
+
+    words = f"r4 = ##{trips}", "loop0(.L,r4)", ".L: r2 = memw(r1++#4)", "{ r0 = add(r0,r2) }:endloop0"
+    head = f"r2 = memw(r1+#{early})", f"r4 = ##{trips // 2}", "loop0(.L,r4)", ".L:"
+    pairs = *head, "// ppca: pace lead=0 period=2 packed", "r3:2 = memd(r1++#8)", "{ r0 += add(r2,r3) }:endloop0"
+    assert (prove(summing(*words), summing(*pairs)).status == "passed") == proved
+
+
 @pytest.mark.parametrize(("start", "proved"), [(0, True), (4, False)])
 def test_words_of_a_local_array_may_be_stored_in_pairs_where_the_stack_is_aligned(start, proved):
     def filling(loop):

@@ -151,6 +151,9 @@ class Guess:
         columns = range(len(self.arrivals))
         return [self.memory.substitution({a: b[n] for a, b in values.items() if a is not b[n]}) for n in columns]
 
+    def _simplified(self, vector: Vector) -> Vector:
+        return tuple(each.facts.simplify(term) for each, term in zip(self.columns, vector, strict=False))
+
     # ---- Ways to write a vector
 
     def _relate(self, vector: Vector) -> None:
@@ -240,16 +243,16 @@ class Guess:
 
     def _alike(self, vector: Vector, coming: dict[Vector, tuple[int, Location]]) -> tuple[int, Location] | None:
         """The same values, computed in another way."""
-        simplifiers = [each.facts.simplify for each in self.columns]
+        own = self._simplified(vector)
 
         def all_are(related: Callable[[Term, Term], bool], other: Vector) -> bool:
-            pairs = list(zip(simplifiers, vector, other, strict=True))
-            return all(related(simplify(a), simplify(b)) for simplify, a, b in reversed(pairs))
+            pairs = list(zip(self.columns, own, other, strict=True))
+            return all(related(a, each.facts.simplify(b)) for each, a, b in reversed(pairs))
 
-        likely = (
-            other for other in coming if other[0].width == vector[0].width and all_are(self.oracle.resemble, other)
-        )
-        return next((coming[other] for other in islice(likely, MOST_LIKE) if all_are(self.oracle.same, other)), None)
+        likely = [other for other in coming if other[0].width == own[0].width and all_are(self.oracle.resemble, other)]
+        # Samples seldom carry into a high word, so those of a long sum all look alike. Their inputs tell them apart.
+        likely.sort(key=lambda other: len(_inputs(own) ^ _inputs(self._simplified(other))))
+        return next((coming[other] for other in likely[:MOST_LIKE] if all_are(self.oracle.same, other)), None)
 
     def _gathered(self, vector: Vector, future: Future) -> Term | None:
         """Sticky bits gather from several trips at once. Of all that may come to set them, take what has."""
@@ -257,16 +260,16 @@ class Guess:
         later = [term for (_, at), term in future.items() if at == location]
         if location not in self.side.machine.sticky or not later:
             return None
-        instances, cleared = self._instances(), [set(self._cleared(_raised(term)[0])) for term in vector]
-        raised, otherwise = _raised(later[-1])
-        kept = (
-            part
-            for part in conjuncts(invert(raised))
-            if all(
-                held.issuperset(self._cleared(invert(each(part))))
-                for each, held in zip(instances, cleared, strict=False)
+        instances, (raised, otherwise) = self._instances(), _raised(later[-1])
+        cleared = [set(self._cleared(_raised(term)[0])) for term in self._simplified(vector)]
+
+        def has_come(part: Term) -> bool:
+            values = self._simplified(tuple(instance(part) for instance in instances))
+            return all(
+                held.issuperset(self._cleared(invert(each))) for each, held in zip(values, cleared, strict=False)
             )
-        )
+
+        kept = filter(has_come, conjuncts(invert(raised)))
         return select(reduce(both, kept, self.pool.true), otherwise, self.pool.const(-1, otherwise.width))
 
     def _cleared(self, bit: Term) -> Sequence[Term]:
@@ -424,6 +427,10 @@ def _is_positive(vector: Vector, arrival: Arrival) -> bool:
 def _parts(terms: Iterable[Term]) -> Iterator[Term]:
     """What the values are computed from, other than by way of memory or a device."""
     return subterms(*terms, within=lambda term: term.op != "observed" and bool(term.width))
+
+
+def _inputs(terms: Iterable[Term]) -> set[Term]:
+    return {term for term in _parts(terms) if term.op in ("load", "var")}
 
 
 def _twos(*numbers: int) -> int:

@@ -75,7 +75,7 @@ class Joins:
             return False
         heads = self.source.heads(source), self.output.heads(output)
         fetched = tuple(event.access for event in output.trace if event.kind == "load") if head else ()
-        if (lag := self.ledger.close(path, pace.lead)) is None:
+        if (lag := self.ledger.close(path, pace)) is None:
             return False
         self._respell(path)
         if not pace.lead:
@@ -155,7 +155,7 @@ class Joins:
                 written = walker.shapes.written_at(after.last)
                 future |= {(step, at): term for at, term in after.values.items() if at in written}
                 for number, event in enumerate(after.trace[len(before.trace) :] if pace.lead else ()):
-                    future |= {(step, f"{number} {n}"): term for n, term in enumerate(event.terms)}
+                    future |= {(step, f"{number} {n}"): term for n, term in enumerate(self.ledger.terms_of(event))}
             self._futures[id(arrival)] = arrival, future
         return self._futures[id(arrival)][1]
 

@@ -7,10 +7,12 @@ the invariant speaks of them as of registers. Elsewhere the output may be early 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from functools import partial
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from isa.forms import Op
+from ppca.check.certificates import Pace
 from ppca.check.proof.boundary import Boundary
 from ppca.check.proof.independence import with_independence
 from ppca.check.proof.obligations import evidently_met, of_memory
@@ -19,6 +21,8 @@ from ppca.check.proof.state import EPOCH, Event, Lap, State
 from ppca.check.proof.walker import Walker
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.terms import Term
+
+FORESEEN_TRIPS = 8
 
 
 class _Owed(NamedTuple):
@@ -42,17 +46,14 @@ class Ledger:
         self.boundary, self.source, self.output = boundary, source, output
         self.traces, self.oracle, self.memory = boundary.traces, boundary.oracle, boundary.memory
 
-    def close(self, path: Path, lead: int) -> Lag | None:
-        """Match the two traces, and leave only live values. None, with the path as it was, if they do not match.
-
-        The source is `lead` trips ahead.
-        """
+    def close(self, path: Path, pace: Pace) -> Lag | None:
+        """Match the two traces, and leave only live values. None, with the path as it was, if they do not match."""
         source, output = path.source, path.output
         path.facts = with_independence(path.facts, source.trace, self.source.routine.independent)
-        owed = self._owed(path, lead) if lead else []
+        owed = self._owed(path, pace.lead) if pace.lead else []
         if owed is None or not self._same_memory(source.memory, self._after(output.memory, owed), path.facts):
             return None
-        if (loads := self._early_loads(path, owed)) is None:
+        if (loads := self._early_loads(path, owed, pace)) is None:
             return None
         early = tuple(event.op for event in loads)
         source.trace = output.trace = ()
@@ -64,9 +65,15 @@ class Ledger:
         self.source.prune(source)
         self.output.prune(output)
         for number, event in enumerate(owed):
-            source.values |= zip(_locations(number), event.terms, strict=False)
+            source.values |= zip(_locations(number), self.terms_of(event), strict=False)
         self._renew(source, owed)
         return Lag(early, tuple(self._stripped(owed, source)))
+
+    def terms_of(self, event: Event) -> tuple[Term, ...]:
+        """What a store would write while its guard fails is often left over from other work, and does not count."""
+        address, guard, *values = event.terms
+        nothing = partial(self.memory.pool.const, 0)
+        return address, guard, *(self.oracle.choices.choose(guard, each, nothing(each.width)) for each in values)
 
     def _stripped(self, owed: Sequence[Event], source: State) -> Iterator[_Owed]:
         packets, laps = [event.packet for event in owed], [event.laps.get(self._loop(source)) for event in owed]
@@ -78,7 +85,9 @@ class Ledger:
         source, side, tokens = path.source, self.source.side, [object() for _ in lag.owed]
         for number, (stores, size, op, position, packet, trip) in enumerate(lag.owed):
             address, guard, *stored = (source.values.pop(at) for at in _locations(number)[: 2 + stores])
-            values = tuple(stored) or (self.memory.pool.fresh("lost", "a load", 8 * size),)
+            values = tuple(side.under(guard, each) for each in stored) or (
+                self.memory.pool.fresh("lost", "a load", 8 * size),
+            )
             loop = self._loop(source)
             laps = {} if trip is None else {loop: Lap(source.lap(loop).entry, tokens[trip])}
             event = Event(
@@ -101,7 +110,7 @@ class Ledger:
         """The source's events that the output has no like of. This is a guess, which `close` verifies."""
         waiting = list(path.source.trace)
         for event in path.output.trace:
-            if made := self._like(event, waiting):
+            if made := self._like(event, waiting, path.facts):
                 waiting.remove(made)
         loop = self._loop(path.source)
         current = path.source.lap(loop)  # a rotated loop has begun it with its test
@@ -113,10 +122,11 @@ class Ledger:
         needed = any(event.kind != "load" or self.traces.watch.is_observed(event) for event in older)
         return None if needed or any(event.kind == "barrier" for event in owed) else owed
 
-    def _like(self, event: Event, others: list[Event]) -> Event | None:
+    def _like(self, event: Event, others: list[Event], facts: Facts) -> Event | None:
         rivals = [other for other in others if (other.kind, other.size) == (event.kind, event.size)]
         alike = [other for other in rivals if other.address is event.address]
-        alike = alike or [other for other in rivals if self.oracle.same(other.address, event.address)]
+        for spelt in (lambda address: address, facts.simplify):  # a guard may part an index from a store
+            alike = alike or [other for other in rivals if self.oracle.same(spelt(other.address), spelt(event.address))]
         return max(
             alike, key=lambda other: sum(a is b for a, b in zip(other.terms, event.terms, strict=True)), default=None
         )
@@ -145,16 +155,19 @@ class Ledger:
 
     # ---- The output is early
 
-    def _early_loads(self, path: Path, owed: Sequence[Event]) -> list[Event] | None:
+    def _early_loads(self, path: Path, owed: Sequence[Event], pace: Pace) -> list[Event] | None:
         """The observed loads by which the output is ahead. None if the two differ in more than that."""
         source, traces, theirs = path.source, self.traces, (*path.output.trace, *owed)
-        if not any(traces.obligations(source.trace, source.accesses, theirs, path.facts)):
-            return []
+        # A packed loop may hold its coefficients, or the start of a window, which the source loads in its first trips.
+        coming = self.source.sure_trips(source, path.facts, partial(self.oracle.implies, path.facts))
+        for state in chain([source], islice(coming, FORESEEN_TRIPS * pace.packed)):
+            if not any(traces.obligations(source.trace, state.accesses, theirs, path.facts)):
+                return []
         ahead = [] if owed else self.source.preview(source)
         if not ahead:
             return None
-        coming = (event for event in ahead[-1].trace[len(source.trace) :] if traces.watch.is_observed(event))
-        loads = list(takewhile(lambda event: event.kind == "load", coming))[: len(theirs)]
+        observed = (event for event in ahead[-1].trace[len(source.trace) :] if traces.watch.is_observed(event))
+        loads = list(takewhile(lambda event: event.kind == "load", observed))[: len(theirs)]
         for number in range(len(loads) + 1):
             trace = (*source.trace, *loads[:number])
             if not any(traces.obligations(trace, ahead[-1].accesses, theirs, path.facts)):

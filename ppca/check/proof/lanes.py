@@ -97,6 +97,8 @@ class LaneGuess(Guess):
             if all(key in f for f in futures)
         ]
         coming = [(self._simplified(vector), term) for vector, term in dict.fromkeys(coming) if term.op != "const"]
+        # A byte that is owed is best written as the output will store it, and not as a lane that happens to hold it.
+        coming.sort(key=lambda each: each[1].width not in LANES)
         prints = [self._print(vector) for vector, _ in coming]
         for vector in vectors:
             if found := self._among(self._simplified(vector), coming, prints) or self._gathered(vector, general):
@@ -111,9 +113,6 @@ class LaneGuess(Guess):
                     if alike and all(map(self.oracle.same, fields(vector, 0, width), fields(other, low, width))):
                         return extend(extract(term, low, width))
         return None
-
-    def _simplified(self, vector: Vector) -> Vector:
-        return tuple(each.facts.simplify(term) for each, term in zip(self.columns, vector, strict=True))
 
     def _print(self, vector: Vector) -> list[int]:
         return [value for term in vector for value in self.oracle.values(term)]

@@ -1,6 +1,6 @@
 """Take one program along a path until it meets a decision, a loop's head, a call or an exit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
@@ -195,6 +195,19 @@ class Walker:
             else:
                 break
         return states
+
+    def sure_trips(self, head: State, facts: Facts, holds: Callable[[Term], bool]) -> Iterator[State]:
+        """The state after each trip of a loop, for as long as every branch on the way is known."""
+        state, loop = head.copy(), self.routine.loops[head.position or 0][-1]
+        while isinstance(stop := self.run(state, facts), Head | Decision):
+            if isinstance(stop, Head):
+                self.pass_head(state)
+                continue
+            if stop.loop == loop:
+                yield state.copy()
+            if stop.truth is None and not (stop.depth and holds(stop.to_stay)):
+                return
+            self.resolve(state, stop.stays if stop.truth is None else stop.truth)
 
     def preview_after_loop(self, head: State) -> list[State]:
         """As if the loop were left at once, and trips were left over. That code gives the scalars their values back."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
-from isa.semantics import SCALAR
+from isa.semantics import SCALAR, signed
 from ppca.check.symbolic import ranges
 from ppca.check.symbolic.algebra import bitwise, equal, extract, invert, within
 from ppca.check.symbolic.choices import Choices
@@ -24,6 +24,7 @@ EFFORT = 3_000_000  # of z3, on one question: about a second
 STEPS_PER_QUESTION = 1000
 MOST_UNANSWERED = 3  # after so many, z3 is asked no more
 MOST_BYTE_PAIRS = 20_000  # in one question, of a loaded byte and a stored one that it may be
+FEW_BITS = 3  # a constant factor with more is as hard for z3 as any product
 MOST_PRODUCTS = 500  # each takes z3 about a megabyte
 
 
@@ -78,8 +79,9 @@ class Oracle:
         if a.op in ("mul", "and", "or", "xor"):
             ours, theirs = (tuple(sorted(args, key=self.fingerprint)) for args in (ours, theirs))
         pairs = list(zip(ours, theirs, strict=True))
+        # A field is easier for z3 than the word that it is cut from.
         return all(self.fingerprint(x) == self.fingerprint(y) for x, y in pairs) and all(
-            self.same(x, y) if x.width > 1 else self.congruent(x, y) for x, y in pairs
+            self.same(x, y) if x.width > 1 and a.op != "slice" else self.congruent(x, y) for x, y in pairs
         )
 
     def implies(self, facts: Facts, condition: Term) -> bool:
@@ -230,4 +232,6 @@ def _independent(root: Term, atoms: set[Term], common: set[Term]) -> set[Term]:
 
 
 def _is_costly(term: Term) -> bool:
+    if term.op == "sum" and any(abs(signed(times, term.width)).bit_count() > FEW_BITS for times in term.data[1]):
+        return True
     return term.op in ("mul", "load", "observed", "table") or (term.op in ("sum", "xor") and len(term.args) > 2)
