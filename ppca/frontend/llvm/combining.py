@@ -71,7 +71,13 @@ class _Combiner:
             for step in (step for step in block.steps if not (step.observed or isinstance(step.effect, Jump))):
                 while any(self._merge([variable], step, block) for variable in reversed(step.reads)):
                     pass
-                self._merge(self._update(step, block), step, block)
+                self._merge(self._update(step, block) or self._operands(step), step, block)
+
+    def _operands(self, step: Step) -> list[Register]:
+        """Both of a step that has two, since an instruction may take a half of each or of neither."""
+        sources = [self.graph.definitions.get(variable) for variable in step.reads]
+        is_pair = step.target and len({*step.reads}) == len(sources) == 2
+        return list(step.reads) if is_pair and not any(each and addresses(each) for each in sources) else []
 
     def _update(self, step: Step, block: Block) -> list[Register]:
         """The changed value and the loaded one, where `step` stores back what the access before it loaded."""

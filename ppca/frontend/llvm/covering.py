@@ -34,18 +34,21 @@ from ppca.frontend.llvm.ssa import replaced, variables_in
 
 Effects = Sequence[Effect]
 COPY = 0.1  # the price of a copy within a class, which is seldom left
+CONSTANT = 0.9  # it waits for nothing, and can leave a loop
 
 
 def price(code: Code | None) -> float:
     """In operations."""
 
-    def is_copy(op: Op) -> bool:
+    def of_one(op: Op) -> float:
         match op.effects:
-            case [*_, Write(Read(target), Read(source), Const(1))]:
-                return target.kind == source.kind
-        return False
+            case [*_, Write(Read(target), Read(source), Const(1))] if target.kind == source.kind:
+                return COPY
+            case [Write(_, Const(), Const(1))]:
+                return CONSTANT
+        return 1
 
-    return float("inf") if code is None else sum(COPY if is_copy(op) else 1 for op in code)
+    return float("inf") if code is None else sum(map(of_one, code))
 
 
 class StepCoverer(Coverer):

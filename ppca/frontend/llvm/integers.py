@@ -7,10 +7,10 @@ Beyond 64 bits there is only what LLVM makes of plain C: no quotient, and no shi
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import count, pairwise
 
 from isa.select.expansions import magnitude
-from isa.semantics import Apply, Const, Expr, Read, Symbolic, apply, const, equal, negate, walk
+from isa.semantics import Apply, Const, Expr, Read, Symbolic, apply, const, equal, negate, signed, walk
 from ppca.frontend.llvm.products import HALF, high_product, long_product, multiplier, narrow_product
 from ppca.frontend.llvm.selection import word
 from ppca.frontend.llvm.syntax import WORD, refusal
@@ -60,7 +60,8 @@ class Integers:
         """A wide value in one variable."""
         if isinstance(value, Read) or self.selector.has(value):
             return self.words.held(value)
-        return self.words.held(Apply("cat", tuple(map(self.words.held, self.parts(value))), LONG))
+        made = self.words.held(Apply("cat", tuple(map(self.words.held, self.parts(value))), LONG))
+        return self.words.within(made, self.words.range(value)) if isinstance(made, Read) else made
 
     def extended(self, value: Expr, bits: int, extension: str) -> Expr:
         """With the bits above its own filled."""
@@ -74,8 +75,8 @@ class Integers:
         if (value.width, held_in(wanted)) == (WORD, LONG):
             return apply(extension, (value,), LONG)
         if value.width != held_in(wanted):
-            parts, count = self.parts(value), held_in(wanted) // WORD
-            value = joined([*parts, *[self._filling(parts[-1], extension)] * count][:count])
+            parts, number = self.parts(value), held_in(wanted) // WORD
+            value = joined([*parts, *[self._filling(parts[-1], extension)] * number][:number])
         return self.words.op("and", value, 1) if wanted == 1 else value
 
     def op(self, name: str, left: Expr, right: Expr | int) -> Expr:
@@ -235,8 +236,24 @@ class Integers:
         if isinstance(right, Const) and right.value.bit_count() == 1 and right.value >> top == 0:
             bias = self.op("and", self.op("asr", left, top), right.value - 1)  # so that it rounds towards zero
             return self.op("asr", self.op("add", left, bias), right.value.bit_length() - 1)
+        divisor = signed(right.value, WORD) if isinstance(right, Const) and right.width == WORD else 0
+        if divisor.bit_count() > 1 and self.words.range(left)[0] < 0:
+            quotient = self._signed_quotient_by(left, abs(divisor))
+            return self.op("sub", ZERO, quotient) if divisor < 0 else quotient
         sign = self.op("xor", self.op("asr", left, top), self.op("asr", right, top))
         return self.op("sub", self.op("xor", self._quotient(self.magnitude(left), self.magnitude(right)), sign), sign)
+
+    def _signed_quotient_by(self, left: Expr, divisor: int) -> Expr:
+        """The product with the reciprocal rounds down, so for a negative dividend it is one too few."""
+        least, most = self.words.range(left)
+        factor, places = _reciprocal(divisor, least, most)
+        if factor * max(-least, most) >> WORD - 1 == 0:
+            floor = self.op("asr", self.op("mul", left, factor), places)
+        else:
+            factor, places = _reciprocal(divisor, least, most, WORD)
+            high = self.high_product(left, word(factor), "sext")  # which takes a factor of 32 bits as negative
+            floor = self.op("asr", self.op("add", high, left) if factor >> WORD - 1 else high, places - WORD)
+        return self.op("add", floor, self.op("lsr", left, WORD - 1))
 
     def _quotient(self, left: Expr, right: Expr) -> Expr:
         """By a constant, it is a product with the reciprocal (Granlund and Montgomery, 1994)."""
@@ -248,13 +265,17 @@ class Integers:
             return self.library("divide_long", [left, right])
         if not (isinstance(right, Const) and right.value):
             return self.library("divide", [left, right])
-        (least, most), divisor = self.words.range(left), right.value
-        bits, places = most.bit_length() if least >= 0 else WORD, (divisor - 1).bit_length()
-        reciprocal = (1 << bits + places) // divisor + 1
-        if bits < HALF and bits + places < WORD:
-            return self.op("lsr", self.op("mul", left, reciprocal), bits + places)
-        high = self.high_product(left, word((1 << WORD + places) // divisor + 1), "zext")  # less its 33rd bit
-        return self.op("lsr", self.op("add", self.op("lsr", self.op("sub", left, high), 1), high), places - 1)
+        least, most = self.words.range(left)
+        most = most if least >= 0 else (1 << WORD) - 1
+        factor, places = _reciprocal(right.value, 0, most)
+        if factor * most >> WORD == 0:
+            return self.op("lsr", self.op("mul", left, factor), places)
+        factor, places = _reciprocal(right.value, 0, most, WORD)
+        high = self.high_product(left, word(factor), "zext")
+        if factor >> WORD == 0:
+            return self.op("lsr", high, places - WORD)
+        # Its 33rd bit adds `left`, and the sum is halved in a way that cannot overflow.
+        return self.op("lsr", self.op("add", self.op("lsr", self.op("sub", left, high), 1), high), places - WORD - 1)
 
     def magnitude(self, value: Expr) -> Expr:
         least, most = self.words.range(value)
@@ -299,6 +320,16 @@ class Integers:
             return self._logic("and", truth, then) if otherwise == ZERO else self._logic("or", truth, otherwise)
         arms = zip(self.parts(then), self.parts(otherwise), strict=True)
         return joined([words.choice(words.test(truth), a, b) for a, b in arms])
+
+
+def _reciprocal(divisor: int, least: int, most: int, fewest_places: int = 0) -> tuple[int, int]:
+    """The smallest factor, and its binary places, whose excess over `1 / divisor` spoils no quotient in a range."""
+    for places in count(fewest_places):
+        factor = (1 << places) // divisor + 1
+        excess = factor * divisor - (1 << places)
+        if excess * most < 1 << places and excess * -least <= 1 << places:
+            break
+    return factor, places
 
 
 def extension_for(operation: str) -> str:

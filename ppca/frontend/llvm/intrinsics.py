@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
-from isa.semantics import Apply, Const, Expr, Read, const, signed
+from isa.semantics import Apply, Const, Expr, Read, apply, const
 from ppca.frontend.llvm.integers import LONG, Integers, extension_for, joined
 from ppca.frontend.llvm.selection import word
 from ppca.frontend.llvm.syntax import WORD
-from ppca.frontend.llvm.words import ZERO
+from ppca.frontend.llvm.words import ZERO, low_bits
 
 Result = Expr | tuple[Expr, Expr]  # an operation that may overflow also gives whether it did
 
@@ -18,28 +18,42 @@ def _extreme(name: str, integers: Integers, bits: int, left: Expr, right: Expr) 
     ranges = words.range(left), words.range(right)
     is_signed = name[0] == "s" or min(least for least, _ in ranges) >= 0
     predicate = ("s" if is_signed else "u") + ("gt" if greater else "lt")
-    made = integers.select(integers.compare(predicate, left, right, left.width), left, right, left.width)
-    if not (is_signed and isinstance(made, Read) and made.width == WORD) or made in (left, right):
+    made = _extreme_of_pairs(predicate, integers, left, right) or integers.select(
+        integers.compare(predicate, left, right, left.width), left, right, left.width
+    )
+    if not (is_signed and isinstance(made, Read)) or made in (left, right):
         return made
     least, most = ((max if greater else min)(ends) for ends in zip(*ranges, strict=True))
-    match words.graph.defining(left), right:
-        case Apply("select", (Apply("slt", sides), value, Const() as bound)), Const() if {*sides} == {value, bound}:
-            if sides[0] == (value if greater else bound) and (least, most) == _ends(bound, right, greater):
-                made = _clamp(integers, value, least, most) or made
-    return words.within(made, (least, most))
+    match words.graph.defining(left):
+        case Apply("select", (Apply("slt", sides), value, bound)) if {*sides} == {value, bound}:
+            ends = [words.range(each) for each in ((right, bound) if greater else (bound, right))]
+            if sides[0] == (value if greater else bound) and ends == [(least, least), (most, most)]:
+                made = _saturated(integers, value, least, most) or made
+    return words.within(made, (least, most)) if isinstance(made, Read) else made
 
 
-def _ends(first: Const, second: Const, second_is_least: bool) -> tuple[int, int]:
-    least, most = (second, first) if second_is_least else (first, second)
-    return signed(least.value, WORD), signed(most.value, WORD)
+def _extreme_of_pairs(predicate: str, integers: Integers, left: Expr, right: Expr) -> Expr | None:
+    def chosen(a: Expr, b: Expr) -> Expr:
+        test = Apply(f"{predicate[0]}lt", (b, a) if predicate.endswith("gt") else (a, b), 1)
+        return Apply("select", (test, a, b), LONG)
+
+    selector = integers.selector
+    if not (selector.pair_kind and isinstance(left, Read) and left.width == LONG):
+        return None
+    if not selector.has(chosen(left, selector.sample("other", LONG))):
+        return None
+    return integers.words.held(chosen(left, integers.pair(right)))
 
 
-def _clamp(integers: Integers, value: Expr, least: int, most: int) -> Read | None:
-    """If one instruction saturates to that range."""
-    low, high = word(least), word(most)
-    inner = Apply("select", (Apply("slt", (high, value), 1), high, value), WORD)
-    clamp = Apply("select", (Apply("slt", (value, low), 1), low, inner), WORD)
-    return integers.words.define(clamp) if integers.selector.has(clamp) else None
+def _saturated(integers: Integers, value: Expr, least: int, most: int) -> Expr | None:
+    """If one instruction saturates to that range, and gives a word."""
+    width = value.width
+    low, high = const(least, width), const(most, width)
+    inner = Apply("select", (Apply("slt", (high, value), 1), high, value), width)
+    clamp = low_bits(Apply("select", (Apply("slt", (value, low), 1), low, inner), width), WORD)
+    if not (_limits(WORD, True)[0] <= least <= most <= _limits(WORD, True)[1] and integers.selector.has(clamp)):
+        return None
+    return apply("sext", (integers.words.within(integers.words.define(clamp), (least, most)),), width)
 
 
 def _limits(bits: int, is_signed: bool) -> tuple[int, int]:
@@ -70,6 +84,10 @@ def _saturating(name: str, integers: Integers, bits: int, left: Expr, right: Exp
     if bits < WORD:
         exact = integers.op(name[1:], *(integers.extended(each, bits, extension_for(name)) for each in (left, right)))
         return _extreme("smin", integers, WORD, _extreme("smax", integers, WORD, exact, word(least)), word(most))
+    if bits == WORD and name[0] == "s":
+        sides = tuple(Apply("sext", (integers.words.held(each),), LONG) for each in (left, right))
+        if made := _saturated(integers, Apply(name[1:], sides, LONG), least, most):
+            return integers.low(made)
     result, overflows = _overflowing(name, integers, bits, left, right)
     limit: Expr = const(most if name[1:] == "add" else least, left.width)
     if name[0] == "s":
@@ -103,13 +121,19 @@ def _alternate(size: int) -> int:
     return sum(((1 << size) - 1) << start for start in range(0, WORD, 2 * size))
 
 
+def _swapped(value: Expr) -> Expr:
+    """The bytes of a word in the other order."""
+    fields = (apply("slice", (value, word(low)), 8) for low in reversed(range(0, WORD, 8)))
+    return reduce(lambda low, high: apply("cat", (low, high), low.width + 8), fields)
+
+
 def _reverse(smallest: int, integers: Integers, bits: int, value: Expr) -> Expr:
     """The order of the fields of `smallest` bits."""
     op = integers.op
     if value.width == LONG:
         high, low = (_reverse(smallest, integers, WORD, half) for half in integers.parts(value))
         return op("lsr", joined([low, high]), LONG - bits)
-    if smallest == 1 and integers.selector.has(whole := Apply("reverse", (value,), WORD)):
+    if integers.selector.has(whole := Apply("reverse", (value,), WORD) if smallest == 1 else _swapped(value)):
         return op("lsr", integers.words.value(whole), WORD - bits)
     sizes = [size for size in (1, 2, 4, 8, 16) if smallest <= size < bits]
     for size in sizes:
@@ -121,10 +145,14 @@ def _reverse(smallest: int, integers: Integers, bits: int, value: Expr) -> Expr:
 
 def _ones(integers: Integers, bits: int, value: Expr) -> Expr:
     op, value = integers.op, integers.extended(value, bits, "zext")
+    selector = integers.selector
+    if value.width == WORD and selector.has(whole := Apply("popcount", (value,), WORD)):
+        return integers.words.value(whole)
+    if selector.pair_kind and selector.has(low_bits(Apply("popcount", (selector.sample("a", LONG),), LONG), WORD)):
+        pair = integers.pair(apply("zext", (value,), LONG))
+        return apply("zext", (integers.words.held(low_bits(Apply("popcount", (pair,), LONG), WORD)),), value.width)
     if value.width == LONG:
         return joined([op("add", *(_ones(integers, WORD, half) for half in integers.parts(value))), ZERO])
-    if integers.selector.has(whole := Apply("popcount", (value,), WORD)):
-        return integers.words.value(whole)
     for size in (1, 2, 4):
         value = op("add", op("and", value, _alternate(size)), op("and", op("lsr", value, size), _alternate(size)))
     return op("and", reduce(lambda total, size: op("add", total, op("lsr", total, size)), (8, 16), value), 63)
@@ -144,6 +172,8 @@ def _leading_zeros(integers: Integers, bits: int, value: Expr, _: Expr = ZERO) -
 
 
 def _trailing_zeros(integers: Integers, bits: int, value: Expr, _: Expr) -> Expr:
+    if bits == WORD and integers.selector.has(whole := Apply("clz", (Apply("reverse", (value,), WORD),), WORD)):
+        return integers.words.held(whole)
     below = integers.op("and", integers.op("xor", value, -1), integers.op("add", value, -1))
     return integers.op("sub", const(bits, value.width), _leading_zeros(integers, bits, below))
 

@@ -119,6 +119,10 @@ class Words:
                 return left
             case Apply("shl" | "lsr" | "asr" as op, (left, Const(places))) if places >= WORD:
                 return of("asr", left, WORD - 1) if op == "asr" else ZERO
+            case Apply("asr", (left, Const(places))) if 0 < places < WORD - 1:
+                match self.graph.defining(left):  # LLVM spells a cast to a narrower type as two shifts
+                    case Apply("shl", (Read() as whole, Const(up))) if up == places:
+                        return self.extension(whole, WORD - places, "sext")
             case Apply("sext" | "zext" as extension, (Apply("slice", (whole, Const(0)), bits),)):
                 return whole if whole.width == WORD and self.fits(whole, bits, extension) else tree
             case Apply("select", (_, then, otherwise)) if then == otherwise:
