@@ -50,6 +50,7 @@ def test_a_quotient_by_a_constant_is_exact(dividend, target, tmp_path):
         ("(signed char)(a + b)", "sxtb("),
         ("(short)a * (short)b", ".l,"),
         ("a > 1000 ? 1000 : a", "min("),
+        ("__builtin_abs(*(short *)a)", "= memh("),
         ("a / 3", "= mpy("),
         ("__builtin_popcount(a)", "popcount("),
         ("__builtin_ctz(a)", "ct0("),
@@ -66,3 +67,13 @@ def test_an_idiom_gets_its_instruction(expression, instruction, tmp_path):
     (tmp_path / "k.c").write_text(f"int f(int a, int b) {{ return {expression}; }}")
     code = (line.partition("//")[0] for line in serial_text(Reader("hexagon").file(tmp_path / "k.c")).splitlines())
     assert instruction in "\n".join(code)
+
+
+def test_the_code_does_not_depend_on_where_lines_break(tmp_path):
+    require_toolchain()
+
+    def cycles(space):
+        (tmp_path / "k.c").write_text(f"int f(int a, int b) {{ int sum = a + b;{space}return sum < 0 ? 0 : sum; }}")
+        return ppca.load(tmp_path / "k.c", "c80").call("f", 3, 4).cycles
+
+    assert cycles("\n") == cycles(" ")

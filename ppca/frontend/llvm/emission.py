@@ -139,11 +139,12 @@ class _Emitter:
         if code is None:
             self._refuse(what or self.selector.lacking(*(tree for effect in effects for tree in inputs(effect))))
         for op in code:
+            quotes = self._quote()
             match self.statements[-2:]:
-                case [Packet((setter,)), Packet((comparison,))] if not comparison.comments:
+                case [Packet((setter,)), Packet((comparison,))]:
                     if direct := without_comparison(self.machine, setter, comparison, op):
-                        op, _ = direct, self.statements.pop()
-            self.statements.append(Packet((replace(op, at=self.at, comments=self._quote()),), self.at))
+                        op, quotes, _ = direct, (*comparison.comments, *quotes), self.statements.pop()
+            self.statements.append(Packet((replace(op, at=self.at, comments=quotes),), self.at))
 
     def _refuse(self, lacking: str) -> NoReturn:
         advice = f"`ppca targets {self.machine.origin}` lists the basic operations that it lacks"

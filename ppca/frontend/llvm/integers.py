@@ -167,10 +167,23 @@ class Integers:
                     return apply("sext", (self.op("mul", a, b),), LONG)
                 if self.selector.pair_kind and self.selector.has(whole := long_product(*self._held(a, b), extension)):
                     return words.held(whole)
+                if extension == "sext" and multiplier(self.selector) == "halves":
+                    for long, short in (a, b), (b, a):
+                        if words.fits(short, HALF, "sext"):
+                            return self._product_with_half(long, short)
                 return joined([self.op("mul", a, b), self.high_product(a, b, extension)])
         (a, a_high), (b, b_high) = self.parts(left), self.parts(right)
         crossed = words.op("add", self.op("mul", a_high, b), self.op("mul", a, b_high))
         return joined([self.op("mul", a, b), words.op("add", self.high_product(a, b, "zext"), crossed)])
+
+    def _product_with_half(self, long: Expr, short: Expr) -> Expr:
+        """Of a word and a half, as of a sample and its gain, in two signed products of halves."""
+        op, bias = self.op, 1 << HALF - 1
+        centred = self.words.extension(op("xor", long, bias), HALF, "sext")  # its lower half, less `bias`
+        lower = op("add", op("mul", centred, short), op("mul", short, bias))
+        upper = op("add", op("mul", op("asr", long, HALF), short), op("asr", lower, HALF))
+        low = op("or", self.words.extension(lower, HALF, "zext"), op("shl", upper, HALF))
+        return joined([low, op("asr", upper, HALF)])
 
     def _product_by_words(self, left: Expr, right: Expr) -> Expr:
         """LLVM recognises the usual C for the upper half of a product of double words, and makes it one of 128 bits."""
@@ -333,5 +346,5 @@ def _reciprocal(divisor: int, least: int, most: int, fewest_places: int = 0) -> 
 
 
 def extension_for(operation: str) -> str:
-    """LLVM names an operation on signed numbers with an `s`."""
-    return "sext" if operation.startswith("s") else "zext"
+    """LLVM names most operations on signed numbers with an `s`."""
+    return "sext" if operation.startswith(("s", "ashr", "abs.")) else "zext"

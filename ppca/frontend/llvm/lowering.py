@@ -250,7 +250,7 @@ class _Body:
         for each in pending if 1 < made.type.bits < WORD else ():
             for user in self.users[each.name]:
                 operation = next((word for word in user.words if word[1:] in ("lt", "le", "gt", "ge")), user.opcode)
-                operation = {"ashr": "sshr", "call": user.callee.removeprefix("llvm.")}.get(operation, operation)
+                operation = user.callee.removeprefix("llvm.") if operation == "call" else operation
                 if operation in ("phi", "select", "freeze"):
                     pending += [user] * (user not in pending)
                 elif operation not in ("store", "add", "sub", "mul", "shl", "and", "or", "xor", "trunc"):

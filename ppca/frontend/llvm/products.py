@@ -59,7 +59,14 @@ def _product(words: Words, left: Expr, right: Expr) -> Expr:
     digits = _signed_digits(signed(right.value, WORD)) if isinstance(right, Const) else None
 
     def times(a: Expr, b: Expr, extension: str) -> Expr:
-        return ZERO if ZERO in (a, b) else words.held(half_product(words.held(a), words.held(b), extension))
+        return ZERO if ZERO in (a, b) else words.held(half_product(lower(a), lower(b), extension))
+
+    def lower(value: Expr) -> Expr:
+        """The multiplier extends the half itself."""
+        match words.graph.defining(value):
+            case Apply("sext" | "zext", (Apply("slice", (Read() as whole, Const(0)), bits),)) if bits == HALF:
+                return whole if whole.width == WORD else value
+        return words.held(value)
 
     def upper(value: Expr, extension: str) -> Expr:
         """What the value has beyond its extended lower half."""

@@ -17,5 +17,6 @@ uint32_t run(uint32_t a, uint32_t b) {
   MIX(x < y); MIX(s < t); MIX(s >= (int64_t)y); MIX(x == y); MIX(s < 0); MIX64(s > t ? s : t); MIX64(t < 0 ? -t : t);
   for (uint32_t n = a & 7; n; n--) total += (int16_t)(b >> n) * t;
   MIX64(total); MIX64(scaled(x, y)); MIX64(scaled(x, x)); MIX64(upper_half(y, 0xfedcba9876543211u));
+  MIX64((int64_t)(int32_t)a * (int16_t)b); MIX64((int64_t)(int32_t)b * -23170);
   return sum;
 }
