@@ -120,6 +120,18 @@ def test_a_product_is_taken_for_a_quotient_only_where_it_always_is_one():
     assert found >= {3, 5, 6, 12}
 
 
+def test_a_quotient_is_known_though_its_product_is_opaque():
+    memory = Memory(load_machine("c80"))
+    pool = memory.pool
+    scaled = operate("mul", (operate("zext", (pool.named("input", "x", 8),), 16), pool.const(171, 16)), 16)
+
+    def third_can_be(value):
+        truths = [equal(extract(scaled, 9, 7), pool.const(value, 7))]
+        return Query(memory, z3.Context(), {scaled}).solve(truths, 10**6) != "impossible"
+
+    assert third_can_be(255 // 3) and not third_can_be(255 // 3 + 1)
+
+
 @pytest.mark.parametrize("target", ["c80", "hexagon"])
 def test_memory_behaves_as_bytes_do(target):
     random, memory = Random(2), Memory(load_machine(target))

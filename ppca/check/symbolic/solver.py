@@ -97,7 +97,7 @@ class Query:
             case "select":
                 return z3.If(a == 1, args[1], b)
             case "slice" if division := as_quotient(term):
-                return z3.Extract(width - 1, 0, self._quotient(self.vectors[division[0]], division[1]))
+                return z3.Extract(width - 1, 0, self._quotient(self._vector(division[0]), division[1]))
             case "slice":
                 return z3.Extract(term.data + width - 1, term.data, a)
             case "cat":
