@@ -91,7 +91,7 @@ def loops(args: argparse.Namespace) -> Iterator[str]:
 
 
 def libraries(args: argparse.Namespace) -> Iterator[str]:
-    for name in ("stb_sprintf", "stb_image"):
+    for name in args.libraries:
         for setting in args.settings:
             (text,) = compile_subject(name, setting).values()
             source = read_text(text, f"{name}.s", "hexagon")
@@ -134,6 +134,7 @@ def main() -> int:
     parser.add_argument("--files", nargs="+", type=Path, help="in place of the samples; they may spill")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="of generated loops and nests")
+    parser.add_argument("--libraries", nargs="+", default=["stb_sprintf", "stb_image"])
     parser.add_argument("--setting", dest="settings", action="append", help="clang's flags, in place of the usual two")
     args = parser.parse_args()
     args.settings = args.settings or ["-O2", "-Oz"]

@@ -85,7 +85,19 @@ def test_a_benchmark_runs(name, data):
     if name == "fuzz":
         pytest.importorskip("atheris")
     arguments, expected = RUNS[name]
-    command = [sys.executable, "-m", f"bench.{name}", *(each.format(data=data) for each in arguments.split())]
+    assert_prints(expected, name, *(each.format(data=data) for each in arguments.split()))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("setting", ["-O2", "-Oz"])
+def test_every_routine_of_a_real_library_is_proved(setting):
+    require_toolchain()
+    arguments = "libraries", "--libraries", "stb_sprintf", f"--setting={setting}"
+    assert_prints(r" (\d+) of \1 routines passed", "proofs", *arguments)
+
+
+def assert_prints(expected, name, *arguments):
+    command = [sys.executable, "-m", f"bench.{name}", *arguments]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert "Traceback" not in done.stderr and re.search(expected, done.stdout, re.DOTALL), done.stdout + done.stderr
 

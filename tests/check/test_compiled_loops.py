@@ -112,3 +112,14 @@ def test_an_observed_word_is_not_taken_for_two_elements_of_a_packed_loop():
     result = ppca.optimize(source, "hexagon", "3", effort=1)
     assert " packed" in result.text
     assert result.checks.proof.status == "passed"
+
+
+@pytest.mark.parametrize(("again", "status"), [("!p1", "passed"), ("p1", "failed")])
+def test_the_first_test_of_a_rotated_loop_is_no_shared_tail_of_the_loop_around_it(again, status):
+    def nest(closing):
+        entry = ".globl f\nf: allocframe(#16)\nr0 = add(r29,#0)\ncall g"
+        outer = "outer: r16 = memw(r29+#4)\ninner: p1 = cmp.eq(r17,#0)\nif (p1) jump done"
+        inner = "body: r17 = add(r17,#-1)\np0 = cmp.eq(r17,r18)\nif (p0) jump outer\nmemb(r16++#1) = r17"
+        return read_text("\n".join((entry, outer, inner, closing, "done: dealloc_return\n.uexit\n")), "k.p", "hexagon")
+
+    assert prove(nest("jump inner"), nest(f"p1 = cmp.eq(r17,#0)\nif ({again}) jump body")).status == status

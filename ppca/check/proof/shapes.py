@@ -28,7 +28,9 @@ class Shapes:
     def shared_tails_in(self, output: "Shapes") -> Mapping[int, int]:
         """The way in and the way back may have come to share their last operations, which then begin the loop."""
         headers = {self._twin(loop, output) for loop in self.bodies}
-        return {at: loop for loop in output.bodies for at in output._to_first_fork(loop)[1:] if at in headers}
+        twins = {self._twin(loop, output) for loop in self.members}
+        grown = (loop for loop in output.bodies if header_of(loop) not in twins)
+        return {at: loop for loop in grown for at in output._to_first_fork(loop)[1:] if at in headers}
 
     def rerolled_in(self, output: "Shapes") -> frozenset[int]:
         """Within a loop that holds none here, a loop of the output stands for straight-line code."""
