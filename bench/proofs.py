@@ -95,7 +95,7 @@ def libraries(args: argparse.Namespace) -> Iterator[str]:
         for setting in args.settings:
             (text,) = compile_subject(name, setting).values()
             source = read_text(text, f"{name}.s", "hexagon")
-            result = build(source, Options(check=False))
+            result = build(source, Options(args.level, check=False))
             began = process_time()
             verdicts = list(prove_each(source, result.program, DEFAULT_TRIPS, built=True))
             short = {routine: verdict for routine, verdict in verdicts if verdict != PASSED}
@@ -135,6 +135,7 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="of generated loops and nests")
     parser.add_argument("--libraries", nargs="+", default=["stb_sprintf", "stb_image"])
+    parser.add_argument("-O", dest="level", default="2", help="for the libraries")
     parser.add_argument("--setting", dest="settings", action="append", help="clang's flags, in place of the usual two")
     args = parser.parse_args()
     args.settings = args.settings or ["-O2", "-Oz"]

@@ -89,10 +89,10 @@ def test_a_benchmark_runs(name, data):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("setting", ["-O2", "-Oz"])
-def test_every_routine_of_a_real_library_is_proved(setting):
+@pytest.mark.parametrize(("setting", "level"), [("-O2", "-O2"), ("-Oz", "-O2"), ("-Oz", "-Os")])
+def test_every_routine_of_a_real_library_is_proved(setting, level):
     require_toolchain()
-    arguments = "libraries", "--libraries", "stb_sprintf", f"--setting={setting}"
+    arguments = "libraries", "--libraries", "stb_sprintf", f"--setting={setting}", level
     assert_prints(r" (\d+) of \1 routines passed", "proofs", *arguments)
 
 

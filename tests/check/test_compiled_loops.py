@@ -123,3 +123,14 @@ def test_the_first_test_of_a_rotated_loop_is_no_shared_tail_of_the_loop_around_i
         return read_text("\n".join((entry, outer, inner, closing, "done: dealloc_return\n.uexit\n")), "k.p", "hexagon")
 
     assert prove(nest("jump inner"), nest(f"p1 = cmp.eq(r17,#0)\nif ({again}) jump body")).status == status
+
+
+@pytest.mark.parametrize(("section", "proved"), [(".rodata", True), (".data", False)])
+def test_a_load_from_either_of_two_constant_tables_may_pass_an_observed_one(section, proved):
+    def digit(loads):
+        choice = ".globl f\nf: r2 = memw(r2+#0)\np0 = cmp.eq(r0,#0)\nr0 = ##upper\nif (p0) r0 = ##lower"
+        tables = f".section {section}\nupper: .byte 65, 66\nlower: .byte 97, 98\n"
+        return read_text("\n".join((choice, *loads, "r0 = add(r0,r1)\njumpr r31", tables)), "k.s", "hexagon")
+
+    loads = "r1 = memw(r1+#0)", "r0 = memub(r0+r2<<#0)"
+    assert (prove(digit(loads), digit(loads[::-1])).status == "passed") == proved

@@ -282,8 +282,8 @@ class Routine:
         onward = {at: [*flow.successors, *flow.callees] for at, flow in self.flows.items()}
         for flow in self.flows.values():
             for callee in flow.callees:
-                for last in self._returns_of(callee):
-                    onward[last] += flow.successors
+                for last in self._reached({callee}):
+                    onward[last] += flow.successors if self.flows[last].returns else ()
         return onward
 
     def _solve(self, uses: Callable[[int], tuple[int, int]], across: Callable[[int, _Flow, int], int]) -> Liveness:
@@ -317,12 +317,15 @@ class Routine:
                 kills |= self.mask(access.register.units) if access.guard == TRUE else 0
         return reads, kills
 
-    def _returns_of(self, callee: int) -> Iterator[int]:
-        pending, seen = [callee], {callee}
+    @cached_property
+    def in_callees(self) -> frozenset[int]:
+        """The packets that may run while a followed call has yet to return."""
+        return frozenset(self._reached({callee for flow in self.flows.values() for callee in flow.callees}))
+
+    def _reached(self, starts: set[int]) -> Iterator[int]:
+        pending, seen = list(starts), set(starts)
         while pending:
-            position = pending.pop()
-            if self.flows[position].returns:
-                yield position
+            yield (position := pending.pop())
             pending += [at for at in self.flows[position].successors if at not in seen]
             seen.update(self.flows[position].successors)
 

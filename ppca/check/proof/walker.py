@@ -174,10 +174,13 @@ class Walker:
     def code_pointers(self, state: State) -> tuple[tuple[str, int], ...]:
         """The code addresses that it holds. They steer control, so states that differ in them never join.
 
-        A controller's differ only when they are left over from the versions of a loop.
+        A controller's differ only when they are left over from the versions of a loop. Outside all callees, a return
+        address is left over too.
         """
-        code, held = self.side.addresses.code, (each for each in state.values.items() if each[0] not in self._bounds)
-        found = ((at, self.locate(term)) for at, term in held if term in code or term.op == "sum")
+        addresses = self.side.addresses
+        spent = () if state.position in self.routine.in_callees else addresses.return_addresses
+        held = ((at, term) for at, term in state.values.items() if at not in self._bounds and term not in spent)
+        found = ((at, self.locate(term)) for at, term in held if term in addresses.code or term.op == "sum")
         return tuple(sorted((at, position) for at, position in found if position is not None))
 
     def preview(self, start: State, facts: Facts | None = None, passes: int = 0) -> list[State]:

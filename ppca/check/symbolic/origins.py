@@ -106,7 +106,11 @@ class Provenance:
         return PLAIN.union(*(self.known[whole] for whole in self._carriers(term)))
 
     def _of_sum(self, term: Term) -> Origins:
-        """A root that is added exactly once makes the rest an index. One that cancels is a distance."""
+        """A root, or a choice of roots, that is added once makes the rest an index. One that cancels is a distance."""
+        rooted = [(self.known[atom], times) for atom, times in parts(term)[1] if self.known[atom] - PLAIN - LOADED]
+        match rooted:
+            case [(origins, 1)] if origins.isdisjoint(PLAIN | LOADED):
+                return origins
         size = 1 << term.width
         weights: dict[Origins, int] = {}
         others = PLAIN
