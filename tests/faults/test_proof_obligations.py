@@ -85,6 +85,12 @@ CASES = {
         POLL, ("loop0(.L,r1) | .L: r3 = memw(r0+#0)", "r3 = memw(r0+#0) | loop0(.L,r1) | .L: nop"), "lacks the load"
     ),
     "two loads made, and one used twice": Case(FIFO, ("sub(r3,r4)", "sub(r3,r3)"), "if a device"),
+    "the first of two loads used, beside one that may have their address": Case(
+        f"f: {FLAG} | r4 = memw(r0+#0) | p0 = cmp.eq(r1,#0) | r5 = mux(p0,r1,r0) | r3 = memw(r5+#0) | r0 = r4"
+        "| jumpr r31",
+        ("r0 = r4", "r0 = r2"),
+        "if a device",
+    ),
     "a load made on each trip, and the first used": Case(
         POLL.replace("loop0", "r4 = memw(r0+#0) | loop0", 1), ("add(r2,r3)", "add(r2,r4)"), "if a device"
     ),
@@ -295,6 +301,16 @@ def test_a_difference_that_the_simulator_does_not_show_is_not_a_failure(monkeypa
     monkeypatch.setattr(Memory, "is_constant", lambda memory, address: False)
     verdict = prove(program(CHOSEN, ordinary=True), program(BRANCHED.replace("memub(##k+1)", "#0")))
     assert verdict.status == "not checked" and "the simulator shows no difference" in verdict.reason
+
+
+def test_a_load_that_one_program_makes_through_a_chosen_pointer_is_no_ground_for_a_failure():
+    def routine(rest):
+        return program(f"f: {FLAG} | p0 = cmp.eq(r1,#0) | {rest} | r0 = sub(r2,r3) | jumpr r31")
+
+    chosen = routine("if (p0) r0 = add(r0,#8) | r3 = memw(r0+#0) | if (p0) jump .L | call g | .L: nop")
+    branched = routine("if (p0) jump .A | r3 = memw(r0+#0) | call g | jump .L | .A: r3 = memw(r0+#8) | .L: nop")
+    assert not prove(chosen, branched).failed
+    assert not prove(branched, chosen).failed
 
 
 @pytest.mark.parametrize("name", ["trap", "weak_constant", "callback"])

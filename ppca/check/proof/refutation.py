@@ -6,13 +6,14 @@ the difference; or if only a device could show it, by answering two loads differ
 """
 
 from collections.abc import Callable, Iterator
+from itertools import combinations
 
 from isa.diagnostics import Diagnostic, Span
 from ppca.check.proof.calls import STUB
 from ppca.check.proof.obligations import Obligation, breach, describe, inputs_of
 from ppca.check.proof.side import Side
 from ppca.check.proof.state import Call, Event, State
-from ppca.check.symbolic.algebra import equal
+from ppca.check.symbolic.algebra import both, equal, invert
 from ppca.check.symbolic.facts import Facts
 from ppca.check.symbolic.oracle import Oracle
 from ppca.check.symbolic.samples import Sample
@@ -84,15 +85,14 @@ class Refuter:
         if isinstance(sample, Sample) and self.is_witness(obligation, sample, ours, theirs, facts):
             confirmed = replay.confirms(obligation, sample.afresh(), placed, start(), (ours, theirs))
             return self._failure(obligation, sample, ours, theirs, facts) if confirmed else None
-        needs_device = steady and breach(obligation, facts, accesses, self.oracle, steady) == "impossible"
-        if needs_device and all(self._counts_alike(trace, facts) for trace in _traces(ours, theirs)):
-            return self._failure(obligation, found, ours, theirs, facts, ", if a device answers its loads")
+        if not steady or breach(obligation, facts, accesses, self.oracle, steady) != "impossible":
+            return None
+        apart = [condition for trace in _traces(ours, theirs) for condition in _counted_truly(trace)]
+        serves = all(found[condition] for condition in apart)
+        sample = found if serves else breach(obligation, facts, accesses, self.oracle, apart)
+        if isinstance(sample, Sample) and self.is_witness(obligation, sample, ours, theirs, facts):
+            return self._failure(obligation, sample, ours, theirs, facts, ", if a device answers its loads")
         return None
-
-    def _counts_alike(self, trace: tuple[Event, ...], facts: Facts) -> bool:
-        """Loads are counted by the terms of their addresses, so one address must not be spelt in two ways."""
-        addresses = {event.address for event in trace if event.kind == "load"}
-        return len({self.oracle.fingerprint(facts.simplify(address)) for address in addresses}) == len(addresses)
 
     def _failure(
         self, obligation: Obligation, found: Sample, ours: State, theirs: State, facts: Facts, proviso: str = ""
@@ -108,6 +108,18 @@ def _breaks(obligation: Obligation, sample: Sample, facts: Facts) -> bool:
     source, output = obligation.source, obligation.output
     differs = sample[source] != sample[output] if source else sample[output]
     return bool(differs) and all(sample[each] for each in (*facts.conditions, obligation.when) if each)
+
+
+def _counted_truly(trace: tuple[Event, ...]) -> Iterator[Term]:
+    """Loads are counted by the terms of their addresses, so two terms must not name one address.
+
+    A load's value holds its address as it was counted. The event's may have been simplified since.
+    """
+    loads = (event for event in trace if event.kind == "load" and event.values[0].op == "observed")
+    reads = dict.fromkeys((event.values[0].args[2], event.guard) for event in loads)
+    for (a, a_guard), (b, b_guard) in combinations(reads, 2):
+        if a is not b:
+            yield invert(both(both(a_guard, b_guard), equal(a, b)))
 
 
 def _traces(*states: State) -> Iterator[tuple[Event, ...]]:
